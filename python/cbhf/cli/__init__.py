@@ -1,0 +1,42 @@
+"""The `cbhf` command. Each module here parses and prints, and decides nothing."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from cbhf import __version__
+from cbhf.extras import MissingExtraError
+
+# Each is the function or App of that name, in the module of that name, imported when it is used.
+COMMANDS = {
+    "run": "Simulate a bandit and its expert on labelled data.",
+    "fit": "Learn from every label, or from a log, and save a bandit.",
+    "data": "List, fetch, describe and convert data sets.",
+    "sweep": "Run a study: a grid of simulations.",
+    "report": "Make a study's figures and tables.",
+    "serve": "Serve a bandit over HTTP, with a page for its experts.",
+    "review": "Route a file in the terminal, answering only the uncertain rows.",
+    "token": "Add, list and revoke a store's tokens.",
+    "export": "Write a store's log, its bandit or a backup.",
+    "evaluate": "Estimate from a log what a policy would earn.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Bad input gives one line and exit status 2."""
+    app = App(
+        name="cbhf",
+        help="A contextual bandit that asks a human expert only when it is unsure.",
+        version=__version__,
+        result_action="return_value",
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"cbhf.cli.{name}:{name}", name=name, help=summary)
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except (CycloptsError, ValueError, TypeError, OSError, MemoryError, MissingExtraError) as error:
+        print("error:", " ".join(str(error).split()), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

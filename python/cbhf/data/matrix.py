@@ -1,0 +1,41 @@
+"""Any matrix as the CSR form that the core reads."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cbhf import _core
+
+MAX_FEATURES = 2**31 - 1
+
+
+def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
+    """`matrix` as float32 CSR with sorted, distinct indices. The caller's arrays stay unchanged."""
+    if not sparse.issparse(matrix):
+        matrix = np.asarray(matrix)
+    if matrix.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold numbers, not {matrix.dtype}")
+    if matrix.ndim != 2:
+        raise ValueError(f"{name} must have 2 dimensions, not {matrix.ndim}")
+    if matrix.shape[1] > MAX_FEATURES:
+        raise ValueError(f"{name} has {matrix.shape[1]:,} columns; the limit is {MAX_FEATURES:,}")
+    with np.errstate(over="ignore"):  # What overflows is refused below, as infinity.
+        rows: sparse.csr_array[np.float32] = sparse.csr_array(matrix.astype(np.float32, copy=False))
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    if rows.nnz and not np.isfinite([rows.data.min(), rows.data.max()]).all():
+        row = np.searchsorted(rows.indptr, np.isfinite(rows.data).argmin(), side="right") - 1
+        raise ValueError(f"{name}, row {row}: holds NaN, infinity or a value beyond float32")
+    return rows
+
+
+def lend(rows: "sparse.csr_array[np.float32]") -> _core.Matrix:
+    """The result of `as_csr` for the core, sharing its values and 32-bit indices."""
+    return _core.Matrix(
+        np.ascontiguousarray(rows.indptr, dtype=np.int64),
+        np.ascontiguousarray(rows.indices, dtype=np.int32).view(np.uint32),
+        np.ascontiguousarray(rows.data),
+        rows.shape[1],
+    )

@@ -1,0 +1,16 @@
+//! `cbhf._core`: converts and checks, and decides nothing.
+
+use pyo3::prelude::*;
+
+mod error;
+
+mod matrix;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+
+    module.add_class::<matrix::Matrix>()?;
+
+    Ok(())
+}

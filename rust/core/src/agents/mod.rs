@@ -1,0 +1,76 @@
+//! Agents score actions for a context and learn from lessons. They know no gate and no expert.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::Result;
+use crate::data::Row;
+use crate::lesson::Lesson;
+use crate::policy::{Allowed, Policy};
+
+/// A context to assess.
+#[derive(Clone, Copy, Debug)]
+pub struct Query<'a> {
+    pub row: Row<'a>,
+    pub allowed: Allowed<'a>,
+    /// The round being decided; `None` for a look that must leave no trace.
+    pub round: Option<u64>,
+}
+
+/// An agent's view of one context. The buffers are used again, so an agent overwrites both.
+#[derive(Clone, Debug, Default)]
+pub struct Assessment {
+    /// Each action's probability of being the best; 0 where it is not allowed.
+    pub belief: Vec<f32>,
+    pub policy: Policy,
+}
+
+/// What the round asks of an agent. Actions are numbered from 0 and never renumbered.
+pub trait Agent: Send + Sync {
+    /// How many rounds the agent wants to decide at a time.
+    fn window(&self) -> usize {
+        1
+    }
+
+    /// How many passes over a data set or a log `fit` makes.
+    fn passes(&self) -> usize {
+        1
+    }
+
+    /// Grows to `count` actions.
+    fn set_actions(&mut self, count: usize) -> Result<()>;
+
+    /// Every action's estimate for each row, with no bonus or draw, row after row.
+    fn scores(&mut self, rows: &[Row], out: &mut [f32]) -> Result<()>;
+
+    fn assess(&mut self, queries: &[Query], out: &mut [Assessment]) -> Result<()>;
+
+    fn learn(&mut self, lesson: &Lesson) -> Result<()>;
+
+    /// Ends a batch of lessons, for an agent that gathers them.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Vec<u8>>;
+
+    fn restore(&mut self, state: &[u8]) -> Result<()>;
+}
+
+/// The mathematics of a built-in agent, a scaled row at a time.
+///
+/// Features arrive numbered from 0 in the order in which lessons first showed them, and not
+/// sorted within a row. An index past those learned so far is a feature never seen.
+/// Only `set_actions` and `learn` may change what the agent does later; the others take
+/// `&mut self` for scratch space.
+pub trait RowAgent: Serialize + DeserializeOwned + Send + Sync {
+    /// How many passes over a data set or a log `fit` makes.
+    const PASSES: usize = 1;
+
+    fn set_actions(&mut self, count: usize) -> Result<()>;
+
+    fn scores(&mut self, row: Row, out: &mut [f32]);
+
+    fn assess(&mut self, query: &Query, out: &mut Assessment);
+
+    fn learn(&mut self, lesson: &Lesson) -> Result<()>;
+}

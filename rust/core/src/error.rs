@@ -1,0 +1,39 @@
+//! The crate's one error type.
+
+/// Why a call was refused or a run stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A bad value; the message names the argument, or the line.
+    #[error("{0}")]
+    Invalid(String),
+    /// A value of the wrong kind.
+    #[error("{0}")]
+    Type(String),
+    /// The job needs more memory than is allowed or available; the message names the size.
+    #[error("{0}")]
+    Memory(String),
+    /// A part supplied by the caller failed, or the caller interrupted a run.
+    #[error(transparent)]
+    Foreign(Box<dyn std::error::Error + Send + Sync>),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Builds an [`Error::Invalid`] from a format string.
+#[macro_export]
+macro_rules! invalid {
+    ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
+}
+
+/// Makes room for `more` items, or names the size that `what` needs. It never aborts.
+pub fn reserve<T>(items: &mut Vec<T>, more: usize, what: &str) -> Result<()> {
+    items
+        .try_reserve(more)
+        .or_else(|_| items.try_reserve_exact(more))
+        .map_err(|_| {
+            let megabytes = (items.len() + more) as f64 * size_of::<T>() as f64 / 1e6;
+            Error::Memory(format!(
+                "{what} would need {megabytes:.0} MB, which is not available"
+            ))
+        })
+}
