@@ -23,6 +23,8 @@ class Matrix:
 
 # kernels.rs
 
+def simd_level() -> str: ...
+
 # bandit.rs
 
 # simulation.rs

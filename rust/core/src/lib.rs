@@ -8,6 +8,8 @@ pub mod error;
 
 pub mod lesson;
 
+pub mod math;
+
 pub mod policy;
 
 pub mod random;

@@ -1,0 +1,17 @@
+//! Vector kernels, compiled for each SIMD level and chosen at run time.
+//!
+//! A result depends on the level only through rounding, and never on where its arrays lie.
+
+mod level;
+mod outer;
+mod softmax;
+mod vector;
+mod weights;
+
+#[cfg(test)]
+mod tests;
+
+pub use level::{simd_level, vectorized};
+pub use softmax::{entropy, softmax};
+pub use vector::{axpy, dot, max, scale};
+pub use weights::Weights;

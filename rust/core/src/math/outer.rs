@@ -1,0 +1,142 @@
+//! A sparse row times a table, and a sparse outer product added to one.
+//!
+//! Both walk the table a tile of columns at a time, with the tile in registers throughout the
+//! row. Rows of the table are `stride` apart, and padded to whole vectors unless narrower than one.
+
+use pulp::Simd;
+
+use crate::data::Row;
+
+/// The widest tile, in vectors: it leaves AVX2 four of its sixteen registers.
+const TILE: usize = 12;
+
+/// Calls `$tile::<_, N>` for a tile of `$vectors` vectors.
+macro_rules! with_tile {
+    ($vectors:expr, $tile:ident $arguments:tt) => {
+        with_tile!($vectors, $tile $arguments, 1 2 3 4 5 6 7 8 9 10 11)
+    };
+    ($vectors:expr, $tile:ident $arguments:tt, $($n:literal)*) => {
+        match $vectors {
+            $($n => $tile::<_, $n> $arguments,)*
+            _ => $tile::<_, TILE> $arguments,
+        }
+    };
+}
+
+/// Loads more than N − 1 vectors' worth of values, padded with zeros.
+#[inline(always)]
+fn load<S: Simd, const N: usize>(simd: S, values: &[f32]) -> [S::f32s; N] {
+    let (whole, last) = values.split_at((N - 1) * S::F32_LANES);
+    let mut tile = [simd.partial_load_f32s(last); N];
+    tile[..N - 1].copy_from_slice(S::as_simd_f32s(whole).0);
+    tile
+}
+
+#[inline(always)]
+fn accumulate_tile<S: Simd, const N: usize>(
+    simd: S,
+    table: &[f32],
+    stride: usize,
+    row: Row,
+    out: &mut [f32],
+) {
+    let mut sums = load::<S, N>(simd, out);
+    for (&index, &value) in row.indices.iter().zip(row.values) {
+        let from = index as usize * stride;
+        if let Some(weights) = table.get(from..from + N * S::F32_LANES) {
+            let (weights, value) = (S::as_simd_f32s(weights).0, simd.splat_f32s(value));
+            for n in 0..N {
+                sums[n] = simd.mul_add_e_f32s(value, weights[n], sums[n]);
+            }
+        }
+    }
+    let (whole, last) = out.split_at_mut((N - 1) * S::F32_LANES);
+    S::as_mut_simd_f32s(whole).0.copy_from_slice(&sums[..N - 1]);
+    simd.partial_store_f32s(last, sums[N - 1]);
+}
+
+/// For rows of `N` columns, narrower than a vector.
+#[inline(always)]
+fn accumulate_narrow<const N: usize>(table: &[f32], row: Row, out: &mut [f32]) {
+    let (table, mut sums) = (table.as_chunks::<N>().0, [0.0; N]);
+    for (&index, &value) in row.indices.iter().zip(row.values) {
+        if let Some(weights) = table.get(index as usize) {
+            sums = std::array::from_fn(|n| sums[n] + value * weights[n]);
+        }
+    }
+    out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+}
+
+/// out += rowᵀ · table. Indices past the table are skipped.
+#[inline(always)]
+pub(super) fn accumulate<S: Simd>(
+    simd: S,
+    table: &[f32],
+    stride: usize,
+    row: Row,
+    out: &mut [f32],
+) {
+    match stride {
+        2 => accumulate_narrow::<2>(table, row, out),
+        4 => accumulate_narrow::<4>(table, row, out),
+        8 => accumulate_narrow::<8>(table, row, out),
+        _ => {
+            for (tile, out) in out.chunks_mut(TILE * S::F32_LANES).enumerate() {
+                let table = &table[tile * TILE * S::F32_LANES..];
+                let vectors = out.len().div_ceil(S::F32_LANES);
+                with_tile!(vectors, accumulate_tile(simd, table, stride, row, out));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_tile<S: Simd, const N: usize>(
+    simd: S,
+    table: &mut [f32],
+    stride: usize,
+    steps: Row,
+    direction: &[f32],
+) {
+    let direction = load::<S, N>(simd, direction);
+    for (&index, &step) in steps.indices.iter().zip(steps.values) {
+        let weights = &mut table[index as usize * stride..][..N * S::F32_LANES];
+        let (weights, step) = (S::as_mut_simd_f32s(weights).0, simd.splat_f32s(step));
+        for n in 0..N {
+            weights[n] = simd.mul_add_e_f32s(step, direction[n], weights[n]);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_narrow<const N: usize>(table: &mut [f32], steps: Row, direction: &[f32]) {
+    let table = table.as_chunks_mut::<N>().0;
+    let direction: [f32; N] = std::array::from_fn(|n| direction.get(n).copied().unwrap_or(0.0));
+    for (&index, &step) in steps.indices.iter().zip(steps.values) {
+        let weights = &mut table[index as usize];
+        *weights = std::array::from_fn(|n| weights[n] + step * direction[n]);
+    }
+}
+
+/// table += steps · directionᵀ.
+#[inline(always)]
+pub(super) fn add<S: Simd>(
+    simd: S,
+    table: &mut [f32],
+    stride: usize,
+    steps: Row,
+    direction: &[f32],
+) {
+    match stride {
+        2 => add_narrow::<2>(table, steps, direction),
+        4 => add_narrow::<4>(table, steps, direction),
+        8 => add_narrow::<8>(table, steps, direction),
+        _ => {
+            for (tile, direction) in direction.chunks(TILE * S::F32_LANES).enumerate() {
+                let table = &mut table[tile * TILE * S::F32_LANES..];
+                let vectors = direction.len().div_ceil(S::F32_LANES);
+                with_tile!(vectors, add_tile(simd, table, stride, steps, direction));
+            }
+        }
+    }
+}
