@@ -1,4 +1,4 @@
-from typing import Self, final
+from typing import Self, TextIO, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,19 @@ class Matrix:
     ) -> Self: ...
 
 # readers.rs
+
+_Arrays: TypeAlias = tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float32], int]
+_Parsed: TypeAlias = tuple[_Arrays, _Arrays, list[str]]
+
+def read_xc(text: TextIO) -> _Parsed: ...
+def read_libsvm(text: TextIO) -> tuple[_Parsed, bool]: ...
+def read_arff_header(text: TextIO) -> tuple[str, list[tuple[str, str]]]: ...
+def read_arff(
+    text: TextIO, roles: list[str]
+) -> tuple[_Parsed, list[str], list[list[str | None]], int, int]: ...
+def write_rows(
+    features: Matrix, labels: Matrix, numbers: NDArray[np.int64], one_based: bool
+) -> bytes: ...
 
 # encoder.rs
 

@@ -8,6 +8,8 @@ mod kernels;
 
 mod matrix;
 
+mod readers;
+
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
@@ -15,6 +17,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(kernels::simd_level, module)?)?;
 
     module.add_class::<matrix::Matrix>()?;
+
+    readers::register(module)?;
 
     Ok(())
 }

@@ -26,7 +26,10 @@ fn kernels(criterion: &mut Criterion) {
         let mut weights = Weights::default();
         weights.grow(features, actions).unwrap();
         let mut random_row = |_| RowBuf {
-            indices: draws.permutation(features)[..values].iter().map(|&i| i as u32).collect(),
+            indices: draws.permutation(features)[..values]
+                .iter()
+                .map(|&i| i as u32)
+                .collect(),
             values: noise(draws, values),
         };
         // Many rows, so that the table does not all stay in the first cache.

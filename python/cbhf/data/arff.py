@@ -1,0 +1,202 @@
+"""ARFF: which attributes are the labels, and what the others become."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from os.path import commonprefix
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
+
+from cbhf import _core
+from cbhf.data.dataset import Dataset
+from cbhf.data.part import Part, joined, parse, part_of
+from cbhf.data.source import Source, source_of
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# A file with strings or dates is read as a table, which is dense.
+MAX_TABLE_ATTRIBUTES = 2_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The kind and the role of each attribute, by name, and where the labels were declared."""
+
+    kinds: dict[str, str]
+    roles: dict[str, str]
+    origin: str
+
+    def having(self, *roles: str) -> list[str]:
+        return [name for name, role in self.roles.items() if role in roles]
+
+    def free_text(self) -> list[str]:
+        """The features that only the table reader can encode."""
+        return [name for name in self.having("feature") if self.kinds[name] in ("string", "date")]
+
+
+def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> Layout:
+    """The labels are `label`; else MEKA's `-C n`; else a Mulan XML's; else the class attribute."""
+    relation, attributes = parse(source, _core.read_arff_header)
+    kinds = dict(attributes)
+    if len(label) == 1 and label[0].lower().endswith(".xml") and label[0] not in kinds:
+        declared, origin = _fitted(source_of(label[0]), source, kinds), label[0]
+        label = []
+    else:
+        declared, origin = _meka_labels(source, relation, kinds) or _mulan_labels(source, kinds)
+    roles = dict.fromkeys(kinds, "feature")
+    roles.update(dict.fromkeys(_named(ignore, "ignore", source, kinds), "ignored"))
+    if label:
+        # The file's other labels would give the chosen ones away.
+        roles.update(dict.fromkeys(declared, "ignored"))
+        role = "label" if label[1:] else "class"
+        roles.update(dict.fromkeys(_named(label, "label", source, kinds), role))
+        origin = "--label"
+    elif declared:
+        is_class = len(declared) == 1 and origin.startswith("MEKA")
+        role = "class" if is_class else "label"
+        roles.update({name: role for name in declared if roles[name] != "ignored"})
+    else:
+        name = _class_attribute(source, {x: kinds[x] for x in kinds if roles[x] != "ignored"})
+        roles[name], origin = "class", f"the attribute {name!r}"
+    return Layout(kinds, roles, origin)
+
+
+def read_arff(sources: Sequence[Source], layout: Layout) -> Dataset:
+    parts: list[Part] = []
+    notes = [f"ARFF, with labels from {layout.origin}"]
+    for source in sources:
+        roles = [layout.roles[name] for name in _attributes(source, sources[0], layout)]
+        parsed, names, _, missing, weighted = parse(source, partial(_core.read_arff, roles=roles))
+        parts.append(part_of(parsed))
+        parts[-1].feature_names = names
+        if missing:
+            notes.append(f"{source.name}: {missing:,} missing values are left out, as zeros are")
+        if weighted:
+            notes.append(f"{source.name}: the weights of {weighted:,} rows are not used")
+    if ignored := layout.having("ignored"):
+        notes.append(f"left out: {_some(ignored)}")
+    return joined(parts, sources[0].stem, notes)
+
+
+def frames_of(sources: Sequence[Source], layout: Layout) -> "list[pl.DataFrame]":
+    """Each file as a table of its features and labels."""
+    import polars as pl
+
+    kept = set(layout.having("feature", "label", "class"))
+    if len(kept) > MAX_TABLE_ATTRIBUTES:
+        raise ValueError(
+            f"{sources[0]}: strings and dates are read only in files of up to "
+            f"{MAX_TABLE_ATTRIBUTES:,} attributes. Pass --ignore for {_some(layout.free_text())}"
+        )
+    types: dict[str, Any] = {"numeric": pl.Float64, "nominal": pl.Categorical}
+    frames = []
+    for source in sources:
+        names = _attributes(source, sources[0], layout)
+        roles = ["cells" if name in kept else "ignored" for name in names]
+        columns = parse(source, partial(_core.read_arff, roles=roles))[2]
+        cells = dict(zip((name for name in names if name in kept), columns, strict=True))
+        frame = pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))
+        features = layout.having("feature")
+        frames.append(frame.cast({x: types.get(layout.kinds[x], pl.String) for x in features}))
+    return frames
+
+
+def _attributes(source: Source, train: Source, layout: Layout) -> list[str]:
+    """A file's attributes in its own order, which for a test file may be another."""
+    if source is train:
+        return list(layout.kinds)
+    kinds = dict(parse(source, _core.read_arff_header)[1])
+    if odd := [name for name in layout.kinds | kinds if (name in kinds) != (name in layout.kinds)]:
+        raise ValueError(f"{source}: only one of it and {train.name} has {_some(odd)}")
+    for name in layout.having("feature"):
+        both = {kinds[name], layout.kinds[name]}
+        if len(both) > 1 and both != {"numeric", "flag"}:
+            raise ValueError(f"{source}: {name!r} is declared otherwise than in {train.name}")
+    return list(kinds)
+
+
+def _meka_labels(
+    source: Source, relation: str, kinds: dict[str, str]
+) -> tuple[list[str], str] | None:
+    """`-C n` in the relation's name says that the first n attributes, or the last -n, are labels."""
+    option = re.search(r"[\s:]-C\s+(-?[0-9]{1,18})\b", relation)
+    if option is None or not (count := int(option[1])):
+        return None
+    # Weka's filters append their own options to the name, and -C is then not a count of labels.
+    if "-weka.filters." in relation[: option.start()].rpartition(":")[2] and ":" not in relation:
+        return None
+    if abs(count) > len(kinds):
+        raise ValueError(f"{source}: says -C {count}, but has only {len(kinds)} attributes")
+    names = list(kinds)
+    return names[:count] if count > 0 else names[count:], f"MEKA's -C {count}"
+
+
+def _mulan_labels(source: Source, kinds: dict[str, str]) -> tuple[list[str], str]:
+    """The labels of the XML that shares the start of the file's name, or of any that fits it."""
+    stem, ends = source.stem.lower(), {next(iter(kinds)), next(reversed(kinds))}
+    files = [other for other in source.siblings() if other.suffix == ".xml"]
+    files.sort(key=lambda xml: -len(commonprefix([xml.stem.lower(), stem])))
+    for xml in files:
+        if re.match(rf"{re.escape(xml.stem.lower())}($|[^a-z]|train|test)", stem):
+            return _fitted(xml, source, kinds), xml.name
+    for xml in files:
+        try:
+            names = _fitted(xml, source, kinds)
+        except ValueError:
+            continue
+        # Another set's XML can fit by chance (Class1, Class2, ...), but then leaves labels over.
+        if ends.intersection(names):
+            return names, xml.name
+    return [], ""
+
+
+def _fitted(xml: Source, source: Source, kinds: dict[str, str]) -> list[str]:
+    """The attributes that a Mulan XML names. Writers disagree on backslashes, so they may differ."""
+    try:
+        with xml.open() as stream:
+            elements = ElementTree.parse(stream).iter()
+    except (ElementTree.ParseError, LookupError) as error:
+        raise ValueError(f"{xml}: is not valid XML ({error})") from None
+    names = [x.get("name", "") for x in elements if x.tag.rpartition("}")[2] == "label"]
+    if not names:
+        raise ValueError(f'{xml}: holds no <label name="...">')
+    plain = {name.replace("\\", ""): name for name in kinds}
+    names = [name if name in kinds else plain.get(name.replace("\\", ""), name) for name in names]
+    if absent := [name for name in names if name not in kinds]:
+        raise ValueError(f"{xml}: names labels that {source.name} lacks: {_some(absent)}")
+    return names
+
+
+def _class_attribute(source: Source, kinds: dict[str, str]) -> str:
+    """The attribute called class or else, as in Weka, the last one."""
+    names = list(kinds)
+    called = [name for name in names if name.lower() in ("class", "@@class@@")]
+    if called:
+        return called[0]
+    if not names or kinds[names[-1]] == "date":
+        last = f"the last one, {names[-1]!r}, is a date" if names else "all are ignored"
+        raise ValueError(f"{source}: has no class attribute ({last}). Name one with --label")
+    # With labels read as features, a multi-label file would look like an easy two-class one.
+    if [kinds[name] for name in names[-2:]] == ["flag", "flag"]:
+        raise ValueError(
+            f"{source}: ends with several 0/1 attributes, and nothing says which are labels. "
+            f"Put its Mulan XML beside it or, if the last is the class, pass --label {names[-1]!r}"
+        )
+    return names[-1]
+
+
+def _named(names: Sequence[str], option: str, source: Source, kinds: dict[str, str]) -> list[str]:
+    folded = {name.casefold(): name for name in kinds}
+    names = [name if name in kinds else folded.get(name.casefold(), name) for name in names]
+    if absent := [name for name in names if name not in kinds]:
+        raise ValueError(
+            f"{option}: {source} has no attribute {_some(absent)}; it has {_some(list(kinds))}"
+        )
+    return names
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 8:,} more" if names[8:] else ""
+    return ", ".join(repr(name[:60]) for name in names[:8]) + more

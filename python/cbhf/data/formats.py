@@ -1,0 +1,70 @@
+"""Which format a file is in, from its content."""
+
+import re
+from typing import Literal
+
+from cbhf.data.source import Source
+
+Format = Literal["XC", "LIBSVM", "ARFF", "Parquet", "split", "table"]
+
+# What a suffix says. Reading heeds it only where the content says nothing.
+SUFFIXES: dict[str, Format] = {
+    ".xc": "XC",
+    ".svm": "LIBSVM",
+    ".libsvm": "LIBSVM",
+    ".svmlight": "LIBSVM",
+    ".arff": "ARFF",
+}
+
+_HEAD = 1 << 20
+_LINES = 50
+_LABELS = r"[-+]?\d[\d.eE+-]*+(?:[ \t]*+,[ \t]*+[-+]?\d[\d.eE+-]*+)*+,?"
+_ONLY_LABELS = re.compile(_LABELS)
+_SPARSE_ROW = re.compile(rf"(?:(?:{_LABELS}|[^\s,;:]+)\s+)?(?:qid|\d+):[^\s,;:]*(?:\s|$)")
+_THREE_COUNTS = re.compile(r"\d+\s+\d+\s+\d+")
+_ARFF_KEYWORD = re.compile(r"@(relation|attribute)(\s|$)", re.IGNORECASE)
+
+
+def format_of(source: Source) -> Format:
+    """A "table" is anything that is not in a sparse format.
+
+    "Parquet" is the sparse Parquet that `convert` writes, and a "split" lists row numbers of XC.
+    """
+    with source.open() as stream:
+        start = stream.read(4)
+    if start == b"PAR1":
+        from cbhf.data.parquet import is_sparse
+
+        return "Parquet" if is_sparse(source) else "table"
+    with source.text() as text:
+        head = text.read(1 << 14)
+        if not (lines := _content(head))[2:]:
+            head += text.read(_HEAD)
+            lines = _content(head)
+    if not head.strip() and len(head) < _HEAD:
+        raise ValueError(f"{source}: is empty")
+    if any(map(_ARFF_KEYWORD.match, lines[:3])):
+        return "ARFF"
+    if lines and "split" in source.stem.lower() and re.fullmatch(r"[\d\s]+", head):
+        return "split"
+    return (lines and _numbered_format(lines)) or SUFFIXES.get(source.suffix, "table")
+
+
+def _content(head: str) -> list[str]:
+    """The first lines that are neither blank nor comments."""
+    lines = (line.strip() for line in head.split("\n"))
+    return [line.partition("#")[0].rstrip() for line in lines if line[:1] not in "#%"][:_LINES]
+
+
+def _numbered_format(lines: list[str]) -> Format | None:
+    first, *rest = lines
+    sparse = sum(bool(_SPARSE_ROW.match(line)) for line in rest)
+    if _THREE_COUNTS.fullmatch(first):
+        return "XC" if sparse or all(map(_ONLY_LABELS.fullmatch, rest)) else None
+    if _SPARSE_ROW.match(first) or (sparse and _ONLY_LABELS.fullmatch(first)):
+        return "LIBSVM"
+    # Sparse rows under a faulty first line: their reader names it. A table's header would have as
+    # many fields as its rows, and its clock times would not come several to a row.
+    if 2 * sum(len(re.findall(r"\s\d+:\S", line)) > 1 for line in rest) > len(rest) == sparse:
+        return None if re.search(r"[\t,;|]", first) else "XC" if first[0].isdigit() else "LIBSVM"
+    return None

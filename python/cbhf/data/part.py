@@ -1,0 +1,89 @@
+"""The rows of one sparse file, and how training and test rows come to share one space."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, TextIO, TypeAlias, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from cbhf.data.dataset import Dataset
+from cbhf.data.source import Source, UnpackingError
+
+Csr: TypeAlias = "sparse.csr_array[np.float32]"
+T = TypeVar("T")
+
+
+@dataclass
+class Part:
+    """One file's rows. Where a list of names is empty, those columns go by their numbers."""
+
+    features: Csr
+    labels: Csr
+    actions: list[str]
+    feature_names: list[str] = field(default_factory=list)
+
+
+def parse(source: Source, reader: Callable[[TextIO], T]) -> T:
+    """Run a reader of the core on a file, and add the file's name to what it finds wrong."""
+    with source.text() as text:
+        try:
+            return reader(text)
+        except UnpackingError:
+            raise
+        except ValueError as error:
+            joint = "," if str(error).startswith("line ") else ":"
+            raise ValueError(f"{source}{joint} {error}") from None
+
+
+def part_of(parsed: tuple[Any, Any, list[str]]) -> Part:
+    """What a reader of the core returned, without a copy of its indices or values."""
+    features, labels = (
+        sparse.csr_array(
+            (values, indices.view(np.int32), starts.astype(np.int32)), (len(starts) - 1, width)
+        )
+        for starts, indices, values, width in parsed[:2]
+    )
+    return Part(features, labels, parsed[2])
+
+
+def joined(
+    parts: Sequence[Part], name: str, notes: Sequence[str], actions: Sequence[str] = ()
+) -> Dataset:
+    """The training part and perhaps a test part, with the features and actions of both.
+
+    `actions` come first, in that order; any others follow as the parts name them.
+    """
+    features, _ = _aligned([(part.features, part.feature_names) for part in parts])
+    labels, actions = _aligned([(part.labels, part.actions) for part in parts], actions)
+    if not labels[0].shape[1]:
+        raise ValueError(f"{name}: has no labels, so there is no action to choose")
+    test = Dataset(features[1], labels[1], actions, name=name) if parts[1:] else None
+    return Dataset(features[0], labels[0], actions, test=test, name=name)
+
+
+def _aligned(
+    matrices: list[tuple[Csr, list[str]]], first: Sequence[str] = ()
+) -> tuple[list[Csr], list[str]]:
+    """Give matrices the same columns, in place: by name if they have names, else by number."""
+    if not first and not any(names for _, names in matrices):
+        width = max(matrix.shape[1] for matrix, _ in matrices)
+        return [widened(matrix, width) for matrix, _ in matrices], []
+    named = [names or list(map(str, range(matrix.shape[1]))) for matrix, names in matrices]
+    if not first and all(names == named[0] for names in named):
+        return [matrix for matrix, _ in matrices], named[0]
+    every = list(dict.fromkeys(chain(first, *named)))
+    column = {name: place for place, name in enumerate(every)}
+    aligned = []
+    for (matrix, _), names in zip(matrices, named, strict=True):
+        if names != every[: len(names)]:
+            matrix.indices = np.array([column[name] for name in names], np.int32)[matrix.indices]
+        aligned.append(widened(matrix, len(every)))
+        aligned[-1].sort_indices()
+    return aligned, every
+
+
+def widened(matrix: Csr, width: int) -> Csr:
+    """The same arrays as a matrix of another width."""
+    return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], width))

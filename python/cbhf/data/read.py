@@ -1,0 +1,123 @@
+"""`cbhf.read`: any supported file, or a frame, as a `Dataset`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cbhf.data import bundle, numbered
+from cbhf.data.dataset import Dataset
+from cbhf.data.formats import format_of
+from cbhf.data.source import Source, is_bundle, source_of
+
+
+def read(
+    source: Any,
+    test: Any = None,
+    label: str | Sequence[str] | None = None,
+    *,
+    ignore: str | Sequence[str] = (),
+    text: str | Sequence[str] = (),
+    embed: bool | str = False,
+    split: int | None = None,
+    zero_based: bool | None = None,
+    **table_options: Any,
+) -> Dataset:
+    """Read labelled rows. The format and the packing are found from the content.
+
+    Args:
+        source: A file of XC, LIBSVM or ARFF text, or a table, perhaps as .gz, .bz2 or .xz; a zip
+            archive or a folder that holds one, or a train and a test file; or a data frame.
+        test: The held-out rows: a second file or frame, or a split file of XC data.
+        label: The column or ARFF attribute that holds the labels, or several 0/1 ones. For ARFF
+            it may be the path of a Mulan XML file.
+        ignore: Columns or ARFF attributes to leave out.
+        text: Columns to read as free text.
+        embed: Turn text into sentence embeddings: `True`, or a model's name or folder.
+        split: Which column of the XC split files to use, from 0.
+        zero_based: Whether LIBSVM indices count from 0. By default they do if one of them is 0.
+        table_options: Passed to `cbhf.data.tables.read_table`.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "rows.txt")
+    ...     _ = path.write_text("3,7 1:0.5 4:2\\n7 2:1\\n")
+    ...     data = read(path)
+    >>> data.features.shape, data.actions
+    ((2, 4), ['3', '7'])
+    """
+    source, test = _files(source, test, split)
+    form = format_of(source) if isinstance(source, Source) else "table"
+    test_form = format_of(test) if isinstance(test, Source) else form if test is None else "table"
+    if form == "split":
+        raise ValueError(f"{source}: lists row numbers. Pass the data file, and this as --test")
+    if test_form not in (form, "split") or (form, test_form) == ("table", "split"):
+        raise ValueError(f"test: is {test_form}, but the training rows are {form}")
+    if split is not None and test_form != "split":
+        raise ValueError("split: applies only where the test rows come from a split file")
+    if zero_based is not None and form != "LIBSVM":
+        raise ValueError(f"zero_based: applies to LIBSVM files, not to {form}")
+
+    sources = [source] if test is None or test_form == "split" else [source, test]
+    options = {"label": label, "ignore": ignore, "text": text, "embed": embed, **table_options}
+    given = {name: value for name, value in options.items() if value}
+    if form == "table":
+        return _read_table(sources, given)
+    if form == "ARFF":
+        data = _read_arff(sources, given)
+    elif given:
+        raise ValueError(f"{next(iter(given))}: applies to tables, but {source} is {form}")
+    elif form == "XC":
+        data = numbered.read_xc(sources)
+    elif form == "LIBSVM":
+        data = numbered.read_libsvm(sources, zero_based)
+    else:
+        from cbhf.data.parquet import read_parquet
+
+        data = read_parquet(sources)
+    if test_form == "split":
+        return numbered.divided(data, test, bundle.train_split_beside(test), split or 0)
+    return data
+
+
+def _files(source: Any, test: Any, split: int | None) -> tuple[Any, Any]:
+    """The training and the test input, each path as the `Source` that it stands for."""
+    source, bundled_test = _opened(source)
+    if test is not None:
+        test, inner_test = _opened(test)
+        return source, inner_test or test
+    if bundled_test is None and split is not None and isinstance(source, Source):
+        return source, bundle.test_split_beside(source)
+    return source, bundled_test
+
+
+def _opened(given: Any) -> tuple[Any, Source | None]:
+    if not isinstance(given, str | os.PathLike):
+        return given, None
+    if given and is_bundle(path := Path(given).expanduser()):
+        return bundle.contents(path)
+    return source_of(given), None
+
+
+def _read_table(sources: Sequence[Any], options: dict[str, Any]) -> Dataset:
+    from cbhf.data.tables import read_table
+
+    return read_table(sources[0], test=sources[1] if sources[1:] else None, **options)
+
+
+def _read_arff(sources: Sequence[Source], options: dict[str, Any]) -> Dataset:
+    from cbhf.data import arff
+
+    label, ignore = (options.pop(name, ()) for name in ("label", "ignore"))
+    layout = arff.layout_of(sources[0], _names(label), _names(ignore))
+    if not layout.free_text() and not options:
+        return arff.read_arff(sources, layout)
+    labels = layout.having("label") or layout.having("class")[0]
+    data = _read_table(arff.frames_of(sources, layout), {"label": labels, **options})
+    notes = (f"ARFF read as a table, with labels from {layout.origin}", *data.notes)
+    return replace(data, name=sources[0].stem, notes=notes)
+
+
+def _names(names: str | os.PathLike[str] | Sequence[str]) -> list[str]:
+    return [os.fspath(names)] if isinstance(names, str | os.PathLike) else list(names)

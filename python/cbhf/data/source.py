@@ -1,0 +1,164 @@
+"""A file of data, wherever it lies and however it is packed."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO, TextIO
+
+# A packed file may unpack to FREE_BYTES, or to MAX_RATIO times its own size if that is more.
+FREE_BYTES = 256 << 20
+MAX_RATIO = 200
+
+# For each suffix: how such a file begins, and how to open it.
+PACKINGS: dict[str, tuple[bytes, Callable[..., Any]]] = {
+    ".gz": (rb"\x1f\x8b", gzip.open),
+    ".bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
+    ".xz": (rb"\xfd7zXZ\x00", lzma.open),
+}
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file at `path` or, if that is a zip archive, its `member`."""
+
+    path: Path
+    member: str | None = None
+
+    def __str__(self) -> str:
+        return str(self.path) if self.member is None else f"{self.path}/{self.member}"
+
+    @property
+    def name(self) -> str:
+        """The file's name once unpacked: `a.csv` for `a.csv.gz`."""
+        name = PurePosixPath(self.member or self.path.name)
+        return name.stem if name.suffix.lower() in PACKINGS else name.name
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.name).stem
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    def siblings(self) -> "list[Source]":
+        """The other files of its folder."""
+        if self.member is None:
+            return [other for other in members(self.path.parent) if other != self]
+        folder = PurePosixPath(self.member).parent
+        return [
+            other
+            for other in members(self.path)
+            if other != self and PurePosixPath(other.member or "").parent == folder
+        ]
+
+    @contextmanager
+    def open(self) -> Iterator[io.BufferedReader]:
+        """Its bytes, unpacked as they are read. The content tells the packing, not the name."""
+        with ExitStack() as stack:
+            plain = stream = stack.enter_context(self.path.open("rb"))
+            if self.member is not None:
+                try:
+                    entry = stack.enter_context(zipfile.ZipFile(plain)).open(self.member)
+                except (RuntimeError, zipfile.BadZipFile) as error:
+                    raise ValueError(f"{self}: cannot be unpacked ({error})") from None
+                stream = stack.enter_context(io.BufferedReader(_Unpacking(entry, self)))
+            for start, unpack in PACKINGS.values():
+                if re.match(start, stream.peek(16)):
+                    yield stack.enter_context(io.BufferedReader(_Unpacking(unpack(stream), self)))
+                    return
+            yield stream
+
+    @contextmanager
+    def text(self) -> Iterator[TextIO]:
+        """Its text: UTF-8, or what a byte-order mark says, with every line end as `\\n`."""
+        with self.open() as stream:
+            encoding = json.detect_encoding(stream.peek(4)[:4])
+            with io.TextIOWrapper(stream, encoding, errors="replace") as text:
+                yield text
+
+    def read_bytes(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
+
+
+class UnpackingError(ValueError):
+    """A packed file is damaged or unpacks to too much. The message names the file."""
+
+
+class _Unpacking(io.RawIOBase):
+    """Holds a decompressor to the size limit, and names the file if it fails."""
+
+    def __init__(self, stream: BinaryIO | Any, source: Source) -> None:
+        self._stream, self._source = stream, source
+        self._limit = self._left = max(FREE_BYTES, MAX_RATIO * source.path.stat().st_size)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count: int = self._stream.readinto(buffer)  # type: ignore[union-attr]
+        except _DAMAGE as error:
+            raise UnpackingError(f"{self._source}: is damaged or cut short ({error})") from None
+        self._left -= count
+        if self._left < 0:
+            raise UnpackingError(
+                f"{self._source}: unpacks to more than {self._limit >> 20:,} MiB, the limit for a "
+                "file of its size. If it is real data, unpack it first"
+            )
+        return count
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+def source_of(path: "str | os.PathLike[str] | Source") -> Source:
+    """`path` as a `Source`, once it is known to be a file."""
+    if isinstance(path, Source):
+        return path
+    file = Path(path).expanduser()
+    if not file.exists():
+        raise FileNotFoundError(f"{path}: no such file")
+    if not file.is_file():
+        raise ValueError(f"{path}: is not a regular file")
+    return Source(file)
+
+
+def is_bundle(path: Path) -> bool:
+    """Whether `path` is a folder or a zip archive of files. A workbook is a zip, but one file."""
+    if not path.is_file():
+        return path.is_dir()
+    with path.open("rb") as file:
+        if file.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
+            return False
+    return not {"[Content_Types].xml", "mimetype"} & set(_entries(path))
+
+
+def members(bundle: Path) -> list[Source]:
+    """The files of a folder or a zip archive, by name, without the hidden ones."""
+    if bundle.is_dir():
+        files = sorted(bundle.iterdir())
+        return [Source(file) for file in files if file.is_file() and file.name[0] != "."]
+    hidden = re.compile(r"(^|/)(\.[^/.]|__MACOSX/|$)")
+    return [Source(bundle, name) for name in sorted(_entries(bundle)) if not hidden.search(name)]
+
+
+def _entries(path: Path) -> list[str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError) as error:
+        raise UnpackingError(f"{path}: is damaged or cut short ({error})") from None

@@ -1,0 +1,144 @@
+//! The declarations above `@data`.
+
+use std::io::BufRead;
+
+use rustc_hash::FxHashSet;
+
+use super::words::{intact, word};
+use crate::data::cursor::{Cursor, is_blank, shown};
+use crate::data::lines::Lines;
+use crate::{Result, invalid};
+
+/// Spellings of no and yes. A nominal attribute with just these values is one 0/1 column.
+const FLAGS: [[&str; 2]; 7] = [
+    ["0", "1"],
+    ["0.0", "1.0"],
+    ["-1", "1"],
+    ["false", "true"],
+    ["no", "yes"],
+    ["f", "t"],
+    ["n", "y"],
+];
+
+#[derive(Debug, PartialEq)]
+pub enum Kind {
+    Numeric,
+    /// One of these values, of which there is at least one.
+    Nominal(Vec<String>),
+    String,
+    Date,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Attribute {
+    pub name: String,
+    pub kind: Kind,
+}
+
+impl Attribute {
+    /// If its values are only a no and a yes, whether each is the yes.
+    pub fn flag(&self) -> Option<Vec<bool>> {
+        let Kind::Nominal(values) = &self.kind else {
+            return None;
+        };
+        FLAGS.iter().find_map(|pair| {
+            let place = |value: &String| pair.iter().position(|x| x.eq_ignore_ascii_case(value));
+            values.iter().map(|x| Some(place(x)? == 1)).collect()
+        })
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Header {
+    /// All that follows `@relation`, where MEKA keeps its options.
+    pub relation: String,
+    pub attributes: Vec<Attribute>,
+}
+
+impl Header {
+    pub(super) fn read(lines: &mut Lines<impl BufRead>) -> Result<Self> {
+        let mut header = Self::default();
+        let mut names = FxHashSet::default();
+        let mut is_last = |mut line: Cursor| {
+            if line.is_done(b'%') {
+                return Ok(false);
+            }
+            let start = line;
+            match &keyword(&mut line)[..] {
+                b"@relation" => {
+                    header.relation = String::from_utf8_lossy(line.until(|_| false)).into_owned();
+                }
+                b"@attribute" => {
+                    let attribute = attribute(line)?;
+                    if !names.insert(attribute.name.clone()) {
+                        return Err(invalid!("{} is declared twice", shown(attribute.name)));
+                    }
+                    header.attributes.push(attribute);
+                }
+                b"@data" if names.is_empty() => {
+                    return Err(invalid!("@data before any @attribute"));
+                }
+                b"@data" if line.is_done(b'%') => return Ok(true),
+                b"@data" => return Err(line.expected("a new line after @data")),
+                _ => return Err(start.expected("@relation, @attribute or @data")),
+            }
+            Ok(false)
+        };
+        while !lines
+            .next(&mut is_last)?
+            .ok_or_else(|| invalid!("has no @data line"))?
+        {}
+        Ok(header)
+    }
+}
+
+/// The next word, in lower case.
+fn keyword(line: &mut Cursor) -> Vec<u8> {
+    let word = line.until(|byte| is_blank(byte) || matches!(byte, b'%' | b'['));
+    line.skip_blanks();
+    word.to_ascii_lowercase()
+}
+
+fn attribute(mut line: Cursor) -> Result<Attribute> {
+    let name = word(&mut line, |byte| is_blank(byte) || byte == b'{')?;
+    let name = String::from_utf8_lossy(&name).into_owned();
+    line.skip_blanks();
+    let kind = if line.eat(b'{') {
+        Kind::Nominal(nominal_values(line)?)
+    } else {
+        match &keyword(&mut line)[..] {
+            b"numeric" | b"real" | b"integer" => Kind::Numeric,
+            b"string" => Kind::String,
+            b"date" => Kind::Date,
+            other => {
+                return Err(invalid!(
+                    "attribute {} has the type {}; the types that can be read are numeric, real, \
+                     integer, string, date and {{nominal, values}}",
+                    shown(name),
+                    shown(other)
+                ));
+            }
+        }
+    };
+    Ok(Attribute { name, kind })
+}
+
+fn nominal_values(mut line: Cursor) -> Result<Vec<String>> {
+    let (mut values, mut seen) = (Vec::new(), FxHashSet::default());
+    // As in Weka, blanks separate the values of a list that has no commas.
+    let has_commas = { line }.until(|_| false).contains(&b',');
+    let stops = |byte| matches!(byte, b',' | b'}') || (!has_commas && is_blank(byte));
+    line.skip_blanks();
+    while values.is_empty() || !line.eat(b'}') {
+        if matches!(line.peek(), b'\n' | b',' | b'}') {
+            return Err(line.expected("a nominal value, or \"}\" after one"));
+        }
+        let value = word(&mut line, stops)?;
+        values.push(intact(&value)?);
+        if let Some(value) = seen.replace(value) {
+            return Err(invalid!("the value {} is declared twice", shown(value)));
+        }
+        super::separator(&mut line);
+    }
+    Ok(values)
+}

@@ -1,0 +1,112 @@
+//! LIBSVM text: `label,label index:value index:value # comment`, a row to a line.
+
+use std::io::{BufRead, Write};
+
+use rustc_hash::FxHashMap;
+
+use super::cursor::{Cursor, is_blank};
+use super::lines::Lines;
+use super::{Csr, Labelled, MAX_FEATURES, Row};
+use crate::{Result, invalid};
+
+/// The rows of a LIBSVM text, and whether index 0 occurs in it, even with the value 0.
+///
+/// Indices are left as written. Actions are the distinct labels, in order of first appearance.
+pub fn read(text: impl BufRead) -> Result<(Labelled, bool)> {
+    let mut lines = Lines::new(text);
+    let mut data = Labelled::default();
+    let mut known = FxHashMap::default();
+    let mut has_zero = false;
+    let mut row = |mut line: Cursor| {
+        if line.is_done(b'#') {
+            return Ok(());
+        }
+        labels(&mut line, |label| {
+            let column = data.action(&mut known, label)?;
+            data.labels.push(column, 1.0)
+        })?;
+        let (lowest, width) = features(line, &mut data.features)?;
+        if width > MAX_FEATURES as u64 {
+            let (index, limit) = (width - 1, MAX_FEATURES - 1);
+            return Err(invalid!("feature {index} is beyond the limit of {limit}"));
+        }
+        has_zero |= lowest == 0;
+        data.features.width = data.features.width.max(width as usize);
+        data.end_row()
+    };
+    while lines.next(&mut row)?.is_some() {}
+    Ok((data.finished()?, has_zero))
+}
+
+/// Gives `each` the labels that open a row, and stops at its first feature.
+pub(super) fn labels(line: &mut Cursor, mut each: impl FnMut(i64) -> Result<()>) -> Result<()> {
+    while !line.is_done(b'#') {
+        let start = *line;
+        let sign = if line.eat(b'-') { -1 } else { 1 };
+        line.eat(b'+');
+        let whole = line.whole().and_then(|whole| i64::try_from(whole).ok());
+        let stops = |byte| is_blank(byte) || matches!(byte, b',' | b':' | b'#');
+        let is_plain = line.until(stops).is_empty();
+        if line.peek() == b':' {
+            *line = start;
+            break;
+        }
+        let label = match whole {
+            Some(whole) if is_plain => Some(sign * whole),
+            _ => whole_float({ start }.until(stops)),
+        };
+        each(label.ok_or_else(|| start.expected("a whole number as a label"))?)?;
+        line.skip_blanks();
+        if !line.eat(b',') {
+            break;
+        }
+        line.skip_blanks();
+    }
+    Ok(())
+}
+
+/// A whole number spelled as `2.0` or `2e0`.
+pub(super) fn whole_float(word: &[u8]) -> Option<i64> {
+    let value: f64 = str::from_utf8(word).ok()?.parse().ok()?;
+    (value.fract() == 0.0 && value.abs() < 2_f64.powi(53)).then_some(value as i64)
+}
+
+/// Adds the rest of the line to `matrix`. Gives the lowest index, and one more than the highest.
+pub(super) fn features(mut line: Cursor, matrix: &mut Csr) -> Result<(u64, u64)> {
+    if line.peek() == b'q' && { line }.until(|byte| byte == b':') == b"qid" {
+        line.until(is_blank);
+        line.skip_blanks();
+    }
+    let (mut lowest, mut width) = (u64::MAX, 0);
+    while !line.is_done(b'#') {
+        let start = line;
+        let (Some(index), true) = (line.whole(), line.eat(b':')) else {
+            return Err(start.expected("index:value"));
+        };
+        matrix.push(index as u32, line.number()?)?;
+        lowest = lowest.min(index);
+        width = width.max(index + 1);
+        line.skip_blanks();
+    }
+    Ok((lowest, width))
+}
+
+/// Appends a row, which is also a row of XC text, counting its features from `base`.
+///
+/// Each value has the fewest digits that read back as the same number.
+pub fn write_row(text: &mut Vec<u8>, labels: impl Iterator<Item = i64>, row: Row, base: u32) {
+    const IN_MEMORY: &str = "writing to memory succeeds";
+    for (count, label) in labels.enumerate() {
+        let comma = if count > 0 { "," } else { "" };
+        write!(text, "{comma}{label}").expect(IN_MEMORY);
+    }
+    for (index, value) in row.iter() {
+        let index = index + base;
+        if value == 0.0 || (1e-5..1e16).contains(&value.abs()) {
+            write!(text, " {index}:{value}").expect(IN_MEMORY);
+        } else {
+            write!(text, " {index}:{value:e}").expect(IN_MEMORY);
+        }
+    }
+    text.push(b'\n');
+}
