@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from cbhf.contexts import Contexts
 from cbhf.data.matrix import as_csr
 
 
@@ -25,12 +26,15 @@ class Dataset:
     test: "Dataset | None" = None
     name: str = "data"
     encoder: Any = field(default=None, repr=False)
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", as_csr(self.features, "features"))
         object.__setattr__(self, "labels", as_csr(self.labels, "labels"))
         names = list(self.actions) or [str(action) for action in range(self.labels.shape[1])]
         object.__setattr__(self, "actions", names)
+        if self.encoder is None:
+            object.__setattr__(self, "encoder", Contexts.of_width(self.features.shape[1]))
 
     def __len__(self) -> int:
         return self.features.shape[0]

@@ -2,6 +2,11 @@
 
 use pyo3::prelude::*;
 
+mod cell;
+mod context;
+mod encoder;
+mod numbers;
+
 mod error;
 
 mod kernels;
@@ -15,6 +20,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
 
     module.add_function(wrap_pyfunction!(kernels::simd_level, module)?)?;
+
+    module.add_class::<encoder::Encoder>()?;
+    module.add_class::<context::Embedded>()?;
 
     module.add_class::<matrix::Matrix>()?;
 

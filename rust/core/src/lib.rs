@@ -4,6 +4,8 @@ pub mod agents;
 
 pub mod data;
 
+pub mod encoder;
+
 pub mod error;
 
 pub mod lesson;

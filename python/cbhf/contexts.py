@@ -1,0 +1,138 @@
+"""What a bandit takes as a context, and how that becomes a row of features."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from cbhf import _core
+from cbhf.data.matrix import as_csr
+
+if TYPE_CHECKING:
+    from cbhf.data.embedding import Embedder
+
+Embed = bool | str | os.PathLike[str]
+"""Whether text is embedded, or by which model: a name on the Hugging Face hub, or a folder."""
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+STATE_VERSION = 1
+
+
+class Contexts:
+    """The encoder of a bandit or a data set. `Contexts()` takes any context.
+
+    >>> Contexts().encode(["card lost", {"amount": 12.5, "country": "DE"}]).shape
+    (2, 1048576)
+    """
+
+    def __init__(self, embed: Embed = False, *, core: _core.Encoder | None = None) -> None:
+        if not isinstance(embed, bool | str | os.PathLike):
+            raise TypeError(f"embed must be True, False, a model's name or a folder, not {embed!r}")
+        self.core = _core.Encoder() if core is None else core
+        self.model: str | None = None
+        if embed:
+            name = DEFAULT_MODEL if embed is True else os.fspath(embed)
+            self.model = os.path.abspath(name) if os.path.isdir(name) else name  # noqa: PTH100, PTH112
+
+    @classmethod
+    def of_width(cls, width: int) -> Self:
+        """The encoder that takes vectors of `width` numbers, and nothing else."""
+        return cls(core=_core.Encoder.of_width(width))
+
+    def __repr__(self) -> str:
+        return f"<Contexts: {self.core.expects}{f'; embedded by {self.model}' * bool(self.model)}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Contexts) and self.state() == other.state()
+
+    def __hash__(self) -> int:
+        return hash(self.state())
+
+    @property
+    def embed(self) -> Callable[[Any], Any] | None:
+        """What turns a live context into one that `core` takes; None if nothing has to."""
+        return self._embed_one if self.model else None
+
+    def encode(self, batch: Any) -> "sparse.csr_array[np.float32]":
+        """One row for each context of a matrix, a frame or a sequence."""
+        if isinstance(batch, str | bytes | Mapping) or not isinstance(batch, Iterable):
+            kind = type(batch).__name__
+            raise TypeError(f"contexts must be a matrix, a frame or a sequence, not one {kind}")
+        if hasattr(batch, "columns"):
+            return self._encode_frame(batch)
+        is_matrix = sparse.issparse(batch) or (
+            isinstance(batch, np.ndarray) and batch.dtype.kind not in "OUT"
+        )
+        if is_matrix and not self.core.has_columns:
+            rows = as_csr(batch, "contexts")
+            if self.core.width not in (None, rows.shape[1]):
+                expects = self.core.expects
+                raise ValueError(f"contexts have {rows.shape[1]} values each; expected {expects}")
+            return rows
+        contexts = list(as_csr(batch, "contexts") if sparse.issparse(batch) else batch)
+        rows = self._as_matrix(*self.core.encode(contexts))
+        if self.model:
+            return self._with_embeddings(rows, [self.core.passage(one) for one in contexts])
+        return rows
+
+    def primers(self, descriptions: Sequence[str]) -> "sparse.csr_array[np.float32] | None":
+        """For each action's name or description, the row that it starts from; None unless text is
+        embedded."""
+        if not self.model:
+            return None
+        empty = sparse.csr_array((len(descriptions), self.core.WIDTH), dtype=np.float32)
+        return self._with_embeddings(empty, [text.replace("_", " ") for text in descriptions])
+
+    def state(self) -> bytes:
+        """All that `restore` needs: a line of JSON, then the core's bytes."""
+        head = json.dumps({"version": STATE_VERSION, "model": self.model})
+        return head.encode() + b"\n" + self.core.to_bytes()
+
+    @classmethod
+    def restore(cls, state: bytes) -> Self:
+        """The encoder that gave `state`. Its model is loaded when it is first needed."""
+        head, _, core = state.partition(b"\n")
+        try:
+            fields = json.loads(head)
+            version, model = fields["version"], fields["model"]
+        except (ValueError, KeyError, TypeError):
+            raise ValueError("the saved encoder is damaged") from None
+        if version != STATE_VERSION:
+            raise ValueError(f"the saved encoder has version {version}; expected {STATE_VERSION}")
+        return cls(model or False, core=_core.Encoder.from_bytes(core))
+
+    def _embedder(self) -> "Embedder":
+        from cbhf.data.embedding import embedder
+
+        return embedder(self.model)
+
+    def _embed_one(self, context: Any) -> Any:
+        passage = self.core.passage(context)
+        return _core.Embedded(context, self._embedder()([passage])[0]) if passage else context
+
+    def _encode_frame(self, frame: Any) -> "sparse.csr_array[np.float32]":
+        return self.encode(
+            frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records")
+        )
+
+    def _as_matrix(
+        self, values: NDArray[np.float32], indices: NDArray[np.uint32], starts: NDArray[np.int64]
+    ) -> "sparse.csr_array[np.float32]":
+        width = self.core.width
+        if width is None:  # An open encoder's vectors may be wider than its hashes.
+            width = max(self.core.WIDTH, int(indices.max(initial=0)) + 1)
+        # With 64-bit starts, SciPy would widen the indices to match.
+        narrow = starts.astype(np.int32) if len(values) < 2**31 else starts
+        rows = sparse.csr_array((values, indices.view(np.int32), narrow), (len(starts) - 1, width))
+        rows.has_canonical_format = True
+        return rows
+
+    def _with_embeddings(
+        self, rows: "sparse.csr_array[np.float32]", passages: Sequence[str]
+    ) -> "sparse.csr_array[np.float32]":
+        embeddings = sparse.csr_array(self._embedder()(passages))
+        return as_csr(sparse.hstack([rows, embeddings], format="csr"), "embeddings")

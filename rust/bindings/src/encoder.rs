@@ -1,0 +1,119 @@
+//! The encoder, and batches of contexts as the arrays of a CSR matrix.
+
+use cbhf_core::data::RowBuf;
+use cbhf_core::encoder::{self as core, Column, Schema};
+use cbhf_core::state;
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::context;
+use crate::error::OrRaise;
+
+/// The values, indices and row starts of a CSR matrix, in SciPy's order.
+pub type Arrays<'py> = (
+    Bound<'py, PyArray1<f32>>,
+    Bound<'py, PyArray1<u32>>,
+    Bound<'py, PyArray1<i64>>,
+);
+
+/// Turns contexts into sparse rows. Without arguments it takes any context.
+#[pyclass(frozen, eq, module = "cbhf._core")]
+#[derive(PartialEq)]
+pub struct Encoder(pub core::Encoder);
+
+#[pymethods]
+impl Encoder {
+    /// Hashed features lie below this index, and embeddings from it on.
+    #[classattr]
+    const WIDTH: usize = core::WIDTH;
+
+    #[new]
+    fn new() -> Self {
+        Self(core::Encoder::Open)
+    }
+
+    #[staticmethod]
+    fn of_width(width: usize) -> Self {
+        Self(core::Encoder::Vectors(width))
+    }
+
+    /// `columns` is a JSON list of names and kinds.
+    #[staticmethod]
+    fn of_columns(columns: &str) -> PyResult<Self> {
+        let columns: Vec<Column> = state::settings(columns).or_raise()?;
+        let schema = Schema::try_from(columns).or_raise()?;
+        Ok(Self(core::Encoder::Table(schema)))
+    }
+
+    #[staticmethod]
+    fn from_bytes(state: &[u8]) -> PyResult<Self> {
+        state::from_bytes(state).map(Self).or_raise()
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &state::to_bytes(&self.0).or_raise()?))
+    }
+
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
+        let restore = py.get_type::<Self>().getattr("from_bytes")?;
+        Ok((restore, (self.to_bytes(py)?,)))
+    }
+
+    #[getter]
+    fn has_columns(&self) -> bool {
+        self.0.schema().is_some()
+    }
+
+    /// The width of the vectors that it takes, if it takes nothing else.
+    #[getter]
+    fn width(&self) -> Option<usize> {
+        match self.0 {
+            core::Encoder::Vectors(width) => Some(width),
+            _ => None,
+        }
+    }
+
+    /// The contexts that it takes, in words.
+    #[getter]
+    fn expects(&self) -> String {
+        self.0.expects()
+    }
+
+    fn missing(&self, context: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+        context::missing(&self.0, context)
+    }
+
+    fn passage(&self, context: &Bound<'_, PyAny>) -> PyResult<String> {
+        context::passage(&self.0, context)
+    }
+
+    /// Encodes each of `contexts`.
+    fn encode<'py>(&self, contexts: &Bound<'py, PyAny>) -> PyResult<Arrays<'py>> {
+        let py = contexts.py();
+        let (mut all, mut row, mut starts) = (RowBuf::default(), RowBuf::default(), vec![0]);
+        for (number, context) in contexts.try_iter()?.enumerate() {
+            context::encode(&self.0, &context?, &mut row).map_err(|error| {
+                PyErr::from_type(
+                    error.get_type(py),
+                    format!("row {number}: {}", error.value(py)),
+                )
+            })?;
+            all.indices.extend(&row.indices);
+            all.values.extend(&row.values);
+            starts.push(all.indices.len() as i64);
+            py.check_signals()?;
+        }
+        Ok(arrays(py, all, starts))
+    }
+}
+
+pub fn arrays(py: Python<'_>, mut rows: RowBuf, starts: Vec<i64>) -> Arrays<'_> {
+    rows.values.shrink_to_fit();
+    rows.indices.shrink_to_fit();
+    let (values, indices) = (rows.values.into_pyarray(py), rows.indices.into_pyarray(py));
+    (values, indices, starts.into_pyarray(py))
+}

@@ -1,0 +1,170 @@
+//! Dates and times as people write them. A zone is ignored: the clock on the wall is what tells
+//! office hours from night.
+
+use serde::{Deserialize, Serialize};
+
+/// How `03/04/2024` is read. A date that starts with its year or names its month needs neither.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    #[default]
+    Dmy,
+    Mdy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Date {
+    pub month: u32,
+    /// Days since 1 January 1970.
+    pub days: i32,
+}
+
+/// A date, a time of day, or both.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Moment {
+    pub date: Option<Date>,
+    /// Seconds since midnight.
+    pub seconds: u32,
+}
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
+
+impl DateOrder {
+    pub fn parse(self, text: &str) -> Option<Moment> {
+        if text.len() > 64 || !text.is_ascii() {
+            return None;
+        }
+        let Some(colon) = text.find(':') else {
+            let date = Some(self.date(text)?);
+            return Some(Moment { date, seconds: 0 });
+        };
+        let date = text[..colon].trim_end_matches(|char: char| char.is_ascii_digit());
+        let seconds = seconds(&text[date.len()..])?;
+        let date = match date.trim_end_matches(['T', ' ', ',']) {
+            "" => None,
+            date => Some(self.date(date)?),
+        };
+        Some(Moment { date, seconds })
+    }
+
+    fn date(self, text: &str) -> Option<Date> {
+        let (mut numbers, mut count, mut named) = ([(0, 0); 3], 0, None);
+        for part in text.split([' ', '-', '/', '.', ',']) {
+            let (digits, letters) = split_digits(part);
+            if !digits.is_empty() && ["", "st", "nd", "rd", "th"].contains(&letters) {
+                *numbers.get_mut(count)? = (digits.parse::<u32>().ok()?, digits.len());
+                count += 1;
+            } else if let Some(month) = find_name(&MONTHS, part) {
+                named = Some(month as u32 + 1);
+            } else if !["", "at", "of"].contains(&part) {
+                find_name(&WEEKDAYS, part)?;
+            }
+        }
+        let (year, month, day) = match (named, &numbers[..count]) {
+            (Some(month), &[year @ (_, 4), (day, _)] | &[(day, _), year]) => (year, month, day),
+            (None, &[year @ (_, 4), (month, _), (day, _)]) => (year, month, day),
+            (None, &[(day, _), (month, _), year]) if self == Self::Dmy => (year, month, day),
+            (None, &[(month, _), (day, _), year]) => (year, month, day),
+            _ => return None,
+        };
+        match year {
+            (year, 4) => Date::new(year, month, day),
+            // As POSIX reads two digits.
+            (year @ 69.., 2) => Date::new(1900 + year, month, day),
+            (year, 2) => Date::new(2000 + year, month, day),
+            _ => None,
+        }
+    }
+}
+
+impl Date {
+    fn new(year: u32, month: u32, day: u32) -> Option<Self> {
+        let (month_of_year, day) = (month.try_into().ok()?, day.try_into().ok()?);
+        let date = jiff::civil::Date::new(year as i16, month_of_year, day).ok()?;
+        let days = date
+            .duration_since(jiff::civil::date(1970, 1, 1))
+            .as_hours()
+            / 24;
+        Some(Self {
+            month,
+            days: days as i32,
+        })
+    }
+
+    /// 0 is Monday.
+    pub fn weekday(self) -> u32 {
+        (self.days + 3).rem_euclid(7) as u32
+    }
+}
+
+impl Moment {
+    /// An ISO 8601 date, the one spelling that needs no schema to be told from a code or a version.
+    pub fn iso(text: &str) -> Option<Self> {
+        matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..])
+            .then(|| DateOrder::Dmy.parse(text))?
+    }
+
+    /// Days since 1970, with their fraction.
+    pub fn days(self) -> f64 {
+        f64::from(self.date.map_or(0, |date| date.days)) + f64::from(self.seconds) / 86_400.0
+    }
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+/// The name that `part` is, or shortens to three letters or more.
+fn find_name(names: &[&str], part: &str) -> Option<usize> {
+    let starts =
+        |name: &&str| (name.get(..part.len())).is_some_and(|n| n.eq_ignore_ascii_case(part));
+    names.iter().position(starts).filter(|_| part.len() >= 3)
+}
+
+fn seconds(time: &str) -> Option<u32> {
+    let (hour, rest) = split_digits(time);
+    let (minute, rest) = split_digits(rest.strip_prefix(':')?);
+    let (second, rest) = rest.strip_prefix(':').map_or(("00", rest), split_digits);
+    let rest = (rest.strip_prefix(['.', ','])).map_or(rest, |fraction| split_digits(fraction).1);
+    if minute.len() != 2 {
+        return None;
+    }
+    let (mut hour, minute, second): (u32, u32, u32) = (
+        hour.parse().ok()?,
+        minute.parse().ok()?,
+        second.parse().ok()?,
+    );
+    let mut zone = rest.trim_start();
+    for (half, start) in [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)] {
+        if (zone.get(..half.len())).is_some_and(|mark| mark.eq_ignore_ascii_case(half)) {
+            (hour, zone) = (hour % 12 + start, &zone[half.len()..]);
+        }
+    }
+    let is_zone = zone.len() <= 12
+        && (zone.bytes())
+            .all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b':' | b'+' | b'-' | b' '));
+    (is_zone && hour < 24 && minute < 60 && second <= 60)
+        .then(|| hour * 3600 + minute * 60 + second.min(59))
+}

@@ -1,0 +1,279 @@
+//! A context of named cells, encoded one cell at a time.
+
+use std::borrow::Cow;
+
+use super::date::Moment;
+use super::features::{Features, NUMBERS};
+use super::hash::Hash;
+use super::number::is_missing;
+use super::schema::Place;
+use super::words::{category, count_words, is_unspaced};
+use super::{Encoder, Kind};
+use crate::data::RowBuf;
+use crate::{Error, Result, invalid};
+
+/// One value of a row. Dates arrive as text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    Missing,
+    Flag(bool),
+    /// Kept apart from other numbers because a 64-bit code is a category, and f64 would round it.
+    Integer(i64),
+    Number(f64),
+    Text(&'a str),
+    List(&'a [Cell<'a>]),
+}
+
+impl<'a> Cell<'a> {
+    /// The cell as a file would spell it, without outer spaces; empty if it is missing.
+    pub fn spelled(self) -> Option<Cow<'a, str>> {
+        Some(match self {
+            Self::Missing => "".into(),
+            Self::Number(number) if number.is_nan() => "".into(),
+            Self::Flag(flag) => if flag { "true" } else { "false" }.into(),
+            Self::Integer(number) => number.to_string().into(),
+            Self::Number(number) => number.to_string().into(),
+            Self::Text(text) => text.trim().into(),
+            Self::List(_) => return None,
+        })
+    }
+
+    pub(super) fn number(self) -> Option<f64> {
+        match self {
+            Self::Flag(flag) => Some(f64::from(flag)),
+            Self::Integer(number) => Some(number as f64),
+            Self::Number(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// Whether, with no schema to say, this is free text: more than one word, and no date.
+    pub fn is_prose(self) -> bool {
+        matches!(self, Self::Text(text) if Moment::iso(text).is_none()
+            && text.trim().contains(|char: char| char.is_whitespace() || is_unspaced(char)))
+    }
+
+    /// The cell for a message: quoted, escaped and cut short.
+    pub fn shown(self) -> String {
+        match self.spelled() {
+            Some(text) => format!("{:?}", text.chars().take(40).collect::<String>()),
+            None => "a list".into(),
+        }
+    }
+}
+
+/// States of a column that count as a feature each. Their numbers are part of saved bandits.
+enum State {
+    Missing = 1,
+    Zero,
+    Month,
+    Weekday,
+    Hour,
+    Item,
+}
+
+impl State {
+    fn of(self, column: Hash, value: u32) -> Hash {
+        column.number((self as u64) << 32 | u64::from(value))
+    }
+}
+
+/// Without a schema, text of up to this many words may as well be a category, and counts as both.
+const CATEGORY_WORDS: usize = 4;
+/// Without a schema, dates count from 2020, where f32 still resolves a minute for decades.
+const OPEN_ORIGIN: f64 = 18_262.0;
+
+/// A row in the making. After [`Record::finish`] it can take the next row.
+pub struct Record<'a> {
+    encoder: &'a Encoder,
+    features: Features,
+    /// For each column of the schema, whether it was given.
+    given: Vec<bool>,
+}
+
+impl<'a> Record<'a> {
+    pub(super) fn new(encoder: &'a Encoder) -> Self {
+        let columns = encoder.schema().map_or(0, |schema| schema.columns().len());
+        Self {
+            encoder,
+            features: Features::with_capacity(64),
+            given: vec![false; columns],
+        }
+    }
+
+    /// The schema's position for `name`; `None` without a schema. An unknown column is refused.
+    pub fn locate(&self, name: &str) -> Result<Option<usize>> {
+        let unknown = || {
+            let (name, expects) = (Cell::Text(name).shown(), self.encoder.expects());
+            invalid!("context has the unknown column {name}; expected {expects}")
+        };
+        let schema = self.encoder.schema();
+        schema
+            .map(|schema| schema.find(name).ok_or_else(unknown))
+            .transpose()
+    }
+
+    pub fn set(&mut self, name: &str, cell: Cell<'_>) -> Result<()> {
+        if let Some(position) = self.locate(name)? {
+            return self.set_column(position, cell);
+        }
+        let hash = Hash::of(name);
+        let place = Place {
+            name: hash,
+            value: hash.below(NUMBERS),
+        };
+        self.add_untyped(place, cell)
+            .map_err(|wanted| refusal(name, cell, wanted))
+    }
+
+    /// Sets the text of a context that is nothing else.
+    pub fn set_text(&mut self, text: &str) -> Result<()> {
+        let Some(schema) = self.encoder.schema() else {
+            count_words(text, Hash::EMPTY, &mut self.features);
+            return Ok(());
+        };
+        let position = schema
+            .plain_text()
+            .ok_or_else(|| self.encoder.wrong_kind("text"))?;
+        self.set_column(position, Cell::Text(text))
+    }
+
+    /// Sets the schema's column at `position`. Here NaN is a missing cell, as it is in a frame.
+    pub fn set_column(&mut self, position: usize, cell: Cell<'_>) -> Result<()> {
+        let schema = self
+            .encoder
+            .schema()
+            .expect("a position comes from a schema");
+        let column = &schema.columns()[position];
+        if std::mem::replace(&mut self.given[position], true) {
+            return Err(invalid!("context gives the column {:?} twice", column.name));
+        }
+        self.add_typed(column.kind, schema.place(position), cell)
+            .map_err(|wanted| refusal(&column.name, cell, wanted))
+    }
+
+    /// Appends the row to `out`. Columns that were not given are missing.
+    pub fn finish(&mut self, out: &mut RowBuf) -> Result<()> {
+        for position in 0..self.given.len() {
+            if !self.given[position] {
+                self.set_column(position, Cell::Missing)?;
+            }
+        }
+        self.given.fill(false);
+        self.features.drain_into(out)
+    }
+
+    fn add_typed(&mut self, kind: Kind, place: Place, cell: Cell<'_>) -> Added {
+        match (kind, cell.number()) {
+            (Kind::Ignored, _) => Ok(()),
+            (Kind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
+                self.add_value(place.value, number - origin)
+            }
+            (Kind::Number { decimal, origin }, _) => {
+                let text = cell.spelled().ok_or(NUMBER)?;
+                match decimal
+                    .parse(&text)
+                    .or_else(|| decimal.other().parse(&text))
+                {
+                    Some(number) => self.add_value(place.value, number - origin),
+                    None => self.add_missing(place, &text).ok_or(NUMBER),
+                }
+            }
+            (Kind::Date { order, origin }, _) => {
+                let text = cell.spelled().ok_or("a date")?;
+                match order.parse(&text) {
+                    Some(moment) => self.add_moment(place, moment, origin),
+                    None => self.add_missing(place, &text).ok_or("a date"),
+                }
+            }
+            (Kind::Text, _) => {
+                let text = cell.spelled().ok_or("text")?;
+                count_words(&text, place.name, &mut self.features);
+                Ok(())
+            }
+            (Kind::Category | Kind::List, _) => match cell {
+                Cell::List(items) if kind == Kind::List => self.add_items(place, items),
+                _ => self.add_category(place, cell),
+            },
+        }
+    }
+
+    fn add_untyped(&mut self, place: Place, cell: Cell<'_>) -> Added {
+        match (cell, cell.number()) {
+            // An absent key gives nothing, so 0 needs a feature to differ from it.
+            (_, Some(0.0)) => self.features.count(State::Zero.of(place.name, 0)),
+            (_, Some(number)) => self.add_value(place.value, number)?,
+            (Cell::List(items), _) => self.add_items(place, items)?,
+            (Cell::Text(text), _) => {
+                if let Some(moment) = Moment::iso(text.trim()) {
+                    self.add_moment(place, moment, OPEN_ORIGIN)?;
+                } else if count_words(text, place.name, &mut self.features) <= CATEGORY_WORDS {
+                    self.add_category(place, cell)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_value(&mut self, index: u32, number: f64) -> Added {
+        if !(number as f32).is_finite() {
+            return Err(NUMBER);
+        }
+        self.features.add(index, number as f32);
+        Ok(())
+    }
+
+    fn add_missing(&mut self, place: Place, text: &str) -> Option<()> {
+        is_missing(text).then(|| self.features.count(State::Missing.of(place.name, 0)))
+    }
+
+    fn add_category(&mut self, place: Place, cell: Cell<'_>) -> Added {
+        let value = cell.spelled().ok_or("a category")?;
+        if !value.is_empty() {
+            self.features.count(category(&value, place.name));
+        }
+        Ok(())
+    }
+
+    fn add_items(&mut self, place: Place, items: &[Cell<'_>]) -> Added {
+        for (position, &item) in (0..).zip(items) {
+            match item.number() {
+                Some(number) => {
+                    let index = State::Item.of(place.name, position).below(NUMBERS);
+                    self.add_value(index, number)
+                        .or(Err("a list of finite numbers"))?;
+                }
+                None => self.add_category(place, item)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add_moment(&mut self, place: Place, moment: Moment, origin: f64) -> Added {
+        if let Some(date) = moment.date {
+            self.features.count(State::Month.of(place.name, date.month));
+            self.features
+                .count(State::Weekday.of(place.name, date.weekday()));
+        }
+        // Midnight sharp is how spreadsheets hold a date without a time.
+        if moment.seconds != 0 {
+            self.features
+                .count(State::Hour.of(place.name, moment.seconds / 3600));
+        }
+        self.add_value(place.value, moment.days() - origin)
+    }
+}
+
+/// On failure, what the cell should have been.
+type Added = std::result::Result<(), &'static str>;
+
+const NUMBER: &str = "a finite number within float32";
+
+fn refusal(column: &str, cell: Cell<'_>, wanted: &str) -> Error {
+    let shown = match cell {
+        Cell::Number(number) => format!("{number:e}"),
+        _ => cell.shown(),
+    };
+    invalid!("column {column:?} holds {shown}, which is not {wanted}")
+}

@@ -1,0 +1,112 @@
+//! Text as counts of words, their stems and pairs of neighbours; and a category as one feature.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::features::Features;
+use super::hash::Hash;
+
+/// A word's first letters stand in for its stem, in any language that inflects at the end.
+const STEM: usize = 4;
+
+/// Counts the features of `text`, whatever its case or Unicode form. Returns its number of words.
+pub fn count_words(text: &str, column: Hash, features: &mut Features) -> usize {
+    let mut words = Words {
+        features,
+        column,
+        word: column,
+        letters: 0,
+        previous: None,
+        count: 0,
+    };
+    if text.is_ascii() {
+        text.bytes()
+            .for_each(|byte| words.read(byte.to_ascii_lowercase().into()));
+    } else {
+        folded(text).for_each(|char| words.read(char));
+    }
+    words.end_word();
+    words.count
+}
+
+/// The hash of a whole value, whatever its case, Unicode form or outer spaces.
+pub fn category(value: &str, column: Hash) -> Hash {
+    let (start, value) = (column.number(u64::MAX), value.trim());
+    // A live `True` has to meet the "yes" of the training file.
+    for (word, meaning) in [("yes", "true"), ("no", "false")] {
+        if value.eq_ignore_ascii_case(word) {
+            return start.chars(meaning.chars());
+        }
+    }
+    if value.is_ascii() {
+        start.chars(value.bytes().map(|byte| byte.to_ascii_lowercase().into()))
+    } else {
+        start.chars(folded(value))
+    }
+}
+
+pub fn folded(text: &str) -> impl Iterator<Item = char> {
+    text.nfkc().flat_map(char::to_lowercase)
+}
+
+/// Scripts written without spaces: each sign is a word, so their pairs are character bigrams.
+pub fn is_unspaced(char: char) -> bool {
+    matches!(char, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}'
+        | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{323af}')
+}
+
+/// Marks that say something by themselves: questions, money, shares and emoji.
+fn is_sign(char: char) -> bool {
+    matches!(char, '?' | '!' | '$' | '%' | '£' | '¥' | '\u{20a0}'..='\u{20cf}'
+        | '\u{2600}'..='\u{27bf}' | '\u{1f300}'..='\u{1faff}')
+}
+
+struct Words<'a> {
+    features: &'a mut Features,
+    column: Hash,
+    word: Hash,
+    letters: usize,
+    previous: Option<Hash>,
+    count: usize,
+}
+
+impl Words<'_> {
+    #[inline]
+    fn read(&mut self, char: char) {
+        match char {
+            'a'..='z' | '0'..='9' => self.add_letter(char),
+            ' ' => self.end_word(),
+            // "don't", "don’t" and "dont" are one word; the last is emoji's variation selector.
+            '\'' | '’' | '\u{fe0f}' => {}
+            _ if is_sign(char) || is_unspaced(char) => {
+                self.end_word();
+                self.add_letter(char);
+                self.end_word();
+            }
+            _ if char.is_alphanumeric() || is_combining_mark(char) => self.add_letter(char),
+            _ => self.end_word(),
+        }
+    }
+
+    #[inline]
+    fn add_letter(&mut self, letter: char) {
+        if self.letters == STEM {
+            self.features.count(self.word);
+        }
+        self.word = self.word.number(letter.into());
+        self.letters += 1;
+    }
+
+    #[inline]
+    fn end_word(&mut self) {
+        if self.letters == 0 {
+            return;
+        }
+        self.features.count(self.word);
+        if let Some(previous) = self.previous.replace(self.word) {
+            self.features.count(previous.then(self.word));
+        }
+        (self.word, self.letters) = (self.column, 0);
+        self.count += 1;
+    }
+}
