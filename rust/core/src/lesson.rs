@@ -64,14 +64,19 @@ impl Scale {
         payoff: 1.0,
     };
 
-    /// The reward with `low` at 0 and `high` at 1. A penalty can take it below 0.
+    /// The reward with `low` at 0 and `high` at 1. Noise or a penalty can take it past them.
     pub fn success(&self, reward: f64) -> f64 {
         // Halved first, because the difference of two finite rewards can overflow.
         (reward / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0)
     }
 
+    /// The inverse of [`success`](Self::success).
+    pub fn reward(&self, success: f64) -> f64 {
+        self.low * (1.0 - success) + self.high * success
+    }
+
     /// What a right action earns on average, in the caller's units: the worth of good advice.
     pub fn right(&self) -> f64 {
-        self.low * (1.0 - self.payoff) + self.high * self.payoff
+        self.reward(self.payoff)
     }
 }

@@ -8,6 +8,19 @@ pub mod encoder;
 
 pub mod error;
 
+pub mod expert;
+pub mod feedback;
+pub mod gate;
+pub mod live;
+mod mean;
+pub mod pulse;
+pub mod regret;
+mod rewards;
+pub mod round;
+pub mod scaling;
+pub mod simulate;
+pub mod trust;
+
 pub mod lesson;
 
 pub mod math;

@@ -1,11 +1,33 @@
 //! Agents score actions for a context and learn from lessons. They know no gate and no expert.
 
+mod scaled;
+
+mod softmax;
+
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Result;
+pub use scaled::Scaled;
+
 use crate::data::Row;
 use crate::lesson::Lesson;
 use crate::policy::{Allowed, Policy};
+use crate::scaling::Scaling;
+use crate::state::settings;
+use crate::{Result, invalid};
+
+/// A fresh built-in agent, from its name and its settings as JSON.
+pub fn build(name: &str, json: &str, seed: u64) -> Result<Box<dyn Agent>> {
+    fn scaled(scaling: Scaling, agent: impl RowAgent + 'static) -> Box<dyn Agent> {
+        Box::new(Scaled::new(scaling, agent))
+    }
+    Ok(match name {
+        "softmax" => scaled(
+            Scaling::Running,
+            softmax::Softmax::new(settings(json)?, seed),
+        ),
+        _ => return Err(invalid!("agent: there is none named {name}")),
+    })
+}
 
 /// A context to assess.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +73,9 @@ pub trait Agent: Send + Sync {
         Ok(())
     }
 
+    /// Rewards have fallen for good: what was learned may no longer hold.
+    fn unsettle(&mut self) {}
+
     fn save(&self) -> Result<Vec<u8>>;
 
     fn restore(&mut self, state: &[u8]) -> Result<()>;
@@ -73,4 +98,7 @@ pub trait RowAgent: Serialize + DeserializeOwned + Send + Sync {
     fn assess(&mut self, query: &Query, out: &mut Assessment);
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()>;
+
+    /// See [`Agent::unsettle`].
+    fn unsettle(&mut self) {}
 }

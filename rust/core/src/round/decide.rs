@@ -1,0 +1,197 @@
+//! The first transition, and the looks at a context that change nothing.
+
+use super::{Bandit, Decision, Record, State};
+use crate::agents::{Agent, Assessment, Query};
+use crate::data::Row;
+use crate::gate::Moment;
+use crate::policy::Allowed;
+use crate::random::{Draws, Stream};
+use crate::{Result, invalid, math};
+
+/// One context to decide.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub row: Row<'a>,
+    /// Active actions, rising and not empty; `None` allows all.
+    pub allowed: Option<&'a [u32]>,
+    /// False where no question can be taken now.
+    pub may_ask: bool,
+    /// An earlier outcome to apply again, in place of the draw and the gate's word.
+    pub recorded: Option<Decision>,
+}
+
+impl<'a> From<Row<'a>> for Request<'a> {
+    fn from(row: Row<'a>) -> Self {
+        Self {
+            row,
+            allowed: None,
+            may_ask: true,
+            recorded: None,
+        }
+    }
+}
+
+impl State {
+    pub(super) fn allowed<'a>(&'a self, only: Option<&'a [u32]>) -> Allowed<'a> {
+        Allowed::new(only.or(self.active.as_deref()), self.actions)
+    }
+
+    fn assess<'a>(
+        &self,
+        agent: &mut dyn Agent,
+        requests: &[Request],
+        first_round: Option<u64>,
+        out: &'a mut Vec<Assessment>,
+    ) -> Result<&'a [Assessment]> {
+        if out.len() < requests.len() {
+            out.resize_with(requests.len(), Assessment::default);
+        }
+        let out = &mut out[..requests.len()];
+        out.iter_mut()
+            .for_each(|one| one.belief.resize(self.actions, 0.0));
+        let query = |place: usize| Query {
+            row: requests[place].row,
+            allowed: self.allowed(requests[place].allowed),
+            round: first_round.map(|round| round + place as u64),
+        };
+        match requests.len() {
+            1 => agent.assess(&[query(0)], out)?,
+            count => agent.assess(&(0..count).map(query).collect::<Vec<_>>(), out)?,
+        }
+        if out.iter().any(|one| one.policy.choices.is_empty()) {
+            let round = self.counts.decisions;
+            return Err(invalid!(
+                "the agent's scores are not finite in round {round}"
+            ));
+        }
+        Ok(out)
+    }
+}
+
+/// Rounding can put a uniform belief above ln(allowed), where a threshold must never ask.
+fn entropy(belief: &[f32], allowed: Allowed) -> f64 {
+    math::entropy(belief).clamp(0.0, (allowed.count() as f64).ln())
+}
+
+/// What the agent makes of one context.
+pub struct Look<'a> {
+    pub assessment: &'a Assessment,
+    pub allowed: Allowed<'a>,
+}
+
+impl Look<'_> {
+    pub fn entropy(&self) -> f64 {
+        entropy(&self.assessment.belief, self.allowed)
+    }
+
+    pub fn probabilities(&self, out: &mut [f64]) {
+        self.assessment.policy.probabilities(self.allowed, out);
+    }
+}
+
+impl Bandit {
+    /// Decides a window of rounds, asking the agent once, and appends the decisions to `out`.
+    pub fn decide(
+        &mut self,
+        requests: &[Request],
+        now: f64,
+        out: &mut Vec<Decision>,
+    ) -> Result<()> {
+        let Self { parts, state, .. } = self;
+        let (first, from) = (state.counts.decisions, out.len());
+        let assessments = state.assess(
+            &mut *parts.agent,
+            requests,
+            Some(first),
+            &mut self.assessments,
+        )?;
+        let mut spent = state.term.spent;
+        for ((request, Assessment { belief, policy }), round) in
+            requests.iter().zip(assessments).zip(first..)
+        {
+            let allowed = state.allowed(request.allowed);
+            let entropy = entropy(belief, allowed);
+            let wanted = parts.gate.ask(&Moment {
+                row: request.row,
+                belief,
+                entropy,
+                round: round - state.term.start,
+                horizon: state.term.horizon,
+                spent,
+                calm: round - state.changed,
+                now,
+                draw: Draws::new(state.seed, Stream::Gate, round).uniform(),
+            })?;
+            let decision = request.recorded.unwrap_or_else(|| {
+                let mut draws = Draws::new(state.seed, Stream::Action, round);
+                let (action, probability) = policy.draw(allowed, &mut draws);
+                let (floor, ask) = (policy.floor(allowed), wanted && request.may_ask);
+                Decision {
+                    round,
+                    action,
+                    probability,
+                    floor,
+                    entropy,
+                    ask,
+                }
+            });
+            spent += u64::from(decision.ask);
+            out.push(Decision { round, ..decision });
+        }
+        // Nothing is recorded until here, so a part that fails leaves no half-made decision.
+        for (request, &decision) in requests.iter().zip(&out[from..]) {
+            let record = Record {
+                decision,
+                row: request.row.into(),
+                allowed: request.allowed.map(<[u32]>::to_vec),
+                waiting: decision.ask,
+                answer: None,
+                handed: None,
+                played: None,
+                given_up: false,
+                credence: 0.0,
+                learned: Default::default(),
+            };
+            state.open.insert(decision.round, record);
+        }
+        state.counts.decisions += requests.len() as u64;
+        state.counts.questions += spent - state.term.spent;
+        state.term.spent = spent;
+        Ok(())
+    }
+
+    /// The belief and the policy for each request, with nothing decided.
+    pub fn look<'a>(
+        &'a mut self,
+        requests: &'a [Request],
+    ) -> Result<impl Iterator<Item = Look<'a>>> {
+        let state = &self.state;
+        let assessments = state.assess(
+            &mut *self.parts.agent,
+            requests,
+            None,
+            &mut self.assessments,
+        )?;
+        let looks = requests.iter().zip(assessments);
+        Ok(looks.map(|(request, assessment)| Look {
+            assessment,
+            allowed: state.allowed(request.allowed),
+        }))
+    }
+
+    /// The agent's estimates, a row of `actions()` after another.
+    pub fn scores(&mut self, rows: &[Row], out: &mut Vec<f32>) -> Result<()> {
+        out.resize(rows.len() * self.state.actions, 0.0);
+        self.parts.agent.scores(rows, out)
+    }
+
+    /// The allowed action with the highest of these scores; of several, the first.
+    pub fn best(&self, scores: &[f32], allowed: Option<&[u32]>) -> u32 {
+        let allowed = self.state.allowed(allowed);
+        let higher = |a: u32, b: u32| match scores[b as usize] > scores[a as usize] {
+            true => b,
+            false => a,
+        };
+        allowed.iter().fold(allowed.nth(0), higher)
+    }
+}

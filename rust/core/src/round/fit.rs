@@ -1,0 +1,128 @@
+//! Learning outside any round: from labelled rows, and from logs.
+
+use super::Bandit;
+use crate::data::{Row, Rows};
+use crate::lesson::{Advice, Lesson, Outcome};
+use crate::pulse::Pulse;
+use crate::random::{Draws, Stream};
+use crate::{Result, invalid};
+
+/// How many lessons an agent that gathers them is handed at a time.
+const BATCH: usize = 256;
+
+/// The columns of a log, beside its contexts.
+pub struct Logged<'a> {
+    pub actions: &'a [u32],
+    pub rewards: &'a [f64],
+    /// NaN where no policy chose the action.
+    pub probabilities: &'a [f64],
+}
+
+impl Bandit {
+    /// Learns that each row's `labels` are right and all else is wrong. Column c is action `actions[c]`.
+    pub fn fit(
+        &mut self,
+        features: Rows,
+        labels: Rows,
+        actions: &[u32],
+        pulse: &mut Pulse,
+    ) -> Result<()> {
+        if labels.len() != features.len() || labels.width() != actions.len() {
+            return Err(invalid!(
+                "labels: the shape does not fit the rows and actions"
+            ));
+        }
+        // With a part of the actions, the rows say nothing of the others.
+        let complete = actions.len() == self.state.allowed(None).count();
+        let mut right = Vec::new();
+        self.passes(features.len(), pulse, |bandit, row, first| {
+            right.clear();
+            right.extend(labels.row(row).indices.iter().map(|&c| actions[c as usize]));
+            bandit.learn_label(features.row(row), &right, complete, first)
+        })
+    }
+
+    /// Learns from actions that were played in the past.
+    pub fn fit_log(&mut self, features: Rows, log: &Logged, pulse: &mut Pulse) -> Result<()> {
+        if [
+            log.actions.len(),
+            log.rewards.len(),
+            log.probabilities.len(),
+        ] != [features.len(); 3]
+        {
+            return Err(invalid!("log: its columns differ in length"));
+        }
+        if !log.rewards.iter().all(|reward| reward.is_finite()) {
+            return Err(invalid!("log: a reward is NaN or infinite"));
+        }
+        log.rewards
+            .iter()
+            .for_each(|&r| self.state.levels.observe(r));
+        self.passes(features.len(), pulse, |bandit, row, first| {
+            let outcome = Outcome {
+                action: log.actions[row],
+                reward: log.rewards[row],
+                probability: Some(log.probabilities[row]).filter(|p| *p > 0.0),
+                approved: None,
+            };
+            bandit.learn(features.row(row), Some(outcome), None, first)
+        })
+    }
+
+    pub(super) fn learn_label(
+        &mut self,
+        row: Row,
+        actions: &[u32],
+        complete: bool,
+        first: bool,
+    ) -> Result<()> {
+        let advice = Advice {
+            actions,
+            rejected: &[],
+            weight: 1.0,
+            credence: 1.0,
+            complete,
+        };
+        self.learn(row, None, Some(advice), first)
+    }
+
+    fn learn(
+        &mut self,
+        row: Row,
+        outcome: Option<Outcome>,
+        advice: Option<Advice>,
+        first: bool,
+    ) -> Result<()> {
+        let (allowed, scale) = (self.state.active.as_deref(), self.state.scale());
+        let lesson = Lesson {
+            row,
+            allowed,
+            round: None,
+            first,
+            outcome,
+            advice,
+            scale,
+        };
+        self.parts.agent.learn(&lesson)
+    }
+
+    /// Visits every row in each of the agent's passes, shuffled, since files are often sorted.
+    fn passes(
+        &mut self,
+        rows: usize,
+        pulse: &mut Pulse,
+        mut visit: impl FnMut(&mut Self, usize, bool) -> Result<()>,
+    ) -> Result<()> {
+        for pass in 0..self.parts.agent.passes() {
+            let order = Draws::new(self.state.seed, Stream::Fit, pass as u64).permutation(rows);
+            for batch in order.chunks(BATCH) {
+                batch
+                    .iter()
+                    .try_for_each(|&row| visit(self, row, pass == 0))?;
+                self.flush()?;
+                pulse.beat(0)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,54 @@
+//! The agent alone, on rows that it never trained on.
+
+use super::Labelled;
+use crate::Result;
+use crate::pulse::Pulse;
+use crate::round::{Bandit, Request};
+
+/// Rows a call, so that a neural agent works in batches and the scores stay small.
+const BATCH: usize = 256;
+
+fn mean_over_batches(
+    data: &Labelled,
+    bandit: &mut Bandit,
+    pulse: &mut Pulse,
+    mut total: impl FnMut(&mut Bandit, &[Request], usize) -> Result<f64>,
+) -> Result<f64> {
+    let rows = data.features.len();
+    let mut sum = 0.0;
+    for first in (0..rows).step_by(BATCH) {
+        let batch = first..rows.min(first + BATCH);
+        let requests: Vec<Request> = batch.map(|row| data.features.row(row).into()).collect();
+        sum += total(bandit, &requests, first)?;
+        pulse.beat(bandit.round())?;
+    }
+    Ok(sum / rows as f64)
+}
+
+/// The mean reward of the action that the agent scores highest.
+pub fn greedy(data: &Labelled, bandit: &mut Bandit, pulse: &mut Pulse) -> Result<f64> {
+    let mut scores = Vec::new();
+    mean_over_batches(data, bandit, pulse, |bandit, requests, first| {
+        let rows: Vec<_> = requests.iter().map(|request| request.row).collect();
+        bandit.scores(&rows, &mut scores)?;
+        let scored = scores.chunks(bandit.actions()).zip(first..);
+        Ok(scored
+            .map(|(scores, row)| data.reward(row, bandit.best(scores, None)))
+            .sum())
+    })
+}
+
+/// The mean reward of an action drawn from the policy, as an exact expectation.
+pub fn sampled(data: &Labelled, bandit: &mut Bandit, pulse: &mut Pulse) -> Result<f64> {
+    let mut probabilities = vec![0.0; bandit.actions()];
+    mean_over_batches(data, bandit, pulse, |bandit, requests, first| {
+        let rewards = bandit.look(requests)?.zip(first..).map(|(look, row)| {
+            look.probabilities(&mut probabilities);
+            let right = data.labels.row(row).indices.iter();
+            right
+                .map(|&action| probabilities[action as usize])
+                .sum::<f64>()
+        });
+        Ok(rewards.sum())
+    })
+}
