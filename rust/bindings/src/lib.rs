@@ -2,6 +2,12 @@
 
 use pyo3::prelude::*;
 
+mod bandit;
+mod names;
+mod parts;
+mod pulse;
+mod simulation;
+
 mod cell;
 mod context;
 mod encoder;
@@ -25,6 +31,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<context::Embedded>()?;
 
     module.add_class::<matrix::Matrix>()?;
+    module.add_class::<bandit::Bandit>()?;
+    module.add_function(wrap_pyfunction!(simulation::simulate, module)?)?;
 
     readers::register(module)?;
 

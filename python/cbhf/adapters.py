@@ -1,0 +1,177 @@
+"""Parts written in Python, as the core calls them. What they give back is checked here."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from cbhf.agents import Agent, AgentRecipe, Lessons
+from cbhf.agents.protocol import Lists, Rows, as_allowed
+from cbhf.arguments import choice, count, number
+from cbhf.data.dataset import Dataset
+from cbhf.experts import Expert, Numbers, Question, Recorded, Simulated
+from cbhf.feedback import Evidence, Feedback, FeedbackRecipe, Offer
+from cbhf.gates import Gate, GateRecipe, Moment
+from cbhf.recipe import describe
+from cbhf.states import pack, unpack
+
+Table = NDArray[np.float32]
+Arrays = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]
+
+
+class AgentAdapter:
+    """Makes matrices of the core's arrays, and beliefs and policies of an agent's output."""
+
+    def __init__(self, agent: Agent, name: str, seed: int, width: int | None) -> None:
+        self.agent, self.name, self.actions = agent, name, 0
+        if hasattr(agent, "start"):
+            agent.start(seed)
+        self.window = count("the agent's window", getattr(agent, "window", 1))
+        self.passes = count("the agent's passes", getattr(agent, "passes", 1))
+        self.explore = number("the agent's explore", getattr(agent, "explore", 0.0), 0, 1)
+        self.scaling = getattr(agent, "scaling", None)
+        choice("the agent's scaling", self.scaling, [None, "none", "unit", "running"])
+        self.width: int = getattr(agent, "features", None) or (not self.scaling and width) or 1
+
+    def set_actions(self, actions: int) -> None:
+        self.agent.set_actions(actions)
+        self.actions = actions
+
+    def scores(self, arrays: Arrays) -> Table:
+        rows = self._rows(arrays)
+        return self._table("scores", self.agent.scores(rows), rows.shape[0])
+
+    def assess(self, arrays: Arrays, lists: Lists, round: int | None) -> tuple[Table, Table]:
+        allowed, size = as_allowed(lists, self.actions), len(arrays[0]) - 1
+        if hasattr(self.agent, "assess"):
+            given = self.agent.assess(self._rows(arrays), allowed, round)
+            belief = self._distribution("belief", given[0], size, allowed)
+            if given[1] is given[0]:
+                return belief, belief
+            return belief, self._distribution("policy", given[1], size, allowed)
+        scores = self.scores(arrays).astype(np.float64)
+        if allowed is not None:
+            scores[~allowed] = -np.inf
+        scores -= scores.max(axis=1, keepdims=True)
+        policy = (scores == 0).astype(np.float32)
+        return self._distribution("belief", np.exp(scores), size, None), policy
+
+    def learn(self, columns: dict[str, Any]) -> None:
+        rows = self._rows(columns["rows"])
+        self.width = rows.shape[1]
+        self.agent.learn(Lessons.from_core(columns, rows, self.actions))
+
+    def save(self) -> bytes:
+        return self.width.to_bytes(8, "little") + pack(self.agent.state())
+
+    def restore(self, packed: bytes) -> None:
+        self.width = int.from_bytes(packed[:8], "little")
+        self.agent.restore(unpack(packed[8:]))
+
+    def _rows(self, arrays: Arrays) -> Rows:
+        starts, indices, values = arrays
+        width = max(self.width, int(indices.max(initial=0)) + 1)
+        # scikit-learn takes 32-bit indices only.
+        narrow = (values, indices.astype(np.int32), starts.astype(np.int32))
+        return sparse.csr_array(narrow, (len(starts) - 1, width))
+
+    def _table(self, what: str, given: ArrayLike, rows: int) -> Table:
+        with np.errstate(over="ignore"):
+            table = np.ascontiguousarray(given, dtype=np.float32)
+        if table.shape != (rows, self.actions):
+            expected = (rows, self.actions)
+            raise ValueError(f"agent {self.name}: {what} of shape {table.shape}, not {expected}")
+        if not np.isfinite(table).all():
+            raise ValueError(f"agent {self.name}: NaN or infinity in its {what}")
+        return table
+
+    def _distribution(
+        self, what: str, given: ArrayLike, rows: int, allowed: NDArray[np.bool_] | None
+    ) -> Table:
+        table = self._table(what, given, rows)
+        if allowed is not None:
+            table = table * allowed
+        totals = table.sum(axis=1, keepdims=True)
+        if table.min() < 0 or not totals.all():
+            raise ValueError(f"agent {self.name}: its {what} is negative, or 0 on all allowed")
+        normalised: Table = table / totals
+        return normalised
+
+
+class GateAdapter:
+    """Gives a gate its `Moment`, and saves its state if it has any."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.gate: Any = gate
+
+    def ask(self, *moment: Any) -> Any:
+        return self.gate.ask(Moment(*moment))
+
+    def save(self) -> bytes:
+        return pack(self.gate.state()) if hasattr(self.gate, "state") else b""
+
+    def restore(self, packed: bytes) -> None:
+        if packed:
+            self.gate.restore(unpack(packed))
+
+
+class FeedbackAdapter:
+    """Holds a feedback to the actions on offer, and to weights from 0 to 1."""
+
+    def __init__(self, feedback: Feedback) -> None:
+        self.feedback = feedback
+
+    def play(self, *fields: Any) -> int | None:
+        action = self.feedback.play(offer := Offer(*fields))
+        choice("the action that feedback plays", action, [None, *offer.actions])
+        return action
+
+    def teach(self, *fields: Any) -> tuple[float | None, float]:
+        penalty, weight = self.feedback.teach(Evidence(*fields))
+        checked = None if penalty is None else number("feedback's penalty", penalty)
+        return checked, number("feedback's weight", weight, 0, 1)
+
+
+class ExpertAdapter:
+    """Asks a callable about a row, and numbers its advice."""
+
+    def __init__(self, expert: Expert, data: Dataset, rows: NDArray[np.intp]) -> None:
+        self.expert, self.data, self.rows = expert, data, rows
+        self.numbers = Numbers(data.actions)
+
+    def answer(self, round: int, row: int) -> tuple[str, list[int]] | None:
+        advice = self.expert(Question(round, int(self.rows[row]), self.data))
+        return None if advice is None else ("expert", self.numbers(advice))
+
+
+def agent_part(agent: AgentRecipe | Agent, seed: int, width: int | None) -> object:
+    """A fresh agent, as the core takes it."""
+    if not isinstance(agent, AgentRecipe):
+        return AgentAdapter(copy.deepcopy(agent), describe(agent), seed, width)
+    built = agent.build()
+    return agent.for_core() if built is None else AgentAdapter(built, agent.name, seed, width)
+
+
+def gate_part(gate: GateRecipe | Gate) -> object:
+    """A fresh gate, as the core takes it."""
+    return gate.for_core() if isinstance(gate, GateRecipe) else GateAdapter(copy.deepcopy(gate))
+
+
+def feedback_part(feedback: FeedbackRecipe | Feedback) -> object:
+    """A feedback, as the core takes it."""
+    if isinstance(feedback, FeedbackRecipe):
+        return feedback.for_core()
+    return FeedbackAdapter(feedback)
+
+
+def expert_part(
+    expert: Simulated | Recorded | Expert, data: Dataset, rows: NDArray[np.intp]
+) -> object:
+    """An expert on these rows of `data`, as the core takes it."""
+    if isinstance(expert, Simulated):
+        return expert.for_core()
+    if isinstance(expert, Recorded):
+        return expert.for_core(data, rows)
+    return ExpertAdapter(expert, data, rows)

@@ -1,0 +1,45 @@
+"""An agent scores actions for a context and learns from lessons. It knows no gate or expert."""
+
+from typing import TYPE_CHECKING, Any
+
+from cbhf.agents.protocol import Agent, Lessons
+from cbhf.agents.recipe import AgentRecipe
+from cbhf.recipe import imported, resolve
+
+if TYPE_CHECKING:
+    from cbhf.agents.softmax import Softmax as Softmax
+
+__all__ = ["AGENTS", "Agent", "AgentLike", "AgentRecipe", "Lessons", "as_agent"]
+
+AGENTS = {
+    "softmax": "cbhf.agents.softmax:Softmax",
+    "linucb": "cbhf.agents.linear:LinUCB",
+    "diagonal-linucb": "cbhf.agents.linear:DiagonalLinUCB",
+    "bootstrap-ts": "cbhf.agents.linear:BootstrapTS",
+    "tamer": "cbhf.agents.linear:Tamer",
+    "ppo": "cbhf.neural.recipes:PPO",
+    "ppo-lstm": "cbhf.neural.recipes:PPOLSTM",
+    "reinforce": "cbhf.neural.recipes:Reinforce",
+    "actor-critic": "cbhf.neural.recipes:ActorCritic",
+    "ee-net": "cbhf.neural.recipes:EENet",
+}
+AgentLike = str | AgentRecipe | Agent | type[Any]
+
+
+def as_agent(agent: AgentLike) -> AgentRecipe | Agent:
+    """The recipe that a string or a class stands for."""
+    found = resolve("agent", agent, AGENTS)
+    if not isinstance(found, AgentRecipe | Agent):
+        needed = ("set_actions", "scores", "learn", "state", "restore")
+        lacks = ", ".join(method for method in needed if not hasattr(found, method))
+        raise TypeError(f"agent: {found!r} is no name or agent; it lacks {lacks}")
+    return found
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for path in AGENTS.values():
+            if path.endswith(f":{name}"):
+                return imported(path)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

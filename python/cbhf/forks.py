@@ -1,0 +1,50 @@
+"""A fork waits for every bandit to be idle, and the child's ids start afresh."""
+
+import os
+import secrets
+import threading
+import weakref
+
+from cbhf import _core
+
+
+class Guard:
+    """The lock around one core bandit, and the source of its ids."""
+
+    def __init__(self, core: _core.Bandit) -> None:
+        self.core, self.lock = core, threading.RLock()
+        self.renew_ids()
+        with _registry:
+            _guards.add(self)
+
+    def renew_ids(self) -> None:
+        """From now on, give ids that no other bandit, load, copy or fork gives."""
+        self.core.set_prefix(secrets.token_hex(8))
+
+
+_registry = threading.RLock()
+_guards: weakref.WeakSet[Guard] = weakref.WeakSet()
+_held: list[Guard] = []
+
+
+def _hold() -> None:
+    _registry.acquire()
+    for guard in list(_guards):
+        guard.lock.acquire()
+        _held.append(guard)
+
+
+def _release() -> None:
+    while _held:
+        _held.pop().lock.release()
+    _registry.release()
+
+
+def _release_in_child() -> None:
+    for guard in _held:
+        guard.renew_ids()
+    _release()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(before=_hold, after_in_parent=_release, after_in_child=_release_in_child)

@@ -1,0 +1,187 @@
+"""A gate says whether to ask. The mathematics of the built-in ones is in the core."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from cbhf.arguments import choice, count, number, seconds
+from cbhf.recipe import Recipe, resolve, to_json
+
+
+class Moment(NamedTuple):
+    """What a gate sees. Counts run from when the gate was put in place."""
+
+    belief: NDArray[np.float32]
+    """Each action's probability of being the best; 0 where it is not allowed."""
+    entropy: float
+    """Of the belief, in nats."""
+    indices: NDArray[np.uint32]
+    values: NDArray[np.float32]
+    round: int
+    horizon: int | None
+    spent: int
+    """Questions asked, less those refunded."""
+    calm: int
+    """Rounds since rewards last fell for good, or an action was added."""
+    now: float
+    """The bandit's clock, in seconds; 0 in a simulation."""
+    draw: float
+    """This round's seeded uniform draw from [0, 1)."""
+
+    @property
+    def context(self) -> "sparse.csr_array[np.float32]":
+        """The encoded context, as a matrix of one row."""
+        width = int(self.indices.max(initial=0)) + 1
+        return sparse.csr_array((self.values, self.indices, [0, len(self.values)]), (1, width))
+
+
+@runtime_checkable
+class Gate(Protocol):
+    """A gate of your own. Every bandit works on its own deep copy.
+
+    One that keeps state also has `state()` and `restore(state)`, as an agent does.
+    """
+
+    def ask(self, moment: Moment) -> bool:
+        """Whether to ask about this round."""
+        ...
+
+
+@dataclass(frozen=True)
+class GateRecipe(Recipe):
+    """The settings of a built-in gate."""
+
+    def never_asks(self, actions: int) -> bool:
+        """Whether no round with this many actions can make it ask."""
+        return getattr(self, "share", None) == 0
+
+
+@dataclass(frozen=True)
+class Budget(GateRecipe):
+    """Spends a `share` of the rounds, or a rate such as "60/day", on the most uncertain ones.
+
+    With a horizon the limit is share × horizon. Otherwise credit starts at `head_start` (100, and
+    for a rate at most one period's worth), accrues each round or second, and is saved up to `cap`
+    (1,000; for a rate, one period's worth). Uncertainty is judged `by` the belief's "entropy" or
+    its "doubt", 1 − max p.
+
+    >>> Budget("60/day").for_core()[1]
+    '{"questions": 60.0, "seconds": 86400.0, "head_start": 60.0, "cap": 61.0, "by": "doubt"}'
+    """
+
+    name = "budget"
+    share: float | str = 0.1
+    _: KW_ONLY
+    head_start: float | None = None
+    cap: float | None = None
+    by: Literal["doubt", "entropy"] = "doubt"
+
+    def __post_init__(self) -> None:
+        choice("by", self.by, ["doubt", "entropy"])
+        self.for_core()
+
+    def for_core(self) -> tuple[str, str]:
+        """The rate and the limits, worked out."""
+        if isinstance(self.share, str):
+            amount, _, unit = self.share.partition("/")
+            if not (unit and amount.strip().replace(".", "", 1).isdecimal()):
+                raise ValueError(f'share must be 0 to 1 or like "60/day", not {self.share!r}')
+            questions, period = float(amount), seconds("the period of the rate", unit)
+            head_start, cap = min(questions, 100.0), questions + 1
+        else:
+            questions, period = number("share", self.share, 0, 1), None
+            head_start, cap = 100.0 * (questions > 0), 1000.0
+        if self.head_start is not None:
+            head_start = number("head_start", self.head_start, 0)
+        cap = max(cap, head_start) if self.cap is None else number("cap", self.cap, 1)
+        limits = {"head_start": min(head_start, cap), "cap": cap, "by": self.by}
+        return self.name, to_json({"questions": questions, "seconds": period, **limits})
+
+
+@dataclass(frozen=True)
+class Entropy(GateRecipe):
+    """Asks when the belief's entropy exceeds `threshold` nats (Seraj et al., Algorithm 1).
+
+    >>> Entropy(6.5).never_asks(159)  # ln 159 is 5.07
+    True
+    """
+
+    name = "entropy"
+    threshold: float
+
+    def __post_init__(self) -> None:
+        number("threshold", self.threshold, 0)
+
+    def never_asks(self, actions: int) -> bool:
+        """Entropy never exceeds ln(actions)."""
+        return self.threshold >= math.log(actions)
+
+
+@dataclass(frozen=True)
+class Periodic(GateRecipe):
+    """Asks in the first round and in every `every`th after it."""
+
+    name = "periodic"
+    every: int
+
+    def __post_init__(self) -> None:
+        count("every", self.every)
+
+
+@dataclass(frozen=True)
+class _Share(GateRecipe):
+    share: float
+
+    def __post_init__(self) -> None:
+        number("share", self.share, 0, 1)
+
+
+@dataclass(frozen=True)
+class Random(_Share):
+    """Asks with probability `share`."""
+
+    name = "random"
+
+
+@dataclass(frozen=True)
+class First(_Share):
+    """Asks in the first `share` of the horizon."""
+
+    name = "first"
+
+
+@dataclass(frozen=True)
+class Always(GateRecipe):
+    """Asks in every round."""
+
+    name = "always"
+
+
+@dataclass(frozen=True)
+class Never(GateRecipe):
+    """Asks in no round."""
+
+    name = "never"
+
+    def never_asks(self, actions: int) -> bool:
+        """True."""
+        return True
+
+
+GateLike = str | GateRecipe | Gate | type[Any]
+GATES = {
+    recipe.name: f"{__name__}:{recipe.__name__}"
+    for recipe in (Budget, Entropy, Periodic, Random, First, Always, Never)
+}
+
+
+def as_gate(gate: GateLike) -> GateRecipe | Gate:
+    """The recipe that a string or a class stands for."""
+    found = resolve("gate", gate, GATES)
+    if not isinstance(found, GateRecipe | Gate):
+        raise TypeError(f"gate must be a string, a gate or have an ask method, not {gate!r}")
+    return found

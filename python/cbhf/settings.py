@@ -1,0 +1,113 @@
+"""A bandit's settings: checked once, turned into fresh parts, and saved as JSON."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any, Self
+
+from cbhf.adapters import agent_part, feedback_part, gate_part
+from cbhf.agents import AGENTS, Agent, AgentRecipe, as_agent
+from cbhf.arguments import Duration, count, number, seconds
+from cbhf.feedback import FEEDBACK, Feedback, FeedbackRecipe, as_feedback
+from cbhf.gates import GATES, First, Gate, GateRecipe, as_gate
+from cbhf.recipe import Recipe, imported, to_json
+
+_KINDS = {
+    "agent": (AGENTS, as_agent),
+    "gate": (GATES, as_gate),
+    "feedback": (FEEDBACK, as_feedback),
+}
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How many decisions may be open, and for how many seconds."""
+
+    max_open: int
+    reward_after: float | None
+    default_reward: float | None
+    answer_within: float | None
+
+    @classmethod
+    def checked(
+        cls,
+        max_open: int,
+        reward_after: Duration | None,
+        default_reward: float | None,
+        answer_within: Duration | None,
+    ) -> Self:
+        """The limits that `Bandit`'s arguments of these names stand for."""
+        if default_reward is not None and reward_after is None:
+            raise ValueError("default_reward needs reward_after, the time after which it is given")
+        after = None if reward_after is None else seconds("reward_after", reward_after)
+        return cls(
+            count("max_open", max_open),
+            after,
+            None if default_reward is None else number("default_reward", default_reward),
+            after if answer_within is None else seconds("answer_within", answer_within),
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The recipes and numbers that a bandit was made with."""
+
+    agent: AgentRecipe | Agent
+    gate: GateRecipe | Gate
+    feedback: FeedbackRecipe | Feedback
+    horizon: int | None
+    seed: int
+    limits: Limits
+
+    def __post_init__(self) -> None:
+        count("seed", self.seed, 0, 2**64 - 1)
+        if self.horizon is not None:
+            count("horizon", self.horizon)
+        elif isinstance(self.gate, First):
+            raise ValueError(f"gate {self.gate} needs a horizon")
+
+    def parts(self, width: int | None = None) -> tuple[object, object, object]:
+        """A fresh agent, gate and feedback for the core. `width` is that of the rows, if known."""
+        agent = agent_part(self.agent, int(self.seed), width)
+        return agent, gate_part(self.gate), feedback_part(self.feedback)
+
+    def to_saved(self) -> dict[str, Any]:
+        """JSON values alone."""
+        parts = {kind: _saved(kind, getattr(self, kind)) for kind in _KINDS}
+        return {**parts, "horizon": self.horizon, "seed": self.seed, "limits": vars(self.limits)}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any], **given: Any) -> Self:
+        """The inverse of `to_saved`, given the user's own parts by kind."""
+        agent, gate, feedback = (_revived(kind, saved[kind], given[kind]) for kind in _KINDS)
+        limits = Limits(**saved["limits"])
+        return cls(agent, gate, feedback, saved["horizon"], saved["seed"], limits)
+
+
+def _saved(kind: str, part: object) -> dict[str, Any]:
+    maker = type(part)
+    path = f"{maker.__module__}:{maker.__name__}"
+    name = part.name if isinstance(part, Recipe) and path in _KINDS[kind][0].values() else None
+    arguments = inspect.signature(maker).parameters
+    settings = {key: getattr(part, key) for key in arguments if hasattr(part, key)}
+    try:
+        to_json(settings)
+    except (TypeError, ValueError):
+        return {"name": name, "class": maker.__name__, "settings": None}
+    return {"name": name, "class": maker.__name__, "settings": settings}
+
+
+def _revived(kind: str, saved: dict[str, Any], given: Any) -> Any:
+    """A file names built-in parts only: no code is imported on its word."""
+    table, as_part = _KINDS[kind]
+    if given is None and saved["name"]:
+        given = imported(table[saved["name"]])
+    if isinstance(given, type) and saved["settings"] is not None:
+        settings = saved["settings"] if given.__name__ == saved["class"] else {}
+        given = given(**{k: tuple(v) if isinstance(v, list) else v for k, v in settings.items()})
+    if given is None or isinstance(given, type):
+        what = saved["class"] + ("(...)" if saved["settings"] is None else "")
+        raise ValueError(f"its {kind} is your own: pass {kind}={what} to Bandit.load")
+    part = as_part(given)
+    if type(part).__name__ != saved["class"]:
+        raise ValueError(f"its {kind} is a {saved['class']}, not a {type(part).__name__}")
+    return part

@@ -1,0 +1,205 @@
+"""A simulation: the live bandit, fed from a labelled data set."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbhf import _core
+from cbhf.adapters import expert_part
+from cbhf.agents import AgentLike, AgentRecipe, as_agent
+from cbhf.arguments import choice, count, number
+from cbhf.bandit import Bandit
+from cbhf.data.dataset import Dataset
+from cbhf.data.matrix import lend
+from cbhf.experts import ExpertLike, as_expert
+from cbhf.feedback import FeedbackLike
+from cbhf.gates import Budget, Entropy, GateLike, as_gate
+from cbhf.recipe import to_json
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_ROUNDS = 200_000_000
+
+
+class NeverAsksWarning(UserWarning):
+    """An entropy threshold lies above any entropy that the data's actions allow."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewards:
+    """How rewards reach the bandit. Reported reward and regret stay those of the labels, 0 or 1.
+
+    A right action pays `high` with probability `pays`, and anything else pays `low`. A share
+    `arrive` of the rewards comes, `delay` rounds late.
+    """
+
+    delay: int = 0
+    arrive: float = 1.0
+    pays: float = 1.0
+    low: float = 0.0
+    high: float = 1.0
+
+    def __post_init__(self) -> None:
+        count("delay", self.delay, 0)
+        number("arrive", self.arrive, 0, 1)
+        number("pays", self.pays, 0, 1)
+        number("high", self.high, number("low", self.low), above=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The result of a simulation."""
+
+    summary: dict[str, Any]
+    """rounds, questions, reward (mean a round), regret, regret_asked, regret_unasked (totals),
+    held_out, seconds (the loop alone), rounds_per_second and window."""
+    bandit: Bandit
+    data: Dataset = field(repr=False)
+    columns: dict[str, NDArray[Any]] = field(repr=False)
+    """The trace as NumPy arrays, but for `round` and `advice`."""
+    _advice: tuple[NDArray[Any], NDArray[Any], NDArray[Any]] = field(repr=False)
+    _curve: list[tuple[int, float, float]] = field(repr=False)
+
+    @cached_property
+    def trace(self) -> "pl.DataFrame":
+        """One row a round. Actions are places in `data.actions`, and `row` is a row of `data`.
+
+        `action` was played and `own` was the agent's choice. `probability` is null where the
+        expert chose, and `advice` where there was no answer.
+        """
+        import polars as pl
+
+        rounds, ends, advised = self._advice
+        slices = {"round": rounds, "end": ends, "size": np.diff(ends.astype(np.int64), prepend=0)}
+        answers = pl.DataFrame(slices).cast(pl.Int64)
+        end, size = pl.col("end"), pl.col("size")
+        places = pl.int_ranges(end - size, end)
+        advice = places.list.eval(pl.lit(pl.Series(advised)).gather(pl.element()))
+        trace = pl.DataFrame({"round": np.arange(self.summary["rounds"]), **self.columns})
+        return trace.with_columns(pl.col("probability").fill_nan(None)).join(
+            answers.select("round", advice=advice), on="round", how="left", maintain_order="left"
+        )
+
+    @cached_property
+    def curve(self) -> "pl.DataFrame":
+        """Held-out reward every `evaluate_every` rounds: `greedy`, and `sampled` from the policy."""
+        import polars as pl
+
+        schema = {"round": pl.Int64, "greedy": pl.Float64, "sampled": pl.Float64}
+        return pl.DataFrame(self._curve, schema=schema, orient="row")
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A simulation whose arguments have been checked, ready for the core."""
+
+    bandit: Bandit
+    data: Dataset
+    rows: NDArray[np.intp]
+    """The rows of `data` that are trained on."""
+    expert: object
+    plan: str
+    train: tuple[_core.Matrix, _core.Matrix]
+    test: tuple[_core.Matrix, _core.Matrix] | None
+
+    def finished(self, results: dict[str, Any]) -> Run:
+        """The run that the core's results stand for."""
+        columns = {**results["columns"], "row": self.rows[results["columns"]["row"]]}
+        summary, advice, curve = results["summary"], results["advice"], results["curve"]
+        return Run(summary, self.bandit, self.data, columns, advice, curve)
+
+
+def split(data: Dataset, seed: int) -> tuple[NDArray[np.intp], Dataset, Dataset]:
+    """The numbers of the training rows, those rows, and the held-out ones.
+
+    Without `data.test`, a seeded fifth is held out.
+    """
+    if data.test is not None:
+        return np.arange(len(data)), data, data.test
+    order = np.random.default_rng(seed).permutation(len(data))
+    held_out, rows = map(np.sort, np.split(order, [len(data) // 5]))
+    return rows, data.take(rows), data.take(held_out)
+
+
+def prepare(
+    data: Dataset,
+    agent: AgentLike = "softmax",
+    gate: GateLike = "budget",
+    feedback: FeedbackLike | None = None,
+    expert: ExpertLike = 0.9,
+    rounds: int | None = None,
+    seed: int = 0,
+    *,
+    rewards: Rewards | None = None,
+    evaluate_every: int | None = None,
+    preset: Literal["paper"] | None = None,
+) -> Prepared:
+    """Check the arguments of `simulate`, and make its fresh bandit."""
+    if not isinstance(data, Dataset):
+        raise TypeError(f"data must be a Dataset, from cbhf.load or cbhf.read, not {data!r:.60}")
+    if not isinstance(rewards, Rewards | None):
+        raise TypeError(f"rewards must be a cbhf.Rewards, not {rewards!r}")
+    choice("preset", preset, [None, "paper"])
+    agent, gate, expert = as_agent(agent), as_gate(gate), as_expert(expert)
+    if preset and isinstance(agent, AgentRecipe):
+        agent, rounds = agent.paper(), agent.paper_rounds if rounds is None else rounds
+    if isinstance(gate, Budget) and isinstance(gate.share, str):
+        raise ValueError(f"gate {gate}: a simulation has no clock, so give a share of the rounds")
+    if isinstance(gate, Entropy) and gate.never_asks(actions := len(data.actions)):
+        most = f"with {actions} actions, entropy is at most ln {actions} = {np.log(actions):.2f}"
+        warnings.warn(f"gate {gate} never asks: {most}", NeverAsksWarning, stacklevel=3)
+
+    rows, train, test = split(data, count("seed", seed, 0, 2**64 - 1))
+    if not len(train):
+        raise ValueError("data has no rows")
+    rounds = len(train) if rounds is None else count("rounds", rounds, 1, MAX_ROUNDS)
+    every = None if evaluate_every is None else count("evaluate_every", evaluate_every)
+    plan = {"rounds": rounds, "evaluate_every": every, "rewards": vars(rewards or Rewards())}
+    feedback = ("ar" if preset else "teach") if feedback is None else feedback
+    return Prepared(
+        Bandit(data.actions, agent, gate, feedback, horizon=rounds, seed=seed, embed=data.encoder),
+        data,
+        rows,
+        expert_part(expert, data, rows),
+        to_json(plan),
+        (lend(train.features), lend(train.labels)),
+        (lend(test.features), lend(test.labels)) if len(test) else None,
+    )
+
+
+def simulate(
+    data: Dataset,
+    agent: AgentLike = "softmax",
+    gate: GateLike = "budget",
+    feedback: FeedbackLike | None = None,
+    expert: ExpertLike = 0.9,
+    rounds: int | None = None,
+    seed: int = 0,
+    *,
+    progress: Callable[[int], object] | None = None,
+    rewards: Rewards | None = None,
+    evaluate_every: int | None = None,
+    preset: Literal["paper"] | None = None,
+) -> Run:
+    """Play a fresh bandit through one shuffled pass of `data`, or through `rounds`.
+
+    `feedback` is "teach" unless given. `expert` is a quality, an expert or a callable. Without
+    `data.test`, a seeded fifth of the rows is held out. `preset="paper"` takes the paper's
+    settings for the agent, its run length and "ar". `progress` is told the rounds done.
+
+    >>> import cbhf
+    >>> run = cbhf.simulate(cbhf.load("demo"), gate="periodic:10", rounds=1000)
+    >>> run.summary["questions"], len(run.trace)
+    (100, 1000)
+    """
+    options: Any = {"rewards": rewards, "evaluate_every": evaluate_every, "preset": preset}
+    ready = prepare(data, agent, gate, feedback, expert, rounds, seed, **options)
+    core = ready.bandit._core
+    results = _core.simulate(core, ready.expert, ready.plan, ready.train, ready.test, progress)
+    return ready.finished(results)

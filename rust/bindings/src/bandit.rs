@@ -1,0 +1,501 @@
+//! The live bandit. `cbhf.Bandit` holds a lock around every call.
+
+use cbhf_core::data::{Row, RowBuf};
+use cbhf_core::encoder::Encoder;
+use cbhf_core::error::reserve;
+use cbhf_core::live::{Live, Name};
+use cbhf_core::round::{self, Decision, Logged, Request, Timing};
+use cbhf_core::state;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::error::OrRaise;
+use crate::matrix::Matrix;
+use crate::names::{name, names, optional, to_python};
+use crate::parts::{self, Part};
+use crate::pulse::detached;
+use crate::simulation::{Data, lend};
+
+type Any<'py> = Bound<'py, PyAny>;
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+/// The fields of `cbhf.Decision`.
+type Fields = (
+    Py<PyAny>,
+    Py<PyAny>,
+    Option<f64>,
+    f64,
+    bool,
+    bool,
+    f64,
+    u64,
+    Option<String>,
+);
+/// Scores, beliefs and probabilities (flat, over every action there has been), entropies, best.
+type Assessed<'py> = (
+    Array<'py, f32>,
+    Array<'py, f32>,
+    Array<'py, f64>,
+    Array<'py, f64>,
+    Vec<Py<PyAny>>,
+);
+
+#[pyclass(module = "cbhf._core")]
+pub struct Bandit {
+    pub live: Live,
+    encoder: Encoder,
+    row: RowBuf,
+}
+
+impl Bandit {
+    fn around(live: Live) -> Self {
+        Self {
+            live,
+            encoder: Encoder::default(),
+            row: RowBuf::default(),
+        }
+    }
+
+    fn allowed(&self, allowed: &Any) -> PyResult<Option<Vec<u32>>> {
+        if allowed.is_none() {
+            return Ok(None);
+        }
+        match names(allowed, "allowed")? {
+            none if none.is_empty() => Err(PyValueError::new_err("allowed: it holds no action")),
+            some => self
+                .live
+                .actions()
+                .numbers(&some, "allowed")
+                .map(Some)
+                .or_raise(),
+        }
+    }
+
+    fn action(&self, py: Python, action: u32) -> PyResult<Py<PyAny>> {
+        to_python(py, self.live.actions().name(action))
+    }
+
+    fn fields(
+        &self,
+        py: Python,
+        id: &Name,
+        decision: &Decision,
+        note: Option<String>,
+    ) -> PyResult<Fields> {
+        let &Decision {
+            round,
+            action,
+            probability,
+            floor,
+            entropy,
+            ask,
+        } = decision;
+        let (id, action) = (to_python(py, id)?, self.action(py, action)?);
+        Ok((
+            id,
+            action,
+            Some(probability),
+            entropy,
+            ask,
+            false,
+            floor,
+            round,
+            note,
+        ))
+    }
+
+    /// Ends a transition: what it made due is learned, and what is overdue by now expires.
+    fn settle(&mut self, now: f64) -> PyResult<()> {
+        self.live
+            .tick(now)
+            .and_then(|()| self.live.bandit.flush())
+            .or_raise()
+    }
+
+    fn assess_rows<'py>(
+        &mut self,
+        py: Python<'py>,
+        rows: &[Row],
+        allowed: &[Option<Vec<u32>>],
+        look: bool,
+    ) -> PyResult<Assessed<'py>> {
+        let actions = self.live.bandit.actions();
+        let (mut scores, mut beliefs, mut probabilities) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut entropies, mut best, mut block) = (Vec::new(), Vec::new(), Vec::new());
+        let size = rows.len() * actions;
+        reserve(&mut scores, size, "the scores").or_raise()?;
+        reserve(&mut beliefs, size * usize::from(look), "the beliefs").or_raise()?;
+        reserve(
+            &mut probabilities,
+            size * usize::from(look),
+            "the probabilities",
+        )
+        .or_raise()?;
+        for (rows, allowed) in rows.chunks(256).zip(allowed.chunks(256)) {
+            self.live.bandit.scores(rows, &mut block).or_raise()?;
+            for (scores, allowed) in block.chunks(actions).zip(allowed) {
+                best.push(self.action(py, self.live.bandit.best(scores, allowed.as_deref()))?);
+            }
+            scores.extend(&block);
+            if look {
+                for look in self
+                    .live
+                    .bandit
+                    .look(&requests(rows, allowed, true))
+                    .or_raise()?
+                {
+                    beliefs.extend(&look.assessment.belief);
+                    probabilities.resize(beliefs.len(), 0.0);
+                    look.probabilities(&mut probabilities[beliefs.len() - actions..]);
+                    entropies.push(look.entropy());
+                }
+            }
+            py.check_signals()?;
+        }
+        Ok((
+            scores.into_pyarray(py),
+            beliefs.into_pyarray(py),
+            probabilities.into_pyarray(py),
+            entropies.into_pyarray(py),
+            best,
+        ))
+    }
+}
+
+fn requests<'a>(
+    rows: &[Row<'a>],
+    allowed: &'a [Option<Vec<u32>>],
+    may_ask: bool,
+) -> Vec<Request<'a>> {
+    let request = |(&row, allowed): (&Row<'a>, &'a Option<Vec<u32>>)| Request {
+        allowed: allowed.as_deref(),
+        may_ask,
+        ..row.into()
+    };
+    rows.iter().zip(allowed).map(request).collect()
+}
+
+fn each_once(mut rounds: Vec<u64>) -> PyResult<()> {
+    rounds.sort_unstable();
+    match rounds.windows(2).any(|pair| pair[0] == pair[1]) {
+        true => Err(PyValueError::new_err("decisions: one stands twice")),
+        false => Ok(()),
+    }
+}
+
+#[pymethods]
+impl Bandit {
+    #[new]
+    fn new(
+        actions: Any,
+        parts: (Part, Part, Part),
+        limits: &str,
+        horizon: Option<u64>,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let (names, parts) = (
+            names(&actions, "actions")?,
+            parts::build(actions.py(), parts, seed)?,
+        );
+        let bandit = round::Bandit::new(parts, names.len(), horizon, seed).or_raise()?;
+        let limits = state::settings(limits).or_raise()?;
+        Live::new(bandit, names, limits)
+            .map(Self::around)
+            .or_raise()
+    }
+
+    #[staticmethod]
+    fn restore(
+        py: Python,
+        parts: (Part, Part, Part),
+        seed: u64,
+        states: [Bound<PyBytes>; 4],
+    ) -> PyResult<Self> {
+        let states = states.each_ref().map(|state| state.as_bytes());
+        Live::restore(parts::build(py, parts, seed)?, states)
+            .map(Self::around)
+            .or_raise()
+    }
+
+    fn save<'py>(&mut self, py: Python<'py>) -> PyResult<Vec<Array<'py, u8>>> {
+        self.live.bandit.flush().or_raise()?;
+        Ok(self
+            .live
+            .save()
+            .or_raise()?
+            .map(|state| state.into_pyarray(py))
+            .into())
+    }
+
+    fn set_encoder(&mut self, encoder: PyRef<crate::encoder::Encoder>) {
+        self.encoder = encoder.0.clone();
+    }
+
+    fn set_prefix(&mut self, prefix: String) {
+        self.live.prefix = prefix;
+    }
+
+    fn set_limits(&mut self, limits: &str) -> PyResult<()> {
+        *self.live.limits() = state::settings(limits).or_raise()?;
+        Ok(())
+    }
+
+    fn set_gate(&mut self, gate: Part, horizon: Option<u64>) -> PyResult<()> {
+        self.live.bandit.set_gate(gate.into_gate()?, horizon);
+        Ok(())
+    }
+
+    /// The number and the name of each action in use.
+    fn actions(&self, py: Python) -> PyResult<Vec<(u32, Py<PyAny>)>> {
+        let bandit = &self.live.bandit;
+        let active = (0..bandit.actions() as u32).filter(|&action| bandit.is_active(action));
+        active
+            .map(|action| Ok((action, self.action(py, action)?)))
+            .collect()
+    }
+
+    fn add_action(&mut self, action: Any) -> PyResult<()> {
+        self.live.add_action(name(&action, "action")?).or_raise()
+    }
+
+    fn remove_action(&mut self, action: Any) -> PyResult<()> {
+        self.live
+            .remove_action(&name(&action, "action")?)
+            .or_raise()
+    }
+
+    /// `recorded` is an earlier (action, probability, floor, entropy), to apply with `ask` as it is.
+    fn decide(
+        &mut self,
+        context: Any,
+        allowed: Any,
+        id: Any,
+        ask: bool,
+        now: f64,
+        recorded: Option<(Any, f64, f64, f64)>,
+    ) -> PyResult<Fields> {
+        crate::context::encode(&self.encoder, &context, &mut self.row)?;
+        let (allowed, id) = (self.allowed(&allowed)?, optional(&id, "id")?);
+        let recorded = recorded.map(|(action, probability, floor, entropy)| {
+            let action = self
+                .live
+                .actions()
+                .number(&name(&action, "decision")?, "decision")
+                .or_raise()?;
+            PyResult::Ok(Decision {
+                round: 0,
+                action,
+                probability,
+                floor,
+                entropy,
+                ask,
+            })
+        });
+        let request = Request {
+            row: self.row.row(),
+            allowed: allowed.as_deref(),
+            may_ask: ask,
+            recorded: recorded.transpose()?,
+        };
+        let (id, decision) = &self.live.decide(&[request], vec![id], now).or_raise()?[0];
+        self.settle(now)?;
+        self.fields(context.py(), id, decision, None)
+    }
+
+    /// `allowed` and `ids` have an entry for each row.
+    fn decide_batch(
+        &mut self,
+        contexts: Bound<Matrix>,
+        allowed: Vec<Any>,
+        ids: Vec<Any>,
+        ask: bool,
+        now: f64,
+    ) -> PyResult<Vec<Fields>> {
+        let py = contexts.py();
+        let lent = contexts.get().lend(py)?;
+        let rows: Vec<Row> = lent.rows()?.iter().collect();
+        let allowed = allowed
+            .iter()
+            .map(|one| self.allowed(one))
+            .collect::<PyResult<Vec<_>>>()?;
+        let ids = ids
+            .iter()
+            .map(|id| optional(id, "ids"))
+            .collect::<PyResult<_>>()?;
+        let decided = self
+            .live
+            .decide(&requests(&rows, &allowed, ask), ids, now)
+            .or_raise()?;
+        self.settle(now)?;
+        decided
+            .iter()
+            .map(|(id, decision)| self.fields(py, id, decision, None))
+            .collect()
+    }
+
+    fn annotate(&mut self, round: u64, note: String) {
+        self.live.annotate(round, note);
+    }
+
+    /// Takes (id, actions, rejected, in time, the action that it led to before) for each answer.
+    /// Gives each decision's fields, and the action handed over if there is one.
+    fn advise(
+        &mut self,
+        py: Python,
+        answers: Vec<(Any, Any, Any, bool, Any)>,
+        expert: &str,
+        now: f64,
+    ) -> PyResult<Vec<(Fields, Option<Py<PyAny>>)>> {
+        let mut checked = Vec::new();
+        for (id, actions, rejected, in_time, recorded) in &answers {
+            let (id, actions, rejected) = (
+                name(id, "id")?,
+                names(actions, "actions")?,
+                names(rejected, "rejected")?,
+            );
+            let advice = self
+                .live
+                .check_advice(&id, &actions, &rejected, expert)
+                .or_raise()?;
+            let timing = match optional(recorded, "led_to")? {
+                Some(action) => {
+                    Timing::Recorded(self.live.actions().number(&action, "led_to").or_raise()?)
+                }
+                None if *in_time => Timing::InTime,
+                None => Timing::Late,
+            };
+            let fields = self.fields(py, &id, &self.live.find(&id).or_raise()?.1.decision, None)?;
+            checked.push((advice, timing, fields));
+        }
+        each_once(checked.iter().map(|one| one.0.round).collect())?;
+        let mut advised = Vec::new();
+        for (advice, timing, fields) in checked {
+            let handed = self.live.advise(advice, timing).or_raise()?;
+            advised.push((
+                fields,
+                handed.map(|action| self.action(py, action)).transpose()?,
+            ));
+        }
+        self.settle(now)?;
+        Ok(advised)
+    }
+
+    /// Takes (id, reward, played, correct) for each reward.
+    fn reward(&mut self, rewards: Vec<(Any, Any, Any, Any)>, now: f64) -> PyResult<()> {
+        let check = |(id, reward, played, correct): &(Any, Any, Any, Any)| {
+            let (played, correct) = (optional(played, "played")?, optional(correct, "correct")?);
+            let not_a_number =
+                |_| pyo3::exceptions::PyTypeError::new_err("reward must be a finite number");
+            let reward = reward.extract().map_err(not_a_number)?;
+            self.live
+                .check_reward(&name(id, "id")?, reward, played.as_ref(), correct.as_ref())
+                .or_raise()
+        };
+        let checked = rewards.iter().map(check).collect::<PyResult<Vec<_>>>()?;
+        each_once(checked.iter().map(|one| one.round).collect())?;
+        checked
+            .into_iter()
+            .try_for_each(|one| self.live.reward(one))
+            .or_raise()?;
+        self.settle(now)
+    }
+
+    /// Expires what is overdue and, given an id, that decision's question and perhaps its reward.
+    fn expire(&mut self, id: Any, reward: bool, now: f64) -> PyResult<()> {
+        if let Some(id) = optional(&id, "id")? {
+            self.live.expire(&id, reward).or_raise()?;
+        }
+        self.settle(now)
+    }
+
+    /// (id, question, reward, default reward) of what has expired since the last call.
+    #[expect(clippy::type_complexity)]
+    fn take_expired(&mut self, py: Python) -> PyResult<Vec<(Py<PyAny>, bool, bool, Option<f64>)>> {
+        let expired = self.live.expired.drain(..);
+        expired
+            .map(|e| Ok((to_python(py, &e.id)?, e.question, e.reward, e.default)))
+            .collect()
+    }
+
+    fn questions(&self, py: Python) -> PyResult<Vec<Fields>> {
+        let waiting = self.live.open().filter(|(_, record)| record.waiting);
+        waiting
+            .map(|(ticket, record)| {
+                self.fields(py, &ticket.id, &record.decision, ticket.note.clone())
+            })
+            .collect()
+    }
+
+    fn stats(&self) -> PyResult<String> {
+        state::json(&self.live.bandit.stats()).or_raise()
+    }
+
+    /// Without `look`, only the scores and the best action.
+    fn assess<'py>(
+        &mut self,
+        context: Any<'py>,
+        allowed: Any,
+        look: bool,
+    ) -> PyResult<Assessed<'py>> {
+        let mut row = RowBuf::default();
+        crate::context::encode(&self.encoder, &context, &mut row)?;
+        self.assess_rows(context.py(), &[row.row()], &[self.allowed(&allowed)?], look)
+    }
+
+    fn assess_batch<'py>(
+        &mut self,
+        contexts: Bound<'py, Matrix>,
+        allowed: Vec<Any>,
+    ) -> PyResult<Assessed<'py>> {
+        let lent = contexts.get().lend(contexts.py())?;
+        let allowed = allowed
+            .iter()
+            .map(|one| self.allowed(one))
+            .collect::<PyResult<Vec<_>>>()?;
+        self.assess_rows(
+            contexts.py(),
+            &lent.rows()?.iter().collect::<Vec<_>>(),
+            &allowed,
+            true,
+        )
+    }
+
+    /// `actions` names the columns of the labels.
+    fn fit(&mut self, data: Data, actions: Any) -> PyResult<()> {
+        let [features, labels] = &lend(&data)?;
+        let (features, labels) = (features.rows()?, labels.rows()?);
+        let numbers = self
+            .live
+            .actions()
+            .each(&names(&actions, "actions")?, "actions")
+            .or_raise()?;
+        detached(actions.py(), None, |pulse| {
+            self.live.bandit.fit(features, labels, &numbers, pulse)
+        })
+    }
+
+    fn fit_log(
+        &mut self,
+        contexts: Bound<Matrix>,
+        actions: Any,
+        rewards: PyReadonlyArray1<f64>,
+        probabilities: PyReadonlyArray1<f64>,
+    ) -> PyResult<()> {
+        let lent = contexts.get().lend(contexts.py())?;
+        let rows = lent.rows()?;
+        let actions = &self
+            .live
+            .actions()
+            .each(&names(&actions, "actions")?, "actions")
+            .or_raise()?;
+        let log = Logged {
+            actions,
+            rewards: rewards.as_slice()?,
+            probabilities: probabilities.as_slice()?,
+        };
+        detached(contexts.py(), None, |pulse| {
+            self.live.bandit.fit_log(rows, &log, pulse)
+        })
+    }
+}

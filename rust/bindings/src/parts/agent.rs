@@ -1,0 +1,157 @@
+//! An agent written in Python.
+
+use cbhf_core::agents::{Agent, Assessment, Query};
+use cbhf_core::data::{Row, RowBuf};
+use cbhf_core::lesson::Lesson;
+use cbhf_core::policy::Allowed;
+use cbhf_core::scaling::Scaler;
+use cbhf_core::{Result, state};
+use numpy::PyReadonlyArray2;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use super::batch::{LessonBatch, Lists, RowBatch};
+use crate::error::{OrRaise, in_python};
+
+pub struct PythonAgent {
+    adapter: Py<PyAny>,
+    window: usize,
+    passes: usize,
+    explore: f64,
+    /// `None` hands over the encoder's rows as they are.
+    scaler: Option<Scaler>,
+    scaled: RowBuf,
+    lessons: LessonBatch,
+}
+
+impl PythonAgent {
+    pub fn new(adapter: Bound<PyAny>) -> PyResult<Self> {
+        let scaling: Option<String> = adapter.getattr("scaling")?.extract()?;
+        let scaling = scaling.map(|name| state::settings(&format!("{name:?}")));
+        Ok(Self {
+            window: adapter.getattr("window")?.extract()?,
+            passes: adapter.getattr("passes")?.extract()?,
+            explore: adapter.getattr("explore")?.extract()?,
+            scaler: scaling.transpose().or_raise()?.map(Scaler::new),
+            adapter: adapter.unbind(),
+            scaled: RowBuf::default(),
+            lessons: LessonBatch::default(),
+        })
+    }
+
+    fn gather<'a>(&mut self, rows: impl Iterator<Item = Row<'a>>) -> RowBatch {
+        let mut batch = RowBatch::default();
+        for row in rows {
+            match &self.scaler {
+                Some(scaler) => {
+                    scaler.apply(row, &mut self.scaled);
+                    batch.push(self.scaled.row());
+                }
+                None => batch.push(row),
+            }
+        }
+        batch
+    }
+}
+
+impl Agent for PythonAgent {
+    fn window(&self) -> usize {
+        self.window
+    }
+
+    fn passes(&self) -> usize {
+        self.passes
+    }
+
+    fn set_actions(&mut self, count: usize) -> Result<()> {
+        self.flush()?;
+        in_python(|py| {
+            self.adapter
+                .call_method1(py, "set_actions", (count,))
+                .map(drop)
+        })
+    }
+
+    fn scores(&mut self, rows: &[Row], out: &mut [f32]) -> Result<()> {
+        let rows = self.gather(rows.iter().copied());
+        in_python(|py| {
+            let scores = self
+                .adapter
+                .bind(py)
+                .call_method1("scores", (rows.into_arrays(py),))?;
+            out.copy_from_slice(scores.extract::<PyReadonlyArray2<f32>>()?.as_slice()?);
+            Ok(())
+        })
+    }
+
+    fn assess(&mut self, queries: &[Query], out: &mut [Assessment]) -> Result<()> {
+        self.flush()?;
+        let rows = self.gather(queries.iter().map(|query| query.row));
+        let mut allowed = Lists::default();
+        for query in queries {
+            allowed.push(match query.allowed {
+                Allowed::All(_) => &[],
+                Allowed::Only(actions) => actions,
+            });
+        }
+        let round = queries.first().and_then(|query| query.round);
+        in_python(|py| {
+            let arguments = (rows.into_arrays(py), allowed.into_arrays(py), round);
+            let assessed = self.adapter.bind(py).call_method1("assess", arguments)?;
+            let (beliefs, policies): (PyReadonlyArray2<f32>, PyReadonlyArray2<f32>) =
+                assessed.extract()?;
+            let actions = beliefs.as_array().ncols();
+            let assessed = beliefs
+                .as_slice()?
+                .chunks(actions)
+                .zip(policies.as_slice()?.chunks(actions));
+            for (out, (belief, policy)) in out.iter_mut().zip(assessed) {
+                out.belief.copy_from_slice(belief);
+                out.policy.reset(self.explore);
+                let weighted = (0..).zip(policy.iter().copied());
+                out.policy
+                    .choices
+                    .extend(weighted.filter(|choice| choice.1 > 0.0));
+            }
+            Ok(())
+        })
+    }
+
+    fn learn(&mut self, lesson: &Lesson) -> Result<()> {
+        let mut row = lesson.row;
+        if let Some(scaler) = &mut self.scaler {
+            scaler.apply(row, &mut self.scaled);
+            row = self.scaled.row();
+            scaler.observe(lesson, row);
+        }
+        self.lessons.push(&Lesson { row, ..*lesson });
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if self.lessons.is_empty() {
+            return Ok(());
+        }
+        let lessons = std::mem::take(&mut self.lessons);
+        in_python(|py| {
+            self.adapter
+                .call_method1(py, "learn", (lessons.into_dict(py)?,))
+                .map(drop)
+        })
+    }
+
+    fn save(&self) -> Result<Vec<u8>> {
+        let mut bytes = state::to_bytes(&self.scaler)?;
+        in_python(|py| {
+            let own = self.adapter.bind(py).call_method0("save")?;
+            bytes.extend(own.cast::<PyBytes>()?.as_bytes());
+            Ok(bytes)
+        })
+    }
+
+    fn restore(&mut self, bytes: &[u8]) -> Result<()> {
+        let own;
+        (self.scaler, own) = state::from_front(bytes)?;
+        in_python(|py| self.adapter.call_method1(py, "restore", (own,)).map(drop))
+    }
+}

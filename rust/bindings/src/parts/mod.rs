@@ -1,0 +1,60 @@
+//! The parts of a bandit, from Python: a built-in's (name, settings as JSON), or an adapter from
+//! `cbhf.adapters` around the user's object.
+
+mod agent;
+pub mod batch;
+mod others;
+
+use cbhf_core::expert::Expert;
+use cbhf_core::gate::Gate;
+use cbhf_core::round::Parts;
+use cbhf_core::{agents, expert, feedback, gate};
+use pyo3::prelude::*;
+
+use crate::error::OrRaise;
+use agent::PythonAgent;
+use others::PythonPart;
+
+#[derive(FromPyObject)]
+pub enum Part {
+    BuiltIn(String, String),
+    Python(Py<PyAny>),
+}
+
+impl Part {
+    pub fn into_gate(self) -> PyResult<Box<dyn Gate>> {
+        match self {
+            Self::BuiltIn(name, json) => gate::build(&name, &json).or_raise(),
+            Self::Python(adapter) => Ok(Box::new(PythonPart(adapter))),
+        }
+    }
+
+    pub fn into_expert(self) -> PyResult<Box<dyn Expert>> {
+        match self {
+            Self::BuiltIn(name, json) => expert::build(&name, &json).or_raise(),
+            Self::Python(adapter) => Ok(Box::new(PythonPart(adapter))),
+        }
+    }
+
+    pub fn into_feedback(self) -> PyResult<Box<dyn feedback::Feedback>> {
+        match self {
+            Self::BuiltIn(name, json) => feedback::build(&name, &json).or_raise(),
+            Self::Python(adapter) => Ok(Box::new(PythonPart(adapter))),
+        }
+    }
+}
+
+pub fn build(
+    py: Python,
+    (agent, gate, feedback): (Part, Part, Part),
+    seed: u64,
+) -> PyResult<Parts> {
+    Ok(Parts {
+        agent: match agent {
+            Part::BuiltIn(name, json) => agents::build(&name, &json, seed).or_raise()?,
+            Part::Python(adapter) => Box::new(PythonAgent::new(adapter.into_bound(py))?),
+        },
+        gate: gate.into_gate()?,
+        feedback: feedback.into_feedback()?,
+    })
+}
