@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TextIO, TypeAlias, final
 
 import numpy as np
@@ -57,6 +57,23 @@ class Encoder:
     def missing(self, context: object) -> list[str]: ...
     def passage(self, context: object) -> str: ...
     def encode(self, contexts: object) -> _Arrays: ...
+    def encode_columns(
+        self, columns: Sequence[tuple[str, Cells]], rows: int, place: Callable[[int], str]
+    ) -> _Arrays: ...
+    def ignores(self, column: str) -> bool: ...
+
+@final
+class Cells:
+    def __new__(
+        cls,
+        values: NDArray[np.float64] | Iterable[str],
+        *,
+        lengths: NDArray[np.uint32] | None = None,
+        counts: NDArray[np.uint32] | None = None,
+        flags: bool = False,
+    ) -> Self: ...
+    def numbers(self, *, comma: bool, unit: str = "") -> NDArray[np.float64]: ...
+    def days(self, *, month_first: bool) -> NDArray[np.float64]: ...
 
 @final
 class Embedded:

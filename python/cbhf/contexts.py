@@ -59,11 +59,11 @@ class Contexts:
 
     def encode(self, batch: Any) -> "sparse.csr_array[np.float32]":
         """One row for each context of a matrix, a frame or a sequence."""
+        if hasattr(batch, "columns") or hasattr(batch, "frame"):
+            return self._encode_table(batch)
         if isinstance(batch, str | bytes | Mapping) or not isinstance(batch, Iterable):
             kind = type(batch).__name__
             raise TypeError(f"contexts must be a matrix, a frame or a sequence, not one {kind}")
-        if hasattr(batch, "columns"):
-            return self._encode_frame(batch)
         is_matrix = sparse.issparse(batch) or (
             isinstance(batch, np.ndarray) and batch.dtype.kind not in "OUT"
         )
@@ -114,10 +114,22 @@ class Contexts:
         passage = self.core.passage(context)
         return _core.Embedded(context, self._embedder()([passage])[0]) if passage else context
 
-    def _encode_frame(self, frame: Any) -> "sparse.csr_array[np.float32]":
-        return self.encode(
-            frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records")
-        )
+    def _encode_table(self, given: Any) -> "sparse.csr_array[np.float32]":
+        from cbhf.data.tables.cells import cells_of
+        from cbhf.data.tables.frames import as_frame
+        from cbhf.data.tables.table import Table
+
+        table = given if isinstance(given, Table) else Table(as_frame(given))
+        frame = table.frame
+        if self.core.width is not None and all(kind.is_numeric() for kind in frame.dtypes):
+            return self.encode(frame.to_numpy())
+        used = [column for column in frame if not self.core.ignores(column.name)]
+        cells = [(column.name, cells_of(column)) for column in used]
+        rows = self._as_matrix(*self.core.encode_columns(cells, frame.height, table.place))
+        if not self.model:
+            return rows
+        records = frame.fill_nan(None).iter_rows(named=True)
+        return self._with_embeddings(rows, [self.core.passage(record) for record in records])
 
     def _as_matrix(
         self, values: NDArray[np.float32], indices: NDArray[np.uint32], starts: NDArray[np.int64]

@@ -11,9 +11,16 @@ MAX_FEATURES = 2**31 - 1
 
 
 def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
-    """`matrix` as float32 CSR with sorted, distinct indices. The caller's arrays stay unchanged."""
+    """`matrix` as float32 CSR with sorted, distinct indices and no stored zeros.
+
+    The caller's arrays stay unchanged, and are shared if they are in that form already.
+    """
     if not sparse.issparse(matrix):
-        matrix = np.asarray(matrix)
+        try:
+            matrix = np.asarray(matrix)
+            matrix = matrix.astype(np.float64) if matrix.dtype == object else matrix
+        except (ValueError, TypeError, OverflowError):
+            raise ValueError(f"{name} must be rows of numbers, all of one length") from None
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold numbers, not {matrix.dtype}")
     if matrix.ndim != 2:
@@ -22,9 +29,13 @@ def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
         raise ValueError(f"{name} has {matrix.shape[1]:,} columns; the limit is {MAX_FEATURES:,}")
     with np.errstate(over="ignore"):  # What overflows is refused below, as infinity.
         rows: sparse.csr_array[np.float32] = sparse.csr_array(matrix.astype(np.float32, copy=False))
-    if not rows.has_canonical_format:
+    # SciPy does not check this, and a 64-bit index would wrap on its way to the core.
+    if rows.nnz and not 0 <= rows.indices.min() <= rows.indices.max() < rows.shape[1]:
+        raise ValueError(f"{name}: an index lies outside its {rows.shape[1]:,} columns")
+    if not (rows.has_canonical_format and rows.data.all()):
         rows = rows.copy()
         rows.sum_duplicates()
+        rows.eliminate_zeros()
     if rows.nnz and not np.isfinite([rows.data.min(), rows.data.max()]).all():
         row = np.searchsorted(rows.indptr, np.isfinite(rows.data).argmin(), side="right") - 1
         raise ValueError(f"{name}, row {row}: holds NaN, infinity or a value beyond float32")

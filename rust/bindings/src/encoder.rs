@@ -7,8 +7,9 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::cells::Cells;
 use crate::context;
-use crate::error::OrRaise;
+use crate::error::{OrRaise, in_python};
 
 /// The values, indices and row starts of a CSR matrix, in SciPy's order.
 pub type Arrays<'py> = (
@@ -108,6 +109,33 @@ impl Encoder {
             py.check_signals()?;
         }
         Ok(arrays(py, all, starts))
+    }
+
+    /// Encodes `rows` rows of named columns. `place` names a row for a message.
+    fn encode_columns<'py>(
+        &self,
+        py: Python<'py>,
+        columns: Vec<(String, Py<Cells>)>,
+        rows: usize,
+        place: Py<PyAny>,
+    ) -> PyResult<Arrays<'py>> {
+        let columns: Vec<_> = columns
+            .iter()
+            .map(|(name, cells)| (&**name, &cells.get().0))
+            .collect();
+        let place = |row| {
+            in_python(|py| place.call1(py, (row,))?.extract(py)).unwrap_or(format!("row {row}"))
+        };
+        let go_on = || in_python(|py| py.check_signals());
+        let encoded = py
+            .detach(|| self.0.table(&columns, rows, place, go_on))
+            .or_raise()?;
+        Ok(arrays(py, encoded.entries, encoded.starts))
+    }
+
+    /// Whether the column of this name gives no feature.
+    fn ignores(&self, column: &str) -> bool {
+        self.0.schema().is_some_and(|schema| schema.ignores(column))
     }
 }
 

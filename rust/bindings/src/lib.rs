@@ -9,6 +9,7 @@ mod pulse;
 mod simulation;
 
 mod cell;
+mod cells;
 mod context;
 mod encoder;
 mod numbers;
@@ -29,6 +30,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
     module.add_class::<encoder::Encoder>()?;
     module.add_class::<context::Embedded>()?;
+    module.add_class::<cells::Cells>()?;
 
     module.add_class::<matrix::Matrix>()?;
     module.add_class::<bandit::Bandit>()?;

@@ -3,6 +3,7 @@
 //! It keeps no statistics and does no scaling. Training rows and live contexts pass through the
 //! same functions, so they cannot be treated differently.
 
+mod cells;
 mod date;
 mod features;
 mod hash;
@@ -13,8 +14,9 @@ mod words;
 
 use serde::{Deserialize, Serialize};
 
+pub use cells::{Cells, Encoded};
 pub use date::DateOrder;
-pub use features::WIDTH;
+pub use features::{NUMBERS, WIDTH};
 pub use number::Decimal;
 pub use record::{Cell, Record};
 pub use schema::{Column, Kind, Schema};

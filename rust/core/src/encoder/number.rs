@@ -1,6 +1,9 @@
 //! Numbers as people and spreadsheets write them: `1,234.5`, `1.234,5 €`, `(12)`, `7%`.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 /// The mark before the fraction. The other one may group thousands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +29,16 @@ impl Decimal {
         {
             return number.is_finite().then_some(number);
         }
+        if text.len() > 64 || !text.contains(char::is_numeric) {
+            return None;
+        }
+        // Full-width digits, and the many kinds of space.
+        let plain: Cow<'_, str> = if text.is_ascii() {
+            text.into()
+        } else {
+            text.nfkc().collect()
+        };
+        let text = plain.trim();
         let (mut text, mut factor) = (text, 1.0);
         if let Some(inner) = text.strip_prefix('(').and_then(|t| t.strip_suffix(')')) {
             (text, factor) = (inner, -1.0);
@@ -52,9 +65,9 @@ impl Decimal {
 
 /// Whether a cell among numbers or dates says that there is no value.
 pub fn is_missing(text: &str) -> bool {
-    const MARKS: [&str; 16] = [
-        "", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-",
-        "–", "—", "?",
+    const MARKS: [&str; 21] = [
+        "", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-", "–", "—",
+        "?", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!",
     ];
     !text.starts_with(|char: char| char.is_ascii_digit())
         && MARKS.iter().any(|mark| text.eq_ignore_ascii_case(mark))

@@ -148,7 +148,7 @@ impl<'a> Record<'a> {
         if std::mem::replace(&mut self.given[position], true) {
             return Err(invalid!("context gives the column {:?} twice", column.name));
         }
-        self.add_typed(column.kind, schema.place(position), cell)
+        self.add_typed(&column.kind, schema.place(position), cell)
             .map_err(|wanted| refusal(&column.name, cell, wanted))
     }
 
@@ -163,18 +163,23 @@ impl<'a> Record<'a> {
         self.features.drain_into(out)
     }
 
-    fn add_typed(&mut self, kind: Kind, place: Place, cell: Cell<'_>) -> Added {
+    fn add_typed(&mut self, kind: &Kind, place: Place, cell: Cell<'_>) -> Added {
         match (kind, cell.number()) {
             (Kind::Ignored, _) => Ok(()),
             (Kind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
                 self.add_value(place.value, number - origin)
             }
-            (Kind::Number { decimal, origin }, _) => {
+            (
+                Kind::Number {
+                    decimal,
+                    unit,
+                    origin,
+                },
+                _,
+            ) => {
                 let text = cell.spelled().ok_or(NUMBER)?;
-                match decimal
-                    .parse(&text)
-                    .or_else(|| decimal.other().parse(&text))
-                {
+                let bare = text.strip_suffix(unit).unwrap_or(&text);
+                match decimal.parse(bare).or_else(|| decimal.other().parse(bare)) {
                     Some(number) => self.add_value(place.value, number - origin),
                     None => self.add_missing(place, &text).ok_or(NUMBER),
                 }
@@ -182,7 +187,7 @@ impl<'a> Record<'a> {
             (Kind::Date { order, origin }, _) => {
                 let text = cell.spelled().ok_or("a date")?;
                 match order.parse(&text) {
-                    Some(moment) => self.add_moment(place, moment, origin),
+                    Some(moment) => self.add_moment(place, moment, *origin),
                     None => self.add_missing(place, &text).ok_or("a date"),
                 }
             }
@@ -192,7 +197,7 @@ impl<'a> Record<'a> {
                 Ok(())
             }
             (Kind::Category | Kind::List, _) => match cell {
-                Cell::List(items) if kind == Kind::List => self.add_items(place, items),
+                Cell::List(items) if *kind == Kind::List => self.add_items(place, items),
                 _ => self.add_category(place, cell),
             },
         }

@@ -10,12 +10,16 @@ use super::{DateOrder, Decimal};
 use crate::{Error, Result, invalid};
 
 /// How a column's cells become features.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// The value less `origin`, taken in f64: timestamps keep their digits, and a missing cell,
-    /// which gives no value, lies among the others.
-    Number { decimal: Decimal, origin: f64 },
+    /// which gives no value, lies among the others. Cells may end in `unit`.
+    Number {
+        decimal: Decimal,
+        unit: String,
+        origin: f64,
+    },
     /// Days since `origin`, and the month, weekday and hour.
     Date { order: DateOrder, origin: f64 },
     /// One feature for each value.
@@ -51,7 +55,8 @@ pub struct Schema {
 }
 
 fn fold(name: &str) -> String {
-    folded(name.trim()).collect()
+    let is_gap = |char: char| char.is_whitespace() || matches!(char, '_' | '-' | '\u{feff}');
+    folded(name).filter(|&char| !is_gap(char)).collect()
 }
 
 impl TryFrom<Vec<Column>> for Schema {
@@ -120,14 +125,16 @@ impl Schema {
         (0..self.columns.len()).filter(|&at| self.columns[at].kind != Kind::Ignored)
     }
 
-    /// The column of this name, whatever its case or outer spaces.
+    /// The column of this name, whatever its case, spaces, hyphens and underscores.
     pub fn find(&self, name: &str) -> Option<usize> {
         let exact = self.positions.get(name);
         exact.or_else(|| self.positions.get(&fold(name))).copied()
     }
 
+    /// A blank name is what a CSV reader makes of a separator at the end of the header.
     pub fn ignores(&self, name: &str) -> bool {
-        (self.find(name)).is_some_and(|at| self.columns[at].kind == Kind::Ignored)
+        let ignored = |at: usize| self.columns[at].kind == Kind::Ignored;
+        self.find(name).map_or(name.is_empty(), ignored)
     }
 
     /// The column that plain text stands for: the text column, if there is just one.

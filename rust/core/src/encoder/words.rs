@@ -38,7 +38,11 @@ pub fn category(value: &str, column: Hash) -> Hash {
             return start.chars(meaning.chars());
         }
     }
-    if value.is_ascii() {
+    // And a live 1234 the "01234" or "1234.0" of a column of codes.
+    let code = value.strip_suffix(".0").unwrap_or(value);
+    if code.bytes().all(|byte| byte.is_ascii_digit()) {
+        start.chars(code.trim_start_matches('0').chars())
+    } else if value.is_ascii() {
         start.chars(value.bytes().map(|byte| byte.to_ascii_lowercase().into()))
     } else {
         start.chars(folded(value))

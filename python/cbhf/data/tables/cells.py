@@ -1,0 +1,91 @@
+"""polars columns as the core's cells, and what they spell."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from cbhf import _core
+from cbhf.data.wording import quoted
+
+_PIECE_ROWS = 1 << 16
+_EXACT = 2**53
+
+
+def is_readable(dtype: pl.DataType) -> bool:
+    """Whether cells of this type can give features: all but bytes and lists of nested things."""
+    inner = dtype.inner if isinstance(dtype, pl.List) else dtype
+    return not (inner.is_nested() or inner in (pl.Binary, pl.Object))
+
+
+def cells_of(column: pl.Series) -> _core.Cells:
+    if not is_readable(column.dtype):
+        raise TypeError(f"column {quoted(column.name)} holds {column.dtype}, which is no feature")
+    options: dict[str, Any] = {}
+    if column.dtype == pl.List:
+        counts = column.list.len().fill_null(0)
+        options["counts"] = counts.cast(pl.UInt32).to_numpy()
+        column = column.filter(counts > 0).explode()
+    if column.dtype == pl.Duration:
+        column = column.dt.total_microseconds() / 1e6
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        numbers = column.cast(pl.Float64).to_numpy()
+        # A 64-bit code is a category, and would be rounded into its neighbours.
+        if not (column.dtype.is_integer() and (np.abs(numbers) >= _EXACT).any()):
+            return _core.Cells(numbers, flags=column.dtype == pl.Boolean, **options)
+    texts = column.dt.to_string("iso") if column.dtype.is_temporal() else column.cast(pl.String)
+    pieces = (
+        texts.slice(start, _PIECE_ROWS).str.join("").item()
+        for start in range(0, len(texts), _PIECE_ROWS)
+    )
+    lengths = texts.str.len_bytes().fill_null(0).cast(pl.UInt32).to_numpy()
+    return _core.Cells(pieces, lengths=lengths, **options)
+
+
+class Reading:
+    """A column parsed in the better of two rival notations, such as 1.5 and 1,5.
+
+    `values` has NaN for missing cells and infinity for stray ones. `second` says whether the second
+    notation was taken, `proven` whether the other one fails, and `doubtful` is a row whose meaning
+    depends on the choice, if the column itself does not settle it.
+    """
+
+    def __init__(self, parse: Callable[[bool], NDArray[np.float64]]) -> None:
+        first = parse(False)
+        other = parse(True)
+        strays, other_strays = np.isinf(first).sum(), np.isinf(other).sum()
+        self.second = bool(other_strays < strays)
+        self.proven = bool(strays != other_strays)
+        self._readings = first, other
+        differing = np.flatnonzero(np.isfinite(first) & (first != other))
+        self.doubtful = int(differing[0]) if len(differing) and not self.proven else None
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        return self._readings[self.second]
+
+    def share(self) -> float:
+        """Of the cells that are not missing, the share that parse."""
+        return float(np.isfinite(self.values).sum() / max((~np.isnan(self.values)).sum(), 1))
+
+
+def read_numbers(column: pl.Series, unit: str = "") -> Reading:
+    cells = cells_of(column)
+    return Reading(lambda comma: cells.numbers(comma=comma, unit=unit))
+
+
+def read_dates(column: pl.Series) -> Reading:
+    cells = cells_of(column)
+    return Reading(lambda month_first: cells.days(month_first=month_first))
+
+
+def numbers_of(column: pl.Series) -> NDArray[np.float64]:
+    """The cells as numbers, however they are written: NaN where one is missing, and infinity where
+    it is no number.
+
+    >>> numbers_of(pl.Series(["1.234,5 €", "n/a", "7%", "many"])).tolist()
+    [1234.5, nan, 0.07, inf]
+    """
+    return read_numbers(column).values

@@ -1,0 +1,251 @@
+"""Which columns are numbers, dates, categories or text, and which are better left out."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from cbhf import _core
+from cbhf.contexts import Contexts, Embed
+from cbhf.data.dataset import Column
+from cbhf.data.tables.cells import Reading, is_readable, read_dates, read_numbers
+from cbhf.data.tables.opening import open_table
+from cbhf.data.tables.table import Names, Table, find_columns
+from cbhf.data.wording import counted, quoted
+
+SAMPLE_ROWS = 2_000
+MOSTLY = 0.8
+"""A column with this share of numbers or dates is one of them, and its other cells are faults."""
+FEW_VALUES = 20
+"""With no more values than this, a column of numbers and words ("1", "2", "3+") is a category."""
+ID_ROWS = 20
+"""In fewer rows than this, only its name can show that a column is an id."""
+
+_ID_NAME = re.compile(r"(^| )(id|uuid|guid|key|index|idx|no|nr|ref)$|^(id |unnamed|#$|row$)")
+_CODE_NAME = re.compile(r"(^| )(zip|zipcode|postcode|postal|plz|code|sku)( |$)")
+_TEXT_NAME = re.compile(r"text|message|subject|body|descr|title|comment|query|question|summary")
+_UNIT = r"^[-+]?[\d.,\s]*\d\s?([\p{L}°][\p{L}/²³]{0,7})$"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What the user has settled: the kind of some columns, and how to read ambiguous cells."""
+
+    ignore: Names = ()
+    text: Names = ()
+    category: Names = ()
+    number: Names = ()
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f'decimal must be "." or ",", not {self.decimal!r}')
+        if self.dates not in (None, "dmy", "mdy"):
+            raise ValueError(f'dates must be "dmy" or "mdy", not {self.dates!r}')
+
+
+@dataclass
+class _Verdict:
+    kind: str
+    detail: str = ""
+    reading: Reading | None = None
+    unit: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table's columns are read: as an encoder, and in words."""
+
+    core: _core.Encoder
+    columns: list[Column]
+    notes: list[str]
+
+
+def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Contexts:
+    """The encoder for the rows of a table or a frame. `choices` are those of `read_table`."""
+    return Contexts(embed, core=layout_of(open_table(source), Choices(**choices)).core)
+
+
+def layout_of(table: Table, choices: Choices, labels: Mapping[str, str] | None = None) -> Layout:
+    """`labels` describes each column that holds labels."""
+    verdicts = {name: _Verdict("label", detail) for name, detail in (labels or {}).items()}
+    chosen: dict[str, str] = dict.fromkeys(verdicts, "label")
+    for option in ("ignore", "text", "category", "number"):
+        for name in find_columns(table.frame, getattr(choices, option), option):
+            if chosen.setdefault(name, option) != option:
+                raise ValueError(f"{option}: column {quoted(name)} is also given as {chosen[name]}")
+    verdicts = {
+        column.name: verdicts.get(column.name) or _judge(column, chosen.get(column.name))
+        for column in table.frame
+    }
+    used = [name for name, verdict in verdicts.items() if verdict.kind not in ("label", "left out")]
+    only = used[0] if len(used) == 1 else None
+    if only and only not in chosen and table.frame[only].dtype == pl.String:
+        # So that a table of short texts takes plain text, and unseen ones still give features.
+        verdicts[only] = verdicts[only] if verdicts[only].reading else _Verdict("text")
+
+    _settle(table, verdicts, "number", None if choices.decimal is None else choices.decimal == ",")
+    _settle(table, verdicts, "date", None if choices.dates is None else choices.dates == "mdy")
+    schema = [{"name": name, "kind": _core_kind(verdict)} for name, verdict in verdicts.items()]
+    return Layout(
+        _core.Encoder.of_columns(json.dumps(schema)),
+        [_described(table.frame[name], verdict) for name, verdict in verdicts.items()],
+        [note for verdict in verdicts.values() for note in verdict.notes],
+    )
+
+
+def _judge(column: pl.Series, chosen: str | None) -> _Verdict:
+    if chosen == "ignore":
+        return _Verdict("left out", "as asked")
+    if not is_readable(column.dtype):
+        return _left_out(column, "it holds bytes or nested lists")
+    if column.dtype == pl.List:
+        return _Verdict("list")
+    if chosen in ("text", "category"):
+        return _Verdict(chosen)
+    if chosen == "number":
+        return _numbers(column) or _Verdict("number", reading=read_numbers(column))
+    if not column.count():
+        return _left_out(column, "it is empty")
+    if column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+        return _Verdict("category")
+
+    # "ticketID" and "ticket_id" become "ticket id".
+    name = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)))
+    name, filled = name.lower(), column.drop_nulls()
+    sample = filled.gather_every(-(-len(filled) // SAMPLE_ROWS))
+    if column.dtype == pl.Duration or not column.dtype.is_temporal():
+        if verdict := _numbers(column, sample):
+            return _refined(column, name, sample, verdict)
+    if read_dates(sample).share() >= MOSTLY:
+        return _Verdict("date", reading=read_dates(column))
+    return _words(column, name, sample.cast(pl.String))
+
+
+def _numbers(column: pl.Series, sample: pl.Series | None = None) -> _Verdict | None:
+    if column.dtype != pl.String:
+        return _Verdict("number", reading=read_numbers(column))
+    sample, unit = column if sample is None else sample, ""
+    if read_numbers(sample).share() < MOSTLY:
+        units = sample.str.extract(_UNIT).drop_nulls().unique()
+        if len(units) != 1 or read_numbers(sample, unit := units[0]).share() < MOSTLY:
+            return None
+    return _Verdict("number", reading=read_numbers(column, unit), unit=unit)
+
+
+def _refined(column: pl.Series, name: str, sample: pl.Series, numbers: _Verdict) -> _Verdict:
+    """Not all digits are amounts: some number the rows, and some are codes."""
+    assert numbers.reading is not None
+    values = numbers.reading.values
+    finite = values[np.isfinite(values)]
+    has_words = column.dtype == pl.String and np.isinf(values).any()
+    if (finite == np.round(finite)).all():
+        distinct = len(np.unique(finite))
+        counts_rows = len(finite) >= ID_ROWS and np.ptp(finite) < 1.25 * distinct
+        if _ID_NAME.search(name) and distinct > 0.9 * len(finite):
+            return _id(column, "--number")
+        if distinct == len(finite) and counts_rows:
+            return _id(column, "--number")
+        padded = column.dtype == pl.String and sample.str.contains(r"^0\d+$").any()
+        if padded or _ID_NAME.search(name) or _CODE_NAME.search(name):
+            return _Verdict("category")
+    if has_words and _TEXT_NAME.search(name):
+        return _Verdict("text")
+    if has_words and column.n_unique() <= min(FEW_VALUES, column.count() // 2):
+        return _Verdict("category")
+    return numbers
+
+
+def _words(column: pl.Series, name: str, sample: pl.Series) -> _Verdict:
+    # Each sign of a script without spaces counts as a word.
+    words = sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[^\s\p{Han}]+")
+    counts, variety = words.to_numpy(), column.n_unique() / column.count()
+    has_digits = sample.str.contains(r"\d").to_numpy().mean() >= 0.9
+    if variety > 0.9 and counts.mean() < 3 and not _TEXT_NAME.search(name):
+        is_code = has_digits and counts.mean() < 1.1 and column.count() >= ID_ROWS
+        if is_code or _ID_NAME.search(name):
+            return _id(column, "--category")
+    if counts.mean() >= 3 or _TEXT_NAME.search(name):
+        return _Verdict("text")
+    return _Verdict("text" if variety > 0.5 and column.count() >= ID_ROWS else "category")
+
+
+def _id(column: pl.Series, option: str) -> _Verdict:
+    return _left_out(column, "it looks like an id", f"; {option} keeps it")
+
+
+def _left_out(column: pl.Series, reason: str, remedy: str = "") -> _Verdict:
+    note = f"column {quoted(column.name)} is left out: {reason}{remedy}"
+    return _Verdict("left out", reason, notes=[note])
+
+
+def _settle(table: Table, verdicts: Mapping[str, _Verdict], kind: str, second: bool | None) -> None:
+    """Fixes the notation of each column of this kind, and refuses stray and ambiguous cells."""
+    readings = {name: v.reading for name, v in verdicts.items() if v.kind == kind and v.reading}
+    shown = {reading.second for reading in readings.values() if reading.proven}
+    if second is None and len(shown) == 1:
+        second = shown.pop()
+    for name, reading in readings.items():
+        if not reading.proven and second is not None:
+            reading.second = second
+        elif reading.doubtful is not None:
+            verdicts[name].notes += _undecided(table, name, reading.doubtful, kind)
+        if len(strays := np.flatnonzero(np.abs(reading.values) > np.finfo(np.float32).max)):
+            fix = f"Fix the cell, or pass --text {name} or --ignore {name}" * name.isprintable()
+            raise table.refusal(name, int(strays[0]), f" among {kind}s. {fix}")
+
+
+def _undecided(table: Table, name: str, row: int, kind: str) -> list[str]:
+    if kind == "date":
+        problem = ", and no date shows whether the day or the month comes first"
+        raise table.refusal(name, row, f"{problem}. Pass --dates dmy or --dates mdy")
+    # Spreadsheets separate with semicolons just where the comma is the decimal mark.
+    if table.separator == ";":
+        problem = ", and no number shows whether that mark starts a fraction or groups thousands"
+        raise table.refusal(name, row, f"{problem}. Pass --decimal . or --decimal ,")
+    if "," in (cell := table.frame[name][row]):
+        return [
+            f"column {quoted(name)}: {quoted(cell)} is read as thousands; else pass --decimal ,"
+        ]
+    return []
+
+
+def _origin(values: NDArray[np.float64]) -> float:
+    """The mean, so that a missing cell is a usual one; 0 for a column that is mostly 0."""
+    finite = values[np.isfinite(values)]
+    return float(finite.mean()) if 2 * np.count_nonzero(finite) > len(finite) else 0.0
+
+
+def _core_kind(verdict: _Verdict) -> Any:
+    if (reading := verdict.reading) is None:
+        return "ignored" if verdict.kind in ("label", "left out") else verdict.kind
+    origin = _origin(reading.values)
+    if verdict.kind == "date":
+        return {"date": {"order": "mdy" if reading.second else "dmy", "origin": origin}}
+    decimal = "comma" if reading.second else "point"
+    return {"number": {"decimal": decimal, "unit": verdict.unit, "origin": origin}}
+
+
+def _described(column: pl.Series, verdict: _Verdict) -> Column:
+    details, missing = [verdict.detail], column.null_count()
+    if verdict.kind in ("label", "left out"):
+        missing = 0
+    elif verdict.kind == "category":
+        details.append(counted(column.drop_nulls().n_unique(), "value"))
+    elif reading := verdict.reading:
+        missing = int(np.isnan(reading.values).sum())
+        if verdict.kind == "number" and missing < len(column):
+            low, high = np.nanmin(reading.values), np.nanmax(reading.values)
+            details.append(f"{low:.6g} to {high:.6g} {verdict.unit}".rstrip())
+            details.append("decimal comma" * (reading.second and reading.proven))
+        elif reading.proven or reading.doubtful is not None:
+            details.append("month first" if reading.second else "day first")
+    details.append(f"{missing:,} missing" * bool(missing))
+    return Column(column.name, verdict.kind, ", ".join(filter(None, details)))

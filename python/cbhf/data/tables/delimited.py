@@ -1,0 +1,110 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+
+import polars as pl
+
+from cbhf.data.tables.grid import HEAD_ROWS, header_row, under_header
+from cbhf.data.tables.table import Table, check_size
+
+_SEPARATORS = "\t;,|"
+_ONE_COLUMN = "\x1f"
+_HEAD_CHARACTERS = 1 << 20
+
+
+def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
+    """Every cell stays a string: which are numbers or dates is for the encoder to say."""
+    # The default is 128 KiB a field, less than a pasted e-mail. It can only be set for the process.
+    csv.field_size_limit(2**31 - 1)
+    hint = re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE)
+    if hint:
+        text = text[hint.end() - 1 :]
+    separator = hint[1] if hint else _separator(text)
+    head = list(islice(_records(text, separator), HEAD_ROWS))
+    header = header_row([fields for _, fields in head], expected)
+    line, names = head[header]
+    check_size(name, 0, len(names))
+
+    frame = None
+    # polars takes a quote after a space for text, so it would split `a, "b, c"` in three.
+    if not re.search(f'{re.escape(separator)} +"', text[:_HEAD_CHARACTERS]):
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(
+                text.encode(),
+                has_header=False,
+                separator=separator,
+                skip_lines=line - 1,
+                infer_schema=False,
+            )
+    if frame is None:
+        frame = _irregular(text, name, separator, header, len(names))
+
+    def locate(row: int) -> str:
+        return f"line {next(islice(_records(text, separator), header + row, None))[0]}"
+
+    return under_header(Table(frame, name, separator=separator, locate=locate), 0)
+
+
+def _records(text: str, separator: str, quotes: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """Each record's first line, from 1, and its fields."""
+    lines = (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
+    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)  # type: ignore[arg-type]
+    start = 1
+    for fields in reader:
+        yield start, fields
+        start = reader.line_num + 1
+
+
+def _separator(text: str) -> str:
+    """The one that gives most of the first rows the same number of fields."""
+
+    def evenness(separator: str) -> tuple[float, int]:
+        records = islice(_records(text[:_HEAD_CHARACTERS], separator), HEAD_ROWS)
+        widths = [len(fields) for _, fields in records if "".join(fields).strip()]
+        width, count = (Counter(w for w in widths if w > 1).most_common(1) or [(0, 0)])[0]
+        share = count / max(len(widths), 1)
+        # Under a first line without it, a separator must be more than the commas of prose.
+        return (share, width) if share > 0.6 or widths[:1] > [1] else (0, 0)
+
+    scores = {separator: evenness(separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][0] else _ONE_COLUMN
+
+
+def _irregular(text: str, name: str, separator: str, header: int, width: int) -> pl.DataFrame:
+    """What polars refuses: this reads stray quotes, and names the line of a real fault."""
+    # Tab-separated text is often written with no quoting at all, and then every line is whole.
+    whole = separator == "\t" and all(
+        line.count("\t") == width - 1 for line in text.split("\n")[header:] if line
+    )
+    rows = []
+    # The last line shows whether the file ended inside quotes: it is then no record of its own.
+    records = list(islice(_records(text + "\n\0", separator, quotes=not whole), header, None))
+    if (last := records.pop())[1] != ["\0"]:
+        raise ValueError(f"{name}, line {last[0]}: a quote opens and never closes")
+    lines = text.split("\n")
+    for (line, fields), (end, _) in zip(records, [*records[1:], last], strict=True):
+        if any(field.strip() for field in fields[width:]):
+            raise ValueError(
+                f"{name}, line {line}: has {len(fields)} fields, but the header has {width}. "
+                f"Put quotes around a cell that holds {separator!r}"
+            )
+        if end > line + 1:
+            _check_quotes("\n".join(lines[line - 1 : end - 1]), separator, f"{name}, line {line}")
+        rows.append(fields[:width] + [""] * (width - len(fields)))
+    schema = {str(at): pl.String for at in range(width)}
+    return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _check_quotes(record: str, separator: str, place: str) -> None:
+    """A record of several lines may be a stray quote that has swallowed the rows up to the next."""
+    try:
+        next(csv.reader([record], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise ValueError(f"{place}: a quote opens and is not closed before a separator") from None

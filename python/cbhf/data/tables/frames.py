@@ -1,0 +1,118 @@
+"""Frames of pandas, polars or Arrow, and lists of dicts, as one flat polars frame."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cbhf.data.tables.grid import distinct_names, empty_rows
+from cbhf.data.tables.table import Table, check_size
+
+MAX_DEPTH = 32
+
+
+def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
+    """The same rows in polars. Nested fields become columns named `outer.inner`."""
+    if isinstance(given, pl.LazyFrame):
+        given = given.collect()
+    elif hasattr(given, "iloc") and hasattr(given, "columns"):
+        given = _side_by_side([(str(key), _from_pandas(cells)) for key, cells in given.items()])
+    elif isinstance(given, list | tuple):
+        given = frame_of_records(given, name)
+    elif isinstance(given, Mapping):
+        given = _side_by_side([(str(key), series_of(list(cells))) for key, cells in given.items()])
+    elif hasattr(given, "__arrow_c_stream__"):
+        given = given if isinstance(given, pl.DataFrame) else pl.DataFrame(given)
+    else:
+        kind = type(given).__name__
+        raise TypeError(f"a table must be a path, a frame or a list of dicts, not {kind}")
+    return _side_by_side([pair for column in given for pair in _flat(column.name.strip(), column)])
+
+
+def tidied(table: Table) -> Table:
+    """Flat, with strings trimmed, every missing cell null, and no empty row."""
+    frame = as_frame(table.frame).with_columns(
+        pl.selectors.string().str.strip_chars().replace("", None),
+        pl.selectors.float().fill_nan(None),
+    )
+    return replace(table, frame=frame).without(empty_rows(frame))
+
+
+def frame_of_records(records: Sequence[Any], name: str) -> pl.DataFrame:
+    for number, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise TypeError(f"{name}, record {number}: is a {type(record).__name__}, not a dict")
+    keys = dict.fromkeys(key for record in records for key in record)
+    check_size(name, len(records), len(keys))
+    return _side_by_side([(str(key), series_of([r.get(key) for r in records])) for key in keys])
+
+
+def series_of(cells: list[Any]) -> pl.Series:
+    """Python values of one type as that type; of mixed types, each as a file would spell it."""
+    cells = [_plain(cell) for cell in cells]
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {dict}:
+        inner = frame_of_records([cell or {} for cell in cells], "a column")
+        return inner.to_struct() if inner.width else pl.Series([None] * len(cells))
+    if kinds == {list} and not any(isinstance(x, list | dict) for row in cells for x in row or ()):
+        items = series_of([item for row in cells for item in row or ()])
+        rest = iter(items)
+        lists = [row and [next(rest) for _ in row] for row in cells]
+        return pl.Series(lists, dtype=pl.List(items.dtype))
+    if kinds == {int, float}:
+        return pl.Series(cells, dtype=pl.Float64, strict=False)
+    if kinds in ({str}, {float}, {bool}) or (
+        kinds == {int} and max(abs(cell or 0) for cell in cells) < 2**63
+    ):
+        return pl.Series(cells)
+    return pl.Series([_spelled(cell) for cell in cells], dtype=pl.String)
+
+
+def _plain(cell: Any) -> Any:
+    if cell is None or type(cell) in (str, int, bool):
+        return cell
+    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+        return cell.tolist() if isinstance(cell, np.ndarray) else list(cell)
+    if isinstance(cell, np.number | np.bool_ | np.str_):
+        cell = cell.item()
+    if hasattr(cell, "total_seconds"):
+        return cell.total_seconds()
+    return None if isinstance(cell, float) and np.isnan(cell) else cell
+
+
+def _spelled(cell: Any) -> str | None:
+    if isinstance(cell, list | dict | bool):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return None if cell is None else str(cell)
+
+
+def _from_pandas(cells: Any) -> pl.Series:
+    """polars' own conversion needs pyarrow, and refuses a column of mixed types."""
+    if cells.dtype.kind == "M":
+        return pl.Series(cells.dt.tz_localize(None).to_numpy("datetime64[us]"))
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        return pl.Series(cells.to_numpy())
+    series = series_of(cells.astype(object).where(cells.notna(), None).tolist())
+    return series.cast(pl.String).cast(pl.Categorical) if cells.dtype == "category" else series
+
+
+def _flat(name: str, column: pl.Series, depth: int = 0) -> Iterator[tuple[str, pl.Series]]:
+    if column.dtype == pl.Object:
+        column = series_of(column.to_list())
+    if column.dtype != pl.Struct:
+        yield name, column.arr.to_list() if column.dtype == pl.Array else column
+    elif depth == MAX_DEPTH:
+        raise ValueError(f"column {name[:40]!r} nests more than {MAX_DEPTH} deep")
+    else:
+        for field in column.struct.fields:
+            yield from _flat(f"{name}.{field}", column.struct.field(field), depth + 1)
+
+
+def _side_by_side(columns: Sequence[tuple[str, pl.Series]]) -> pl.DataFrame:
+    if len({len(column) for _, column in columns}) > 1:
+        raise ValueError("the table's columns differ in length")
+    names = distinct_names([name or f"Unnamed: {at}" for at, (name, _) in enumerate(columns)])
+    return pl.DataFrame([cells.alias(n) for (_, cells), n in zip(columns, names, strict=True)])

@@ -1,0 +1,108 @@
+"""The table within a grid of typed cells: under its title, above its totals."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from cbhf.data.tables.table import Table, bare
+from cbhf.data.wording import quoted
+
+HEAD_ROWS = 100
+"""The header is looked for among this many rows."""
+
+_FIGURE = r"^[-+(]?[$€£]?\s?\d[\d\s.,:/'%)€-]*$"
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
+_TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|totale?|average|mean):?$"
+
+
+def header_row(head: Sequence[Sequence[str]], expected: Collection[str]) -> int:
+    """Which of the first rows holds the column names. `expected` are names known to be there."""
+    head = [[cell.strip() for cell in row] for row in head]
+    filled = [sum(map(bool, row)) for row in head]
+    if not (rows := [number for number, count in enumerate(filled) if count]):
+        return 0
+    wanted = set(map(bare, expected))
+    if named := [number for number in rows if wanted & set(map(bare, head[number]))]:
+        # A title may name the column too, but the header is the fuller row.
+        return next(n for n in named if 2 * filled[n] > max(filled[m] for m in named))
+
+    usual = sorted(filled[number] for number in rows)[len(rows) * 3 // 4]
+    first, *later = (number for number in rows if 2 * filled[number] > usual)
+    if len(head[rows[0]]) == filled[rows[0]] + 1 == usual and not head[rows[0]][0]:
+        return rows[0]  # An index without a name, as pandas writes it.
+    for number in later:
+        stands_apart = number > first + 1 or "".join(head[first][:1]).startswith("# ")
+        if not ((stands_apart or filled[number] > filled[first]) and _holds_names(head, number)):
+            break
+        first = number
+    return first
+
+
+def _holds_names(head: Sequence[Sequence[str]], number: int) -> bool:
+    """Names are no figures, and do not come again in their column."""
+    names = [(at, cell) for at, cell in enumerate(head[number]) if cell]
+    return not any(
+        re.match(_FIGURE, name) or any(row[at : at + 1] == [name] for row in head[number + 1 :])
+        for at, name in names
+    )
+
+
+def under_header(grid: Table, header: int) -> Table:
+    """The rows of `grid` below its row `header`, which names their columns."""
+    frame = grid.frame.select(pl.all().str.strip_chars().replace("", None))
+    names = [name or "" for name in frame.row(header)]
+    if 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) >= len(names):
+        raise ValueError(f"{grid.place(header)}: holds numbers. Add a first row of column names")
+    above = pl.int_range(frame.height, eager=True) <= header
+    table = replace(grid, frame=frame).without(above)
+
+    pairs = list(zip(table.frame, names, strict=True))
+    kept = {at: pair for at, pair in enumerate(pairs) if pair[1] or pair[0].count()}
+    own = distinct_names([name or f"Unnamed: {at}" for at, (_, name) in kept.items()])
+    columns = [column.alias(name) for (column, _), name in zip(kept.values(), own, strict=True)]
+    table = replace(table, frame=pl.DataFrame(columns))
+    for (_, name), unique in zip(kept.values(), own, strict=True):
+        if name and name != unique:
+            table = table.noting(f"a second column {quoted(name)} is called {quoted(unique)}")
+
+    table = table.without(empty_rows(table.frame))
+    if table.frame.width > 1:
+        # Files joined end to end repeat their header.
+        same = [pl.nth(at) == name for at, (_, name) in enumerate(kept.values()) if name][:8]
+        again = table.frame.select(pl.all_horizontal(same).fill_null(False)).to_series()
+        table = table.without(again, "repeating the header")
+        table = table.without(_totals(table.frame), "of totals")
+    return table
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """A name that comes again gets `.1`, `.2` and so on, as in pandas."""
+    taken: dict[str, int] = {}
+    for name in names:
+        unique = name
+        while unique in taken:
+            taken[name] += 1
+            unique = f"{name}.{taken[name]}"
+        taken[unique] = 0
+    return list(taken)
+
+
+def empty_rows(frame: pl.DataFrame) -> pl.Series:
+    if not frame.width or not all(column.has_nulls() for column in frame):
+        return pl.repeat(False, frame.height, eager=True)
+    return frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+
+
+def _totals(frame: pl.DataFrame) -> pl.Series:
+    """Marks the last rows while each is the word Total, or the like, and figures."""
+    count = 0
+    for row in reversed(frame.tail(3).rows()):
+        word, *figures = (cell for cell in row if cell)
+        if not (re.match(_TOTAL, word) and all(re.match(_FIGURE, cell) for cell in figures)):
+            break
+        if (frame.to_series(row.index(word)) == word).sum() > 1:
+            break  # It is one of that column's values.
+        count += 1
+    return pl.int_range(frame.height, eager=True) >= frame.height - count

@@ -1,0 +1,94 @@
+"""A labelled table as a `Dataset`."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from cbhf.contexts import Contexts, Embed
+from cbhf.data.dataset import Dataset
+from cbhf.data.source import Source, source_of
+from cbhf.data.tables.columns import Choices, Layout, layout_of
+from cbhf.data.tables.leaks import leaks
+from cbhf.data.tables.opening import open_table
+from cbhf.data.tables.table import Names, Table, bare, listed
+from cbhf.data.tables.targets import label_columns, targets_of
+from cbhf.data.wording import quoted, some
+
+
+def read_table(
+    source: Any,
+    *,
+    test: Any = None,
+    label: Names | None = None,
+    embed: Embed = False,
+    separator: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    **choices: Any,
+) -> Dataset:
+    """Read labelled rows from CSV, TSV, Parquet, JSON Lines, xlsx or a frame.
+
+    Args:
+        source: A path or a frame.
+        test: The held-out rows, with the same columns.
+        label: The column of labels, or several columns of 0 and 1.
+        embed: Add sentence embeddings of the text: `True`, or a model's name or folder.
+        separator: Between several labels in a cell, or "none". By default the cells show it.
+        sheet: The sheet of a workbook.
+        encoding: Of a text file that is not Unicode.
+        choices: `ignore`, `text`, `category` and `number` name columns to read so; `decimal`
+            ("." or ",") and `dates` ("dmy" or "mdy") settle ambiguous cells.
+
+    >>> rows = {"text": ["card lost", "wrong invoice"], "queue": ["Cards", "Billing"]}
+    >>> read_table(rows, label="queue").actions
+    ['Billing', 'Cards']
+    """
+    if unknown := [name for name in choices if name not in Choices.__dataclass_fields__]:
+        raise TypeError(f"{unknown[0]}: is not an option for reading a table")
+    options = {"expected": listed(label, "label"), "sheet": sheet, "encoding": encoding}
+    tables = [open_table(one, **options) for one in ([source] if test is None else [source, test])]  # type: ignore[arg-type]
+    _check_rows(tables, "has no rows")
+    columns = label_columns(tables[0], label)
+    if not label:
+        tables[0] = tables[0].noting(f"the labels are column {quoted(columns[0])}")
+    targets = targets_of(tables, columns, separator)
+    train = targets.tables[0]
+    _check_rows(targets.tables, "has no row with a label")
+    if not targets.actions:
+        raise ValueError(f"{train.name}: has no row with a label")
+
+    layout = layout_of(train, Choices(**choices), targets.columns)
+    kinds = {column.kind for column in layout.columns}
+    if kinds <= {"label", "left out"}:
+        raise ValueError("; ".join([f"{train.name}: no column to learn from", *layout.notes]))
+    if embed and "text" not in kinds:
+        raise ValueError(f"embed: {train.name} has no column of text. Name one with --text")
+    tables = [train, *(_matched(table, layout) for table in targets.tables[1:])]
+    notes = [note for table in tables for note in table.notes] + layout.notes
+    notes += leaks(train.frame, layout.columns, targets.labels[0], targets.actions)
+
+    encoder = Contexts(embed, core=layout.core)
+    name = source_of(source).stem if isinstance(source, str | os.PathLike | Source) else "data"
+    data, *held_out = (
+        Dataset(encoder.encode(table), labels, targets.actions, name=name, encoder=encoder)
+        for table, labels in zip(tables, targets.labels, strict=True)
+    )
+    return replace(data, test=next(iter(held_out), None), notes=notes, columns=layout.columns)
+
+
+def _check_rows(tables: list[Table], problem: str) -> None:
+    for table in tables:
+        if table.frame.is_empty():
+            raise ValueError(f"{table.name}: {problem}")
+
+
+def _matched(test: Table, layout: Layout) -> Table:
+    """The held-out table with just the columns that the training table has."""
+    known = {bare(column.name) for column in layout.columns}
+    own = {bare(name) for name in test.frame.columns}
+    used = [column.name for column in layout.columns if not layout.core.ignores(column.name)]
+    if lacking := [name for name in used if bare(name) not in own]:
+        raise ValueError(f"{test.name}: lacks {some(lacking)}, which the training rows have")
+    if extra := [name for name in test.frame.columns if bare(name) not in known]:
+        test = test.noting(f"only the held-out rows have {some(extra)}: left out")
+    return replace(test, frame=test.frame[[n for n in test.frame.columns if n not in extra]])

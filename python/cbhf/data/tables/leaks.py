@@ -1,0 +1,53 @@
+"""Columns that give the label away: filled in afterwards, they are absent from live rows."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from cbhf.data.dataset import Column
+from cbhf.data.labels import Labels
+from cbhf.data.wording import quoted
+
+SAMPLE_ROWS = 5_000
+FEWEST_ROWS = 20
+MISSES = 0.05
+"""A column gives the label away if it leaves less than this share of a blind guess's mistakes."""
+
+
+def leaks(
+    frame: pl.DataFrame, columns: Sequence[Column], labels: Labels, actions: Sequence[str]
+) -> Iterator[str]:
+    """A note for each column whose value alone tells the label, or whose text spells it out."""
+    rows = np.random.default_rng(0).permutation(frame.height)[:SAMPLE_ROWS]
+    sets = [tuple(row) for row in labels[rows].tolil().rows]
+    truth = np.unique([hash(row) for row in sets], return_inverse=True)[1]
+    blind = _misses(np.zeros_like(truth), truth)
+    if len(rows) < FEWEST_ROWS or blind < FEWEST_ROWS / 4:
+        return
+    names = pl.Series([actions[row[0]].lower() if row else None for row in sets], dtype=pl.String)
+    for column in columns:
+        if column.kind not in ("number", "category", "text"):
+            continue
+        cells = frame[column.name].gather(rows)
+        if column.kind == "text":
+            spelled = cells.cast(pl.String).str.to_lowercase().str.contains(names, literal=True)
+            tells = (spelled & (names.str.len_chars() > 2)).sum() > (1 - MISSES) * len(rows)
+        else:
+            values = cells.rank("dense").fill_null(0).to_numpy()
+            # Values seen once are right by construction, so most must come several times.
+            repeated = np.bincount(values)[values] > 2
+            tells = repeated.mean() > 0.8 and _misses(values, truth) < MISSES * blind
+        if tells:
+            yield (
+                f"column {quoted(column.name)} gives the label away. If live rows will not have "
+                "it, leave it out with --ignore"
+            )
+
+
+def _misses(values: np.ndarray, truth: np.ndarray) -> int:
+    """The mistakes of guessing, for each value, its commonest label."""
+    pairs, counts = np.unique(values.astype(np.int64) * len(truth) + truth, return_counts=True)
+    best = np.zeros(values.max() + 1, np.int64)
+    np.maximum.at(best, pairs // len(truth), counts)
+    return len(truth) - int(best.sum())

@@ -1,0 +1,58 @@
+"""JSON Lines, and one JSON array of objects."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from cbhf.data.tables.frames import frame_of_records, tidied
+from cbhf.data.tables.table import Table, check_size
+
+_LINE = re.compile(r"^[ \t]*(?!//)\S.*", re.MULTILINE)
+
+
+def is_json(text: str) -> bool:
+    return bool(re.match(r'(\s*//.*\n)*+\s*(\[\s*)?\{\s*["}]', text[: 1 << 16]))
+
+
+def read_records(text: str, name: str) -> Table:
+    if re.match(r"\s*\[", text):
+        records = _parsed(text, name, 1)
+        return tidied(Table(frame_of_records(records, name), name, locate="record {}".format))
+
+    def locate(row: int) -> str:
+        return f"line {next(islice(_lines(text), row, None))[0]}"
+
+    frame = None
+    with suppress(pl.exceptions.PolarsError):
+        lazy = pl.scan_ndjson(text.encode(), infer_schema_length=None)
+        check_size(name, text.count("\n"), len(lazy.collect_schema()))
+        frame = lazy.collect()
+    if frame is None:
+        # Python's parser takes the NaN that Python writes, and names the line of a real fault.
+        rows = [_parsed(line.rstrip(", \t"), name, number) for number, line in _lines(text)]
+        if odd := [row for row, record in enumerate(rows) if not isinstance(record, dict)]:
+            raise ValueError(f"{name}, {locate(odd[0])}: is not a JSON object")
+        frame = frame_of_records(rows, name)
+    return tidied(Table(frame, name, locate=locate))
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are neither blank nor comments, numbered from 1."""
+    return ((n, line) for n, line in enumerate(text.split("\n"), 1) if _LINE.match(line))
+
+
+def _parsed(text: str, name: str, line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"{name}, line {line + error.lineno - 1}"
+        raise ValueError(
+            f"{place}: is not valid JSON ({error.msg}). Expected one object a line, or one array"
+        ) from None
+    except RecursionError:
+        raise ValueError(f"{name}, line {line}: nests too deep") from None

@@ -1,0 +1,104 @@
+"""A parsed table that remembers where each row came from."""
+
+import fnmatch
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import polars as pl
+
+from cbhf.data.wording import counted, quoted, some
+
+MAX_COLUMNS = 100_000
+# A JSON Lines file whose rows all have other keys, or a sheet with one far-off cell, is small on
+# disk and huge as a table.
+MAX_CELLS = 2_000_000_000
+
+Names = str | Sequence[str]
+"""Columns: a list, or one string with commas between them. `tag_*` stands for several."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`frame`, with the `name` of its source and `notes` on what was done to it."""
+
+    frame: pl.DataFrame
+    name: str = "the frame"
+    notes: tuple[str, ...] = ()
+    separator: str | None = None
+    """Between the fields, if it came from delimited text."""
+    locate: Callable[[int], str] = field(default="row {}".format, repr=False)
+    """Names the line or the row of the source that has this number."""
+    rows: pl.Series | None = field(default=None, repr=False)
+    """For each row, its number in the source; None while none was dropped."""
+
+    def place(self, row: int) -> str:
+        """Where a row is, for a message."""
+        return f"{self.name}, {self.locate(row if self.rows is None else self.rows[row])}"
+
+    def refusal(self, column: str, row: int, problem: str) -> ValueError:
+        """The error for one cell."""
+        value = quoted(self.frame[column][row])
+        return ValueError(f"{self.place(row)}: column {quoted(column)} holds {value}{problem}")
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def without(self, dropped: pl.Series, what: str | None = None) -> Self:
+        """Less the rows marked in `dropped`; with `what` they are, a note says so."""
+        if not dropped.any():
+            return self
+        rows = pl.int_range(len(dropped), eager=True) if self.rows is None else self.rows
+        rest = replace(self, frame=self.frame.filter(~dropped), rows=rows.filter(~dropped))
+        if what is None:
+            return rest
+        first = self.place(dropped.arg_true()[0])
+        return rest.noting(f"left out {counted(int(dropped.sum()), 'row')} {what} (first: {first})")
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"{name}: has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
+    if rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"{name}: {rows:,} rows of {columns:,} columns are more than {MAX_CELLS:,} cells"
+        )
+
+
+def bare(name: str) -> str:
+    """A column's name without what differs between exports: `Ticket ID` is `ticket_id`."""
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).lower())
+
+
+def find_column(frame: pl.DataFrame, name: str, argument: str = "column") -> str:
+    """The column that `name` stands for, whatever its case. `argument` is for the message."""
+    if name in frame.columns:
+        return name
+    if found := [column for column in frame.columns if bare(column) == bare(name)]:
+        return found[0]
+    raise ValueError(f"{argument}: no column {quoted(name)}; there are {some(frame.columns)}")
+
+
+def listed(names: Names | None, argument: str) -> list[str]:
+    if names is None or isinstance(names, str):
+        return [names] if names else []
+    if not hasattr(names, "__iter__"):
+        raise TypeError(f"{argument} must be the name of a column, or a list, not {names!r}")
+    return [str(name) for name in names]
+
+
+def find_columns(frame: pl.DataFrame, names: Names | None, argument: str) -> list[str]:
+    """All the columns that `names` stand for."""
+    exact, known = set(frame.columns), {bare(column) for column in frame.columns}
+    found: list[str] = []
+    for given in listed(names, argument):
+        for name in [given] if bare(given) in known else filter(None, given.split(",")):
+            if name in exact:
+                found.append(name)
+                continue
+            pattern = name.strip().lower() if bare(name) not in known else ""
+            matches = [one for one in frame.columns if fnmatch.fnmatchcase(one.lower(), pattern)]
+            found += matches or [find_column(frame, name, argument)]
+    return list(dict.fromkeys(found))

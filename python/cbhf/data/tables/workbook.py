@@ -1,0 +1,56 @@
+"""Spreadsheets: xlsx, and the older and open formats that the same parser reads."""
+
+import io
+import zipfile
+from collections.abc import Collection
+
+import fastexcel
+import polars as pl
+
+from cbhf.data.source import FREE_BYTES, MAX_RATIO
+from cbhf.data.tables.grid import HEAD_ROWS, header_row, under_header
+from cbhf.data.tables.table import Table, bare, check_size
+from cbhf.data.wording import quoted, some
+
+
+def read_workbook(content: bytes, name: str, expected: Collection[str], sheet: str | None) -> Table:
+    """The named sheet; else the first with the `expected` columns; else the largest."""
+    try:
+        _check_packing(content, name)
+        book = fastexcel.read_excel(content)
+        titles = [t for t in book.sheet_names if sheet is None or bare(t) == bare(sheet)]
+        if not titles:
+            raise ValueError(f"sheet: no sheet {quoted(sheet)}; there are {some(book.sheet_names)}")
+        wanted, grids = set(map(bare, expected)), {}
+        for title in titles:
+            loaded = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            if loaded.visible != "visible" and sheet is None:
+                continue
+            check_size(name, loaded.height, loaded.width)
+            grids[title] = grid = pl.DataFrame(loaded)
+            if wanted & {bare(cell) for row in _head(grid) for cell in row}:
+                break
+        else:
+            title = max(grids, key=lambda t: grids[t].height * grids[t].width, default="")
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"{name}: is damaged, encrypted or no workbook ({cause})") from None
+    if title not in grids or grids[title].is_empty():
+        raise ValueError(f"{name}: is empty")
+
+    table = Table(grids[title], name, locate=lambda row: f"row {row + 1}")
+    if len(titles) > 1:
+        table = table.noting(f"read the sheet {quoted(title)}; --sheet picks another")
+    return under_header(table, header_row(_head(table.frame), expected))
+
+
+def _head(grid: pl.DataFrame) -> list[tuple[str, ...]]:
+    return grid.head(HEAD_ROWS).fill_null("").rows()
+
+
+def _check_packing(content: bytes, name: str) -> None:
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size > (limit := max(FREE_BYTES, MAX_RATIO * len(content))):
+            raise ValueError(f"{name}: unpacks to more than {limit >> 20:,} MiB, the limit")

@@ -1,0 +1,31 @@
+"""Users' values inside messages: short, and with no control character left to act."""
+
+import json
+from collections.abc import Sequence
+
+
+def quoted(value: object, longest: int = 40) -> str:
+    r"""
+    >>> print(quoted("two\nlines"))
+    "two\nlines"
+    """
+    text = str(value)
+    cut = text if len(text) <= longest else text[: longest - 1] + "…"
+    return json.dumps(cut, ensure_ascii=not cut.isprintable())
+
+
+def some(values: Sequence[object], most: int = 12) -> str:
+    """
+    >>> some("abcd", most=2)
+    '"a", "b" and 2 more'
+    """
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(quoted(value) for value in values[:most]) + more
+
+
+def counted(count: int, thing: str, things: str = "") -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {thing if count == 1 else things or thing + 's'}"
