@@ -81,14 +81,6 @@ class Dataset:
         """These rows alone, with no held-out part."""
         return replace(self, features=self.features[rows], labels=self.labels[rows], test=None)
 
-    def split(self, seed: int) -> tuple[Self, "Dataset"]:
-        """The training and the held-out rows. Without `test`, a seeded fifth is held out."""
-        if self.test is not None:
-            return self, self.test
-        order = np.random.default_rng(seed).permutation(len(self))
-        cut = len(self) // 5
-        return self.take(np.sort(order[cut:])), self.take(np.sort(order[:cut]))
-
     def _set(self, **fields: Any) -> None:
         for name, value in fields.items():
             object.__setattr__(self, name, value)

@@ -121,9 +121,9 @@ def _judge(column: pl.Series, chosen: str | None) -> _Verdict:
     name = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)))
     name, filled = name.lower(), column.drop_nulls()
     sample = filled.gather_every(-(-len(filled) // SAMPLE_ROWS))
-    if column.dtype == pl.Duration or not column.dtype.is_temporal():
-        if verdict := _numbers(column, sample):
-            return _refined(column, name, sample, verdict)
+    is_date = column.dtype.is_temporal() and column.dtype != pl.Duration
+    if not is_date and (verdict := _numbers(column, sample)):
+        return _refined(column, name, sample, verdict)
     if read_dates(sample).share() >= MOSTLY:
         return _Verdict("date", reading=read_dates(column))
     return _words(column, name, sample.cast(pl.String))

@@ -1,0 +1,65 @@
+"""The options of every command that reads a table."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+Columns = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+
+
+@Parameter(name="*", group="Tables")
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """How a table is read.
+
+    Parameters
+    ----------
+    label
+        The column of labels. For several 0/1 columns: repeat it, use commas, or tag_*.
+    ignore
+        Columns to leave out.
+    text
+        Columns to read as free text.
+    category
+        Columns to read as categories.
+    number
+        Columns to read as numbers.
+    embed
+        Add sentence embeddings of the text (needs the extra "text").
+    model
+        The embedding model: a name on the Hugging Face hub, or a folder. Implies --embed.
+    separator
+        Between several labels in one cell, or "none".
+    decimal
+        The decimal mark, where the numbers do not show it.
+    dates
+        Day or month first, where the dates do not show it.
+    sheet
+        The sheet of a workbook.
+    encoding
+        Of a text file that is not Unicode, such as cp1252.
+    """
+
+    label: Columns = ()
+    ignore: Columns = ()
+    text: Columns = ()
+    category: Columns = ()
+    number: Columns = ()
+    embed: Annotated[bool, Parameter(negative=(), show_default=False)] = False
+    model: str | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, as arguments of `read`, `open_data` and `read_table`."""
+        options = {**vars(self), "embed": self.model or self.embed, "model": None}
+        if len(self.label) == 1:
+            options["label"] = self.label[0]
+        return {name: value for name, value in options.items() if value}
+
+
+NO_OPTIONS = TableOptions()

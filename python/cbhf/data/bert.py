@@ -1,0 +1,65 @@
+"""BERT's forward pass (Devlin et al. 2019), for a model that is published without ONNX.
+
+Most small sentence models are BERTs, and this spares their users PyTorch and transformers.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+from scipy.special import ndtr, softmax
+
+States = NDArray[Any]
+
+
+class Bert:
+    def __init__(self, path: Path, config: dict[str, Any]) -> None:
+        try:
+            stored = load_file(path)
+        except SafetensorError as error:
+            raise ValueError(f"embed: {path} cannot be loaded ({error})") from None
+        self._weights = {
+            name.removeprefix("bert."): array.astype(np.float32, copy=False)
+            for name, array in stored.items()
+        }
+        self._layers, self._heads = config["num_hidden_layers"], config["num_attention_heads"]
+        self._epsilon = config["layer_norm_eps"]
+
+    def __call__(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
+        words, positions, types = (
+            self._weights[f"embeddings.{kind}_embeddings.weight"]
+            for kind in ("word", "position", "token_type")
+        )
+        states = words[ids] + positions[: ids.shape[1]] + types[0]
+        states = self._normed("embeddings", states.reshape(ids.size, -1))
+        for layer in (f"encoder.layer.{number}" for number in range(self._layers)):
+            attended = self._attention(f"{layer}.attention.self", states, *ids.shape)
+            states = self._added(f"{layer}.attention.output", states, attended)
+            wide = self._linear(f"{layer}.intermediate.dense", states)
+            states = self._added(f"{layer}.output", states, wide * ndtr(wide))
+        return states.reshape(*ids.shape, -1)
+
+    def _attention(self, name: str, states: States, texts: int, tokens: int) -> States:
+        query, key, value = (
+            self._linear(f"{name}.{part}", states)
+            .reshape(texts, tokens, self._heads, -1)
+            .swapaxes(1, 2)
+            for part in ("query", "key", "value")
+        )
+        weights = softmax(query @ key.swapaxes(2, 3) * query.shape[3] ** -0.5, axis=3)
+        return np.reshape((weights @ value).swapaxes(1, 2), states.shape)
+
+    def _added(self, name: str, states: States, change: States) -> States:
+        return self._normed(name, states + self._linear(f"{name}.dense", change))
+
+    def _linear(self, name: str, states: States) -> States:
+        return np.add(states @ self._weights[f"{name}.weight"].T, self._weights[f"{name}.bias"])
+
+    def _normed(self, name: str, states: States) -> States:
+        spread = np.sqrt(states.var(axis=1, keepdims=True) + self._epsilon)
+        standard = (states - states.mean(axis=1, keepdims=True)) / spread
+        scale, shift = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        return np.add(standard * scale, shift)

@@ -1,0 +1,156 @@
+"""Sentence embeddings, from a model on the Hugging Face hub or in a folder."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbhf.extras import needs
+
+Network = Callable[[NDArray[np.int64]], NDArray[np.float32]]
+"""From texts × tokens ids to texts × tokens × width vectors."""
+
+MAX_TOKENS = 256
+"""Of a longer text the start is embedded, unless the model states its own limit."""
+_BATCH_TOKENS = 1024
+_CHARACTERS_PER_TOKEN = 32
+
+_SETTINGS = ["config.json", "sentence_bert_config.json", "1_Pooling/config.json"]
+_ONNX = ["onnx/model.onnx", "model.onnx"]
+_WEIGHTS = [*_ONNX, "model.safetensors"]
+
+
+class Embedder:
+    """Gives each text a vector of unit length, and an empty text zeros."""
+
+    def __init__(self, model: str) -> None:
+        with needs("text"):
+            from tokenizers import Tokenizer, Truncation
+
+        folder = _folder(model)
+        config, sentence, pooling = (_settings(folder / name) for name in _SETTINGS)
+        self._limit = sentence.get("max_seq_length") or MAX_TOKENS
+        self._first_token = pooling.get("pooling_mode_cls_token") or (
+            pooling.get("pooling_mode") == "cls"
+        )
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=self._limit)
+        self._tokenizer = tokenizer.compile()
+        self._network = _network(folder, model, config)
+        self.width = self._pooled([self._tokens("a")]).shape[1]
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+        # Texts of one length run together, so nothing is padded and no mask is needed.
+        by_length: dict[int, list[tuple[int, list[int]]]] = {}
+        for text, at in distinct.items():
+            if text.strip():
+                tokens = self._tokens(text)
+                by_length.setdefault(len(tokens), []).append((at, tokens))
+        vectors = np.zeros((len(distinct), self.width), np.float32)
+        for length, group in by_length.items():
+            size = max(1, _BATCH_TOKENS // length)
+            for start in range(0, len(group), size):
+                rows, batch = zip(*group[start : start + size], strict=True)
+                vectors[list(rows)] = self._pooled(batch)
+        return vectors[[distinct[text] for text in texts]]
+
+    def _tokens(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text[: self._limit * _CHARACTERS_PER_TOKEN]).ids)
+
+    def _pooled(self, batch: Sequence[list[int]]) -> NDArray[np.float32]:
+        states = self._network(np.array(batch, np.int64))
+        vectors = states[:, 0] if self._first_token else states.mean(axis=1)
+        pooled: NDArray[np.float32] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return pooled
+
+
+def embedder(model: str) -> Embedder:
+    """The model, loaded once in each process: a forked child has lost its parent's threads."""
+    return _loaded(model, os.getpid())
+
+
+@lru_cache(maxsize=4)
+def _loaded(model: str, process: int) -> Embedder:
+    return Embedder(model)
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / "tokenizer.json").is_file() and any((folder / n).is_file() for n in _WEIGHTS)
+
+
+def _folder(model: str) -> Path:
+    folder = Path(model)
+    if not folder.is_dir():
+        if folder.is_absolute() or model.startswith("."):
+            raise FileNotFoundError(f"embed: the model's folder {model} does not exist")
+        folder = _downloaded(model)
+    if not _is_whole(folder):
+        raise ValueError(f"embed: {model} needs tokenizer.json, and one of {', '.join(_WEIGHTS)}")
+    return folder
+
+
+def _downloaded(model: str) -> Path:
+    """The hub is asked only for a model that is not in its cache yet."""
+    with needs("text"):
+        import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(model, "tokenizer.json")
+    if isinstance(cached, str) and _is_whole(Path(cached).parent):
+        return Path(cached).parent
+    try:
+        present = hub.list_repo_files(model)
+        weights = [name for name in _WEIGHTS if name in present][:1]
+        # The weights come last, so that an interrupted download never looks whole.
+        wanted = [name for name in [*_SETTINGS, "tokenizer.json", *weights] if name in present]
+        paths = {name: hub.hf_hub_download(model, name) for name in wanted}
+    except Exception as error:  # The hub's errors are those of whichever HTTP client it uses.
+        cause = str(error).strip().partition("\n")[0]
+        raise OSError(
+            f"embed: the model {model} cannot be downloaded ({cause}). Check its name, or give a "
+            "folder that holds it"
+        ) from None
+    return Path(paths.get("tokenizer.json", model)).parent
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+
+
+def _network(folder: Path, model: str, config: dict[str, Any]) -> Network:
+    for name in _ONNX:
+        if (folder / name).is_file():
+            return _onnx(folder / name)
+    if config.get("model_type") != "bert" or config.get("hidden_act") != "gelu":
+        raise ValueError(
+            f"embed: {model} has no ONNX export, and only BERT models run without one. Export it "
+            "with `optimum-cli export onnx`, and give that folder"
+        )
+    from cbhf.data.bert import Bert
+
+    return Bert(folder / "model.safetensors", config)
+
+
+def _onnx(path: Path) -> Network:
+    with needs("text"):
+        import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # Its errors share no other base.
+        raise ValueError(f"embed: {path} cannot be loaded ({error})") from None
+    wanted = [given.name for given in session.get_inputs()]
+
+    def run(ids: NDArray[np.int64]) -> NDArray[np.float32]:
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+        feed = {name: inputs.get(name, np.zeros_like(ids)) for name in wanted}
+        return np.asarray(session.run(None, feed)[0], np.float32)
+
+    return run
