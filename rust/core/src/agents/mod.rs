@@ -1,5 +1,12 @@
 //! Agents score actions for a context and learn from lessons. They know no gate and no expert.
 
+mod bootstrap;
+mod examples;
+mod linucb;
+mod logistic;
+mod tamer;
+mod temperature;
+
 mod scaled;
 
 mod softmax;
@@ -25,6 +32,19 @@ pub fn build(name: &str, json: &str, seed: u64) -> Result<Box<dyn Agent>> {
             Scaling::Running,
             softmax::Softmax::new(settings(json)?, seed),
         ),
+        "linucb" => {
+            let settings: linucb::Settings = settings(json)?;
+            scaled(settings.scaling(), linucb::LinUcb::new(settings))
+        }
+        "diagonal-linucb" => {
+            let settings: linucb::Settings = settings(json)?;
+            scaled(settings.scaling(), linucb::DiagonalLinUcb::new(settings))
+        }
+        "bootstrap-ts" => scaled(
+            Scaling::Running,
+            bootstrap::BootstrapTs::new(settings(json)?, seed),
+        ),
+        "tamer" => scaled(Scaling::Running, tamer::Tamer::new(settings(json)?)),
         _ => return Err(invalid!("agent: there is none named {name}")),
     })
 }

@@ -14,4 +14,4 @@ mod tests;
 pub use level::{simd_level, vectorized};
 pub use softmax::{entropy, softmax};
 pub use vector::{axpy, dot, max, scale};
-pub use weights::Weights;
+pub use weights::{Table, Weights};

@@ -1,28 +1,31 @@
 //! A table of weights with a row for each feature and a column for each action.
 
+use bytemuck::Pod;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_bytes::ByteBuf;
 
-use super::level::dispatch;
+use super::level::{dispatch, vectorized};
 use super::outer;
 use crate::data::Row;
 use crate::error::reserve;
 use crate::{Error, Result};
 
-/// Values in a cache line, and in the widest vector.
+/// Values in the widest vector of f32, which is also a cache line.
 const LINE: usize = 16;
 
 /// Feature-major weights: scoring a sparse row reads one contiguous run for each of its values.
 #[derive(Clone, Debug, Default)]
-pub struct Weights {
+pub struct Table<T> {
     /// The table begins at `start`, on a cache line. An over-aligned `Vec` would do that too, but
     /// could not grow in place.
-    values: Vec<f32>,
+    values: Vec<T>,
     start: usize,
     stride: usize,
     features: usize,
     actions: usize,
 }
+
+pub type Weights = Table<f32>;
 
 fn padded(actions: usize) -> usize {
     if actions < LINE {
@@ -32,7 +35,7 @@ fn padded(actions: usize) -> usize {
     }
 }
 
-impl Weights {
+impl<T: Pod> Table<T> {
     /// The most that one table may take.
     pub const MAX_BYTES: usize = 4_000_000_000;
 
@@ -60,7 +63,7 @@ impl Weights {
             let spare = if self.features > 0 { stride / 8 } else { 0 };
             stride = padded(actions.max(stride + spare));
         }
-        let bytes = features as f64 * stride as f64 * size_of::<f32>() as f64;
+        let bytes = features as f64 * stride as f64 * size_of::<T>() as f64;
         if bytes > Self::MAX_BYTES as f64 {
             return Err(Error::Memory(format!(
                 "the weights for {features} features and {actions} actions would need {:.0} MB, \
@@ -72,19 +75,19 @@ impl Weights {
         let (length, old_length) = (features * stride, self.features * self.stride);
         let more = length + LINE - self.values.len();
         reserve(&mut self.values, more, "the weights")?;
-        self.values.resize(length + LINE, 0.0);
-        let start = self.values.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
+        self.values.resize(length + LINE, T::zeroed());
+        let start = self.values.as_ptr().addr().wrapping_neg() / size_of::<T>() % LINE;
         if start != self.start {
             self.values
                 .copy_within(self.start..self.start + old_length, start);
-            self.values[start + old_length..].fill(0.0);
+            self.values[start + old_length..].fill(T::zeroed());
         }
         if stride != self.stride {
             let table = &mut self.values[start..];
             for feature in (0..self.features).rev() {
                 let (from, to) = (feature * self.stride, feature * stride);
                 table.copy_within(from..from + self.actions, to);
-                table[to + self.actions..to + stride].fill(0.0);
+                table[to + self.actions..to + stride].fill(T::zeroed());
             }
         }
         (self.start, self.stride) = (start, stride);
@@ -93,27 +96,44 @@ impl Weights {
     }
 
     #[inline]
-    fn table(&self) -> &[f32] {
+    fn table(&self) -> &[T] {
         &self.values[self.start..][..self.features * self.stride]
     }
 
     #[inline]
-    fn table_mut(&mut self) -> &mut [f32] {
+    fn table_mut(&mut self) -> &mut [T] {
         &mut self.values[self.start..][..self.features * self.stride]
     }
 
     /// One feature's weight for each action.
     #[inline]
-    pub fn row(&self, feature: usize) -> &[f32] {
+    pub fn row(&self, feature: usize) -> &[T] {
         &self.table()[feature * self.stride..][..self.actions]
     }
 
     #[inline]
-    pub fn row_mut(&mut self, feature: usize) -> &mut [f32] {
+    pub fn row_mut(&mut self, feature: usize) -> &mut [T] {
         let (stride, actions) = (self.stride, self.actions);
         &mut self.table_mut()[feature * stride..][..actions]
     }
+}
 
+impl Table<f64> {
+    /// As [`Weights::accumulate`], for weights that must stay exact over long runs.
+    pub fn accumulate_exactly(&self, row: Row, out: &mut [f64]) {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (index, value) in row.iter().filter(|v| (v.0 as usize) < self.features) {
+                    let terms = out.iter_mut().zip(self.row(index as usize));
+                    terms.for_each(|(sum, weight)| *sum += f64::from(value) * weight);
+                }
+            },
+        );
+    }
+}
+
+impl Weights {
     /// out\[a\] += Σ value · w\[index\]\[a\]. Indices past [`features`](Self::features) are skipped.
     pub fn accumulate(&self, row: Row, out: &mut [f32]) {
         if self.features > 0 {
@@ -143,38 +163,34 @@ impl Weights {
     }
 }
 
-/// Stored as the shape, then the rows without padding, little-endian.
-impl Serialize for Weights {
+// The stored form is the weights' own bytes.
+const _: () = assert!(cfg!(target_endian = "little"));
+
+/// Stored as the shape, then the rows without padding.
+impl<T: Pod> Serialize for Table<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         let mut bytes = Vec::new();
-        let size = self.features * self.actions * size_of::<f32>();
+        let size = self.features * self.actions * size_of::<T>();
         reserve(&mut bytes, size, "saving the weights").map_err(serde::ser::Error::custom)?;
         for feature in 0..self.features {
-            bytes.extend(
-                self.row(feature)
-                    .iter()
-                    .flat_map(|weight| weight.to_le_bytes()),
-            );
+            bytes.extend_from_slice(bytemuck::cast_slice(self.row(feature)));
         }
         (self.features, self.actions, ByteBuf::from(bytes)).serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Weights {
+impl<'de, T: Pod + Default> Deserialize<'de> for Table<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
         let (features, actions, bytes) = <(u32, u32, &[u8])>::deserialize(deserializer)?;
-        let (features, actions, stored) =
-            (features as usize, actions as usize, bytes.as_chunks().0);
-        if features.checked_mul(actions) != Some(stored.len()) {
+        let (features, actions) = (features as usize, actions as usize);
+        if features.checked_mul(actions * size_of::<T>()) != Some(bytes.len()) {
             return Err(de::Error::custom("the weights do not fit their shape"));
         }
-        let mut weights = Self::default();
-        weights.grow(features, actions).map_err(de::Error::custom)?;
-        for (feature, stored) in stored.chunks(actions.max(1)).enumerate() {
-            for (weight, &bytes) in weights.row_mut(feature).iter_mut().zip(stored) {
-                *weight = f32::from_le_bytes(bytes);
-            }
+        let mut table = Self::default();
+        table.grow(features, actions).map_err(de::Error::custom)?;
+        for (feature, stored) in bytes.chunks(actions.max(1) * size_of::<T>()).enumerate() {
+            bytemuck::cast_slice_mut(table.row_mut(feature)).copy_from_slice(stored);
         }
-        Ok(weights)
+        Ok(table)
     }
 }

@@ -1,0 +1,134 @@
+//! Thompson sampling with the online bootstrap (Eckles and Kaptein, 2014).
+//!
+//! Each replicate is a logistic regression for every action, and learns each lesson with its own
+//! random weight. A round draws one replicate and plays its best action.
+
+use serde::{Deserialize, Serialize};
+
+use super::logistic::{Logistic, sigmoid, success};
+use super::temperature::{Temperature, believe};
+use super::{Assessment, Query, RowAgent, examples};
+use crate::Result;
+use crate::data::Row;
+use crate::lesson::Lesson;
+use crate::math;
+use crate::random::{Draws, Stream};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub replicates: usize,
+    pub rate: f32,
+    pub optimism: f32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BootstrapTs {
+    settings: Settings,
+    seed: u64,
+    lessons: u64,
+    replicates: Logistic,
+    /// How many lessons have spoken of each action.
+    evidence: Vec<f32>,
+    temperature: Temperature,
+    #[serde(skip)]
+    scores: Vec<f32>,
+    #[serde(skip)]
+    belief: Vec<f32>,
+    #[serde(skip)]
+    doubt: Vec<f32>,
+}
+
+impl BootstrapTs {
+    pub fn new(settings: Settings, seed: u64) -> Self {
+        Self {
+            replicates: Logistic::new(settings.replicates, settings.rate),
+            settings,
+            seed,
+            lessons: 0,
+            evidence: Vec::new(),
+            temperature: Temperature::new(1.0),
+            scores: Vec::new(),
+            belief: Vec::new(),
+            doubt: Vec::new(),
+        }
+    }
+}
+
+impl RowAgent for BootstrapTs {
+    const PASSES: usize = 3;
+
+    fn set_actions(&mut self, count: usize) -> Result<()> {
+        self.replicates.set_actions(count)?;
+        self.evidence.resize(count, 0.0);
+        Ok(())
+    }
+
+    fn scores(&mut self, row: Row, out: &mut [f32]) {
+        self.replicates.predict(row);
+        self.replicates.average(out);
+        out.iter_mut().for_each(|score| *score = sigmoid(*score));
+    }
+
+    fn assess(&mut self, query: &Query, out: &mut Assessment) {
+        let (count, sharpness) = (self.settings.replicates, self.temperature.sharpness());
+        let logits = self.replicates.predict(query.row);
+        self.belief.resize(self.evidence.len(), 0.0);
+        self.doubt.clear();
+        let e0 = 0.1f64 as f32;
+        self.doubt.extend(
+            self.evidence
+                .iter()
+                .map(|lessons| (lessons + e0).sqrt().recip()),
+        );
+        out.belief.fill(0.0);
+        out.policy.reset(0.0);
+        for replicate in 0..count {
+            self.scores.clear();
+            self.scores
+                .extend(logits.chunks_exact(count).map(|action| action[replicate]));
+            query.allowed.mask(&mut self.scores);
+            believe(&self.scores, sharpness, &mut self.belief);
+            math::axpy((count as f32).recip(), &self.belief, &mut out.belief);
+            let optimism = self.settings.optimism / ((replicate + 1) as f32).powf(1.0f64 as f32);
+            math::axpy(optimism, &self.doubt, &mut self.scores);
+            out.policy.vote(&self.scores, math::max(&self.scores));
+        }
+    }
+
+    fn learn(&mut self, lesson: &Lesson) -> Result<()> {
+        self.replicates.begin(lesson.row)?;
+        if lesson.round.is_some() || lesson.first {
+            self.scores.resize(self.evidence.len(), 0.0);
+            self.replicates.average(&mut self.scores);
+            self.temperature.learn(&self.scores, 1.0, lesson);
+        }
+        let mut draws = Draws::new(self.seed, Stream::Agent, self.lessons);
+        self.lessons += 1;
+        for replicate in 0..self.settings.replicates {
+            let weight = match 0.0f64 as u32 {
+                0 => -(1.0 - draws.uniform()).ln() as f32,
+                1 => 2.0 * draws.below(2) as f32,
+                _ => 2.0 * draws.uniform() as f32,
+            };
+            if let Some(outcome) = lesson.outcome {
+                let target = success(lesson, outcome.reward);
+                self.replicates
+                    .add(replicate, outcome.action, target, weight);
+            }
+            let right = lesson.scale.payoff as f32;
+            self.replicates.add_advice(replicate, lesson, right, weight);
+        }
+        self.replicates.finish(lesson.row);
+
+        if let Some(outcome) = lesson.outcome {
+            self.evidence[outcome.action as usize] += 1.0;
+        }
+        if let Some(advice) = examples::advice(lesson).filter(examples::excludes) {
+            let share = advice.weight * 0.1f64 as f32;
+            self.evidence
+                .iter_mut()
+                .for_each(|lessons| *lessons += share);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! The vector z = \[1, x\], and the rows that a low-rank arm keeps.
+
+use serde::{Deserialize, Serialize};
+
+use super::triangle::{self, BLOCK};
+use crate::Result;
+use crate::data::{Row, RowBuf};
+use crate::error::reserve;
+
+/// The context in hand, both as a sparse row and spread out by feature.
+#[derive(Debug, Default)]
+pub struct Context {
+    /// The features below `width`, with the constant as feature 0.
+    pub known: RowBuf,
+    pub spread: Vec<f64>,
+    /// zᵀz, with the features never seen.
+    pub square: f64,
+    /// The part of `square` that those features make up.
+    pub unseen: f64,
+    /// One more than the highest known feature in this row.
+    pub extent: usize,
+}
+
+/// How many features z needs for this row.
+pub fn extent(row: Row) -> usize {
+    row.indices
+        .iter()
+        .max()
+        .map_or(1, |&last| last as usize + 2)
+}
+
+impl Context {
+    /// Takes `row` for a model of `width` features.
+    pub fn set(&mut self, row: Row, width: usize) {
+        for &index in &self.known.indices {
+            self.spread[index as usize] = 0.0;
+        }
+        let padded = width.max(1).next_multiple_of(BLOCK);
+        self.spread.resize(padded.max(self.spread.len()), 0.0);
+        self.known.clear();
+        self.known.push(0, 1.0);
+        (self.spread[0], self.square, self.extent) = (1.0, 1.0, 1);
+        self.unseen = 0.0;
+        for (index, value) in row.iter() {
+            let index = index as usize + 1;
+            self.square += f64::from(value).powi(2);
+            if index < width {
+                self.known.push(index as u32, value);
+                self.spread[index] = f64::from(value);
+                self.extent = self.extent.max(index + 1);
+            } else {
+                self.unseen += f64::from(value).powi(2);
+            }
+        }
+    }
+}
+
+/// Past contexts. A mostly full one is kept spread out, with no indices.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Kept {
+    /// Where each row's indices and values end.
+    ends: Vec<(usize, usize)>,
+    indices: Vec<u32>,
+    values: Vec<f32>,
+}
+
+impl Kept {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn bytes(&self) -> f64 {
+        (size_of_val(&*self.ends) + size_of_val(&*self.indices) + size_of_val(&*self.values)) as f64
+    }
+
+    /// The most that `z` can add to `bytes`.
+    pub fn cost(z: &Context) -> f64 {
+        (16 * z.known.indices.len() + 8 * BLOCK + 16) as f64
+    }
+
+    fn is_full(z: &Context) -> bool {
+        4 * z.known.indices.len() >= z.extent
+    }
+
+    pub fn reserve(&mut self, z: &Context) -> Result<()> {
+        let count = z.known.indices.len();
+        let (indices, values) = if Self::is_full(z) {
+            (0, z.extent)
+        } else {
+            (count + BLOCK, count)
+        };
+        reserve(&mut self.indices, indices, "LinUCB's observations")?;
+        reserve(&mut self.values, values + BLOCK, "LinUCB's observations")
+    }
+
+    /// Every row is padded with zeros to whole blocks.
+    pub fn push(&mut self, z: &Context) {
+        if Self::is_full(z) {
+            self.values
+                .extend(z.spread[..z.extent].iter().map(|&value| value as f32));
+        } else {
+            self.indices.extend(&z.known.indices);
+            self.values.extend(&z.known.values);
+        }
+        self.indices
+            .resize(self.indices.len().next_multiple_of(BLOCK), 0);
+        self.values
+            .resize(self.values.len().next_multiple_of(BLOCK), 0.0);
+        self.ends.push((self.indices.len(), self.values.len()));
+    }
+
+    #[inline(always)]
+    fn parts(&self, row: usize) -> (&[u32], &[f32]) {
+        let (from, to) = (
+            row.checked_sub(1).map_or((0, 0), |last| self.ends[last]),
+            self.ends[row],
+        );
+        (&self.indices[from.0..to.0], &self.values[from.1..to.1])
+    }
+
+    /// Calls `visit` with the index and value of each of a row's entries, zeros among them.
+    #[inline(always)]
+    pub fn for_each(&self, row: usize, mut visit: impl FnMut(usize, f32)) {
+        match self.parts(row) {
+            ([], values) => values.iter().enumerate().for_each(|(i, &v)| visit(i, v)),
+            (indices, values) => indices
+                .iter()
+                .zip(values)
+                .for_each(|(&i, &v)| visit(i as usize, v)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn dot(&self, row: usize, spread: &[f64]) -> f64 {
+        let (indices, values) = self.parts(row);
+        if indices.is_empty() {
+            return triangle::dot(values, spread);
+        }
+        let mut sums = [0.0; 4];
+        for (indices, values) in indices
+            .as_chunks::<4>()
+            .0
+            .iter()
+            .zip(values.as_chunks::<4>().0)
+        {
+            for lane in 0..4 {
+                sums[lane] += f64::from(values[lane]) * spread[indices[lane] as usize];
+            }
+        }
+        (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+
+    /// spread += factor · row.
+    #[inline(always)]
+    pub fn add(&self, row: usize, factor: f64, spread: &mut [f64]) {
+        match self.parts(row) {
+            ([], values) => triangle::axpy(factor, values, spread),
+            _ => self.for_each(row, |index, value| {
+                spread[index] += factor * f64::from(value)
+            }),
+        }
+    }
+
+    pub fn values(&self) -> usize {
+        self.values.len()
+    }
+}

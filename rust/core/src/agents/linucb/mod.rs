@@ -1,0 +1,241 @@
+//! Disjoint LinUCB (Li et al., 2010).
+//!
+//! With z = \[1, x\], each action has A = ridge · I + Σ wzzᵀ and b = Σ wrz over its observations,
+//! and the action with the largest zᵀA⁻¹b + α √(zᵀA⁻¹z) is played.
+
+mod arm;
+mod bound;
+mod context;
+mod dense;
+mod diagonal;
+mod exact;
+mod low_rank;
+mod triangle;
+
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::examples::{self, Example, Targets};
+use super::temperature::{Temperature, believe};
+use super::{Assessment, Query, RowAgent};
+use crate::Result;
+use crate::data::Row;
+use crate::lesson::Lesson;
+use crate::policy::{Allowed, Policy};
+use crate::scaling::Scaling;
+use context::Context;
+
+pub type LinUcb = Ucb<exact::Exact>;
+pub type DiagonalLinUcb = Ucb<diagonal::Diagonal>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub alpha: f64,
+    pub ridge: f64,
+    pub scale: bool,
+    pub memory_mb: f64,
+}
+
+impl Settings {
+    pub fn scaling(&self) -> Scaling {
+        if self.scale {
+            Scaling::Unit
+        } else {
+            Scaling::None
+        }
+    }
+}
+
+/// A ridge regression for each action.
+pub trait Regressions: Default + Serialize + DeserializeOwned + Send + Sync {
+    fn features(&self) -> usize;
+
+    fn grow(&mut self, features: usize, actions: usize, settings: &Settings) -> Result<()>;
+
+    /// Every action's zᵀA⁻¹b.
+    fn means(&mut self, z: &Context, out: &mut [f64]);
+
+    /// An upper bound on every action's zᵀA⁻¹z.
+    fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>);
+
+    /// One action's zᵀA⁻¹z. It may be `None` where that lies below `needed`.
+    fn variance(&mut self, action: usize, z: &Context, ridge: f64, needed: f64) -> Option<f64>;
+
+    /// Learns all of the examples, at most one for each action, or on failure none.
+    fn learn(
+        &mut self,
+        z: &Context,
+        examples: &[Example],
+        means: &[f64],
+        settings: &Settings,
+    ) -> Result<()>;
+}
+
+#[derive(Default)]
+struct Scratch {
+    z: Context,
+    means: Vec<f64>,
+    scores: Vec<f32>,
+    bounds: Vec<f64>,
+    candidates: Vec<u32>,
+    examples: Vec<Example>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Ucb<R: Regressions> {
+    settings: Settings,
+    actions: usize,
+    regressions: R,
+    temperature: Temperature,
+    /// The gap between a failure's reward and a success's, as of the last lesson.
+    unit: f64,
+    #[serde(skip)]
+    scratch: Scratch,
+}
+
+/// Rewards and scores are held within this size, so that their differences fit an f32.
+const LARGEST: f64 = 1e37;
+
+impl<R: Regressions> Ucb<R> {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            actions: 0,
+            regressions: R::default(),
+            temperature: Temperature::new(8.0f64),
+            unit: 1.0,
+            scratch: Scratch::default(),
+        }
+    }
+
+    /// Fills the scratch space's z, means and scores.
+    fn estimate(&mut self, row: Row) {
+        let Scratch {
+            z, means, scores, ..
+        } = &mut self.scratch;
+        z.set(row, self.regressions.features());
+        means.resize(self.actions, 0.0);
+        self.regressions.means(z, means);
+        scores.clear();
+        scores.extend(
+            means
+                .iter()
+                .map(|mean| mean.clamp(-LARGEST, LARGEST) as f32),
+        );
+    }
+
+    /// Gives the policy the actions with the highest upper bound, and returns their width.
+    ///
+    /// Actions are visited by a cheap bound on that bound, until none is left that could win.
+    fn choose(&mut self, allowed: Allowed, policy: &mut Policy) -> f64 {
+        let Scratch {
+            z,
+            means,
+            bounds,
+            candidates,
+            ..
+        } = &mut self.scratch;
+        let Settings { alpha, ridge, .. } = self.settings;
+        self.regressions.bounds(z, ridge, bounds);
+        for (bound, mean) in bounds.iter_mut().zip(&*means) {
+            *bound = mean + alpha * bound.sqrt();
+        }
+        let (mut best, mut best_width) = (f64::NEG_INFINITY, 0.0);
+        let mut visit = |action: u32, best: &mut f64| {
+            let mean = means[action as usize];
+            // Shaved, so that rounding never drops a tie.
+            let gap = (*best - mean - 1e-12 * best.abs()).max(0.0);
+            let needed = if gap > 0.0 {
+                (gap / alpha).powi(2) * (1.0 - 1e-9)
+            } else {
+                f64::NEG_INFINITY
+            };
+            let Some(variance) = self.regressions.variance(action as usize, z, ridge, needed)
+            else {
+                return;
+            };
+            let upper = mean + alpha * variance.sqrt();
+            if upper > *best {
+                (*best, best_width) = (upper, variance.sqrt());
+                policy.reset(0.0);
+            }
+            if upper == *best {
+                policy.choices.push((action, 1.0));
+            }
+        };
+        let bound = |action: u32| bounds[action as usize];
+        let higher = |a: u32, b: u32| if bound(b) > bound(a) { b } else { a };
+        let leader = allowed.iter().fold(allowed.nth(0), higher);
+        visit(leader, &mut best);
+        candidates.clear();
+        candidates.extend(allowed.iter().filter(|&a| a != leader && bound(a) >= best));
+        candidates.sort_by(|&a, &b| bound(b).total_cmp(&bound(a)));
+        for &action in candidates.iter() {
+            if bound(action) < best {
+                break;
+            }
+            visit(action, &mut best);
+        }
+        best_width
+    }
+}
+
+impl<R: Regressions> RowAgent for Ucb<R> {
+    fn set_actions(&mut self, count: usize) -> Result<()> {
+        let features = self.regressions.features().max(1);
+        self.regressions.grow(features, count, &self.settings)?;
+        self.actions = count;
+        Ok(())
+    }
+
+    fn scores(&mut self, row: Row, out: &mut [f32]) {
+        self.estimate(row);
+        out.copy_from_slice(&self.scratch.scores);
+    }
+
+    fn assess(&mut self, query: &Query, out: &mut Assessment) {
+        self.estimate(query.row);
+        out.policy.reset(0.0);
+        let width = self.choose(query.allowed, &mut out.policy);
+        let sharpness = (self.temperature.sharpness() * 1.0f64).max(2.5f64 / width) / self.unit;
+        query.allowed.mask(&mut self.scratch.scores);
+        believe(&self.scratch.scores, sharpness, &mut out.belief);
+    }
+
+    fn learn(&mut self, lesson: &Lesson) -> Result<()> {
+        let features = context::extent(lesson.row).max(self.regressions.features());
+        self.regressions
+            .grow(features, self.actions, &self.settings)?;
+        self.estimate(lesson.row);
+        let Scratch {
+            z,
+            means,
+            scores,
+            examples,
+            ..
+        } = &mut self.scratch;
+        let held = |reward: f64| reward.clamp(-LARGEST, LARGEST);
+        let targets = Targets {
+            right: held(lesson.scale.right()),
+            wrong: held(lesson.scale.low),
+        };
+        examples.clear();
+        examples.extend(lesson.outcome.map(|outcome| Example {
+            action: outcome.action,
+            target: held(outcome.reward),
+            weight: 1.0,
+        }));
+        let rivals = lesson
+            .advice
+            .map_or(0, |a| (2.0f64 + 1.0f64 * a.actions.len() as f64) as usize);
+        examples::from_advice(lesson, targets, rivals, &mut scores.clone(), examples);
+        examples::merge(examples);
+        self.regressions.learn(z, examples, means, &self.settings)?;
+        self.unit = (held(lesson.scale.high) - targets.wrong).max(LARGEST.recip());
+        self.temperature.learn(scores, self.unit, lesson);
+        Ok(())
+    }
+}
