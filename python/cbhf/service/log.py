@@ -1,0 +1,52 @@
+"""A store's log as a table."""
+
+import os
+
+import polars as pl
+
+from cbhf.service.store import Store
+
+_PLAYED = "coalesce(played, led_to, action)"
+# Each column's SQL and type. Action names are text here, also where they are numbers.
+_COLUMNS: dict[str, tuple[str, type[pl.DataType]]] = {
+    "id": ("id", pl.String),
+    "time": ("time", pl.Float64),
+    "context": ("context", pl.String),
+    "allowed": ("allowed", pl.String),
+    "action": ("action || ''", pl.String),
+    "played": (f"{_PLAYED} || ''", pl.String),
+    "probability": ("probability", pl.Float64),
+    "floor": ("floor", pl.Float64),
+    "entropy": ("entropy", pl.Float64),
+    "asked": ("question IS NOT NULL", pl.Int8),
+    "by_expert": (f"led_to IS {_PLAYED}", pl.Int8),
+    "reward": ("reward", pl.Float64),
+    "outcome": ("outcome", pl.String),
+    "rewarded_at": ("rewarded_at", pl.Float64),
+    "correct": ("correct || ''", pl.String),
+    "question": ("question", pl.String),
+    "expert": ("expert", pl.String),
+    "advice": ("advice", pl.String),
+    "rejected": ("rejected", pl.String),
+    "answered_at": ("answered_at", pl.Float64),
+}
+
+
+def read_log(path: str | os.PathLike[str]) -> pl.DataFrame:
+    """One row for each decision in a store, oldest first. A server may be running on it.
+
+    `action` is the agent's own, and `probability` and `floor` belong to it. `played` is the action
+    that the reward credits or, without one, the last that the application was handed. `context`,
+    `allowed`, `advice` and `rejected` are JSON. What was sent as `display` is left out.
+    """
+    schema = {name: kind for name, (_, kind) in _COLUMNS.items()}
+    selected = ", ".join(sql for sql, _ in _COLUMNS.values())
+    parts = [pl.DataFrame(schema=schema)]
+    with Store(path) as store:
+        cursor = store.db.execute(f"SELECT {selected} FROM decisions ORDER BY number")
+        while rows := cursor.fetchmany(20_000):
+            parts.append(pl.DataFrame(rows, schema=schema, orient="row"))
+    microseconds = (pl.col("time", "rewarded_at", "answered_at") * 1e6).cast(pl.Int64)
+    return pl.concat(parts).with_columns(
+        microseconds.cast(pl.Datetime("us", "UTC")), pl.col("asked", "by_expert").cast(pl.Boolean)
+    )

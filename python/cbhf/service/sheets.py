@@ -1,0 +1,42 @@
+"""Tables that people will open in a spreadsheet."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+
+from cbhf.atomic import replacing
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[+\-][\d.,]*\d([eE][+\-]?\d+)?%?$"
+
+
+def check_format(path: str | os.PathLike[str]) -> str:
+    """The ending of a file that `write_table` can write."""
+    if (ending := Path(path).suffix.lower()) not in (*_SEPARATORS, ".parquet"):
+        raise ValueError(f"{path}: a table's name must end in .csv, .tsv or .parquet")
+    return ending
+
+
+def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write Parquet, or CSV in which text that would run as a formula gets a leading apostrophe."""
+    ending = check_format(path)
+    with replacing(path) as draft:
+        if ending == ".parquet":
+            table.write_parquet(draft)
+        else:
+            columns = [_inert(column) for column in table]
+            names = _inert(pl.Series(table.columns))
+            inert = pl.DataFrame(dict(zip(names, columns, strict=True)))
+            inert.write_csv(draft, separator=_SEPARATORS[ending])
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        column = pl.Series([None if cell is None else str(cell) for cell in column.to_list()])
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    text = column.cast(pl.String)
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return ("'" + text).zip_with(runs.fill_null(False), text)
