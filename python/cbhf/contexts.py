@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 Embed = bool | str | os.PathLike[str]
 """Whether text is embedded, or by which model: a name on the Hugging Face hub, or a folder."""
 
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+"""sentence-transformers/all-MiniLM-L6-v2, exported to ONNX."""
 STATE_VERSION = 1
 
 

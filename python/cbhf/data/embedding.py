@@ -89,7 +89,7 @@ def _folder(model: str) -> Path:
     if not folder.is_dir():
         if folder.is_absolute() or model.startswith("."):
             raise FileNotFoundError(f"embed: the model's folder {model} does not exist")
-        folder = _downloaded(model)
+        folder = _downloaded(model if "/" in model else f"sentence-transformers/{model}")
     if not _is_whole(folder):
         raise ValueError(f"embed: {model} needs tokenizer.json, and one of {', '.join(_WEIGHTS)}")
     return folder
