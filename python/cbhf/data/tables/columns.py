@@ -29,6 +29,9 @@ ID_ROWS = 20
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|key|index|idx|no|nr|ref)$|^(id |unnamed|#$|row$)")
 _CODE_NAME = re.compile(r"(^| )(zip|zipcode|postcode|postal|plz|code|sku)( |$)")
 _TEXT_NAME = re.compile(r"text|message|subject|body|descr|title|comment|query|question|summary")
+_DATE_NAME = re.compile(
+    r"(^| )(date|datetime|timestamp|ts|created|updated|opened|closed)( at| on)?$"
+)
 _UNIT = r"^[-+]?[\d.,\s]*\d\s?([\p{L}°][\p{L}/²³]{0,7})$"
 
 
@@ -122,6 +125,8 @@ def _judge(column: pl.Series, chosen: str | None) -> _Verdict:
     name, filled = name.lower(), column.drop_nulls()
     sample = filled.gather_every(-(-len(filled) // SAMPLE_ROWS))
     is_date = column.dtype.is_temporal() and column.dtype != pl.Duration
+    # Only its name tells a serial day or a Unix time from any other number.
+    is_date = is_date or bool(_DATE_NAME.search(name) and read_dates(sample).share() == 1)
     if not is_date and (verdict := _numbers(column, sample)):
         return _refined(column, name, sample, verdict)
     if read_dates(sample).share() >= MOSTLY:

@@ -56,6 +56,9 @@ impl DateOrder {
         if text.len() > 64 || !text.is_ascii() {
             return None;
         }
+        if let Ok(number) = text.parse() {
+            return Moment::counted(number);
+        }
         let Some(colon) = text.find(':') else {
             let date = Some(self.date(text)?);
             return Some(Moment { date, seconds: 0 });
@@ -120,6 +123,33 @@ impl Date {
 }
 
 impl Moment {
+    /// A spreadsheet's serial day, digits such as 20240131, or Unix time in seconds or their
+    /// thousandths. From 1982 to 2065, no two of them overlap.
+    fn counted(number: f64) -> Option<Self> {
+        let seconds = match number {
+            30_000.0..70_000.0 => ((number - 25_569.0) * 86_400.0).round(),
+            19e6..21e6 => {
+                let digits = number as u32;
+                let date = Some(Date::new(
+                    digits / 10_000,
+                    digits / 100 % 100,
+                    digits % 100,
+                )?);
+                return Some(Self { date, seconds: 0 });
+            }
+            3e8..3e9 => number,
+            3e11..3e12 => number / 1e3,
+            _ => return None,
+        } as i64;
+        let time = jiff::Timestamp::from_second(seconds).ok()?;
+        let month = jiff::tz::Offset::UTC.to_datetime(time).month() as u32;
+        let days = (seconds / 86_400) as i32;
+        Some(Self {
+            date: Some(Date { month, days }),
+            seconds: (seconds % 86_400) as u32,
+        })
+    }
+
     /// An ISO 8601 date, the one spelling that needs no schema to be told from a code or a version.
     pub fn iso(text: &str) -> Option<Self> {
         matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..])

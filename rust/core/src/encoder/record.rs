@@ -96,7 +96,7 @@ impl<'a> Record<'a> {
         let columns = encoder.schema().map_or(0, |schema| schema.columns().len());
         Self {
             encoder,
-            features: Features::with_capacity(64),
+            features: Features::default(),
             given: vec![false; columns],
         }
     }
@@ -129,7 +129,7 @@ impl<'a> Record<'a> {
     /// Sets the text of a context that is nothing else.
     pub fn set_text(&mut self, text: &str) -> Result<()> {
         let Some(schema) = self.encoder.schema() else {
-            count_words(text, Hash::EMPTY, &mut self.features);
+            count_words(text, Hash::EMPTY, true, &mut self.features);
             return Ok(());
         };
         let position = schema
@@ -193,7 +193,7 @@ impl<'a> Record<'a> {
             }
             (Kind::Text, _) => {
                 let text = cell.spelled().ok_or("text")?;
-                count_words(&text, place.name, &mut self.features);
+                count_words(&text, place.name, true, &mut self.features);
                 Ok(())
             }
             (Kind::Category | Kind::List, _) => match cell {
@@ -212,7 +212,9 @@ impl<'a> Record<'a> {
             (Cell::Text(text), _) => {
                 if let Some(moment) = Moment::iso(text.trim()) {
                     self.add_moment(place, moment, OPEN_ORIGIN)?;
-                } else if count_words(text, place.name, &mut self.features) <= CATEGORY_WORDS {
+                } else if count_words(text, place.name, cell.is_prose(), &mut self.features)
+                    <= CATEGORY_WORDS
+                {
                     self.add_category(place, cell)?;
                 }
             }

@@ -24,7 +24,7 @@ pub enum Kind {
     Date { order: DateOrder, origin: f64 },
     /// One feature for each value.
     Category,
-    /// Words, stems and pairs of words.
+    /// Words, pairs of words and trigrams of letters.
     Text,
     /// A list of numbers, by position, or of categories.
     List,

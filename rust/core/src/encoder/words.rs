@@ -1,4 +1,4 @@
-//! Text as counts of words, their stems and pairs of neighbours; and a category as one feature.
+//! Text as counts of words, pairs of words and runs of three letters; and a category as one feature.
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -6,15 +6,19 @@ use unicode_normalization::char::is_combining_mark;
 use super::features::Features;
 use super::hash::Hash;
 
-/// A word's first letters stand in for its stem, in any language that inflects at the end.
-const STEM: usize = 4;
+/// Stands before and after a word in its trigrams. No `char` has this number.
+const EDGE: u64 = (1 << 21) - 1;
 
 /// Counts the features of `text`, whatever its case or Unicode form. Returns its number of words.
-pub fn count_words(text: &str, column: Hash, features: &mut Features) -> usize {
+///
+/// `trigrams` of letters let inflections, compounds and typing slips share what was learned.
+pub fn count_words(text: &str, column: Hash, trigrams: bool, features: &mut Features) -> usize {
     let mut words = Words {
         features,
         column,
         word: column,
+        trigrams,
+        window: EDGE,
         letters: 0,
         previous: None,
         count: 0,
@@ -69,6 +73,9 @@ struct Words<'a> {
     features: &'a mut Features,
     column: Hash,
     word: Hash,
+    trigrams: bool,
+    /// The word's last three letters, 21 bits each.
+    window: u64,
     letters: usize,
     previous: Option<Hash>,
     count: usize,
@@ -94,11 +101,17 @@ impl Words<'_> {
 
     #[inline]
     fn add_letter(&mut self, letter: char) {
-        if self.letters == STEM {
-            self.features.count(self.word);
-        }
+        self.slide(letter.into(), self.letters > 0);
         self.word = self.word.number(letter.into());
         self.letters += 1;
+    }
+
+    #[inline]
+    fn slide(&mut self, next: u64, whole: bool) {
+        self.window = (self.window << 21 | next) & (u64::MAX >> 1);
+        if whole && self.trigrams {
+            self.features.count(self.column.number(self.window));
+        }
     }
 
     #[inline]
@@ -106,11 +119,12 @@ impl Words<'_> {
         if self.letters == 0 {
             return;
         }
+        self.slide(EDGE, self.letters > 1);
         self.features.count(self.word);
         if let Some(previous) = self.previous.replace(self.word) {
             self.features.count(previous.then(self.word));
         }
-        (self.word, self.letters) = (self.column, 0);
+        (self.word, self.window, self.letters) = (self.column, EDGE, 0);
         self.count += 1;
     }
 }
