@@ -79,6 +79,23 @@ class Cells:
 class Embedded:
     def __new__(cls, context: object, embedding: NDArray[np.float32]) -> Self: ...
 
+# logs.rs
+
+def read_vw(text: TextIO) -> dict[str, Any]: ...
+def context_keys(contexts: Matrix) -> NDArray[np.uint64]: ...
+@final
+class RewardModel:
+    def __new__(
+        cls,
+        contexts: Matrix,
+        played: NDArray[np.uint32],
+        rewards: NDArray[np.float32],
+        weights: NDArray[np.float32],
+        rounds: NDArray[np.uint32],
+        actions: int,
+    ) -> Self: ...
+    def logits(self, contexts: Matrix) -> NDArray[np.float32]: ...
+
 # kernels.rs
 
 def simd_level() -> str: ...

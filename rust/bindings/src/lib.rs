@@ -18,6 +18,8 @@ mod error;
 
 mod kernels;
 
+mod logs;
+
 mod matrix;
 
 mod readers;
@@ -37,6 +39,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(simulation::simulate, module)?)?;
 
     readers::register(module)?;
+
+    logs::register(module)?;
 
     Ok(())
 }

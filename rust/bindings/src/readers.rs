@@ -17,14 +17,14 @@ use crate::matrix::Matrix;
 const CHUNK: usize = 1 << 16;
 
 /// A Python text stream. It takes the GIL, and looks for Ctrl-C, once for each chunk.
-struct Stream {
+pub struct Stream {
     stream: Py<PyAny>,
     chunk: Option<PyBackedStr>,
     used: usize,
 }
 
 impl Stream {
-    fn new(stream: Py<PyAny>) -> Self {
+    pub fn new(stream: Py<PyAny>) -> Self {
         Self {
             stream,
             chunk: None,

@@ -23,6 +23,8 @@ pub mod trust;
 
 pub mod lesson;
 
+pub mod logs;
+
 pub mod math;
 
 pub mod policy;

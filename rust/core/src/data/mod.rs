@@ -6,6 +6,7 @@ mod cursor;
 pub mod libsvm;
 mod lines;
 mod rows;
+pub mod vw;
 pub mod xc;
 
 pub use csr::{Csr, Labelled, MAX_VALUES};

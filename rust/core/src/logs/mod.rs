@@ -1,0 +1,7 @@
+//! What judging a policy from a log needs of the core.
+
+mod reward_model;
+mod seen;
+
+pub use reward_model::{Played, RewardModel};
+pub use seen::{Seen, Sighting, key};
