@@ -26,7 +26,7 @@ from cbhf.decision import Assessment, Decision, Expired, Name
 from cbhf.feedback import FeedbackLike, as_feedback
 from cbhf.forks import Guard
 from cbhf.gates import GateLike, as_gate
-from cbhf.recipe import describe, to_json
+from cbhf.recipe import to_json
 from cbhf.settings import Limits, Settings
 
 Names = Name | Iterable[Name]
@@ -121,8 +121,7 @@ class Bandit:
             self._core.fit((lend(rows), lend(labels)), list(descriptions))
 
     def __repr__(self) -> str:
-        agent, gate = describe(self.settings.agent), describe(self.settings.gate)
-        return f"<Bandit: {len(self._actions)} actions, agent {agent}, gate {gate}>"
+        return f"<Bandit: {len(self._actions)} actions, {self.settings.describe()}>"
 
     @property
     def actions(self) -> list[Any]:
@@ -221,6 +220,14 @@ class Bandit:
         with self._lock:
             self._core.expire(id, not question_only, self.clock())
             self._report_expired()
+
+    def forget_open(self) -> None:
+        """Close every open decision with no default reward, and forget the ids and the time.
+
+        This readies a bandit for a service that has its own history.
+        """
+        with self._lock:
+            self._core.forget_open()
 
     # Batches: each is checked whole, so a refused one changes nothing
 

@@ -9,7 +9,7 @@ from cbhf.agents import AGENTS, Agent, AgentRecipe, as_agent
 from cbhf.arguments import Duration, count, number, seconds
 from cbhf.feedback import FEEDBACK, Feedback, FeedbackRecipe, as_feedback
 from cbhf.gates import GATES, First, Gate, GateRecipe, as_gate
-from cbhf.recipe import Recipe, imported, to_json
+from cbhf.recipe import Recipe, describe, imported, to_json
 
 _KINDS = {
     "agent": (AGENTS, as_agent),
@@ -69,6 +69,11 @@ class Settings:
         """A fresh agent, gate and feedback for the core. `width` is that of the rows, if known."""
         agent = agent_part(self.agent, int(self.seed), width)
         return agent, gate_part(self.gate), feedback_part(self.feedback)
+
+    def describe(self, *, gate: bool = True) -> str:
+        """The parts, in their short strings."""
+        kinds = [kind for kind in _KINDS if gate or kind != "gate"]
+        return ", ".join(f"{kind} {describe(getattr(self, kind))}" for kind in kinds)
 
     def to_saved(self) -> dict[str, Any]:
         """JSON values alone."""

@@ -165,7 +165,9 @@ class Store:
     def add(self, record: Record) -> None:
         """Append a fresh decision."""
         columns = "number,id,time,context,display,allowed,action,probability,floor,entropy,question"
-        self.write(f"INSERT INTO decisions ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", *record[:11])
+        self.write(
+            f"INSERT INTO decisions ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", *record[:11]
+        )
 
     def update(self, id: str, **columns: object) -> None:
         """Fill in columns of a decision."""
@@ -251,5 +253,7 @@ def _exclusive(path: Path) -> sqlite3.Connection:
     except sqlite3.OperationalError as error:
         lock.close()
         busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-        raise OSError(f"{path}: {'another server is using this store' if busy else error}") from None
+        raise OSError(
+            f"{path}: {'another server is using this store' if busy else error}"
+        ) from None
     return lock

@@ -409,6 +409,10 @@ impl Bandit {
         self.settle(now)
     }
 
+    fn forget_open(&mut self) -> PyResult<()> {
+        self.live.forget_open().or_raise()
+    }
+
     /// (id, question, reward, default reward) of what has expired since the last call.
     #[expect(clippy::type_complexity)]
     fn take_expired(&mut self, py: Python) -> PyResult<Vec<(Py<PyAny>, bool, bool, Option<f64>)>> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Live, Name};
+use super::{Book, Live, Name};
 use crate::Result;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -63,6 +63,13 @@ impl Live {
     /// Withdraws a decision's question and, with `reward`, closes it altogether.
     pub fn expire(&mut self, id: &Name, reward: bool) -> Result<()> {
         self.stop_waiting(self.book.tickets.round(id)?, true, reward, None)
+    }
+
+    /// Closes every open decision, and forgets the ids and the time.
+    pub fn forget_open(&mut self) -> Result<()> {
+        self.bandit.expire_all()?;
+        self.book = Book::new(self.book.limits);
+        self.bandit.flush()
     }
 
     fn stop_waiting(

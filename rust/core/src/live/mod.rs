@@ -27,6 +27,17 @@ struct Book {
     cursors: [u64; 2],
 }
 
+impl Book {
+    fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            tickets: Tickets::default(),
+            now: f64::MIN,
+            cursors: [0; 2],
+        }
+    }
+}
+
 pub struct Live {
     pub bandit: Bandit,
     /// What has expired since the caller last emptied this.
@@ -54,13 +65,7 @@ pub struct CheckedReward {
 impl Live {
     /// `bandit` has one action for each name, and no open decision.
     pub fn new(bandit: Bandit, names: Vec<Name>, limits: Limits) -> Result<Self> {
-        let book = Book {
-            limits,
-            tickets: Tickets::default(),
-            now: f64::MIN,
-            cursors: [0; 2],
-        };
-        Self::assemble(bandit, names, book)
+        Self::assemble(bandit, names, Book::new(limits))
     }
 
     fn assemble(bandit: Bandit, names: Vec<Name>, book: Book) -> Result<Self> {

@@ -105,6 +105,13 @@ impl Bandit {
         })
     }
 
+    pub fn expire_all(&mut self) -> Result<()> {
+        while let Some(&round) = self.state.open.keys().next() {
+            self.expire(round, true, true)?;
+        }
+        Ok(())
+    }
+
     /// Changes an open record, teaches what has become due, and drops the record if that closes it.
     fn transition<T>(
         &mut self,

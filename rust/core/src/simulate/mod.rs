@@ -148,8 +148,8 @@ impl<'b> Simulation<'b> {
             self.play(train, self.upcoming[place], decision)?;
             self.deliver(decision.round)?;
         }
-        while let Some(&round) = self.bandit.open().keys().next().filter(|_| self.is_done()) {
-            self.bandit.expire(round, true, true)?;
+        if self.is_done() {
+            self.bandit.expire_all()?;
         }
         self.bandit.flush()
     }
