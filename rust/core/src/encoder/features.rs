@@ -1,14 +1,18 @@
 //! The features of one row while they are gathered, and where each lies.
 
+use std::ops::Range;
+
 use super::hash::Hash;
 use crate::data::{Row, RowBuf};
 use crate::error::reserve;
 use crate::{Result, invalid};
 
-/// Named features lie below this index.
+/// Named features lie below this index: first those of text, then those of other cells.
 pub const WIDTH: usize = 1 << 20;
-/// Numbers lie below this and counts above, so that no word is ever added to an amount.
-pub const NUMBERS: usize = 1 << 18;
+/// The features of cells that are not text. There are few to a row, and each says more than a word.
+pub const CELLS: Range<u32> = 3 << 18..WIDTH as u32;
+/// The upper half of [`CELLS`], for the values of numbers: no count is ever added to an amount.
+pub const VALUES: Range<u32> = 7 << 17..CELLS.end;
 
 pub struct Features {
     /// Each is an index above the bits of its value: sorting them is one integer sort, and gives
@@ -31,10 +35,13 @@ impl Features {
             .push(u64::from(index) << 32 | u64::from(value.to_bits()));
     }
 
-    /// Counts one occurrence of a word, a category or a state.
-    pub fn count(&mut self, name: Hash) {
-        self.counts
-            .push(NUMBERS as u32 + name.below(WIDTH - NUMBERS));
+    pub fn count_word(&mut self, name: Hash) {
+        self.counts.push(name.within(0..CELLS.start));
+    }
+
+    /// Counts a category, or a state such as "missing" or "a Monday".
+    pub fn count_state(&mut self, name: Hash) {
+        self.counts.push(name.within(CELLS.start..VALUES.start));
     }
 
     /// Appends the sums to `out` by rising index, without zeros, and is empty again.
@@ -42,6 +49,10 @@ impl Features {
         let most = self.values.len() + self.counts.len();
         reserve(&mut out.indices, most, "the features")?;
         reserve(&mut out.values, most, "the features")?;
+        self.counts.sort_unstable();
+        for run in self.counts.chunk_by(|a, b| a == b) {
+            out.push(run[0], run.len() as f32);
+        }
         self.values.sort_unstable();
         let mut finite = true;
         for run in self.values.chunk_by(|a, b| a >> 32 == b >> 32) {
@@ -50,10 +61,6 @@ impl Features {
             if sum != 0.0 {
                 out.push((run[0] >> 32) as u32, sum);
             }
-        }
-        self.counts.sort_unstable();
-        for run in self.counts.chunk_by(|a, b| a == b) {
-            out.push(run[0], run.len() as f32);
         }
         self.values.clear();
         self.counts.clear();

@@ -2,6 +2,8 @@
 //!
 //! Saved weights are keyed by it, so it must never change, nor depend on the platform.
 
+use std::ops::Range;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hash(u64);
 
@@ -25,9 +27,8 @@ impl Hash {
         self.mixed().number(next.0)
     }
 
-    /// A place in `0..count`.
-    pub fn below(self, count: usize) -> u32 {
-        (((self.mixed().0 >> 32) * count as u64) >> 32) as u32
+    pub fn within(self, range: Range<u32>) -> u32 {
+        range.start + (((self.mixed().0 >> 32) * range.len() as u64) >> 32) as u32
     }
 
     fn mixed(self) -> Self {

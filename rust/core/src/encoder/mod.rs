@@ -10,13 +10,14 @@ mod hash;
 mod number;
 mod record;
 mod schema;
+mod tiles;
 mod words;
 
 use serde::{Deserialize, Serialize};
 
 pub use cells::{Cells, Encoded};
 pub use date::DateOrder;
-pub use features::{NUMBERS, WIDTH};
+pub use features::{CELLS, WIDTH};
 pub use number::Decimal;
 pub use record::{Cell, Record};
 pub use schema::{Column, Kind, Schema};

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use super::date::Moment;
-use super::features::{Features, NUMBERS};
+use super::features::{Features, VALUES};
 use super::hash::Hash;
 use super::number::is_missing;
 use super::schema::Place;
+use super::tiles::{MOST_TILED, tiles};
 use super::words::{category, count_words, is_unspaced};
-use super::{Encoder, Kind};
+use super::{Encoder, Kind, Schema};
 use crate::data::RowBuf;
 use crate::{Error, Result, invalid};
 
@@ -65,7 +66,6 @@ impl<'a> Cell<'a> {
 /// States of a column that count as a feature each. Their numbers are part of saved bandits.
 enum State {
     Missing = 1,
-    Zero,
     Month,
     Weekday,
     Hour,
@@ -89,6 +89,8 @@ pub struct Record<'a> {
     features: Features,
     /// For each column of the schema, whether it was given.
     given: Vec<bool>,
+    /// Each number and its column. Their tiles wait until it is known how many there are.
+    numbers: Vec<(Hash, f64)>,
 }
 
 impl<'a> Record<'a> {
@@ -98,6 +100,7 @@ impl<'a> Record<'a> {
             encoder,
             features: Features::default(),
             given: vec![false; columns],
+            numbers: Vec::new(),
         }
     }
 
@@ -120,7 +123,7 @@ impl<'a> Record<'a> {
         let hash = Hash::of(name);
         let place = Place {
             name: hash,
-            value: hash.below(NUMBERS),
+            value: hash.within(VALUES),
         };
         self.add_untyped(place, cell)
             .map_err(|wanted| refusal(name, cell, wanted))
@@ -160,6 +163,13 @@ impl<'a> Record<'a> {
             }
         }
         self.given.fill(false);
+        let count = (self.encoder.schema()).map_or(self.numbers.len(), Schema::numbers);
+        for (column, number) in self.numbers.drain(..) {
+            // Without a schema, an absent key gives nothing, so 0 always needs its tile.
+            if count <= MOST_TILED || (number == 0.0 && self.given.is_empty()) {
+                tiles(number, column).for_each(|tile| self.features.count_state(tile));
+            }
+        }
         self.features.drain_into(out)
     }
 
@@ -167,7 +177,7 @@ impl<'a> Record<'a> {
         match (kind, cell.number()) {
             (Kind::Ignored, _) => Ok(()),
             (Kind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
-                self.add_value(place.value, number - origin)
+                self.add_number(place, number, *origin)
             }
             (
                 Kind::Number {
@@ -180,7 +190,7 @@ impl<'a> Record<'a> {
                 let text = cell.spelled().ok_or(NUMBER)?;
                 let bare = text.strip_suffix(unit).unwrap_or(&text);
                 match decimal.parse(bare).or_else(|| decimal.other().parse(bare)) {
-                    Some(number) => self.add_value(place.value, number - origin),
+                    Some(number) => self.add_number(place, number, *origin),
                     None => self.add_missing(place, &text).ok_or(NUMBER),
                 }
             }
@@ -205,9 +215,7 @@ impl<'a> Record<'a> {
 
     fn add_untyped(&mut self, place: Place, cell: Cell<'_>) -> Added {
         match (cell, cell.number()) {
-            // An absent key gives nothing, so 0 needs a feature to differ from it.
-            (_, Some(0.0)) => self.features.count(State::Zero.of(place.name, 0)),
-            (_, Some(number)) => self.add_value(place.value, number)?,
+            (_, Some(number)) => self.add_number(place, number, 0.0)?,
             (Cell::List(items), _) => self.add_items(place, items)?,
             (Cell::Text(text), _) => {
                 if let Some(moment) = Moment::iso(text.trim()) {
@@ -223,6 +231,11 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
+    fn add_number(&mut self, place: Place, number: f64, origin: f64) -> Added {
+        self.numbers.push((place.name, number));
+        self.add_value(place.value, number - origin)
+    }
+
     fn add_value(&mut self, index: u32, number: f64) -> Added {
         if !(number as f32).is_finite() {
             return Err(NUMBER);
@@ -232,13 +245,13 @@ impl<'a> Record<'a> {
     }
 
     fn add_missing(&mut self, place: Place, text: &str) -> Option<()> {
-        is_missing(text).then(|| self.features.count(State::Missing.of(place.name, 0)))
+        is_missing(text).then(|| self.features.count_state(State::Missing.of(place.name, 0)))
     }
 
     fn add_category(&mut self, place: Place, cell: Cell<'_>) -> Added {
         let value = cell.spelled().ok_or("a category")?;
         if !value.is_empty() {
-            self.features.count(category(&value, place.name));
+            self.features.count_state(category(&value, place.name));
         }
         Ok(())
     }
@@ -247,7 +260,7 @@ impl<'a> Record<'a> {
         for (position, &item) in (0..).zip(items) {
             match item.number() {
                 Some(number) => {
-                    let index = State::Item.of(place.name, position).below(NUMBERS);
+                    let index = State::Item.of(place.name, position).within(VALUES);
                     self.add_value(index, number)
                         .or(Err("a list of finite numbers"))?;
                 }
@@ -259,14 +272,15 @@ impl<'a> Record<'a> {
 
     fn add_moment(&mut self, place: Place, moment: Moment, origin: f64) -> Added {
         if let Some(date) = moment.date {
-            self.features.count(State::Month.of(place.name, date.month));
             self.features
-                .count(State::Weekday.of(place.name, date.weekday()));
+                .count_state(State::Month.of(place.name, date.month));
+            self.features
+                .count_state(State::Weekday.of(place.name, date.weekday()));
         }
         // Midnight sharp is how spreadsheets hold a date without a time.
         if moment.seconds != 0 {
             self.features
-                .count(State::Hour.of(place.name, moment.seconds / 3600));
+                .count_state(State::Hour.of(place.name, moment.seconds / 3600));
         }
         self.add_value(place.value, moment.days() - origin)
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::features::NUMBERS;
+use super::features::VALUES;
 use super::hash::Hash;
 use super::words::folded;
 use super::{DateOrder, Decimal};
@@ -52,6 +52,7 @@ pub struct Schema {
     places: Vec<Place>,
     positions: FxHashMap<String, usize>,
     plain_text: Option<usize>,
+    numbers: usize,
 }
 
 fn fold(name: &str) -> String {
@@ -63,9 +64,9 @@ impl TryFrom<Vec<Column>> for Schema {
     type Error = Error;
 
     fn try_from(columns: Vec<Column>) -> Result<Self> {
-        if columns.len() > NUMBERS {
-            let count = columns.len();
-            return Err(invalid!("{count} columns; the limit is {NUMBERS}"));
+        if columns.len() > VALUES.len() {
+            let (count, limit) = (columns.len(), VALUES.len());
+            return Err(invalid!("{count} columns; the limit is {limit}"));
         }
         let mut positions = FxHashMap::default();
         for (position, Column { name, .. }) in columns.iter().enumerate() {
@@ -88,7 +89,7 @@ impl TryFrom<Vec<Column>> for Schema {
             };
             columns.len()
         ];
-        let mut value = 0;
+        let mut value = VALUES.start;
         for alike in by_name.chunk_by(|a, b| a.0 == b.0) {
             for (twin, (name, position)) in (0..).zip(alike) {
                 positions.entry(name.clone()).or_insert(*position);
@@ -100,7 +101,9 @@ impl TryFrom<Vec<Column>> for Schema {
                 value += u32::from(columns[*position].kind != Kind::Ignored);
             }
         }
+        let is_number = |column: &&Column| matches!(column.kind, Kind::Number { .. });
         Ok(Self {
+            numbers: columns.iter().filter(is_number).count(),
             columns,
             places,
             positions,
@@ -142,9 +145,14 @@ impl Schema {
         self.plain_text
     }
 
+    /// How many columns are numbers.
+    pub fn numbers(&self) -> usize {
+        self.numbers
+    }
+
     /// Whether all columns are numbers, so that a vector can stand for a row.
     pub fn is_numeric(&self) -> bool {
-        (self.used()).all(|at| matches!(self.columns[at].kind, Kind::Number { .. }))
+        self.used().count() == self.numbers
     }
 
     /// The columns that give features, for a message.

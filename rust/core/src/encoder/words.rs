@@ -110,7 +110,7 @@ impl Words<'_> {
     fn slide(&mut self, next: u64, whole: bool) {
         self.window = (self.window << 21 | next) & (u64::MAX >> 1);
         if whole && self.trigrams {
-            self.features.count(self.column.number(self.window));
+            self.features.count_word(self.column.number(self.window));
         }
     }
 
@@ -120,9 +120,9 @@ impl Words<'_> {
             return;
         }
         self.slide(EDGE, self.letters > 1);
-        self.features.count(self.word);
+        self.features.count_word(self.word);
         if let Some(previous) = self.previous.replace(self.word) {
-            self.features.count(previous.then(self.word));
+            self.features.count_word(previous.then(self.word));
         }
         (self.word, self.window, self.letters) = (self.column, EDGE, 0);
         self.count += 1;
