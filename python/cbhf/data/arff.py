@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from os.path import commonprefix
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # A file with strings or dates is read as a table, which is dense.
 MAX_TABLE_ATTRIBUTES = 2_000
+_CLASS_NAMES = {"label", "target", "outcome", "binaryclass", "y"}
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> La
     """The labels are `label`; else MEKA's `-C n`; else a Mulan XML's; else the class attribute."""
     relation, attributes = parse(source, _core.read_arff_header)
     kinds = dict(attributes)
-    if len(label) == 1 and label[0].lower().endswith(".xml") and label[0] not in kinds:
-        declared, origin = _fitted(source_of(label[0]), source, kinds), label[0]
+    if len(label) == 1 and label[0] not in kinds and Source(Path(label[0])).suffix == ".xml":
+        declared, origin = _fitted(source_of(label[0]), source, kinds), Path(label[0]).name
         label = []
     else:
         declared, origin = _meka_labels(source, relation, kinds) or _mulan_labels(source, kinds)
@@ -58,7 +60,7 @@ def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> La
         role = "class" if is_class else "label"
         roles.update({name: role for name in declared if roles[name] != "ignored"})
     else:
-        name = _class_attribute(source, {x: kinds[x] for x in kinds if roles[x] != "ignored"})
+        name = _class_attribute(source, kinds, roles)
         roles[name], origin = "class", f"the attribute {name!r}"
     return Layout(kinds, roles, origin)
 
@@ -72,9 +74,9 @@ def read_arff(sources: Sequence[Source], layout: Layout) -> Dataset:
         parts.append(part_of(parsed))
         parts[-1].feature_names = names
         if missing:
-            notes.append(f"{source.name}: {missing:,} missing values are left out, as zeros are")
+            notes.append(f"{source.name}: missing values: {missing:,}, left out as zeros are")
         if weighted:
-            notes.append(f"{source.name}: the weights of {weighted:,} rows are not used")
+            notes.append(f"{source.name}: rows with weights: {weighted:,}; the weights are not used")
     if ignored := layout.having("ignored"):
         notes.append(f"left out: {_some(ignored)}")
     return joined(parts, sources[0].stem, notes)
@@ -112,7 +114,7 @@ def _attributes(source: Source, train: Source, layout: Layout) -> list[str]:
         raise ValueError(f"{source}: only one of it and {train.name} has {_some(odd)}")
     for name in layout.having("feature"):
         both = {kinds[name], layout.kinds[name]}
-        if len(both) > 1 and both != {"numeric", "flag"}:
+        if len(both) > 1 and not both <= {"numeric", "bit", "flag"}:
             raise ValueError(f"{source}: {name!r} is declared otherwise than in {train.name}")
     return list(kinds)
 
@@ -125,7 +127,8 @@ def _meka_labels(
     if option is None or not (count := int(option[1])):
         return None
     # Weka's filters append their own options to the name, and -C is then not a count of labels.
-    if "-weka.filters." in relation[: option.start()].rpartition(":")[2] and ":" not in relation:
+    before = relation[: option.start() + 1]
+    if "-weka.filters." in before and ":" not in before:
         return None
     if abs(count) > len(kinds):
         raise ValueError(f"{source}: says -C {count}, but has only {len(kinds)} attributes")
@@ -169,22 +172,30 @@ def _fitted(xml: Source, source: Source, kinds: dict[str, str]) -> list[str]:
     return names
 
 
-def _class_attribute(source: Source, kinds: dict[str, str]) -> str:
+def _class_attribute(source: Source, kinds: dict[str, str], roles: dict[str, str]) -> str:
     """The attribute called class or else, as in Weka, the last one."""
-    names = list(kinds)
-    called = [name for name in names if name.lower() in ("class", "@@class@@")]
-    if called:
-        return called[0]
+    names = [name for name in kinds if roles[name] != "ignored"]
+    if called := [name for name in names if name.lower() in ("class", "@@class@@")]:
+        return called[-1]
     if not names or kinds[names[-1]] == "date":
         last = f"the last one, {names[-1]!r}, is a date" if names else "all are ignored"
         raise ValueError(f"{source}: has no class attribute ({last}). Name one with --label")
     # With labels read as features, a multi-label file would look like an easy two-class one.
-    if [kinds[name] for name in names[-2:]] == ["flag", "flag"]:
+    if names[-1].lower() not in _CLASS_NAMES and names[1:] and _are_bits(source, kinds, names[-2:]):
         raise ValueError(
             f"{source}: ends with several 0/1 attributes, and nothing says which are labels. "
             f"Put its Mulan XML beside it or, if the last is the class, pass --label {names[-1]!r}"
         )
     return names[-1]
+
+
+def _are_bits(source: Source, kinds: dict[str, str], names: list[str]) -> bool:
+    found = {kinds[name] for name in names}
+    if found != {"numeric"}:
+        return found == {"bit"}
+    roles = ["feature" if name in names else "ignored" for name in kinds]
+    part = part_of(parse(source, partial(_core.read_arff, roles=roles))[0])
+    return bool((part.features.data == 1).all())
 
 
 def _named(names: Sequence[str], option: str, source: Source, kinds: dict[str, str]) -> list[str]:

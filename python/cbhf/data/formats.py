@@ -20,7 +20,8 @@ _HEAD = 1 << 20
 _LINES = 50
 _LABELS = r"[-+]?\d[\d.eE+-]*+(?:[ \t]*+,[ \t]*+[-+]?\d[\d.eE+-]*+)*+,?"
 _ONLY_LABELS = re.compile(_LABELS)
-_SPARSE_ROW = re.compile(rf"(?:(?:{_LABELS}|[^\s,;:]+)\s+)?(?:qid|\d+):[^\s,;:]*(?:\s|$)")
+_PAIR = r"(?:qid|-?\d+):"
+_SPARSE_ROW = re.compile(rf"{_LABELS}\s+{_PAIR}|{_PAIR}[^\s,;:]*(?:\s|$)")
 _THREE_COUNTS = re.compile(r"\d+\s+\d+\s+\d+")
 _ARFF_KEYWORD = re.compile(r"@(relation|attribute)(\s|$)", re.IGNORECASE)
 
@@ -57,14 +58,19 @@ def _content(head: str) -> list[str]:
 
 
 def _numbered_format(lines: list[str]) -> Format | None:
+    """Lenient, so that a faulty file still reaches the reader that can name its fault."""
     first, *rest = lines
     sparse = sum(bool(_SPARSE_ROW.match(line)) for line in rest)
+    others = len(rest) - sparse - sum(bool(_ONLY_LABELS.fullmatch(line)) for line in rest)
     if _THREE_COUNTS.fullmatch(first):
-        return "XC" if sparse or all(map(_ONLY_LABELS.fullmatch, rest)) else None
-    if _SPARSE_ROW.match(first) or (sparse and _ONLY_LABELS.fullmatch(first)):
+        return "XC" if sparse or not others else None
+    if _SPARSE_ROW.match(first):
+        return "LIBSVM" if sparse or others < 2 else None
+    if not sparse or others:
+        return None
+    if _ONLY_LABELS.fullmatch(first):
         return "LIBSVM"
-    # Sparse rows under a faulty first line: their reader names it. A table's header would have as
-    # many fields as its rows, and its clock times would not come several to a row.
-    if 2 * sum(len(re.findall(r"\s\d+:\S", line)) > 1 for line in rest) > len(rest) == sparse:
-        return None if re.search(r"[\t,;|]", first) else "XC" if first[0].isdigit() else "LIBSVM"
-    return None
+    # The first line is faulty, or the header of a table that holds clock times.
+    if re.search(r"[\t,;|]", first) or not any(len(re.findall(_PAIR, x)) > 1 for x in rest):
+        return None
+    return "XC" if first[0].isdigit() and ":" not in first else "LIBSVM"

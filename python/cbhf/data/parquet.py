@@ -3,8 +3,7 @@
 import io
 import json
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -31,7 +30,7 @@ def read_parquet(sources: Sequence[Source]) -> Dataset:
     return joined([_part(source) for source in sources], sources[0].stem, ["sparse Parquet"])
 
 
-def write_parquet(data: Dataset, path: Path) -> None:
+def write_parquet(data: Dataset, file: BinaryIO) -> None:
     features, labels = data.features, data.labels
     frame = pl.DataFrame(
         {
@@ -41,7 +40,7 @@ def write_parquet(data: Dataset, path: Path) -> None:
         }
     )
     about = {"version": VERSION, "features": features.shape[1], "actions": list(data.actions)}
-    frame.write_parquet(path, metadata={KEY: json.dumps(about)})
+    frame.write_parquet(file, metadata={KEY: json.dumps(about)})
 
 
 def _seekable(source: Source) -> Any:

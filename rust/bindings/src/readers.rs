@@ -102,6 +102,7 @@ fn read_arff_header(text: Py<PyAny>) -> PyResult<(String, Vec<(String, &'static 
     let attributes = header.attributes.into_iter().map(|attribute| {
         let kind = match attribute.kind {
             Kind::Numeric => "numeric",
+            Kind::Nominal(_) if attribute.is_bit() => "bit",
             Kind::Nominal(_) if attribute.flag().is_some() => "flag",
             Kind::Nominal(_) => "nominal",
             Kind::String => "string",

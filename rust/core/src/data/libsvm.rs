@@ -42,8 +42,7 @@ pub fn read(text: impl BufRead) -> Result<(Labelled, bool)> {
 pub(super) fn labels(line: &mut Cursor, mut each: impl FnMut(i64) -> Result<()>) -> Result<()> {
     while !line.is_done(b'#') {
         let start = *line;
-        let sign = if line.eat(b'-') { -1 } else { 1 };
-        line.eat(b'+');
+        let sign = if !line.eat(b'+') && line.eat(b'-') { -1 } else { 1 };
         let whole = line.whole().and_then(|whole| i64::try_from(whole).ok());
         let stops = |byte| is_blank(byte) || matches!(byte, b',' | b':' | b'#');
         let is_plain = line.until(stops).is_empty();

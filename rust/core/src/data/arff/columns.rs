@@ -151,8 +151,8 @@ impl<'a> Columns<'a> {
         let reading = match (role, &attribute.kind) {
             (Role::Feature, Kind::Numeric) => Reading::Number,
             (Role::Label, Kind::Numeric) => Reading::BitLabel,
-            (Role::Feature, Kind::Nominal(values)) if values == &["0", "1"] => Reading::BitFeature,
-            (Role::Label, Kind::Nominal(values)) if values == &["0", "1"] => Reading::BitLabel,
+            (Role::Feature, _) if attribute.is_bit() => Reading::BitFeature,
+            (Role::Label, _) if attribute.is_bit() => Reading::BitLabel,
             (_, Kind::Nominal(values)) => Reading::Nominal(Places::new(attribute, values).into()),
             _ => Reading::Word,
         };

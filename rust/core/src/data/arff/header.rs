@@ -36,6 +36,11 @@ pub struct Attribute {
 }
 
 impl Attribute {
+    /// Whether it is declared as `{0,1}`.
+    pub fn is_bit(&self) -> bool {
+        matches!(&self.kind, Kind::Nominal(values) if values == &["0", "1"])
+    }
+
     /// If its values are only a no and a yes, whether each is the yes.
     pub fn flag(&self) -> Option<Vec<bool>> {
         let Kind::Nominal(values) = &self.kind else {

@@ -103,6 +103,9 @@ fn sparse_row(
             return Err(invalid!("index {index} appears twice"));
         }
         line.skip_blanks();
+        if matches!(line.peek(), b',' | b'}') {
+            return Err(line.expected(&format!("a value for index {index}")));
+        }
         columns.read(index as usize, line)?;
         separator(line);
     }

@@ -1,0 +1,32 @@
+"""What `cbhf data info` says of a data set."""
+
+from typing import Any
+
+import numpy as np
+
+from cbhf.data.dataset import Dataset
+
+
+def summarise(data: Dataset) -> dict[str, Any]:
+    """Counts of the training rows, those of the test rows under `test`, and how all were read."""
+    uses = np.bincount(data.labels.indices, minlength=len(data.actions))
+    commonest = np.argsort(-uses, kind="stable")[:5]
+    return {
+        "name": data.name,
+        **_counts(data),
+        "test": None if data.test is None else _counts(data.test),
+        "commonest": {data.actions[x]: float(uses[x] / len(data)) for x in commonest},
+        "columns": [{"name": x.name, "kind": x.kind, "detail": x.detail} for x in data.columns],
+        "notes": list(data.notes),
+    }
+
+
+def _counts(data: Dataset) -> dict[str, int]:
+    return {
+        "rows": len(data),
+        "features": data.features.shape[1],
+        "actions": len(data.actions),
+        "values": data.features.nnz,
+        "labels": data.labels.nnz,
+        "unlabelled_rows": int((np.diff(data.labels.indptr) == 0).sum()),
+    }
