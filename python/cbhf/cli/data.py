@@ -11,7 +11,7 @@ from cyclopts import App, Parameter
 if TYPE_CHECKING:
     from cbhf.data.dataset import Dataset
 
-data = App(default_parameter=Parameter(negative=()))
+data = App(name="data", help="List, fetch, describe and convert data sets.", default_parameter=Parameter(negative=(), show_default=False))
 
 
 @Parameter(name="*")

@@ -90,7 +90,7 @@ def _test_path(path: Path, given: str | os.PathLike[str] | None) -> Path:
 def _own_numbers(data: Dataset, form: str) -> NDArray[np.int64] | None:
     """The actions' names as numbers, if the text alone would give back just these actions."""
     actions: Sequence[str] = data.actions
-    if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", action) for action in actions):
+    if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", action) for action in actions):
         return None
     numbers = np.array([int(action) for action in actions], np.int64)
     if form == "xc":

@@ -60,7 +60,7 @@ def joined(
     if not labels[0].shape[1]:
         raise ValueError(f"{name}: has no labels, so there is no action to choose")
     test = Dataset(features[1], labels[1], actions, name=name) if parts[1:] else None
-    return Dataset(features[0], labels[0], actions, test=test, name=name)
+    return Dataset(features[0], labels[0], actions, test=test, name=name, notes=tuple(notes))
 
 
 def _aligned(
@@ -71,7 +71,7 @@ def _aligned(
         width = max(matrix.shape[1] for matrix, _ in matrices)
         return [widened(matrix, width) for matrix, _ in matrices], []
     named = [names or list(map(str, range(matrix.shape[1]))) for matrix, names in matrices]
-    if not first and all(names == named[0] for names in named):
+    if all(names == (first or named[0]) for names in named):
         return [matrix for matrix, _ in matrices], named[0]
     every = list(dict.fromkeys(chain(first, *named)))
     column = {name: place for place, name in enumerate(every)}

@@ -1,7 +1,5 @@
 //! The matrices that the readers build.
 
-use rustc_hash::FxHashMap;
-
 use super::{MAX_ACTIONS, Rows};
 use crate::error::reserve;
 use crate::{Result, invalid};
@@ -117,20 +115,6 @@ impl Labelled {
             matrix.values.shrink_to_fit();
         }
         Ok(self)
-    }
-
-    /// The column of the action `name`, which is added if `known` lacks it.
-    pub(super) fn action<K: std::hash::Hash + Eq + ToString>(
-        &mut self,
-        known: &mut FxHashMap<K, u32>,
-        name: K,
-    ) -> Result<u32> {
-        if let Some(&column) = known.get(&name) {
-            return Ok(column);
-        }
-        let column = self.add_action(name.to_string())?;
-        known.insert(name, column);
-        Ok(column)
     }
 
     pub(super) fn add_action(&mut self, name: String) -> Result<u32> {

@@ -15,6 +15,17 @@ const TENS: [u64; 20] = {
     tens
 };
 
+/// The powers of ten that an `f64` holds exactly.
+const SCALES: [f64; 23] = {
+    let mut scales = [1.0; 23];
+    let mut power = 1;
+    while power < scales.len() {
+        scales[power] = scales[power - 1] * 10.0;
+        power += 1;
+    }
+    scales
+};
+
 pub fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\r')
 }
@@ -157,7 +168,7 @@ impl<'a> Cursor<'a> {
         Ok(value)
     }
 
-    /// The usual spelling: a sign, at most 19 digits, and no exponent.
+    /// The usual spellings: at most 19 digits, for a value that is 0 or a normal `f32`.
     #[inline(always)]
     fn plain_decimal(&mut self) -> Option<f32> {
         let negative = self.eat_if(self.peek() == b'-');
@@ -174,18 +185,37 @@ impl<'a> Cursor<'a> {
         } else {
             (0, 0)
         };
-        if !(1..=18).contains(&(count + places)) || !ends_number(self.peek()) {
+        let significant = places + if whole == 0 { 0 } else { count };
+        if count + places == 0 || count > 19 || significant > 19 {
             return None;
         }
-        let near = (whole * TENS[places] + fraction) as i64 as f64 / TENS[places] as i64 as f64;
-        // `near` is within two units of the last place. Rounding it again is right unless it lies
+        let mut near = (whole * TENS[places] + fraction) as f64 / SCALES[places];
+        if !ends_number(self.peek()) {
+            near = self.times_exponent(near)?;
+        }
+        // `near` is within four units of the last place. Rounding it again is right unless it lies
         // about halfway between two f32 values, which shows in the 29 bits that are dropped.
-        if (near.to_bits() & 0x1fff_ffff).abs_diff(0x1000_0000) <= 4 {
+        if (near.to_bits() & 0x1fff_ffff).abs_diff(0x1000_0000) <= 8 {
             return None;
         }
         Some(f32::from_bits(
             (near as f32).to_bits() | u32::from(negative) << 31,
         ))
+    }
+
+    #[inline(always)]
+    fn times_exponent(&mut self, value: f64) -> Option<f64> {
+        if !self.eat(b'e') && !self.eat(b'E') {
+            return None;
+        }
+        let is_small = !self.eat(b'+') && self.eat(b'-');
+        let scale = SCALES.get(usize::try_from(self.whole()?).ok()?)?;
+        let value = if is_small {
+            value / scale
+        } else {
+            value * scale
+        };
+        (ends_number(self.peek()) && (1e-37..1e38).contains(&value)).then_some(value)
     }
 
     #[inline(never)]
@@ -219,11 +249,13 @@ mod tests {
 
     #[test]
     fn numbers_halfway_between_two_floats_round_as_the_standard_library_does() {
-        for bits in (0x3e00_0000..0x4f00_0000_u32).step_by(9973) {
+        for bits in (0x3000_0000..0x5000_0000_u32).step_by(19_997) {
             let [low, high] = [bits, bits + 1].map(|bits| f64::from(f32::from_bits(bits)));
-            for places in [8, 12, 15, 16, 17] {
-                let text = format!("{:.places$}", low.midpoint(high));
-                assert_eq!(number(&text), plain_twin(&text), "{text}");
+            let half = low.midpoint(high);
+            for places in [8, 15, 16, 17, 18] {
+                for text in [format!("{half:.places$}"), format!("{half:.places$e}")] {
+                    assert_eq!(number(&text), plain_twin(&text), "{text}");
+                }
             }
         }
     }

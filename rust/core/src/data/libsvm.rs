@@ -6,24 +6,23 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, is_blank};
 use super::lines::Lines;
-use super::{Csr, Labelled, MAX_FEATURES, Row};
+use super::{Csr, Labelled, MAX_ACTIONS, MAX_FEATURES, Row};
 use crate::{Result, invalid};
 
 /// The rows of a LIBSVM text, and whether index 0 occurs in it, even with the value 0.
 ///
-/// Indices are left as written. Actions are the distinct labels, in order of first appearance.
+/// Indices are left as written. Actions are the distinct labels, from the lowest.
 pub fn read(text: impl BufRead) -> Result<(Labelled, bool)> {
     let mut lines = Lines::new(text);
     let mut data = Labelled::default();
-    let mut known = FxHashMap::default();
     let mut has_zero = false;
     let mut row = |mut line: Cursor| {
         if line.is_done(b'#') {
             return Ok(());
         }
-        labels(&mut line, |label| {
-            let column = data.action(&mut known, label)?;
-            data.labels.push(column, 1.0)
+        labels(&mut line, |label| match i32::try_from(label) {
+            Ok(label) => data.labels.push(label.abs_diff(i32::MIN), 1.0),
+            Err(_) => Err(invalid!("label {label} does not fit in 32 bits")),
         })?;
         let (lowest, width) = features(line, &mut data.features)?;
         if width > MAX_FEATURES as u64 {
@@ -35,14 +34,39 @@ pub fn read(text: impl BufRead) -> Result<(Labelled, bool)> {
         data.end_row()
     };
     while lines.next(&mut row)?.is_some() {}
+    number_actions(&mut data)?;
     Ok((data.finished()?, has_zero))
+}
+
+/// Turns each label, kept as its distance from `i32::MIN`, into its rank. Rows stay sorted.
+fn number_actions(data: &mut Labelled) -> Result<()> {
+    let mut ranks = FxHashMap::default();
+    for &label in &data.labels.indices {
+        ranks.entry(label).or_insert(0);
+        if ranks.len() > MAX_ACTIONS {
+            break;
+        }
+    }
+    let mut distinct: Vec<_> = ranks.iter_mut().collect();
+    distinct.sort_unstable();
+    for (&label, rank) in distinct {
+        *rank = data.add_action(i32::MIN.wrapping_add_unsigned(label).to_string())?;
+    }
+    for label in &mut data.labels.indices {
+        *label = ranks[label];
+    }
+    Ok(())
 }
 
 /// Gives `each` the labels that open a row, and stops at its first feature.
 pub(super) fn labels(line: &mut Cursor, mut each: impl FnMut(i64) -> Result<()>) -> Result<()> {
     while !line.is_done(b'#') {
         let start = *line;
-        let sign = if !line.eat(b'+') && line.eat(b'-') { -1 } else { 1 };
+        let sign = if !line.eat(b'+') && line.eat(b'-') {
+            -1
+        } else {
+            1
+        };
         let whole = line.whole().and_then(|whole| i64::try_from(whole).ok());
         let stops = |byte| is_blank(byte) || matches!(byte, b',' | b':' | b'#');
         let is_plain = line.until(stops).is_empty();

@@ -272,7 +272,11 @@ impl<'a> Columns<'a> {
                     }
                     _ => intact(value)?,
                 };
-                let action = arff.data.action(&mut self.classes, name)?;
+                let action = match self.classes.get(&name) {
+                    Some(&known) => known,
+                    None => arff.data.add_action(name.clone())?,
+                };
+                self.classes.insert(name, action);
                 arff.data.labels.push(action, 1.0)
             }
             _ => self.store_number(attribute, finite(value)?),
