@@ -122,7 +122,9 @@ def test_a_test_file_with_other_attributes_is_refused(arff):
 
 
 def test_strings_are_encoded_as_a_table_encodes_them(arff):
-    rows = [f"'please {verb} my card {n} times',{verb}" for n in range(30) for verb in ("fix", "end")]
+    rows = [
+        f"'please {verb} my card {n} times',{verb}" for n in range(30) for verb in ("fix", "end")
+    ]
     data = read(arff(["text string", "class {fix,end}"], *rows))
     assert [data.actions[x] for x in data.labels.indices[:2]] == ["fix", "end"]
     assert data.encoder is not None

@@ -21,7 +21,10 @@ def saved(tmp_path):
         ("2 3 2\n0 0:1\n2 1:1\n", "line 3: label 2 is out of range"),
         ("2 3 2\n0 0:1\n-1 1:1\n", "line 3: label -1 is out of range"),
         ("1 3 2\n0 4294967297:1\n", "line 2: feature 4294967297 is out of range"),
-        ("1000000000 3 2\n0 0:1\n", "line 1: the header says 1000000000 rows, but the file holds 1"),
+        (
+            "1000000000 3 2\n0 0:1\n",
+            "line 1: the header says 1000000000 rows, but the file holds 1",
+        ),
         ("1 3 2\n0 0:1\n1 1:1\n", "line 3: more rows than the header's 1"),
         ("1 99999999999 2\n0 0:1\n", "line 1: 99999999999 features are beyond the limit"),
         ("1 3 1000000000\n0 0:1\n", "line 1: 1000000000 labels are beyond the limit"),

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import tarfile
 import zipfile
 
 import numpy as np
@@ -206,6 +207,27 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch
     zipped(path, {"a": text}) if way == "zip" else path.write_bytes(SAVED_AS[way](text))
     with pytest.raises(ValueError, match="unpacks to more than 1 MiB"):
         read(path)
+
+
+def test_a_tar_archive_is_named_as_one(tmp_path):
+    (tmp_path / "rows").write_text(SAMPLES["XC"])
+    with tarfile.open(tmp_path / "rows.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "rows", "rows")
+    with pytest.raises(ValueError, match="is a tar archive"):
+        read(tmp_path / "rows.tar.gz")
+
+
+def test_endless_blank_lines_are_refused(tmp_path):
+    (tmp_path / "rows").write_text("1000000000 1 1\n0 0:1\n0 0:1\n" + "\n" * 2_000_000)
+    with pytest.raises(ValueError, match="more than a million blank lines"):
+        read(tmp_path / "rows")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_alike_whatever_ends_them(tmp_path, end):
+    (tmp_path / "rows").write_bytes(end.join(["1 1:1"] * 100_000 + ["", "1 x"]).encode())
+    with pytest.raises(ValueError, match="line 100002: "):
+        read(tmp_path / "rows")
 
 
 def test_an_endless_line_is_refused(tmp_path):

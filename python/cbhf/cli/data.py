@@ -11,7 +11,11 @@ from cyclopts import App, Parameter
 if TYPE_CHECKING:
     from cbhf.data.dataset import Dataset
 
-data = App(name="data", help="List, fetch, describe and convert data sets.", default_parameter=Parameter(negative=(), show_default=False))
+data = App(
+    name="data",
+    help="List, fetch, describe and convert data sets.",
+    default_parameter=Parameter(negative=(), show_default=False),
+)
 
 
 @Parameter(name="*")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from os.path import commonprefix
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
@@ -46,7 +45,8 @@ def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> La
         declared, origin = _fitted(source_of(label[0]), source, kinds), Path(label[0]).name
         label = []
     else:
-        declared, origin = _meka_labels(source, relation, kinds) or _mulan_labels(source, kinds)
+        meka = _meka_labels(source, relation, kinds)
+        declared, origin = meka or _mulan_labels(source, kinds, must_fit=not label)
     roles = dict.fromkeys(kinds, "feature")
     roles.update(dict.fromkeys(_named(ignore, "ignore", source, kinds), "ignored"))
     if label:
@@ -76,7 +76,9 @@ def read_arff(sources: Sequence[Source], layout: Layout) -> Dataset:
         if missing:
             notes.append(f"{source.name}: missing values: {missing:,}, left out as zeros are")
         if weighted:
-            notes.append(f"{source.name}: rows with weights: {weighted:,}; the weights are not used")
+            notes.append(
+                f"{source.name}: rows with weights: {weighted:,}; the weights are not used"
+            )
     if ignored := layout.having("ignored"):
         notes.append(f"left out: {_some(ignored)}")
     return joined(parts, sources[0].stem, notes)
@@ -136,21 +138,26 @@ def _meka_labels(
     return names[:count] if count > 0 else names[count:], f"MEKA's -C {count}"
 
 
-def _mulan_labels(source: Source, kinds: dict[str, str]) -> tuple[list[str], str]:
+def _mulan_labels(
+    source: Source, kinds: dict[str, str], *, must_fit: bool
+) -> tuple[list[str], str]:
     """The labels of the XML that shares the start of the file's name, or of any that fits it."""
     stem, ends = source.stem.lower(), {next(iter(kinds)), next(reversed(kinds))}
     files = [other for other in source.siblings() if other.suffix == ".xml"]
-    files.sort(key=lambda xml: -len(commonprefix([xml.stem.lower(), stem])))
+    files.sort(key=lambda xml: (not stem.startswith(xml.stem.lower()), -len(xml.stem)))
     for xml in files:
-        if re.match(rf"{re.escape(xml.stem.lower())}($|[^a-z]|train|test)", stem):
-            return _fitted(xml, source, kinds), xml.name
-    for xml in files:
+        is_own = re.match(rf"{re.escape(xml.stem.lower())}($|[^a-z]|train|test)", stem)
         try:
+            with xml.text() as text:
+                if not re.search(r"[<:]labels\b", text.read(1 << 16)):
+                    continue
             names = _fitted(xml, source, kinds)
-        except ValueError:
+        except (ValueError, OSError):
+            if is_own and must_fit:
+                raise
             continue
         # Another set's XML can fit by chance (Class1, Class2, ...), but then leaves labels over.
-        if ends.intersection(names):
+        if is_own or ends.intersection(names):
             return names, xml.name
     return [], ""
 

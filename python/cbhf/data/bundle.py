@@ -21,13 +21,11 @@ def contents(bundle: Path) -> tuple[Source, Source | None]:
     data = [x for x in files if not (_TRAIN_SPLIT.search(x.stem) or _TEST_SPLIT.search(x.stem))]
     if len(data) == 1:
         return data[0], _only(_TEST_SPLIT, files)
-    train, test = _only(_TRAIN, data), _only(_TEST, data)
-    if (
-        train is not None
-        and train != test
-        and (test or not any(_TEST.search(x.stem) for x in data))
-    ):
-        return train, test
+    tests = [file for file in data if _TEST.search(file.stem)]
+    others = [file for file in data if file not in tests]
+    train = others[0] if len(others) == 1 else _only(_TRAIN, others)
+    if train is not None and len(tests) < 2:
+        return train, tests[0] if tests else None
     found = ", ".join(repr(file.name) for file in data[:8]) or "none"
     raise ValueError(
         f"{bundle}: expected one data file, or one with train and one with test in its name; "

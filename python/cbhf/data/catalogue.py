@@ -9,7 +9,7 @@ from typing import Any
 from cbhf.data.cache import Remote, cache_folder, fetched
 from cbhf.data.dataset import Dataset
 from cbhf.data.demo import ACTIONS, TEST_ROWS, TRAIN_ROWS, WORDS, demo
-from cbhf.data.read import read
+from cbhf.data.read import chosen, read
 
 _RAW = "https://raw.githubusercontent.com"
 _LFS = "https://media.githubusercontent.com/media"
@@ -162,8 +162,8 @@ def load(name: str, *, cache: str | os.PathLike[str] | None = None, **options: A
     if options.pop("test", None) is not None:
         raise ValueError(f"test: {name} comes with its own test rows")
     if name == "demo":
-        if given := [option for option, value in options.items() if value]:
-            raise ValueError(f"{given[0]}: does not apply to the demo data")
+        if given := chosen(options):
+            raise ValueError(f"{next(iter(given))}: does not apply to the demo data")
         return demo()
     train, test, *xml = fetch(name, cache=cache)
     label = options.pop("label", None) or CATALOGUE[name].label or xml[0]

@@ -32,8 +32,10 @@ def format_of(source: Source) -> Format:
     "Parquet" is the sparse Parquet that `convert` writes, and a "split" lists row numbers of XC.
     """
     with source.open() as stream:
-        start = stream.read(4)
-    if start == b"PAR1":
+        start = stream.read(263)
+    if start[257:] in (b"ustar\0", b"ustar "):
+        raise ValueError(f"{source}: is a tar archive. Unpack it, and name the file or its folder")
+    if start.startswith(b"PAR1"):
         from cbhf.data.parquet import is_sparse
 
         return "Parquet" if is_sparse(source) else "table"

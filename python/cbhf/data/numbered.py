@@ -47,15 +47,15 @@ def read_libsvm(sources: Sequence[Source], zero_based: bool | None) -> Dataset:
             part.features.indices -= 1
             part.features = widened(part.features, max(part.features.shape[1] - 1, 0))
     names = _action_names(sources[0], notes)
-    if not names:
-        labels = {label for part in parts for label in part.actions}
-        return joined(parts, sources[0].stem, notes, actions=sorted(labels, key=int))
+    numbers: set[str] = set()
     for source, part in zip(sources, parts, strict=True):
-        own = _action_names(source, []) or names
-        if not all(0 <= int(label) < len(own) for label in part.actions):
+        if not (own := _action_names(source, []) or names):
+            numbers.update(part.actions)
+        elif all(0 <= int(label) < len(own) for label in part.actions):
+            part.actions = [own[int(label)] for label in part.actions]
+        else:
             raise _misfit(source)
-        part.actions = [own[int(label)] for label in part.actions]
-    return joined(parts, sources[0].stem, notes, actions=names)
+    return joined(parts, sources[0].stem, notes, actions=names or sorted(numbers, key=int))
 
 
 def names_file(path: Path) -> Path:

@@ -27,7 +27,8 @@ class Part:
 
 def parse(source: Source, reader: Callable[[TextIO], T]) -> T:
     """Run a reader of the core on a file, and add the file's name to what it finds wrong."""
-    with source.text() as text:
+    # The core knows every line end, and translating them here would take a sixth of the time.
+    with source.text(newline="\n") as text:
         try:
             return reader(text)
         except UnpackingError:

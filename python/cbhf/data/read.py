@@ -1,7 +1,7 @@
 """`cbhf.read`: any supported file, or a frame, as a `Dataset`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -61,7 +61,7 @@ def read(
 
     sources = [source] if test is None or test_form == "split" else [source, test]
     options = {"label": label, "ignore": ignore, "text": text, "embed": embed, **table_options}
-    given = {name: value for name, value in options.items() if value}
+    given = chosen(options)
     if form == "table":
         return _read_table(sources, given)
     if form == "ARFF":
@@ -79,6 +79,15 @@ def read(
     if test_form == "split":
         return numbered.divided(data, test, bundle.train_split_beside(test), split or 0)
     return data
+
+
+def chosen(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that ask for something: not `None`, `False` or empty."""
+    return {
+        name: value
+        for name, value in options.items()
+        if value is not None and value is not False and (not isinstance(value, Sized) or len(value))
+    }
 
 
 def _files(source: Any, test: Any, split: int | None) -> tuple[Any, Any]:

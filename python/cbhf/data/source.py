@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TextIO
 
-# A packed file may unpack to FREE_BYTES, or to MAX_RATIO times its own size if that is more.
-FREE_BYTES = 256 << 20
+# Beyond FREE_BYTES, a packed file may unpack to MAX_RATIO times the part of it read so far.
+FREE_BYTES = 128 << 20
 MAX_RATIO = 200
 
 # For each suffix: how such a file begins, and how to open it.
@@ -73,19 +73,20 @@ class Source:
                     entry = stack.enter_context(zipfile.ZipFile(plain)).open(self.member)
                 except (RuntimeError, zipfile.BadZipFile) as error:
                     raise ValueError(f"{self}: cannot be unpacked ({error})") from None
-                stream = stack.enter_context(io.BufferedReader(_Unpacking(entry, self)))
+                stream = stack.enter_context(io.BufferedReader(_Unpacking(entry, plain, self)))
             for start, unpack in PACKINGS.values():
                 if re.match(start, stream.peek(16)):
-                    yield stack.enter_context(io.BufferedReader(_Unpacking(unpack(stream), self)))
-                    return
+                    unpacking = _Unpacking(unpack(stream), plain, self)
+                    stream = stack.enter_context(io.BufferedReader(unpacking))
+                    break
             yield stream
 
     @contextmanager
-    def text(self) -> Iterator[TextIO]:
-        """Its text: UTF-8, or what a byte-order mark says, with every line end as `\\n`."""
+    def text(self, newline: str | None = None) -> Iterator[TextIO]:
+        """Its text: UTF-8, or what a byte-order mark says. `newline` is as for `open`."""
         with self.open() as stream:
             encoding = json.detect_encoding(stream.peek(4)[:4])
-            with io.TextIOWrapper(stream, encoding, errors="replace") as text:
+            with io.TextIOWrapper(stream, encoding, "replace", newline) as text:
                 yield text
 
     def read_bytes(self) -> bytes:
@@ -100,23 +101,23 @@ class UnpackingError(ValueError):
 class _Unpacking(io.RawIOBase):
     """Holds a decompressor to the size limit, and names the file if it fails."""
 
-    def __init__(self, stream: BinaryIO | Any, source: Source) -> None:
-        self._stream, self._source = stream, source
-        self._limit = self._left = max(FREE_BYTES, MAX_RATIO * source.path.stat().st_size)
+    def __init__(self, stream: Any, packed: BinaryIO, source: Source) -> None:
+        self._stream, self._packed, self._source = stream, packed, source
+        self._total = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         try:
-            count: int = self._stream.readinto(buffer)  # type: ignore[union-attr]
+            count: int = self._stream.readinto(buffer)
         except _DAMAGE as error:
             raise UnpackingError(f"{self._source}: is damaged or cut short ({error})") from None
-        self._left -= count
-        if self._left < 0:
+        self._total += count
+        if self._total > FREE_BYTES and self._total > MAX_RATIO * self._packed.tell():
             raise UnpackingError(
-                f"{self._source}: unpacks to more than {self._limit >> 20:,} MiB, the limit for a "
-                "file of its size. If it is real data, unpack it first"
+                f"{self._source}: unpacks to more than {FREE_BYTES >> 20} MiB and {MAX_RATIO} "
+                "times its size, which is the limit. If it is real data, unpack it first"
             )
         return count
 

@@ -26,15 +26,17 @@ const SCALES: [f64; 23] = {
     scales
 };
 
+#[inline(always)]
 pub fn is_blank(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\r')
+    matches!(byte, b' ' | b'\t')
 }
 
 /// Whether a number may stop before this byte.
+#[inline(always)]
 fn ends_number(byte: u8) -> bool {
     matches!(
         byte,
-        b' ' | b'\t' | b'\r' | b'\n' | b',' | b'}' | b'#' | b'%' | b'\'' | b'"'
+        b' ' | b'\t' | b'\n' | b',' | b'}' | b'#' | b'%' | b'\'' | b'"'
     )
 }
 
@@ -89,6 +91,7 @@ impl<'a> Cursor<'a> {
         self.eat_if(byte != b'\n').then_some(byte)
     }
 
+    #[inline(always)]
     fn eat_if(&mut self, wanted: bool) -> bool {
         self.at += usize::from(wanted);
         wanted
@@ -102,6 +105,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The text up to the first byte that `stops`, or to the end of the line.
+    #[inline(always)]
     pub fn until(&mut self, stops: impl Fn(u8) -> bool) -> &'a [u8] {
         let start = self.at;
         while self.peek() != b'\n' && !stops(self.peek()) {

@@ -9,6 +9,9 @@ use super::{Labelled, MAX_ACTIONS, MAX_FEATURES, libsvm};
 use crate::error::reserve;
 use crate::{Result, invalid};
 
+/// Each blank line takes memory, since it may prove to be a row.
+const MAX_SPARE_BLANKS: usize = 1_000_000;
+
 /// The header is only checked against the rows: nothing is allocated on its word.
 pub fn read(text: impl BufRead) -> Result<Labelled> {
     let mut lines = Lines::new(text);
@@ -27,6 +30,9 @@ pub fn read(text: impl BufRead) -> Result<Labelled> {
         let count = data.features.height();
         match line.peek() {
             b'#' => return Ok(()),
+            b'\n' if blanks.len() > MAX_SPARE_BLANKS + 2 * (count - blanks.len()) => {
+                return Err(invalid!("more than a million blank lines, and few rows"));
+            }
             b'\n' => {
                 reserve(&mut blanks, 1, "the data set")?;
                 blanks.push(count);

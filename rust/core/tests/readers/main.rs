@@ -8,7 +8,7 @@ use proptest::sample::Index;
 use any_text::check;
 
 const SAMPLES: [&str; 4] = [
-    "3 4 2\n0,1 0:1.5 3:-2e-3\n\n 2:1 1:0.25\n",
+    "3 4 2\r\n0,1 0:1.5 3:-2e-3\r\n\r\n 2:1 1:0.25\r\n",
     "# note\n+1,2.0 qid:7 1:1 9:123456789.125 # note\n-1\n",
     "@relation r\n@attribute fives real\n@attribute c {a,'b c'}\n@attribute ab {0,1}\n\
      @attribute txt string\n@attribute skip date\n@data\n1.5,a,1,'it\\'s',2020\n?,'b c',0,x,?,{2}\n",
@@ -44,7 +44,7 @@ proptest! {
     fn a_damaged_text_is_refused_or_sound(
         sample in prop::sample::select(&SAMPLES[..]),
         edits in prop::collection::vec(
-            (any::<Index>(), 0..3_usize, r#"[-+.,:{}'"\\%#?e \n0-9é]?|[0-9]{8,22}"#),
+            (any::<Index>(), 0..3_usize, r#"[-+.,:{}'"\\%#?e \r\n0-9é]?|[0-9]{8,22}"#),
             1..4,
         ),
     ) {
