@@ -1,7 +1,6 @@
 import json
 
 import pytest
-
 from cbhf.cli import main
 
 
@@ -63,7 +62,7 @@ def test_convert_keeps_the_counts_and_the_test_rows(cbhf):
 
 def test_bad_input_is_one_line_and_writes_nothing(cbhf, tmp_path):
     (tmp_path / "a.txt").write_text("1 1:1\n")
-    assert "is the file being read" in cbhf("convert", "a.txt", "./a.txt", status=2)
+    assert "is a file being read" in cbhf("convert", "a.txt", "./a.txt", status=2)
     assert "or pass --to" in cbhf("convert", "a.txt", "b.csv", status=2)
     (tmp_path / "a.txt").write_text("1 1:1\n2 1:x\n")
     error = cbhf("convert", "a.txt", "b.txt", status=2)

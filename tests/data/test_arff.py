@@ -1,7 +1,6 @@
 import re
 
 import pytest
-
 from cbhf.data.read import read
 
 TWO_LABELS = ["x real", "a {0,1}", "b {0,1}"]
@@ -63,7 +62,7 @@ def test_an_attribute_called_class_is_the_class_wherever_it_stands(arff):
 def test_a_chosen_label_keeps_the_other_labels_out_of_the_features(arff):
     path = arff(["a {0,1,2}", "b {0,1,2}", "x real", "id real"], "2,1,5,9", relation="'r: -C 2'")
     assert arrays(read(path, label="B", ignore="id")) == ([[5]], [[0, 1, 0]])
-    with pytest.raises(ValueError, match=r"label: .* has no attribute 'c'; it has 'a', 'b'"):
+    with pytest.raises(ValueError, match=r'label: .* has no attribute "c"; it has "a", "b"'):
         read(path, label="c")
 
 
@@ -73,7 +72,7 @@ def test_labels_come_from_the_xml_of_the_same_set_or_the_one_named(arff, tmp_pat
     xml(tmp_path / "set.xml", "a", r"m\'usica")
     assert arrays(read(path)) == ([[7]], [[1, 0]])
     assert arrays(read(path, label=other)) == ([[7, 1]], [[0]])
-    assert arrays(read(path, label=["a", "m'usica"])) == ([[7]], [[1, 0]])
+    assert arrays(read(path, label="A, m*")) == ([[7]], [[1, 0]])
 
 
 @pytest.mark.parametrize("kind", ["{0,1}", "numeric"])
@@ -86,7 +85,7 @@ def test_a_multi_label_file_without_its_xml_is_not_read_as_two_classes(arff, tmp
 def test_a_faulty_xml_is_named(arff, tmp_path):
     path = arff(TWO_LABELS, "7,1,0")
     xml(tmp_path / "set.xml", "a", "c")
-    with pytest.raises(ValueError, match=r"set\.xml: names labels that .* lacks: 'c'"):
+    with pytest.raises(ValueError, match=r'set\.xml: names labels that .* lacks: "c"'):
         read(path)
     (tmp_path / "set.xml").write_text("<labels>")
     with pytest.raises(ValueError, match=r"set\.xml: is not valid XML.*line 1"):
@@ -115,9 +114,9 @@ def test_meka_labels_first_in_training_and_last_in_test(shared):
 
 def test_a_test_file_with_other_attributes_is_refused(arff):
     train = arff(["x real", "class {a,b}"], "1,b")
-    with pytest.raises(ValueError, match=r"test\.arff: only one .* has 'x', 'y'"):
+    with pytest.raises(ValueError, match=r'test\.arff: only one .* has "x", "y"'):
         read(train, arff(["y real", "class {a,b}"], "1,b", name="test.arff"))
-    with pytest.raises(ValueError, match="'x' is declared otherwise"):
+    with pytest.raises(ValueError, match='"x" is declared otherwise'):
         read(train, arff(["x {p,q}", "class {a,b}"], "p,b", name="test.arff"))
 
 
@@ -127,7 +126,8 @@ def test_strings_are_encoded_as_a_table_encodes_them(arff):
     ]
     data = read(arff(["text string", "class {fix,end}"], *rows))
     assert [data.actions[x] for x in data.labels.indices[:2]] == ["fix", "end"]
-    assert data.encoder is not None
+    live = data.encoder.encode([{"text": "please fix my card 0 times"}])
+    assert (live != data.features[[0]]).nnz == 0
     assert 0 < (data.features[[0]] != data.features[[1]]).nnz < 2 * data.features[[0]].nnz
 
 
@@ -173,6 +173,8 @@ def test_values_that_are_not_utf8_are_refused_not_merged(arff):
     path.write_bytes(path.read_text(encoding="utf-8").encode("cp1252"))
     with pytest.raises(ValueError, match=r"line 3: .* Save the file as UTF-8"):
         read(path)
+    path.write_bytes(path.read_bytes().replace(b"\xe8", b"\xe9"))
+    assert read(path, encoding="cp1252").actions == ["é", "a"]
 
 
 def test_short_rows_cannot_imply_a_vast_matrix(arff):

@@ -1,17 +1,18 @@
+import gzip
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
-from sklearn.datasets import load_svmlight_file
-
 from cbhf.data.convert import write
 from cbhf.data.dataset import Dataset
 from cbhf.data.read import read
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import sparse
+from sklearn.datasets import load_svmlight_file
 
 ENDINGS = [".txt", ".svm", ".parquet", ".xc.gz", ".libsvm.bz2", ".parquet.xz"]
 VALUES = st.just(0.0) | st.floats(allow_nan=False, allow_infinity=False, width=32)
@@ -31,7 +32,8 @@ def datasets(draw):
     def part(test):
         height = draw(st.integers(1, 5))
         features = draw(arrays(np.float32, (height, width), elements=VALUES))
-        return Dataset(features, draw(arrays(bool, (height, len(actions)))), actions, test=test)
+        labels = sparse.csr_array(draw(arrays(bool, (height, len(actions)))))
+        return Dataset(features, labels, actions, test=test)
 
     return part(part(None) if draw(st.booleans()) else None)
 
@@ -79,6 +81,13 @@ def test_other_programs_read_what_is_written(tmp_path):
     assert pl.read_parquet(tmp_path / "a.parquet")["labels"].to_list() == [[1], [], [0, 1]]
 
 
+@pytest.mark.parametrize("form", [".txt", ".parquet"])
+def test_a_packed_name_gives_a_packed_file(tmp_path, form):
+    data = Dataset([[1.5], [2]], [0, 1])
+    plain, packed = (write(data, tmp_path / f"a{form}{end}")[0] for end in ("", ".gz"))
+    assert gzip.decompress(packed.read_bytes()) == plain.read_bytes()
+
+
 def test_the_names_of_a_replaced_file_do_not_pass_to_the_new_one(tmp_path):
     write(Dataset([[1]], [[1, 0]], ["a", "b"]), tmp_path / "a.txt")
     write(Dataset([[1]], [[1, 0]]), tmp_path / "a.txt")
@@ -93,7 +102,7 @@ def test_a_file_that_was_not_named_is_never_overwritten(tmp_path):
 
 
 def test_a_failure_leaves_no_file(tmp_path):
-    data = Dataset([[1]], [[1]], ["a"], test=Dataset([[2]], [[1]], ["a"]))
+    data = Dataset([[1]], ["a"], test=Dataset([[2]], ["a"]))
     with pytest.raises(FileNotFoundError):
         write(data, tmp_path / "a.txt", tmp_path / "absent" / "b.txt")
     assert not list(tmp_path.iterdir())

@@ -1,7 +1,6 @@
 import re
 
 import pytest
-
 from cbhf.data.read import read
 
 

@@ -8,12 +8,11 @@ import zipfile
 
 import numpy as np
 import pytest
-from scipy.io import arff
-from sklearn.datasets import load_svmlight_file
-
 from cbhf.data import source
 from cbhf.data.formats import format_of
 from cbhf.data.read import read
+from scipy.io import arff
+from sklearn.datasets import load_svmlight_file
 
 FEATURES = [[0.5, 0, -2], [0, 0, 0], [0, 1.25, 0]]
 LABELS = [[1, 1], [0, 1], [0, 0]]
@@ -187,7 +186,7 @@ def test_a_zip_with_train_and_test_files_gives_both_and_finds_their_xml(tmp_path
 
 def test_a_zip_of_several_data_files_names_them(tmp_path):
     path = zipped(tmp_path / "s.zip", {"a.txt": SAMPLES["XC"], "b.txt": SAMPLES["XC"]})
-    with pytest.raises(ValueError, match=r"s\.zip: .*'a\.txt', 'b\.txt'"):
+    with pytest.raises(ValueError, match=r's\.zip: .*"a\.txt", "b\.txt"'):
         read(path)
 
 

@@ -2,50 +2,18 @@
 
 import json as jsonlib
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-if TYPE_CHECKING:
-    from cbhf.data.dataset import Dataset
+from cbhf.cli.table_options import NO_OPTIONS, TableOptions
 
 data = App(
     name="data",
     help="List, fetch, describe and convert data sets.",
     default_parameter=Parameter(negative=(), show_default=False),
 )
-
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read DATA.
-
-    Args:
-        test: A file of held-out rows, or a split file of XC data.
-        label: The column or ARFF attribute of the labels; repeat it for 0/1 columns.
-        ignore: A column to leave out; repeat it for more.
-        text: A column to read as free text; repeat it for more.
-        embed: Turn text into sentence embeddings.
-        split: Which column of the XC split files to use, from 0.
-        zero_based: Count LIBSVM indices from 0, although none is 0.
-    """
-
-    test: str | None = None
-    label: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    text: tuple[str, ...] = ()
-    embed: bool = False
-    split: int | None = None
-    zero_based: bool | None = None
-
-    def open(self, name: str) -> "Dataset":
-        from cbhf.data.catalogue import open_data
-
-        label = self.label[0] if len(self.label) == 1 else self.label or None
-        return open_data(name, **asdict(self) | {"label": label})
 
 
 @data.command(name="list")
@@ -80,16 +48,20 @@ def list_sets(*, json: bool = False) -> None:
 
 
 @data.command
-def info(data: str, *, reading: Reading | None = None, json: bool = False) -> None:
+def info(
+    data: str, *, test: str | None = None, table: TableOptions = NO_OPTIONS, json: bool = False
+) -> None:
     """Show the size of a data set, and how it was read.
 
     Args:
         data: A name from `cbhf data list`, a file, a zip archive or a folder.
+        test: A file of held-out rows, or a split file of XC data.
         json: Print JSON.
     """
+    from cbhf.data.catalogue import open_data
     from cbhf.data.summary import summarise
 
-    summary = summarise((reading or Reading()).open(data))
+    summary = summarise(open_data(data, test, **table.given()))
     if json:
         print(jsonlib.dumps(summary, indent=2))
         return
@@ -117,7 +89,7 @@ def fetch(*names: Annotated[str, Parameter(required=True)]) -> None:
     from cbhf.data import catalogue
 
     for name in names:
-        print(*catalogue.fetch(name) or [f"{name} is generated, and needs no download"], sep="\n")
+        print("\n".join(map(str, catalogue.fetch(name))) or f"{name} needs no download")
 
 
 @data.command
@@ -125,7 +97,8 @@ def convert(
     data: str,
     out: Path,
     *,
-    reading: Reading | None = None,
+    test: str | None = None,
+    table: TableOptions = NO_OPTIONS,
     to: Literal["xc", "libsvm", "parquet"] | None = None,
     test_out: Path | None = None,
 ) -> None:
@@ -133,16 +106,19 @@ def convert(
 
     Args:
         data: A name from `cbhf data list`, a file, a zip archive or a folder.
+        test: A file of held-out rows, or a split file of XC data.
         out: The file to write: .txt or .xc, .svm or .libsvm, or .parquet; then perhaps .gz, .bz2
             or .xz.
         to: The format, if the name does not give it.
         test_out: The file for the test rows. By default, OUT with -test in its name.
     """
+    from cbhf.data.catalogue import open_data
     from cbhf.data.convert import write
 
-    rows = (reading or Reading()).open(data)
-    if out.exists() and Path(data).exists() and out.samefile(data):
-        raise ValueError(f"{out}: is the file being read. Choose another name")
+    rows = open_data(data, test, **table.given())
+    for target in filter(None, (out, test_out)):
+        if target.resolve() in [Path(given).resolve() for given in (data, test) if given]:
+            raise ValueError(f"{target}: is a file being read. Choose another name")
     for path in write(rows, out, test_out, to=to):
         print("wrote", path)
     if rows.columns:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import translate
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from cbhf import _core
 from cbhf.data.dataset import Dataset
 from cbhf.data.part import Part, joined, parse, part_of
 from cbhf.data.source import Source, source_of
+from cbhf.data.wording import quoted, some
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,8 +54,8 @@ def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> La
     if label:
         # The file's other labels would give the chosen ones away.
         roles.update(dict.fromkeys(declared, "ignored"))
-        role = "label" if label[1:] else "class"
-        roles.update(dict.fromkeys(_named(label, "label", source, kinds), role))
+        named = _named(label, "label", source, kinds)
+        roles.update(dict.fromkeys(named, "label" if named[1:] else "class"))
         origin = "--label"
     elif declared:
         is_class = len(declared) == 1 and origin.startswith("MEKA")
@@ -61,7 +63,7 @@ def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> La
         roles.update({name: role for name in declared if roles[name] != "ignored"})
     else:
         name = _class_attribute(source, kinds, roles)
-        roles[name], origin = "class", f"the attribute {name!r}"
+        roles[name], origin = "class", f"the attribute {quoted(name)}"
     return Layout(kinds, roles, origin)
 
 
@@ -80,7 +82,7 @@ def read_arff(sources: Sequence[Source], layout: Layout) -> Dataset:
                 f"{source.name}: rows with weights: {weighted:,}; the weights are not used"
             )
     if ignored := layout.having("ignored"):
-        notes.append(f"left out: {_some(ignored)}")
+        notes.append(f"left out: {some(ignored)}")
     return joined(parts, sources[0].stem, notes)
 
 
@@ -92,7 +94,7 @@ def frames_of(sources: Sequence[Source], layout: Layout) -> "list[pl.DataFrame]"
     if len(kept) > MAX_TABLE_ATTRIBUTES:
         raise ValueError(
             f"{sources[0]}: strings and dates are read only in files of up to "
-            f"{MAX_TABLE_ATTRIBUTES:,} attributes. Pass --ignore for {_some(layout.free_text())}"
+            f"{MAX_TABLE_ATTRIBUTES:,} attributes. Pass --ignore for {some(layout.free_text())}"
         )
     types: dict[str, Any] = {"numeric": pl.Float64, "nominal": pl.Categorical}
     frames = []
@@ -113,18 +115,18 @@ def _attributes(source: Source, train: Source, layout: Layout) -> list[str]:
         return list(layout.kinds)
     kinds = dict(parse(source, _core.read_arff_header)[1])
     if odd := [name for name in layout.kinds | kinds if (name in kinds) != (name in layout.kinds)]:
-        raise ValueError(f"{source}: only one of it and {train.name} has {_some(odd)}")
+        raise ValueError(f"{source}: only one of it and {train.name} has {some(odd)}")
     for name in layout.having("feature"):
         both = {kinds[name], layout.kinds[name]}
         if len(both) > 1 and not both <= {"numeric", "bit", "flag"}:
-            raise ValueError(f"{source}: {name!r} is declared otherwise than in {train.name}")
+            raise ValueError(f"{source}: {quoted(name)} is declared otherwise than in {train.name}")
     return list(kinds)
 
 
 def _meka_labels(
     source: Source, relation: str, kinds: dict[str, str]
 ) -> tuple[list[str], str] | None:
-    """`-C n` in the relation's name says that the first n attributes, or the last -n, are labels."""
+    """`-C n` in the relation's name makes labels of the first n attributes, or the last -n."""
     option = re.search(r"[\s:]-C\s+(-?[0-9]{1,18})\b", relation)
     if option is None or not (count := int(option[1])):
         return None
@@ -163,7 +165,7 @@ def _mulan_labels(
 
 
 def _fitted(xml: Source, source: Source, kinds: dict[str, str]) -> list[str]:
-    """The attributes that a Mulan XML names. Writers disagree on backslashes, so they may differ."""
+    """The attributes that a Mulan XML names. Backslashes may differ, as writers disagree."""
     try:
         with xml.open() as stream:
             elements = ElementTree.parse(stream).iter()
@@ -175,7 +177,7 @@ def _fitted(xml: Source, source: Source, kinds: dict[str, str]) -> list[str]:
     plain = {name.replace("\\", ""): name for name in kinds}
     names = [name if name in kinds else plain.get(name.replace("\\", ""), name) for name in names]
     if absent := [name for name in names if name not in kinds]:
-        raise ValueError(f"{xml}: names labels that {source.name} lacks: {_some(absent)}")
+        raise ValueError(f"{xml}: names labels that {source.name} lacks: {some(absent)}")
     return names
 
 
@@ -185,13 +187,14 @@ def _class_attribute(source: Source, kinds: dict[str, str], roles: dict[str, str
     if called := [name for name in names if name.lower() in ("class", "@@class@@")]:
         return called[-1]
     if not names or kinds[names[-1]] == "date":
-        last = f"the last one, {names[-1]!r}, is a date" if names else "all are ignored"
+        last = f"the last one, {quoted(names[-1])}, is a date" if names else "all are ignored"
         raise ValueError(f"{source}: has no class attribute ({last}). Name one with --label")
     # With labels read as features, a multi-label file would look like an easy two-class one.
     if names[-1].lower() not in _CLASS_NAMES and names[1:] and _are_bits(source, kinds, names[-2:]):
         raise ValueError(
             f"{source}: ends with several 0/1 attributes, and nothing says which are labels. "
-            f"Put its Mulan XML beside it or, if the last is the class, pass --label {names[-1]!r}"
+            f"Put its Mulan XML beside it or, if the last is the class, pass "
+            f"--label {quoted(names[-1])}"
         )
     return names[-1]
 
@@ -206,15 +209,13 @@ def _are_bits(source: Source, kinds: dict[str, str], names: list[str]) -> bool:
 
 
 def _named(names: Sequence[str], option: str, source: Source, kinds: dict[str, str]) -> list[str]:
-    folded = {name.casefold(): name for name in kinds}
-    names = [name if name in kinds else folded.get(name.casefold(), name) for name in names]
-    if absent := [name for name in names if name not in kinds]:
-        raise ValueError(
-            f"{option}: {source} has no attribute {_some(absent)}; it has {_some(list(kinds))}"
-        )
-    return names
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 8:,} more" if names[8:] else ""
-    return ", ".join(repr(name[:60]) for name in names[:8]) + more
+    """The attributes meant by names in any case, lists with commas, or patterns with `*`."""
+    found = [name for name in names if name in kinds]
+    for part in (x for name in names if name not in kinds for x in name.split(",")):
+        pattern = re.compile(translate(part.strip()), re.IGNORECASE)
+        if not (matches := [part] if part in kinds else list(filter(pattern.match, kinds))):
+            raise ValueError(
+                f"{option}: {source} has no attribute {quoted(part)}; it has {some(list(kinds))}"
+            )
+        found += matches
+    return found

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from cbhf.data.source import Source, members
+from cbhf.data.wording import some
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying|citation|changelog).*|.*\.(xml|md|pdf|html?|py|m|old|actions\.json)",
@@ -26,14 +27,14 @@ def contents(bundle: Path) -> tuple[Source, Source | None]:
     train = others[0] if len(others) == 1 else _only(_TRAIN, others)
     if train is not None and len(tests) < 2:
         return train, tests[0] if tests else None
-    found = ", ".join(repr(file.name) for file in data[:8]) or "none"
+    found = some([file.name for file in data]) or "none"
     raise ValueError(
         f"{bundle}: expected one data file, or one with train and one with test in its name; "
         f"found {found}. Name the file to read"
     )
 
 
-def test_split_beside(data: Source) -> Source:
+def split_beside(data: Source) -> Source:
     """The split file that lists the test rows of `data`."""
     splits = [file for file in data.siblings() if _TEST_SPLIT.search(file.stem)]
     if len(splits) > 1:
@@ -43,7 +44,7 @@ def test_split_beside(data: Source) -> Source:
     return splits[0]
 
 
-def train_split_beside(test: Source) -> Source | None:
+def train_twin(test: Source) -> Source | None:
     """The split file that differs from `test` only in saying train."""
     name = _TEST_SPLIT.sub("/", test.name).lower()
     twins = (x for x in test.siblings() if _TRAIN_SPLIT.sub("/", x.name).lower() == name)

@@ -29,7 +29,7 @@ def cache_folder(folder: str | os.PathLike[str] | None = None) -> Path:
     """`folder`; else `CBHF_DATA`; else the user's cache folder."""
     if chosen := folder or os.environ.get("CBHF_DATA"):
         return Path(chosen).expanduser()
-    import pooch
+    import pooch  # type: ignore[import-untyped]
 
     return Path(pooch.os_cache("cbhf"))
 

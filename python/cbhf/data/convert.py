@@ -40,7 +40,7 @@ def write(
     Test rows go to `test`: by default the same name with `-test`, unless that file exists.
     """
     path = Path(path).expanduser()
-    form = to or _TARGETS.get(Source(path).suffix)
+    form = to or _TARGETS.get(Source(path).suffix, "")
     if form not in _TARGETS.values():
         raise ValueError(f"{path}: end its name in {', '.join(_TARGETS)}, or pass --to")
     parts = {path: data}

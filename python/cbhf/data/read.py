@@ -15,7 +15,7 @@ from cbhf.data.source import Source, is_bundle, source_of
 def read(
     source: Any,
     test: Any = None,
-    label: str | Sequence[str] | None = None,
+    label: str | os.PathLike[str] | Sequence[str] | None = None,
     *,
     ignore: str | Sequence[str] = (),
     text: str | Sequence[str] = (),
@@ -64,6 +64,9 @@ def read(
     given = chosen(options)
     if form == "table":
         return _read_table(sources, given)
+    if "encoding" in given:
+        encoding = given.pop("encoding")
+        sources = [replace(source, encoding=encoding) for source in sources]
     if form == "ARFF":
         data = _read_arff(sources, given)
     elif given:
@@ -77,7 +80,7 @@ def read(
 
         data = read_parquet(sources)
     if test_form == "split":
-        return numbered.divided(data, test, bundle.train_split_beside(test), split or 0)
+        return numbered.divided(data, test, bundle.train_twin(test), split or 0)
     return data
 
 
@@ -97,7 +100,7 @@ def _files(source: Any, test: Any, split: int | None) -> tuple[Any, Any]:
         test, inner_test = _opened(test)
         return source, inner_test or test
     if bundled_test is None and split is not None and isinstance(source, Source):
-        return source, bundle.test_split_beside(source)
+        return source, bundle.split_beside(source)
     return source, bundled_test
 
 

@@ -34,6 +34,7 @@ class Source:
 
     path: Path
     member: str | None = None
+    encoding: str | None = None
 
     def __str__(self) -> str:
         return str(self.path) if self.member is None else f"{self.path}/{self.member}"
@@ -53,14 +54,14 @@ class Source:
         return PurePosixPath(self.name).suffix.lower()
 
     def siblings(self) -> "list[Source]":
-        """The other files of its folder."""
+        """The files of its folder."""
         if self.member is None:
-            return [other for other in members(self.path.parent) if other != self]
+            return members(self.path.parent)
         folder = PurePosixPath(self.member).parent
         return [
             other
             for other in members(self.path)
-            if other != self and PurePosixPath(other.member or "").parent == folder
+            if PurePosixPath(other.member or "").parent == folder
         ]
 
     @contextmanager
@@ -83,10 +84,17 @@ class Source:
 
     @contextmanager
     def text(self, newline: str | None = None) -> Iterator[TextIO]:
-        """Its text: UTF-8, or what a byte-order mark says. `newline` is as for `open`."""
+        """Its text: in `encoding`, or as a byte-order mark says, or UTF-8.
+
+        `newline` is as for `open`.
+        """
         with self.open() as stream:
-            encoding = json.detect_encoding(stream.peek(4)[:4])
-            with io.TextIOWrapper(stream, encoding, "replace", newline) as text:
+            encoding = self.encoding or json.detect_encoding(stream.peek(4)[:4])
+            try:
+                text = io.TextIOWrapper(stream, encoding, "replace", newline)
+            except LookupError:
+                raise ValueError(f"encoding: {encoding!r} is not known") from None
+            with text:
                 yield text
 
     def read_bytes(self) -> bytes:

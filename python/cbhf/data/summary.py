@@ -1,5 +1,6 @@
 """What `cbhf data info` says of a data set."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ def summarise(data: Dataset) -> dict[str, Any]:
         **_counts(data),
         "test": None if data.test is None else _counts(data.test),
         "commonest": {data.actions[x]: float(uses[x] / len(data)) for x in commonest},
-        "columns": [{"name": x.name, "kind": x.kind, "detail": x.detail} for x in data.columns],
+        "columns": [asdict(column) for column in data.columns],
         "notes": list(data.notes),
     }
 

@@ -38,7 +38,7 @@ pub fn intact(word: &[u8]) -> Result<String> {
     let text = String::from_utf8_lossy(word);
     if text.contains(char::REPLACEMENT_CHARACTER) {
         return Err(invalid!(
-            "{} is not UTF-8. Save the file as UTF-8",
+            "{} is not UTF-8. Save the file as UTF-8, or pass --encoding",
             shown(word)
         ));
     }
