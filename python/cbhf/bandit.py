@@ -393,6 +393,19 @@ class Bandit:
             self._core.fit((lend(data.features), lend(data.labels)), names)
         return self
 
+    def fit_log(self, log: Any, **options: Any) -> Self:
+        """Learn from rounds played in the past: a `cbhf.logs.Log`, or what `cbhf.logs.read` takes.
+
+        It spends nothing of the budget.
+        """
+        from cbhf.logs.warm_start import lessons
+
+        with self._lock:
+            contexts, rows, names, rewards, probabilities = lessons(self, log, **options)
+            self._use(contexts)
+            self._core.fit_log(lend(rows), names, rewards, probabilities)
+        return self
+
     def _adopt(self, contexts: Contexts, actions: Sequence[Name]) -> list[Name]:
         """Take up the encoder and the actions of some data; gives our name for each of those."""
         if contexts != self.contexts:

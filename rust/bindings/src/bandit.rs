@@ -431,6 +431,14 @@ impl Bandit {
             .collect()
     }
 
+    /// (round, key of the context, action number, probability) of a sample of the rounds learned.
+    fn seen(&self) -> Vec<(u64, u64, u32, f64)> {
+        let sightings = self.live.bandit.seen().sightings().iter();
+        sightings
+            .map(|s| (s.round, s.key, s.action, s.probability))
+            .collect()
+    }
+
     fn stats(&self) -> PyResult<String> {
         state::json(&self.live.bandit.stats()).or_raise()
     }

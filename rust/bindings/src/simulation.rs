@@ -1,6 +1,6 @@
 //! A whole simulation in one call.
 
-use cbhf_core::simulate::{Entry, Labelled, Simulation, held_out};
+use cbhf_core::simulate::{Entry, Labelled, Simulation};
 use cbhf_core::state;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -46,7 +46,7 @@ pub fn simulate<'py>(
     let mut simulation = Simulation::new(bandit, expert.into_expert()?, plan).or_raise()?;
     let held_out = detached(py, progress.as_ref(), |pulse| {
         simulation.run(&train, test.as_ref(), pulse)?;
-        test.map(|test| held_out::greedy(&test, simulation.bandit, pulse))
+        test.map(|test| simulation.held_out(&test, pulse))
             .transpose()
     })?;
     results(py, simulation, held_out)

@@ -55,14 +55,19 @@ impl Bandit {
         if !log.rewards.iter().all(|reward| reward.is_finite()) {
             return Err(invalid!("log: a reward is NaN or infinite"));
         }
-        log.rewards
-            .iter()
-            .for_each(|&r| self.state.levels.observe(r));
+        let probability = |row: usize| Some(log.probabilities[row]).filter(|p| *p > 0.0);
+        for (row, context) in features.iter().enumerate() {
+            self.state.levels.observe(log.rewards[row]);
+            let probability = probability(row).unwrap_or(1.0);
+            self.state
+                .seen
+                .offer(row as u64, context, log.actions[row], probability);
+        }
         self.passes(features.len(), pulse, |bandit, row, first| {
             let outcome = Outcome {
                 action: log.actions[row],
                 reward: log.rewards[row],
-                probability: Some(log.probabilities[row]).filter(|p| *p > 0.0),
+                probability: probability(row),
                 approved: None,
             };
             bandit.learn(features.row(row), Some(outcome), None, first)

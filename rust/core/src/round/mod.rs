@@ -22,6 +22,7 @@ use crate::data::MAX_ACTIONS;
 use crate::feedback::Feedback;
 use crate::gate::Gate;
 use crate::lesson::Scale;
+use crate::logs::Seen;
 use crate::mean::Mean;
 use crate::rewards::{Levels, Watch};
 use crate::trust::{Report, Trust};
@@ -69,6 +70,7 @@ struct State {
     levels: Levels,
     watch: Watch,
     trust: Trust,
+    seen: Seen,
     recent_reward: Mean,
     /// Of recent decisions that have a reward or never will, the share that never will.
     recent_unrewarded: Mean,
@@ -161,6 +163,10 @@ impl Bandit {
 
     pub fn open(&self) -> &BTreeMap<u64, Record> {
         &self.state.open
+    }
+
+    pub fn seen(&self) -> &Seen {
+        &self.state.seen
     }
 
     pub fn add_actions(&mut self, more: usize) -> Result<()> {

@@ -70,7 +70,13 @@ impl Bandit {
             state.recent_reward.add(reward, 1.0, RECENT);
             state.recent_unrewarded.add(0.0, 1.0, RECENT);
             state.levels.observe(reward);
-            if played == record.decision.action && !record.by_expert() && state.levels.known() {
+            let own = played == record.decision.action && !record.by_expert();
+            if own {
+                state
+                    .seen
+                    .offer(round, record.row.row(), played, record.decision.probability);
+            }
+            if own && state.levels.known() {
                 let success = state.scale().success(reward).clamp(0.0, 1.0);
                 state.trust.own_play(success);
                 if state.watch.observe(success) {

@@ -171,6 +171,14 @@ impl<'b> Simulation<'b> {
         Ok(())
     }
 
+    /// The held-out reward of the agent's best action, once the run is over.
+    pub fn held_out(&mut self, test: &Labelled, pulse: &mut Pulse) -> Result<f64> {
+        match self.curve.last() {
+            Some(last) => Ok(last.greedy),
+            None => held_out::greedy(test, self.bandit, pulse),
+        }
+    }
+
     /// Plays every round.
     pub fn run(
         &mut self,
