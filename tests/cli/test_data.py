@@ -49,7 +49,7 @@ def test_info_shows_how_each_column_was_read(cbhf, tmp_path):
 
 def test_names_from_a_file_cannot_steer_the_terminal(cbhf, tmp_path):
     (tmp_path / "a").write_text("@relation r\n@attribute class {'\x1b[2J'}\n@data\n'\x1b[2J'\n")
-    assert r"\x1b[2J 100.0%" in cbhf("info", "a")
+    assert r"\x1b[2J (100.0%)" in cbhf("info", "a")
 
 
 def test_convert_keeps_the_counts_and_the_test_rows(cbhf):

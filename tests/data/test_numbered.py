@@ -44,6 +44,7 @@ def saved(tmp_path):
         ("0.5 1:1\n", 'line 1: expected a whole number as a label, found "0.5"'),
         ("1 1:1\n-+2 1:1\n", "line 2: expected a whole number as a label"),
         ("1 1:1\n\x1b[2J 1:1\n", r'line 2: expected a whole number as a label, found "\u{1b}[2J"'),
+        ("spam 1:1 2:1\nham 1:1 3:1\n", 'line 1: expected a whole number as a label, found "spam"'),
         ("Some title\n1 1:1 2:1\n2 1:1 3:1\n", "line 1: expected a whole number as a label"),
     ],
 )

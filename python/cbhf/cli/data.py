@@ -1,12 +1,12 @@
 """`cbhf data`: list, describe, fetch and convert data sets."""
 
 import json as jsonlib
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
+from cbhf.cli.printing import print_table, shown
 from cbhf.cli.table_options import NO_OPTIONS, TableOptions
 
 data = App(
@@ -40,7 +40,7 @@ def list_sets(*, json: bool = False) -> None:
         [x["name"], x["rows"], x["features"] or "text", x["actions"], x["ready"], x["about"]]
         for x in sets
     ]
-    _table(["name", "rows", "features", "actions", "ready", "about"], rows, counts=(1, 2, 3))
+    print_table(["name", "rows", "features", "actions", "ready", "about"], rows, counts=(1, 2, 3))
     print("\nCredits")
     for entry in sets:
         print(f"  {entry['name']}: {entry['credit']}")
@@ -69,14 +69,14 @@ def info(
     parts = {name: part for name, part in parts.items() if part}
     keys = ("rows", "features", "actions", "values", "labels", "unlabelled_rows")
     rows = [[key.replace("_", " "), *(part[key] for part in parts.values())] for key in keys]
-    _table([summary["name"], *parts], rows, counts=(1, 2))
+    print_table([summary["name"], *parts], rows, counts=(1, 2))
     if summary["columns"]:
         print()
-        _table(["column", "read as", ""], [list(x.values()) for x in summary["columns"]])
-    commonest = ", ".join(f"{name} {share:.1%}" for name, share in summary["commonest"].items())
+        print_table(["column", "read as", ""], [list(x.values()) for x in summary["columns"]])
+    commonest = ", ".join(f"{name} ({share:.1%})" for name, share in summary["commonest"].items())
     print()
     for line in (f"commonest actions: {commonest}", *summary["notes"]):
-        print(_shown(line))
+        print(shown(line))
 
 
 @data.command
@@ -123,28 +123,3 @@ def convert(
         print("wrote", path)
     if rows.columns:
         print("The files hold the table's features, not its columns.")
-
-
-def _shown(cell: object) -> str:
-    """A cell as text that cannot steer the terminal."""
-    if isinstance(cell, bool):
-        return "yes" if cell else "no"
-    text = f"{cell:,}" if isinstance(cell, int) else str(cell)
-    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in text)
-
-
-def _table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], counts: Sequence[int] = ()
-) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for place, name in enumerate(header):
-        justify: Literal["right", "left"] = "right" if place in counts else "left"
-        table.add_column(Text(_shown(name)), justify=justify, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_shown(cell)) for cell in row))
-    Console().print(table)

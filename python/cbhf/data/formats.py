@@ -22,6 +22,7 @@ _LABELS = r"[-+]?\d[\d.eE+-]*+(?:[ \t]*+,[ \t]*+[-+]?\d[\d.eE+-]*+)*+,?"
 _ONLY_LABELS = re.compile(_LABELS)
 _PAIR = r"(?:qid|-?\d+):"
 _SPARSE_ROW = re.compile(rf"{_LABELS}\s+{_PAIR}|{_PAIR}[^\s,;:]*(?:\s|$)")
+_NAMED_ROW = re.compile(r"[^\s;:]++(?: \d++:[^\s,;:]++){2,}+")
 _THREE_COUNTS = re.compile(r"\d+\s+\d+\s+\d+")
 _ARFF_KEYWORD = re.compile(r"@(relation|attribute)(\s|$)", re.IGNORECASE)
 
@@ -44,6 +45,8 @@ def format_of(source: Source) -> Format:
         if not (lines := _content(head))[2:]:
             head += text.read(_HEAD)
             lines = _content(head)
+        if lines[1:] and text.read(1):
+            lines.pop()  # It may have been cut short.
     if not head.strip() and len(head) < _HEAD:
         raise ValueError(f"{source}: is empty")
     if any(map(_ARFF_KEYWORD.match, lines[:3])):
@@ -68,6 +71,8 @@ def _numbered_format(lines: list[str]) -> Format | None:
         return "XC" if sparse or not others else None
     if _SPARSE_ROW.match(first):
         return "LIBSVM" if sparse or others < 2 else None
+    if all(map(_NAMED_ROW.fullmatch, lines)):
+        return "LIBSVM"
     if not sparse or others:
         return None
     if _ONLY_LABELS.fullmatch(first):
