@@ -1,0 +1,200 @@
+"""A log's contexts, kept as they were logged, so that each policy can encode them its own way."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from cbhf.contexts import Contexts, Embed
+from cbhf.data.matrix import as_csr
+from cbhf.data.tables import Table, encoder_for
+from cbhf.data.tables.frames import as_frame
+from cbhf.data.wording import some
+
+Csr: TypeAlias = "sparse.csr_array[np.float32]"
+Rounds: TypeAlias = NDArray[np.intp]
+
+
+class Logged:
+    """The contexts of a log. This base class stands for a log that has none."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def take(self, rounds: Rounds) -> "Logged":
+        return Logged(len(rounds))
+
+    def raw(self) -> Any:
+        """What a policy written as a function is given."""
+        return [{} for _ in range(len(self))]
+
+    def encoder(self) -> Contexts:
+        """The encoder that suits these contexts."""
+        return Contexts()
+
+    def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
+        if encoder.core.has_columns or encoder.core.width is not None:
+            raise ValueError(
+                f"the log has no contexts, but the bandit takes {encoder.core.expects}. "
+                "For a simulation's trace, pass its data too"
+            )
+        return sparse.csr_array((len(self), 1), dtype=np.float32)
+
+    def spellings(self) -> Iterator["Logged"]:
+        """The forms in which an application may have handed these to a bandit that takes any."""
+        yield self
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Logged):
+    """Texts, dicts or vectors, as `Bandit.decide` takes them."""
+
+    values: Sequence[Any]
+    embed: Embed = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rounds: Rounds) -> Self:
+        return replace(self, values=[self.values[at] for at in rounds.tolist()])
+
+    def raw(self) -> Any:
+        return self.values
+
+    def encoder(self) -> Contexts:
+        return Contexts(self.embed)
+
+    def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
+        return encoder.encode(self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Logged):
+    """Rows of numbers. `made_by` is their encoder, if they were encoded from other contexts."""
+
+    rows: Csr
+    made_by: Contexts | None = None
+    open_ended: bool = False
+    """The rows have no stated width, only a highest index."""
+
+    def __len__(self) -> int:
+        return self.rows.shape[0]
+
+    def take(self, rounds: Rounds) -> Self:
+        return replace(self, rows=self.rows[rounds])
+
+    def raw(self) -> Any:
+        return self.rows
+
+    def encoder(self) -> Contexts:
+        if self.made_by is not None:
+            return self.made_by
+        return Contexts() if self.open_ended else Contexts.of_width(self.rows.shape[1])
+
+    def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
+        rows, width = self.rows, encoder.core.width
+        if self.made_by is not None and self.made_by.core.width is None:
+            if encoder != self.made_by:
+                raise ValueError(
+                    "the log holds features made by another encoder than the bandit's. Give the "
+                    "log the raw contexts, or train the bandit on the same data set"
+                )
+            return rows
+        if self.open_ended and width is not None and rows.shape[1] < width:
+            rows = sparse.csr_array((rows.data, rows.indices, rows.indptr), (len(self), width))
+        return encoder.encode(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns(Logged):
+    """Columns of a table. `choices` are the options of `encoder_for`."""
+
+    table: Table
+    choices: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.table.frame.height
+
+    def take(self, rounds: Rounds) -> Self:
+        table = self.table
+        numbers = pl.Series(rounds) if table.rows is None else table.rows[rounds]
+        return replace(self, table=replace(table, frame=table.frame[rounds], rows=numbers))
+
+    def raw(self) -> Any:
+        return _typed(self.table.frame)
+
+    def encoder(self) -> Contexts:
+        return encoder_for(self.table, **self.choices)
+
+    def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
+        frame, core = self.table.frame, encoder.core
+        if not core.has_columns:
+            return encoder.encode(replace(self.table, frame=_typed(frame)))
+        wanted = core.missing({})
+        used = [name for name in frame.columns if len(core.missing({name: 0})) < len(wanted)]
+        lacking = core.missing(dict.fromkeys(used, 0))
+        if wanted and not used:
+            have = some(frame.columns)
+            raise ValueError(f"the bandit takes {core.expects}, but the log's columns are {have}")
+        if lacking:
+            notes.append(f"The log lacks the columns {some(lacking)}, so they count as missing.")
+        if not used:
+            return Logged(len(self)).encode(Contexts(), notes)
+        return encoder.encode(replace(self.table, frame=only(frame, used)))
+
+    def spellings(self) -> Iterator[Logged]:
+        yield self
+        frame = self.raw()
+        if all(kind.is_numeric() for kind in frame.dtypes):
+            yield Features(as_csr(frame.fill_null(0).to_numpy(), "contexts"))
+        elif frame.width == 1 and frame.dtypes[0] in (pl.String, pl.List):
+            yield plain(frame.to_series())
+
+
+def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """These columns. `select` would take a name such as ^a$ for a pattern."""
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
+def _typed(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text that was a number or a flag before it was written to a file becomes one again."""
+
+    def typed(column: pl.Series) -> pl.Series:
+        if column.dtype != pl.String:
+            return column
+        numbers = column.cast(pl.Float64, strict=False)
+        if numbers.count() == column.count():
+            return column if column.str.contains(r"^0\d").any() else numbers
+        if column.str.contains(r"^(?i:true|false)$").all():
+            return column.str.to_lowercase() == "true"
+        return column
+
+    return pl.DataFrame([typed(column) for column in frame])
+
+
+def plain(column: pl.Series, embed: Embed = False) -> Values:
+    """Each cell is a whole context: a text or a vector."""
+    return Values([cell or {} for cell in column.to_list()], embed)
+
+
+def as_logged(contexts: Any, size: int) -> Logged:
+    """A matrix, a frame, a sequence of contexts, or None."""
+    if contexts is None:
+        return Logged(size)
+    if isinstance(contexts, Logged):
+        return contexts
+    if hasattr(contexts, "columns"):
+        return Columns(Table(as_frame(contexts), "contexts"))
+    if sparse.issparse(contexts) or getattr(contexts, "ndim", 1) > 1:
+        return Features(as_csr(contexts, "contexts"))
+    if isinstance(contexts, str | bytes | Mapping) or not hasattr(contexts, "__len__"):
+        kind = type(contexts).__name__
+        raise TypeError(f"contexts must be a matrix, a frame or a sequence, not one {kind}")
+    return Values(list(contexts))

@@ -1,0 +1,169 @@
+"""What policies would have earned in the rounds of a log."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbhf.arguments import count, number
+from cbhf.logs.estimators import Estimator, Sample
+from cbhf.logs.intervals import limit
+from cbhf.logs.log import Log
+from cbhf.logs.policies import Policy, named, open_actions, policy_for
+from cbhf.logs.results import Estimate, Evaluation, Verdict
+from cbhf.logs.reward_model import predictions
+from cbhf.logs.sources import read
+from cbhf.logs.support import Support
+from cbhf.logs.verdict import verdict_of
+
+Range = tuple[float, float]
+
+_TRAINED = "This policy has learned from rounds of this log, so it would look better than it is."
+_REMEDY = "Judge it on later rounds (--skip), or pass --in-sample to see the figures anyway."
+
+
+def evaluate(
+    log: Any,
+    policies: Any,
+    *,
+    reward_range: Range | None = None,
+    confidence: float = 0.95,
+    greedy: bool = False,
+    in_sample: bool = False,
+    seed: int = 0,
+    **reading: Any,
+) -> Evaluation:
+    """Estimate the mean reward that each policy would have earned, with no expert.
+
+    Args:
+        log: A `Log`, or what `read` takes, with `reading` as its options.
+        policies: One, a list or a dict of: a `Bandit` or its file; "uniform"; "always:ACTION"; an
+            array with an action, or a row of probabilities over `log.actions`, for each round; or
+            a function that gives such an array for a batch of contexts.
+        reward_range: The least and the greatest reward possible. By default, those seen, and 0.
+        confidence: Of every interval and bound.
+        greedy: Judge a bandit's `best` action, without its exploration.
+        in_sample: Give figures even for a bandit that has learned from this log.
+        seed: Of the folds of the reward model.
+
+    >>> rounds = [(None, "a", 1, 0.5), (None, "b", 0, 0.5), (None, "a", 0, 0.5), (None, "b", 0, 0.5)]
+    >>> log = Log(None, *list(zip(*rounds))[1:])
+    >>> evaluate(log, "always:a").policies["always:a"].ips.value
+    0.5
+    """
+    tail = (1 - number("confidence", confidence, 0.5, 0.999999)) / 2
+    count("seed", seed, 0, 2**64 - 1)
+    given, log = named(policies), read(log, **reading)
+    least, most = span = _range(log, reward_range)
+    ready = {name: policy_for(policy, log, greedy) for name, policy in given.items()}
+    judged = {name: one for name, one in ready.items() if in_sample or not one.trained_on_log}
+    support = Support.of(log)
+
+    verdicts = dict.fromkeys(ready, Verdict(trained_on_log=True, notes=[_TRAINED, _REMEDY]))
+    samples = _samples(log, support, list(judged.values()), span, seed)
+    for (name, policy), (sample, chances) in zip(judged.items(), samples, strict=True):
+        verdict = verdict_of(Estimator(sample, least, most, tail), support, chances)
+        notes = [_TRAINED] * policy.trained_on_log + policy.notes + verdict.notes
+        verdicts[name] = replace(verdict, trained_on_log=policy.trained_on_log, notes=notes)
+
+    own = ~support.expert
+    floor = None
+    if support.is_stated and own.any():
+        floor = 0.0 if support.narrow[own].any() else float(support.floor[own].min())
+    return Evaluation(
+        rounds=len(log),
+        actions=len(log.actions),
+        estimated="all" if own.all() else "unasked",
+        expert_share=float(support.expert.mean()),
+        missing_share=float(np.isnan(log.rewards).mean()),
+        floor=floor,
+        reward_range=span,
+        confidence=confidence,
+        logged=None if np.isnan(log.rewards[own]).all() else _mean(log.rewards[own], span, tail),
+        logged_all=_mean(log.rewards, span, tail),
+        policies=verdicts,
+        notes=[*log.notes, *_notes(log, support, span, reward_range is None)],
+    )
+
+
+def _range(log: Log, given: Range | None) -> Range:
+    if np.isnan(log.rewards).all():
+        raise ValueError("the log has no round with a reward")
+    if given is None:
+        least, most = min(np.nanmin(log.rewards), 0), max(np.nanmax(log.rewards), 0)
+        return (float(least), float(most)) if least < most else (0.0, 1.0)
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise TypeError(f"reward_range must be (least, most), not {given!r:.60}")
+    least = number("reward_range: the least", given[0], -1e30, 1e30)
+    most = number("reward_range: the most", given[1], least, 1e30, above=True)
+    if (beyond := (log.rewards < least) | (log.rewards > most)).any():
+        reward = log.rewards[at := int(beyond.argmax())]
+        raise ValueError(f"{log.place(at)}: the reward {reward:g} is outside {least:g} to {most:g}")
+    return least, most
+
+
+def _mean(rewards: NDArray[np.float64], span: Range, tail: float) -> Estimate:
+    value = float(np.nanmean(rewards))
+    low, high = (
+        limit(np.nan_to_num(rewards, nan=fill), fill, side, tail)
+        for side, fill in zip((-1, 1), span, strict=True)
+    )
+    return Estimate(value, max(min(low, value), span[0]), min(max(high, value), span[1]))
+
+
+def _samples(
+    log: Log, support: Support, policies: list[Policy], span: Range, seed: int
+) -> Iterable[tuple[Sample, NDArray[np.float64]]]:
+    """One pass in batches, which keeps a few numbers a round and nothing for each action."""
+    if not policies:
+        return
+    least, most = span
+    modelled, kept = np.empty(len(log)), np.empty((len(policies), 4, len(log)))
+    for rounds, model in predictions(log, ~support.expert, least, most, seed):
+        played = np.arange(len(rounds)), log.played[rounds]
+        modelled[rounds] = model[played]
+        had = None
+        if log.allowed is not None or not support.had.all():
+            had = support.had & open_actions(log, rounds)
+        for policy, (chance, largest, inside, expected) in zip(policies, kept, strict=True):
+            chances = policy.chances(rounds)
+            chance[rounds] = chances[played]
+            chances = chances if had is None else chances * had
+            largest[rounds], inside[rounds] = chances.max(axis=1), chances.sum(axis=1)
+            expected[rounds] = np.einsum("ij,ij->i", chances, model)
+    modelled = least + (most - least) * modelled
+    for chance, largest, inside, expected in kept:
+        outside = np.where(inside > 1 - 1e-4, 0, 1 - inside)
+        weights, heaviest = chance / support.probabilities, largest / support.floor
+        expected = least * inside + (most - least) * expected
+        narrow = support.narrow
+        yield Sample(log.rewards, weights, heaviest, outside, narrow, expected, modelled), chance
+
+
+def _notes(log: Log, support: Support, span: Range, is_range_seen: bool) -> Iterable[str]:
+    if support.expert.all():
+        yield "No round has a policy's probability, so there are bounds and no estimates."
+    elif support.expert.any():
+        yield (
+            f"An expert had a say in {support.expert.mean():.1%} of the rounds, and such rounds are "
+            "not typical. The estimates are for the others; the bounds are for all."
+        )
+        if (support.expert & ~log.asked).any():
+            yield (
+                "Rounds without a probability are taken to be picked by their context. If they "
+                "were picked for the action drawn, mark all rounds that were looked at with --asked."
+            )
+    if (missing := np.isnan(log.rewards)).any():
+        yield (
+            f"In {missing.mean():.1%} of the rounds the reward never came. The values take those "
+            "for typical; the intervals and bounds allow them any reward."
+        )
+    if not (support.is_stated or support.narrow.all()):
+        yield (
+            "The log states no floor, so every action is taken to have had a chance unless the "
+            "weights show otherwise. --floor states it; --floor 0 assumes nothing."
+        )
+    if is_range_seen and span != (0, 1):
+        yield f"Rewards are taken to lie from {span[0]:g} to {span[1]:g}; else pass --reward-range."

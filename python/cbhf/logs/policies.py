@@ -1,0 +1,139 @@
+"""The policies to be judged, each as its probabilities for some of a log's rounds."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbhf.bandit import Bandit
+from cbhf.data.wording import quoted
+from cbhf.logs.actions import as_series, coded, places, unknown
+from cbhf.logs.contexts import Rounds
+from cbhf.logs.log import Log
+from cbhf.logs.reuse import has_learned_from
+from cbhf.logs.warm_start import assess, features
+
+Chances = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Policy:
+    chances: Callable[[Rounds], Chances]
+    """A row for each round and a column for each of the log's actions. What a row lacks of 1 goes
+    to actions that the log does not have."""
+    trained_on_log: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def named(policies: Any) -> dict[str, Any]:
+    """One policy, a list or a dict of them, by name."""
+    if isinstance(policies, Mapping):
+        given = {str(name): policy for name, policy in policies.items()}
+    else:
+        given = {}
+        for policy in policies if isinstance(policies, list | tuple) else [policies]:
+            is_text = isinstance(policy, str | os.PathLike)
+            name = os.fspath(policy) if is_text else getattr(policy, "__name__", "policy")
+            given[f"{name} {len(given) + 1}" if name in given else name] = policy
+    if not given:
+        raise ValueError("policies: give at least one")
+    return given
+
+
+def policy_for(given: Any, log: Log, greedy: bool) -> Policy:
+    if isinstance(given, str) and given.lower() == "uniform":
+        return Policy(lambda rounds: _uniform(log, rounds))
+    if isinstance(given, str) and given.lower().startswith("always:"):
+        name = given.partition(":")[2]
+        if (place := places([name], log.actions)[0]) < 0:
+            raise unknown(f"policy {quoted(given)}", name, log.actions, "the log's")
+        return Policy(lambda rounds: _certain(np.full(len(rounds), place), len(log.actions)))
+    if isinstance(given, str | os.PathLike):
+        if not Path(given).is_file():
+            raise FileNotFoundError(
+                f"policy {quoted(given, 200)}: is no saved bandit, nor uniform or always:ACTION"
+            )
+        given = Bandit.load(given)
+    if isinstance(given, Bandit):
+        return _of_bandit(given, log, greedy)
+    if callable(given):
+        return Policy(lambda at: _checked(given(log.contexts.take(at).raw()), log, at))
+    if not hasattr(given, "__array__"):
+        kinds = 'a Bandit or its file, "uniform", "always:ACTION", a function or an array'
+        raise TypeError(f"a policy must be {kinds}, not {given!r:.60}")
+    if len(answers := np.asarray(given)) != len(log):
+        raise ValueError(f"a policy has {len(answers):,} entries for {len(log):,} rounds")
+    return Policy(lambda rounds: _checked(answers[rounds], log, rounds))
+
+
+def open_actions(log: Log, rounds: Rounds) -> NDArray[np.bool]:
+    if log.allowed is None:
+        return np.ones((len(rounds), len(log.actions)), bool)
+    listed = log.allowed[rounds].toarray()
+    return listed | ~listed.any(axis=1, keepdims=True)
+
+
+def _uniform(log: Log, rounds: Rounds) -> Chances:
+    if log.allowed is None:
+        return np.broadcast_to(1 / len(log.actions), (len(rounds), len(log.actions)))
+    is_open = open_actions(log, rounds)
+    return is_open / is_open.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def _certain(choices: NDArray[np.integer], width: int) -> Chances:
+    chances = np.zeros((len(choices), width))
+    chances[np.arange(len(choices)), choices] = 1
+    return chances
+
+
+def _checked(answer: Any, log: Log, rounds: Rounds) -> Chances:
+    """A user's actions, or probabilities, for some rounds."""
+    shape = len(rounds), len(log.actions)
+    if np.shape(answer) not in (shape, shape[:1]):
+        raise ValueError(
+            f"a policy gave the shape {np.shape(answer)} for {shape[0]:,} rounds; expected an action "
+            f"for each, or a probability for each of the log's {shape[1]:,} actions"
+        )
+
+    def place(at: int) -> str:
+        return f"the policy, for {log.place(int(rounds[at]))}"
+
+    if np.ndim(answer) == 1:
+        return _certain(coded(as_series(answer, "a policy"), log.actions, place)[0], shape[1])
+    chances = np.asarray(answer, np.float64)
+    if (odd := ~((np.abs(chances.sum(axis=1) - 1) < 1e-4) & (chances >= 0).all(axis=1))).any():
+        raise ValueError(f"{place(int(odd.argmax()))}: probabilities must be ≥ 0 and sum to 1")
+    return chances
+
+
+def _of_bandit(bandit: Bandit, log: Log, greedy: bool) -> Policy:
+    actions, notes = bandit.actions, list[str]()
+    columns = log.places_in(actions, "the policy's")
+    rows = features(bandit, log.contexts, notes)
+    is_same_order = np.array_equal(columns, np.arange(len(actions)))
+    numbers = {name: at for at, name in enumerate(actions)}
+
+    def chances(rounds: Rounds) -> Chances:
+        assessment = assess(bandit, rows[rounds], _allowed(log, rounds, columns, actions))
+        own = assessment.probabilities
+        if greedy:
+            own = _certain(np.array([numbers[best] for best in assessment.best]), len(actions))
+        return own if is_same_order else own[:, columns] * (columns >= 0)
+
+    if not rows.nnz:
+        notes.append("The log has no contexts, so the policy is judged as if each were empty.")
+    return Policy(chances, has_learned_from(bandit, log, rows, columns), notes)
+
+
+def _allowed(
+    log: Log, rounds: Rounds, columns: NDArray[np.intp], actions: Sequence[Any]
+) -> list[Any] | None:
+    if log.allowed is None:
+        return None
+    listed = log.allowed[rounds]
+    lists = np.split(columns[listed.indices], listed.indptr[1:-1])
+    return [[actions[at] for at in one.tolist() if at >= 0] or None for one in lists]

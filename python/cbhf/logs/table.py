@@ -1,0 +1,221 @@
+"""A log from a table with named columns: the user's own, a store's, or a simulation's trace."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from cbhf.data.dataset import Dataset
+from cbhf.data.tables import Table, find_column
+from cbhf.data.tables.table import Names, bare, find_columns
+from cbhf.data.wording import counted, quoted, some
+from cbhf.decision import Name
+from cbhf.logs import cells
+from cbhf.logs.contexts import Columns, Features, Logged, Values, only, plain
+from cbhf.logs.log import Log
+
+USUAL = {
+    "action": ("action", "arm"),
+    "reward": ("reward",),
+    "probability": ("probability", "propensity", "propensity_score", "pscore", "prob"),
+}
+_TRACE = {"round", "row", "action", "own", "probability", "floor", "asked", "by_expert", "reward"}
+_STORE = {"context", "action", "played", "probability", "floor", "asked", "by_expert", "reward"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The arguments of `read` that say what a table's columns are."""
+
+    action: str | None = None
+    reward: str | None = None
+    cost: str | None = None
+    probability: str | None = None
+    asked: str | None = None
+    allowed: str | None = None
+    floor: float | str | None = None
+    context: Names = ()
+    ignore: Names = ()
+    actions: int | Iterable[Name] | None = None
+    retired: Iterable[Name] = ()
+    data: Dataset | None = None
+    choices: dict[str, Any] = field(default_factory=dict)
+
+
+def log_of(table: Table, layout: Layout) -> Log:
+    if not table.frame.height:
+        raise ValueError(f"{table.name}: has no rounds")
+    columns = set(table.frame.columns)
+    is_trace = columns >= _TRACE
+    if layout.data is not None and not is_trace:
+        raise ValueError(f"data: applies to a simulation's trace, and {table.name} is none")
+    if columns >= _STORE and layout.action is None:
+        table = _of_store(table)
+    reader = _Reader(table, layout)
+    played = table.frame[reader.needed("action")]
+    fields = reader.fields()
+    if is_trace:
+        played = pl.Series(_places(table, "action", None))
+        fields["actions"] = layout.actions or (
+            layout.data.actions if layout.data else int(played.to_numpy().max()) + 1
+        )
+        names, fields["actions"] = fields["actions"], _count(fields["actions"])
+    contexts = _of_trace(table, layout.data) if is_trace else reader.contexts()
+    log = Log(contexts, played, **fields, place=table.place, notes=reader.notes)
+    if is_trace and isinstance(names, int):
+        log.numbered_from = 0
+    elif is_trace:
+        log.actions = list(names)
+    return log
+
+
+def _count(actions: Any) -> int:
+    return actions if isinstance(actions, int) else len(actions)
+
+
+def _places(table: Table, name: str, limit: int | None) -> NDArray[np.int64]:
+    values = cells.numbers(table, name, ".")
+    if (odd := ~((values >= 0) & (values < (limit or 2**32)) & (values % 1 == 0))).any():
+        raise table.refusal(name, int(odd.argmax()), ", which is no place in the data")
+    return values.astype(np.int64)
+
+
+def _of_trace(table: Table, data: Dataset | None) -> Logged:
+    if data is None:
+        return Logged(table.frame.height)
+    return Features(data.features[_places(table, "row", len(data))], data.encoder)
+
+
+def _of_store(table: Table) -> Table:
+    """A store keeps the agent's own action beside the one played, and its probability always.
+
+    Where the application overruled the agent, the agent's action is one whose reward never came.
+    """
+    frame = table.frame
+    names = [frame[name].cast(pl.String) for name in ("action", "played")]
+    if table.separator:  # The export's guard against formulas.
+        names = [name.str.replace(r"^'(\s*[=+\-@])", "$1") for name in names]
+    own, played = names
+    by_expert = pl.Series(cells.flags(frame["by_expert"]) == 1)
+    overruled = (own != played) & ~by_expert
+    frame = frame.with_columns(
+        action=played.zip_with(by_expert, own),
+        reward=pl.when(~overruled).then("reward"),
+    )
+    table = replace(table, frame=frame)
+    if times := int(overruled.sum()):
+        rounds = counted(times, "round")
+        return table.noting(f"in {rounds} another action was played, so the bandit's has no reward")
+    return table
+
+
+class _Reader:
+    """Finds each column once, so that those left over are the context."""
+
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self.table, self.layout = table, layout
+        self.notes = [f"{note[0].upper()}{note[1:]}." for note in table.notes]
+        self.roles: dict[str, str] = {}
+        self.ignored = find_columns(table.frame, layout.ignore, "ignore")
+
+    def named(self, role: str) -> str | None:
+        """The column that the user has named for `role`."""
+        if not isinstance(given := getattr(self.layout, role, None), str):
+            return None
+        return self.claim(find_column(self.table.frame, given, role), role)
+
+    def usual(self, role: str) -> str | None:
+        free = (n for n in self.table.frame.columns if n not in self.roles and n not in self.ignored)
+        known = {bare(name): name for name in free}
+        return next((known[n] for n in map(bare, USUAL.get(role, [role])) if n in known), None)
+
+    def claim(self, name: str, role: str) -> str:
+        if self.roles.setdefault(name, role) != role:
+            raise ValueError(f"{role}: column {quoted(name)} is the {self.roles[name]} already")
+        return name
+
+    def needed(self, role: str) -> str:
+        if name := self.named(role) or self.usual(role):
+            return self.claim(name, role)
+        raise ValueError(
+            f"{self.table.name}: has no column {quoted(role)}. Name it with --{role}; "
+            f"there are {some(self.table.frame.columns)}"
+        )
+
+    def fields(self) -> dict[str, Any]:
+        """The arguments of `Log`, but for the contexts and the actions played."""
+        table, layout = self.table, self.layout
+        if layout.reward and layout.cost:
+            raise ValueError("cost: give either it or reward, not both")
+        cost = self.named("cost")
+        reward = cost or self.needed("reward")
+        probability = self.needed("probability")
+        decimal = layout.choices.get("decimal") or cells.decimal_of(table, probability)
+        rewards = cells.numbers(table, reward, decimal)
+        probabilities = cells.numbers(table, probability, decimal)
+        asked, by_expert = self.flags("asked"), self.flags("by_expert")
+        if by_expert is not None:
+            if (blank := np.isnan(probabilities) & (by_expert != 1)).any():
+                place = table.place(int(blank.argmax()))
+                raise ValueError(f"{place}: the probability is missing, but no expert chose")
+            probabilities = np.where(by_expert == 1, np.nan, probabilities)
+        return {
+            "rewards": 0.0 - rewards if cost else rewards,
+            "probabilities": probabilities,
+            "floor": self.floor(probabilities, decimal),
+            "asked": asked,
+            "allowed": self.optional("allowed", lambda name: cells.lists(table, name), "lists"),
+            "actions": layout.actions,
+            "retired": layout.retired,
+        }
+
+    def optional(self, role: str, parse: Any, wanted: str) -> Any:
+        """A column that only happens to have this name, and holds something else, is context."""
+        given = self.named(role)
+        if not (name := given or self.usual(role)):
+            return None
+        if (values := parse(name)) is not None:
+            self.claim(name, role)
+        elif given:
+            raise ValueError(f"{role}: column {quoted(name)} must hold {wanted}")
+        return values
+
+    def flags(self, role: str) -> Any:
+        return self.optional(role, lambda n: cells.flags(self.table.frame[n]), "true or false")
+
+    def floor(self, probabilities: NDArray[np.float64], decimal: str | None) -> Any:
+        if self.layout.floor is not None:
+            name = self.named("floor")
+            return cells.numbers(self.table, name, decimal) if name else self.layout.floor
+
+        def chances(name: str) -> NDArray[np.float64] | None:
+            try:
+                values = cells.numbers(self.table, name, decimal)
+            except ValueError:
+                return None
+            return None if ((values < 0) | (values > 1)).any() else values
+
+        return self.optional("floor", chances, "probabilities")
+
+    def contexts(self) -> Logged:
+        table, layout = self.table, self.layout
+        frame, embed = table.frame, layout.choices.get("embed", False)
+        names = find_columns(frame, layout.context, "context")
+        for name in names:
+            self.claim(name, "context")
+        free = [name for name in frame.columns if name not in self.roles]
+        names = names or [n for n in free if n.lower().partition(".")[0] == "context"] or free
+        if not (names := [name for name in names if name not in self.ignored]):
+            return Logged(frame.height)
+        if len(names) == 1 and bare(names[0]) == "context":
+            if (values := cells.from_json(table, names[0], r'(\{|\[|".*"$)')) is not None:
+                return Values([{} if value is None else value for value in values], embed)
+            if frame[names[0]].dtype in (pl.String, pl.List):
+                return plain(frame[names[0]], embed)
+        frame = only(frame, names)
+        if all(name.startswith("context.") for name in names):
+            frame = frame.rename(lambda name: name.removeprefix("context."))
+        return Columns(replace(table, frame=frame), layout.choices)

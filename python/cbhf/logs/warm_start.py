@@ -1,0 +1,74 @@
+"""How a log meets a bandit: its contexts as the bandit's features, and its rounds as lessons."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbhf.bandit import Bandit
+from cbhf.contexts import Contexts
+from cbhf.data.matrix import lend
+from cbhf.decision import Assessment, Name
+from cbhf.logs.contexts import Csr, Logged
+from cbhf.logs.sources import read
+
+_PROBES = 64
+
+
+class Lessons(NamedTuple):
+    encoder: Contexts
+    """What the bandit takes from now on."""
+    rows: Csr
+    actions: list[Name]
+    rewards: NDArray[np.float64]
+    probabilities: NDArray[np.float64]
+
+
+def lessons(bandit: Bandit, source: Any, **options: Any) -> Lessons:
+    """The rounds of a log that have a reward. A bandit that is fresh takes up the log's encoder."""
+    log = read(source, **options)
+    actions = bandit.actions
+    played = log.places_in(actions, "the bandit's")[log.played]
+    rounds = np.flatnonzero(~np.isnan(log.rewards) & (played >= 0))
+    if not len(rounds):
+        raise ValueError("the log has no round with a reward")
+    encoder = bandit.contexts
+    if _takes_anything(encoder) and not (bandit.stats()["decisions"] or bandit._core.seen()):
+        own = log.contexts.encoder()
+        encoder = Contexts(encoder.model or own.model or False, core=own.core)
+        rows = log.contexts.encode(encoder, [])
+    else:
+        rows = features(bandit, log.contexts, [])
+    if len(rounds) < len(log):
+        rows = rows[rounds]
+    names = [actions[at] for at in played[rounds].tolist()]
+    return Lessons(encoder, rows, names, log.rewards[rounds], log.probabilities[rounds])
+
+
+def _takes_anything(encoder: Contexts) -> bool:
+    return not encoder.core.has_columns and encoder.core.width is None
+
+
+def features(bandit: Bandit, contexts: Logged, notes: list[str]) -> Csr:
+    """The contexts as `bandit` encodes them.
+
+    One that takes any context learned a table's rows as dicts, as vectors or as plain text, and
+    knows the features of that form alone. So it gets the form that moves its scores most.
+    """
+    encoder = bandit.contexts
+    if _takes_anything(encoder) and len(forms := list(contexts.spellings())) > 1:
+        probes = np.arange(0, len(contexts), max(len(contexts) // _PROBES, 1))
+
+        def spread(form: Logged) -> float:
+            scores = assess(bandit, form.take(probes).encode(encoder, []), None).scores
+            return float(scores.var(axis=0, dtype=np.float64).sum())
+
+        contexts = max(forms, key=spread)
+    return contexts.encode(encoder, notes)
+
+
+def assess(bandit: Bandit, rows: Csr, allowed: list[Any] | None) -> Assessment:
+    """`Bandit.assess` for rows that are encoded already."""
+    with bandit._lock:
+        assessed = bandit._core.assess_batch(lend(rows), allowed or [None] * rows.shape[0])
+        return bandit._assessment(*assessed)
