@@ -71,4 +71,6 @@ def from_json(table: Table, name: str, opening: str) -> list[Any] | None:
 def lists(table: Table, name: str) -> Any:
     """A column of lists, which a text file holds as JSON; None if it holds anything else."""
     column = table.frame[name]
-    return column if column.dtype == pl.List or not column.count() else from_json(table, name, r"\[")
+    return (
+        column if column.dtype == pl.List or not column.count() else from_json(table, name, r"\[")
+    )

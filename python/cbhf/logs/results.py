@@ -88,7 +88,9 @@ class Evaluation:
             if (found := getattr(verdict, estimator))
         ]
         names = dict.fromkeys(["policy", "estimator"], pl.String)
-        return pl.DataFrame(rows, schema=names | dict.fromkeys(["value", "low", "high"], pl.Float64))
+        return pl.DataFrame(
+            rows, schema=names | dict.fromkeys(["value", "low", "high"], pl.Float64)
+        )
 
     def __str__(self) -> str:
         from cbhf.logs.report import report

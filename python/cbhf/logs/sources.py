@@ -93,7 +93,9 @@ def read(
 def _of_tuples(rounds: Any, facts: dict[str, Any]) -> Log:
     for number, one in enumerate(rounds):
         if not isinstance(one, list | tuple) or len(one) != 4:
-            raise ValueError(f"the log, row {number}: expected (context, action, reward, probability)")
+            raise ValueError(
+                f"the log, row {number}: expected (context, action, reward, probability)"
+            )
     return Log(*zip(*rounds, strict=True), **facts)
 
 

@@ -128,7 +128,9 @@ class _Reader:
         return self.claim(find_column(self.table.frame, given, role), role)
 
     def usual(self, role: str) -> str | None:
-        free = (n for n in self.table.frame.columns if n not in self.roles and n not in self.ignored)
+        free = (
+            n for n in self.table.frame.columns if n not in self.roles and n not in self.ignored
+        )
         known = {bare(name): name for name in free}
         return next((known[n] for n in map(bare, USUAL.get(role, [role])) if n in known), None)
 

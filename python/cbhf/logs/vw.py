@@ -20,7 +20,9 @@ from cbhf.logs.actions import declared
 from cbhf.logs.contexts import Csr, Features, Logged, Rounds
 from cbhf.logs.log import Log
 
-_START = re.compile(r"(\s*#.*\n)*+\s*(\d+:[^\s,;|]*:[^,;|\n]*(\||\n|$)|(\d[\d:.e \t-]*|shared )?\|\w* )")
+_START = re.compile(
+    r"(\s*#.*\n)*+\s*(\d+:[^\s,;|]*:[^,;|\n]*(\||\n|$)|(\d[\d:.e \t-]*|shared )?\|\w* )"
+)
 
 
 @dataclass(frozen=True, eq=False)
