@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,27 +65,29 @@ class Contexts:
         if isinstance(batch, str | bytes | Mapping) or not isinstance(batch, Iterable):
             kind = type(batch).__name__
             raise TypeError(f"contexts must be a matrix, a frame or a sequence, not one {kind}")
-        is_matrix = sparse.issparse(batch) or (
+        if sparse.issparse(batch) or (
             isinstance(batch, np.ndarray) and batch.dtype.kind not in "OUT"
-        )
-        if is_matrix and not self.core.has_columns:
+        ):
             rows = as_csr(batch, "contexts")
-            if self.core.width not in (None, rows.shape[1]):
-                expects = self.core.expects
-                raise ValueError(f"contexts have {rows.shape[1]} values each; expected {expects}")
-            return rows
-        contexts = list(as_csr(batch, "contexts") if sparse.issparse(batch) else batch)
+            width = rows.shape[1]
+            if self.core.width not in (None, width):
+                raise ValueError(f"contexts have {width} values each; expected {self.core.expects}")
+            if not self.core.has_columns or self.core.is_encoded(width):
+                return rows
+            # A table of numbers takes the rows one by one, before float32 has rounded them.
+            batch = batch if isinstance(batch, np.ndarray) else cast(Any, batch).tocsr()
+        contexts = list(batch)
         rows = self._as_matrix(*self.core.encode(contexts))
-        if self.model:
-            return self._with_embeddings(rows, [self.core.passage(one) for one in contexts])
-        return rows
+        if not self.model or rows.shape[1] > self.core.WIDTH:  # Or they are features already.
+            return rows
+        return self._with_embeddings(rows, [self.core.passage(one) for one in contexts])
 
     def primers(self, descriptions: Sequence[str]) -> "sparse.csr_array[np.float32] | None":
         """For each action's name or description, the row that it starts from; None unless text is
         embedded."""
         if not self.model:
             return None
-        empty = sparse.csr_array((len(descriptions), self.core.WIDTH), dtype=np.float32)
+        empty = self._as_matrix(*_core.Encoder().encode([""] * len(descriptions)))
         return self._with_embeddings(empty, [text.replace("_", " ") for text in descriptions])
 
     def state(self) -> bytes:
@@ -109,6 +111,7 @@ class Contexts:
     def _embedder(self) -> "Embedder":
         from cbhf.data.embedding import embedder
 
+        assert self.model is not None
         return embedder(self.model)
 
     def _embed_one(self, context: Any) -> Any:

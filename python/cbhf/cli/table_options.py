@@ -1,17 +1,18 @@
-"""The options of every command that reads a table."""
+"""The options of every command that reads data."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Columns = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
 
 
-@Parameter(name="*", group="Tables")
+@Parameter(name="*", group="Reading DATA")
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
-    """How a table is read.
+    """How a table, or another file of data, is read.
 
     Parameters
     ----------
@@ -39,6 +40,10 @@ class TableOptions:
         The sheet of a workbook.
     encoding
         Of a text file that is not Unicode, such as cp1252.
+    split
+        Which column of the XC split files to use, from 0.
+    zero_based
+        Count LIBSVM indices from 0, although none is 0.
     """
 
     label: Columns = ()
@@ -46,20 +51,24 @@ class TableOptions:
     text: Columns = ()
     category: Columns = ()
     number: Columns = ()
-    embed: Annotated[bool, Parameter(negative=(), show_default=False)] = False
+    embed: Flag = False
     model: str | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     sheet: str | None = None
     encoding: str | None = None
+    split: int | None = None
+    zero_based: Flag = False
 
     def given(self) -> dict[str, Any]:
         """The options that were set, as arguments of `read`, `open_data` and `read_table`."""
         options = {**vars(self), "embed": self.model or self.embed, "model": None}
         if len(self.label) == 1:
             options["label"] = self.label[0]
-        return {name: value for name, value in options.items() if value}
+        return {
+            name: value for name, value in options.items() if value or (name, value) == ("split", 0)
+        }
 
 
 NO_OPTIONS = TableOptions()

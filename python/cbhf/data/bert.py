@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from scipy.special import ndtr, softmax
 
-States = NDArray[Any]
+States = Any  # NumPy's types lose the dtype in most of these steps.
 
 
 class Bert:
@@ -40,7 +40,7 @@ class Bert:
             states = self._added(f"{layer}.attention.output", states, attended)
             wide = self._linear(f"{layer}.intermediate.dense", states)
             states = self._added(f"{layer}.output", states, wide * ndtr(wide))
-        return states.reshape(*ids.shape, -1)
+        return np.asarray(states.reshape(*ids.shape, -1), np.float32)
 
     def _attention(self, name: str, states: States, texts: int, tokens: int) -> States:
         query, key, value = (
@@ -50,16 +50,16 @@ class Bert:
             for part in ("query", "key", "value")
         )
         weights = softmax(query @ key.swapaxes(2, 3) * query.shape[3] ** -0.5, axis=3)
-        return np.reshape((weights @ value).swapaxes(1, 2), states.shape)
+        return (weights @ value).swapaxes(1, 2).reshape(states.shape)
 
     def _added(self, name: str, states: States, change: States) -> States:
         return self._normed(name, states + self._linear(f"{name}.dense", change))
 
     def _linear(self, name: str, states: States) -> States:
-        return np.add(states @ self._weights[f"{name}.weight"].T, self._weights[f"{name}.bias"])
+        return states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
 
     def _normed(self, name: str, states: States) -> States:
         spread = np.sqrt(states.var(axis=1, keepdims=True) + self._epsilon)
         standard = (states - states.mean(axis=1, keepdims=True)) / spread
         scale, shift = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return np.add(standard * scale, shift)
+        return standard * scale + shift

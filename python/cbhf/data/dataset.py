@@ -59,7 +59,12 @@ class Dataset:
     columns: Sequence[Column] = ()
 
     def __post_init__(self) -> None:
-        features, encoder = _encoded(self.features, self.encoder)
+        if not isinstance(self.encoder, Contexts | None):
+            raise TypeError(f"encoder must be a Contexts, not {type(self.encoder).__name__}")
+        if _is_table(self.features):
+            self._encode(self.features)
+        features = as_csr(self.features, "features")
+        encoder = self.encoder or Contexts.of_width(features.shape[1])
         labels, actions = as_labels(self.labels, _names(self.actions))
         if features.shape[0] != labels.shape[0]:
             rows = f"{features.shape[0]:,} rows, but labels {labels.shape[0]:,}"
@@ -84,6 +89,20 @@ class Dataset:
     def _set(self, **fields: Any) -> None:
         for name, value in fields.items():
             object.__setattr__(self, name, value)
+
+    def _encode(self, contexts: Any) -> None:
+        if self.encoder is None:
+            from cbhf.data.tables.columns import Choices, layout_of
+            from cbhf.data.tables.frames import as_frame
+            from cbhf.data.tables.opening import open_table
+
+            rows = contexts if hasattr(contexts, "columns") else list(contexts)
+            is_text = isinstance(rows, list) and isinstance(rows[0], str)
+            contexts = as_frame({"text": rows} if is_text else rows)
+            layout = layout_of(open_table(contexts), Choices(text="text" * is_text))
+            self._set(encoder=Contexts(core=layout.core), columns=layout.columns)
+            self._set(notes=[*self.notes, *layout.notes])
+        self._set(features=self.encoder.encode(contexts))
 
     def _join(self, test: "Dataset") -> None:
         """Checks that `test` has the same features, and gives both the actions of either."""
@@ -113,25 +132,13 @@ class Dataset:
         self._set(test=test)
 
 
-def _encoded(features: Any, encoder: Contexts | None) -> tuple[Any, Contexts]:
-    """A matrix is features already. Frames, texts and dicts are contexts, still to be encoded."""
-    if encoder is not None and not isinstance(encoder, Contexts):
-        raise TypeError(f"encoder must be a Contexts, not {type(encoder).__name__}")
-    if hasattr(features, "columns"):
-        from cbhf.data.tables import encoder_for
-
-        encoder = encoder or encoder_for(features)
-    elif not sparse.issparse(features) and _holds_contexts(features):
-        encoder = encoder or Contexts()
-    else:
-        rows = as_csr(features, "features")
-        return rows, encoder or Contexts.of_width(rows.shape[1])
-    return encoder.encode(features), encoder
-
-
-def _holds_contexts(features: Any) -> bool:
+def _is_table(features: Any) -> bool:
+    """A matrix is features already. Frames, texts and dicts are still to be encoded."""
+    if sparse.issparse(features) or hasattr(features, "columns"):
+        return not sparse.issparse(features)
     if isinstance(features, str | Mapping) or not hasattr(features, "__len__"):
-        raise TypeError(f"features must be a matrix or a sequence, not {type(features).__name__}")
+        kind = type(features).__name__
+        raise TypeError(f"features must be a matrix, a frame or a sequence, not {kind}")
     return isinstance(next(iter(features), None), str | Mapping)
 
 

@@ -138,7 +138,7 @@ def _network(folder: Path, model: str, config: dict[str, Any]) -> Network:
 
 def _onnx(path: Path) -> Network:
     with needs("text"):
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
 
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

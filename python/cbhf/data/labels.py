@@ -57,7 +57,7 @@ def as_labels(labels: Any, actions: Sequence[str]) -> tuple[Labels, list[str]]:
     """
     if not len(actions) and hasattr(labels, "columns") and labels.shape[1] > 1:
         actions = [str(name) for name in labels.columns]
-    if (matrix := _as_matrix(labels)) is not None:
+    if (matrix := _as_matrix(labels, len(actions))) is not None:
         names = list(actions) or [str(action) for action in range(matrix.shape[1])]
         if len(names) != matrix.shape[1]:
             raise ValueError(
@@ -87,14 +87,16 @@ def as_labels(labels: Any, actions: Sequence[str]) -> tuple[Labels, list[str]]:
     return _indicators(positions, len(actions))[codes], list(actions)
 
 
-def _as_matrix(labels: Any) -> "Labels | None":
+def _as_matrix(labels: Any, actions: int) -> "Labels | None":
     """`labels` as CSR if it is a matrix of 0 and 1; None if it may list labels instead."""
     if isinstance(labels, list | tuple):
         widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in labels}
         if len(widths) != 1 or min(widths) < 2 or not all(set(row) <= {0, 1} for row in labels):
             return None
-    elif not sparse.issparse(labels) and (np.ndim(labels) < 2 or np.shape(labels)[1:] == (1,)):
-        return None
+    elif not sparse.issparse(labels):
+        shape = np.shape(labels)
+        if len(shape) < 2 or (shape[1:] == (1,) and actions != 1):  # A column lists labels.
+            return None
     matrix = as_csr(labels, "labels")
     if len(odd := np.flatnonzero(matrix.data != 1)):
         row = np.searchsorted(matrix.indptr, odd[0], side="right") - 1

@@ -133,6 +133,11 @@ impl Encoder {
         Ok(arrays(py, encoded.entries, encoded.starts))
     }
 
+    /// Whether rows this wide are the table's own features already.
+    fn is_encoded(&self, width: usize) -> bool {
+        self.0.is_encoded(Some(width))
+    }
+
     /// Whether the column of this name gives no feature.
     fn ignores(&self, column: &str) -> bool {
         self.0.schema().is_some_and(|schema| schema.ignores(column))

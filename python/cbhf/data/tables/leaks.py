@@ -31,7 +31,8 @@ def leaks(
             continue
         cells = frame[column.name].gather(rows)
         if column.kind == "text":
-            spelled = cells.cast(pl.String).str.to_lowercase().str.contains(names, literal=True)
+            lower = pl.lit(cells).cast(pl.String).str.to_lowercase()
+            spelled = pl.select(lower.str.contains(pl.lit(names), literal=True)).to_series()
             tells = (spelled & (names.str.len_chars() > 2)).sum() > (1 - MISSES) * len(rows)
         else:
             values = cells.rank("dense").fill_null(0).to_numpy()

@@ -25,6 +25,9 @@ pub use schema::{Column, Kind, Schema};
 use crate::data::{MAX_FEATURES, RowBuf};
 use crate::{Error, Result, invalid};
 
+/// Wider than any sentence embedding.
+const MAX_EMBEDDING: usize = 1 << 14;
+
 /// What contexts a bandit takes. Rows come out with rising indices and finite, non-zero values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Encoder {
@@ -53,6 +56,9 @@ impl Encoder {
         entries: impl Iterator<Item = (i64, f64)>,
         out: &mut RowBuf,
     ) -> Result<()> {
+        if self.is_encoded(width) {
+            return Self::Open.vector(width, entries, out);
+        }
         let expected = match self {
             Self::Open => width.unwrap_or(MAX_FEATURES),
             Self::Vectors(expected) => *expected,
@@ -104,6 +110,12 @@ impl Encoder {
             features.drain_into(out)?;
         }
         Ok(())
+    }
+
+    /// Whether a vector this wide is a row of the table's own features, such as a data set holds.
+    pub fn is_encoded(&self, width: Option<usize>) -> bool {
+        self.schema().is_some()
+            && width.is_some_and(|width| (WIDTH..WIDTH + MAX_EMBEDDING).contains(&width))
     }
 
     /// Encodes plain text. A table takes it as its one text column, with the others missing.

@@ -1,0 +1,90 @@
+"""`cbhf fit`."""
+
+import json as jsonlib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cbhf.atomic import replacing
+from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
+from cbhf.data.wording import counted
+
+if TYPE_CHECKING:
+    from cbhf.bandit import Bandit
+    from cbhf.data.dataset import Dataset
+
+_SCORES_AT_ONCE = 1 << 22
+
+
+def fit(
+    data: str,
+    /,
+    *,
+    save: Path,
+    test: str | None = None,
+    agent: str = "softmax",
+    gate: str = "budget",
+    feedback: str = "teach",
+    seed: int = 0,
+    json: Flag = False,
+    table: TableOptions = NO_OPTIONS,
+) -> None:
+    """Learn from every label, and save a bandit that takes raw rows, with a fresh budget.
+
+    Parameters
+    ----------
+    data
+        A file, a folder or a name from `cbhf data list`.
+    save
+        The file to write, for Bandit.load, `cbhf serve --from` or `cbhf review`.
+    test
+        Held-out rows to score the bandit on. It does not learn from them.
+    agent
+        As for `cbhf run`.
+    gate
+        When the saved bandit asks, such as budget:0.05 or budget:60/day.
+    feedback
+        How it will use advice: teach, ar or rm.
+    seed
+        Of all its random draws.
+    json
+        Print the result as JSON.
+    """
+    from cbhf.bandit import Bandit
+    from cbhf.data.catalogue import open_data
+
+    if save.is_dir():
+        raise ValueError(f"--save: {save} is a folder. Name a file")
+    if save.exists() and any(Path(x).exists() and save.samefile(x) for x in (data, test) if x):
+        raise ValueError(f"--save: {save} is a file being read. Choose another name")
+    settings: dict[str, Any] = {"agent": agent, "gate": gate, "feedback": feedback, "seed": seed}
+    # A wrong setting or folder is refused now, not after the data has been read and learned.
+    Bandit(2, **settings)
+    with replacing(save) as draft:
+        rows = open_data(data, test=test, **table.given())
+        for note in rows.notes:
+            print(f"note: {note}", file=sys.stderr)
+        bandit = Bandit(rows.actions, embed=rows.encoder, **settings).fit(rows)
+        held_out = None if rows.test is None else _held_out(bandit, rows.test)
+        draft.write_bytes(bandit.to_bytes())
+
+    takes = bandit.contexts.core.expects
+    if json:
+        result = {"rows": len(rows), "actions": bandit.actions, "held_out": held_out}
+        print(jsonlib.dumps({**result, "takes": takes, "saved": str(save)}, indent=2))
+        return
+    print(f"Learned from {counted(len(rows), 'row')}, {counted(len(bandit.actions), 'action')}.")
+    if held_out is not None:
+        print(f"Held-out reward: {held_out:.3f}")
+    print(f"Saved {save}. It takes {takes}.")
+
+
+def _held_out(bandit: "Bandit", test: "Dataset") -> float | None:
+    """The share of rows whose best action is among their labels."""
+    position = {action: at for at, action in enumerate(bandit.actions)}
+    right, step = 0.0, max(1, _SCORES_AT_ONCE // len(position))
+    for start in range(0, len(test), step):
+        best = bandit.assess(test.features[start : start + step]).best
+        rows = range(start, start + len(best))
+        right += float(test.labels[list(rows), [position[action] for action in best]].sum())
+    return right / len(test) if len(test) else None
