@@ -131,11 +131,11 @@ class Store:
         if self._lock:
             self._lock.close()
 
-    def write(self, statement: str, *values: object) -> None:
-        """Run a statement in the open transaction, or in a new one."""
+    def write(self, statement: str, *values: object) -> int:
+        """Run a statement in the open transaction, or a new one; gives the rows that it changed."""
         if not self.db.in_transaction:
             self.db.execute("BEGIN IMMEDIATE")
-        self.db.execute(statement, values)
+        return self.db.execute(statement, values).rowcount
 
     def commit(self) -> None:
         """Return once every write is on the disk."""
@@ -144,6 +144,16 @@ class Store:
     def rollback(self) -> None:
         """Forget every write since the last commit."""
         self.db.rollback()
+
+    def try_room(self, size: int) -> None:
+        """Write this many bytes and free them again, or raise."""
+        try:
+            self.set_note("probe", "." * size)
+            self.commit()
+            self.write("DELETE FROM notes WHERE name = 'probe'")
+            self.commit()
+        finally:
+            self.rollback()
 
     @contextmanager
     def moment(self) -> Iterator[None]:
@@ -187,9 +197,9 @@ class Store:
     # The bandit
 
     def note(self, name: str) -> Any:
-        """A JSON value that is kept under this name."""
+        """The JSON value that is kept under this name, or None."""
         found = self.db.execute("SELECT value FROM notes WHERE name=?", (name,)).fetchone()
-        return json.loads(found[0])
+        return None if found is None else json.loads(found[0])
 
     def set_note(self, name: str, value: object) -> None:
         """Keep a JSON value."""
@@ -203,6 +213,10 @@ class Store:
         """What has happened since the snapshot, in order."""
         for (entries,) in self.db.execute("SELECT entries FROM journal ORDER BY number").fetchall():
             yield from json.loads(entries)
+
+    def has_journal(self) -> bool:
+        """Whether anything has happened since the snapshot."""
+        return bool(self._value("SELECT EXISTS (SELECT * FROM journal)"))
 
     def snapshot(self) -> bytes:
         """The bandit's file, as it was before the journal."""

@@ -1,0 +1,23 @@
+"""The `--actions` option."""
+
+import csv
+from collections import Counter
+from pathlib import Path
+
+
+def action_names(given: str) -> list[str | int]:
+    """The names in `a,b,c`, or on the lines of the file `@path`.
+
+    >>> action_names('billing, "cards, lost",fraud,')
+    ['billing', 'cards, lost', 'fraud']
+    """
+    if given.startswith("@"):
+        spelled = Path(given[1:]).read_text(encoding="utf-8-sig").splitlines()
+    else:
+        spelled = [name for row in csv.reader(given.splitlines(), skipinitialspace=True) for name in row]
+    names = Counter(name.strip() for name in spelled if name.strip())
+    if len(names) < 2:
+        raise ValueError(f"--actions needs two names or more, as a,b,c or @FILE; not {given!r}")
+    if twice := [name for name, times in names.items() if times > 1]:
+        raise ValueError(f"--actions: {twice[0]!r} stands twice")
+    return list(names)

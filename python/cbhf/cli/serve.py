@@ -1,0 +1,148 @@
+"""`cbhf serve`"""
+
+import ipaddress
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Group, Parameter
+
+from cbhf.arguments import count, number, seconds
+from cbhf.extras import needs
+
+if TYPE_CHECKING:
+    from cbhf.service.engine import Engine
+
+LEAST_PUBLIC_TOKEN = 16
+_New = Parameter(group=Group("For a new store", sort_key=1))
+
+
+def serve(
+    store: Path,
+    /,
+    *,
+    actions: Annotated[str | None, _New] = None,
+    from_: Annotated[Path | None, _New, Parameter(name="--from")] = None,
+    gate: Annotated[str | None, _New] = None,
+    agent: Annotated[str | None, _New] = None,
+    feedback: Annotated[str | None, _New] = None,
+    horizon: Annotated[int | None, _New] = None,
+    seed: Annotated[int | None, _New] = None,
+    embed: Annotated[bool | None, _New, Parameter(negative="")] = None,
+    reward_after: Annotated[str | None, _New] = None,
+    default_reward: Annotated[float | None, _New] = None,
+    answer_within: Annotated[str | None, _New] = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    max_questions: int = 1000,
+    lease: str = "2min",
+    sure: float = 0.95,
+) -> None:
+    """Serve a bandit over HTTP, with a page for its experts.
+
+    The owner's token is CBHF_TOKEN if that is set. Otherwise one is made, and shown once.
+
+    Parameters
+    ----------
+    store
+        The SQLite file that keeps everything, such as router.db.
+    actions
+        Names with commas between them, or @FILE with one on each line.
+    from_
+        A saved bandit to start from, as `cbhf fit` writes.
+    gate
+        When to ask: budget:0.1 (the default), a rate such as budget:60/day, or any other gate.
+    agent
+        The agent; softmax by default.
+    feedback
+        teach (the default), ar or rm.
+    horizon
+        The number of decisions to come, if it is known.
+    seed
+        Of the bandit's random draws.
+    embed
+        Embed text, and start each action from its name.
+    reward_after
+        How long a decision waits for its reward, such as 7d.
+    default_reward
+        The reward of a decision that has had none by then.
+    answer_within
+        How long a question waits: by default as long as a reward, or else 24h.
+    host
+        The address to listen on. Beyond loopback, put a proxy with TLS in front.
+    port
+        The port; 0 takes any that is free.
+    max_questions
+        While this many wait, decisions come back without a question.
+    lease
+        How long an abandoned question stays with its expert.
+    sure
+        A waiting question is dropped once the belief in one action has risen to this.
+    """
+    with needs("serve"):
+        from cbhf.service.server import Server, listen
+    from cbhf.cli.action_names import action_names
+    from cbhf.service.engine import Engine
+    from cbhf.service.origin import Origin
+    from cbhf.service.questions import Queue
+
+    origin = Origin(
+        actions=None if actions is None else action_names(actions),
+        file=from_,
+        gate=gate,
+        agent=agent,
+        feedback=feedback,
+        horizon=horizon,
+        seed=seed,
+        embed=embed,
+        reward_after=reward_after,
+        default_reward=default_reward,
+        answer_within=answer_within,
+    )
+    most = count("--max-questions", max_questions, 0)
+    queue = Queue(most, seconds("--lease", lease), number("--sure", sure, 0, 1))
+    token = os.environ.get("CBHF_TOKEN", "").strip() or None
+    if token and not (token.isascii() and token.isprintable()):
+        raise ValueError("CBHF_TOKEN must be printable ASCII, since it is sent in a header")
+    with listen(host, count("--port", port, 0, 65535)) as listener:
+        address, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback:
+            if token and len(token) < LEAST_PUBLIC_TOKEN:
+                raise ValueError(f"CBHF_TOKEN needs {LEAST_PUBLIC_TOKEN} characters beyond loopback")
+            print(f"note: other machines can reach {host}, and without TLS", file=sys.stderr)
+        with Engine.open(store, origin, queue) as engine:
+            for note in engine.notes:
+                print(f"note: {note}", file=sys.stderr)
+            server = Server(engine, token)
+            url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+            print(_welcome(engine, store, url, has_token=token is not None), flush=True)
+            server.run_until_stopped(listener)
+
+
+def _welcome(engine: "Engine", store: Path, url: str, has_token: bool) -> str:
+    from cbhf.service import tokens
+
+    engine.store.set_note("url", url)
+    engine.store.commit()
+    known = tokens.listed(engine.store)
+    actions, decisions = len(engine.bandit.actions), engine.ledger.tally.decisions
+    review, dashboard, owner = f"{url}/", f"{url}/dashboard", "in CBHF_TOKEN"
+    if not known:
+        review += f"#token={tokens.add(engine.store, 'team')}"
+    in_force = {name: role for name, role, _, revoked in known if revoked is None}
+    if not has_token and ("owner" in in_force or "owner" in in_force.values()):
+        owner = "as before"
+    elif not has_token:
+        owner = tokens.add(engine.store, "owner", "owner")
+        dashboard += f"#token={owner}"
+    once = "The tokens above are shown only this once. " * ("#" in review + dashboard)
+    return (
+        f"Serving {store} on {url}: {actions:,} actions, gate {engine.ledger.gate}, "
+        f"{decisions:,} decisions so far\n"
+        f"  Experts' link  {review}\n"
+        f"  Dashboard      {dashboard}\n"
+        f"  API reference  {url}/docs\n"
+        f"  Owner's token  {owner}\n"
+        f"{once}For an expert's own link: cbhf token add {store} NAME"
+    )

@@ -1,0 +1,52 @@
+"""`cbhf token`"""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+
+from cyclopts import App
+
+from cbhf.service import tokens
+from cbhf.service.store import Store
+
+token = App(name="token", help="Add, list and revoke a store's tokens. A server may be running.")
+
+
+@token.command
+def add(store: Path, name: str, /, *, role: tokens.Role = "expert") -> None:
+    """Make a token and print it, this once.
+
+    Parameters
+    ----------
+    store
+        The file of `cbhf serve`.
+    name
+        Whose it is. An expert's reliability is kept under this name.
+    role
+        An expert only answers, an app decides and rewards, a monitor reads the figures.
+    """
+    with Store(store) as opened:
+        made, url = tokens.add(opened, name, role), opened.note("url")
+    print(made, flush=True)
+    if url and role != "app":
+        page = "" if role == "expert" else "dashboard"
+        print(f"The link for {name}: {url}/{page}#token={made}", file=sys.stderr)
+
+
+@token.command
+def revoke(store: Path, name: str, /) -> None:
+    """End a token at once."""
+    with Store(store) as opened:
+        tokens.revoke(opened, name)
+    print(f"The token of {name} is revoked.")
+
+
+@token.command(name="list")
+def list_(store: Path, /) -> None:
+    """Show the names and roles. The tokens themselves are not stored."""
+    with Store(store) as opened:
+        listed = tokens.listed(opened)
+    width = max((len(name) for name, *_ in listed), default=0)
+    for name, role, created, revoked in listed:
+        state, since = ("added", created) if revoked is None else ("revoked", revoked)
+        print(f"{name:<{width}}  {role:<7}  {state} {datetime.fromtimestamp(since):%Y-%m-%d %H:%M}")

@@ -1,0 +1,66 @@
+"""The server's figures, for Prometheus."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from cbhf.service.desk import Desk
+
+_COUNTERS = {
+    "decisions": "Decisions made.",
+    "questions": "Questions put.",
+    "answers": "Answers taken.",
+    "rewards": "Rewards taken, default ones too.",
+    "expired": "Decisions whose reward never came.",
+    "expired_questions": "Questions that nobody answered in time.",
+    "dropped_questions": "Questions dropped because the bandit had become sure.",
+}
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10, 300)
+
+
+class Metrics:
+    """Times requests, and reads the rest from the engine when it is scraped."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk, self._registry = desk, CollectorRegistry()
+        self._registry.register(self)
+        seconds = Histogram(
+            "cbhf_request_seconds",
+            "Time to a reply, with any wait for an answer.",
+            ["route", "status"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        self._series = cache(seconds.labels)
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        """Count a request."""
+        self._series(route, status).observe(seconds)
+
+    def text(self) -> bytes:
+        """Prometheus's text format."""
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        """Called by the registry."""
+        stats = self._desk.engine.ledger.stats()
+        for name, meaning in _COUNTERS.items():
+            yield CounterMetricFamily(f"cbhf_{name}", meaning, stats[name])
+        yield CounterMetricFamily("cbhf_commits", "Commits since the start.", self._desk.commits)
+        for name, meaning, value in (
+            ("open_decisions", "Decisions that wait for something.", stats["open"]),
+            ("waiting_questions", "Questions that wait for an answer.", stats["waiting"]),
+            ("recent_reward", "Mean of about the last 1,000 rewards.", stats["recent_reward"]),
+            ("budget_credit", "Questions that could be put.", (stats["budget"] or {}).get("credit")),
+            ("wait_median_seconds", "Of recent answers.", stats["waiting_time"]["median"]),
+            ("store_failing", "1 while the store cannot be written.", bool(self._desk.failure)),
+        ):
+            if value is not None:
+                yield GaugeMetricFamily(f"cbhf_{name}", meaning, value)
+        trust = GaugeMetricFamily("cbhf_expert_trust", "Chance of being right.", labels=["expert"])
+        for name, standing in stats["experts"].items():
+            if standing["trust"] is not None:
+                trust.add_metric([name], standing["trust"])
+        yield trust

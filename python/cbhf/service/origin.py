@@ -1,0 +1,104 @@
+"""What a store is made from. Once it exists, these are only compared with it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cbhf.agents import AGENTS, as_agent
+from cbhf.arguments import Duration, seconds
+from cbhf.bandit import Bandit
+from cbhf.decision import Name
+from cbhf.feedback import FEEDBACK, as_feedback
+from cbhf.gates import GATES, as_gate
+from cbhf.recipe import describe
+
+ANSWER_WITHIN = "24h"
+_PARTS: dict[str, tuple[dict[str, str], Any]] = {
+    "agent": (AGENTS, as_agent),
+    "gate": (GATES, as_gate),
+    "feedback": (FEEDBACK, as_feedback),
+}
+
+
+def built_in(kind: str, text: str) -> str:
+    """The usual spelling of a built-in part. Any other is refused before it could be imported."""
+    table, as_part = _PARTS[kind]
+    if text.partition(":")[0].strip().lower().replace("_", "-") not in table:
+        raise ValueError(f"{kind}: the service has no {text!r}; choose {', '.join(table)}")
+    return describe(as_part(text))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """The arguments of a new `Bandit`, or the `file` of a saved one. None stands for not given."""
+
+    actions: list[Name] | None = None
+    file: Path | None = None
+    agent: str | None = None
+    gate: str | None = None
+    feedback: str | None = None
+    horizon: int | None = None
+    seed: int | None = None
+    embed: bool | None = None
+    reward_after: Duration | None = None
+    default_reward: float | None = None
+    answer_within: Duration | None = None
+
+    def bandit(self) -> Bandit:
+        """A bandit with a fresh budget and no open decision."""
+        given = self._given()
+        own = {key: given[key] for key in ("agent", "feedback", "seed", "embed") if key in given}
+        if self.file is None and self.actions is None:
+            raise ValueError("a new store needs --actions a,b,c or --from FILE")
+        if self.file is None:
+            bandit = Bandit(given["actions"], **own)
+        elif own or self.actions is not None:
+            raise ValueError(f"--from FILE settles --{next(iter(own), 'actions')}; leave one out")
+        else:
+            bandit = Bandit.load(self.file)
+            bandit.forget_open()
+        bandit.set_gate(given.get("gate", bandit.settings.gate), self.horizon)
+        limits = {key: given.get(key, had) for key, had in vars(bandit.settings.limits).items()}
+        limits["answer_within"] = limits["answer_within"] or limits["reward_after"] or ANSWER_WITHIN
+        bandit.set_limits(**limits)
+        return bandit
+
+    def fingerprint(self) -> str | None:
+        """Of the file, if there is one."""
+        if self.file is None or not self.file.is_file():
+            return None
+        with self.file.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+
+    def _given(self) -> dict[str, Any]:
+        given = {key: value for key, value in vars(self).items() if value is not None}
+        for key, value in given.items():
+            if key in _PARTS:
+                given[key] = built_in(key, value)
+            elif key in ("reward_after", "answer_within"):
+                given[key] = seconds(key, value)
+        return given
+
+    def differences(self, bandit: Bandit, gate: str, fingerprint: str | None) -> list[str]:
+        """A line for each thing given that a store with this bandit, gate and origin lacks."""
+        settings, given, lines = bandit.settings, self._given(), []
+        if given.pop("file", None) and (self.fingerprint() or "") != fingerprint:
+            lines.append(f"--from {self.file} is ignored: the store's model did not come from it")
+        if (names := given.pop("actions", None)) and set(names) != set(bandit.actions):
+            shown = ", ".join(map(repr, bandit.actions[:12])) + ", …" * (len(bandit.actions) > 12)
+            lines.append(f"--actions is ignored: the store's actions are {shown}")
+        present = {
+            **vars(settings.limits),
+            "agent": describe(settings.agent),
+            "gate": gate,
+            "feedback": describe(settings.feedback),
+            "horizon": settings.horizon,
+            "seed": settings.seed,
+            "embed": bandit.contexts.model is not None,
+        }
+        return lines + [
+            f"--{key.replace('_', '-')} {getattr(self, key)} is ignored: the store has {present[key]}"
+            for key, value in given.items()
+            if value != present[key]
+        ]

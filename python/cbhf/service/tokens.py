@@ -1,0 +1,63 @@
+"""Who may do what. A store keeps only the hash of each token."""
+
+import hashlib
+import secrets
+import time
+from typing import Literal, NamedTuple, get_args
+
+from cbhf.arguments import choice
+from cbhf.service.store import Store
+
+Role = Literal["expert", "app", "monitor", "owner"]
+"""An expert answers, an app decides and rewards, a monitor reads figures, an owner does all."""
+
+
+class Caller(NamedTuple):
+    """The holder of a token."""
+
+    name: str
+    role: Role
+
+
+def digest(token: str) -> bytes:
+    """A token holds 192 random bits, so a fast hash with no salt is enough."""
+    return hashlib.sha256(token.encode()).digest()
+
+
+def add(store: Store, name: str, role: Role = "expert") -> str:
+    """Make a token, which can never be read again."""
+    choice("role", role, get_args(Role))
+    if not (name == name.strip() and 0 < len(name) <= 64 and name.isprintable()):
+        raise ValueError(f"name must be 1 to 64 printable characters, not {name!r}")
+    token = f"cbhf_{secrets.token_urlsafe(24)}"
+    added = store.write(
+        "INSERT INTO tokens SELECT ?1, ?2, ?3, ?4, NULL WHERE NOT EXISTS"
+        " (SELECT * FROM tokens WHERE name = ?2 AND revoked IS NULL)",
+        *(digest(token), name, role, time.time()),
+    )
+    store.commit()
+    if not added:
+        raise ValueError(f"{name!r} has a token already; revoke it to make another")
+    return token
+
+
+def revoke(store: Store, name: str) -> None:
+    """End a token at once, also on a running server."""
+    statement = "UPDATE tokens SET revoked = ? WHERE name = ? AND revoked IS NULL"
+    revoked = store.write(statement, time.time(), name)
+    store.commit()
+    if not revoked:
+        raise ValueError(f"there is no token named {name!r}")
+
+
+def listed(store: Store) -> list[tuple[str, Role, float, float | None]]:
+    """Each token's name and role, and when it was made and revoked."""
+    query = "SELECT name, role, created, revoked FROM tokens ORDER BY created"
+    return store.db.execute(query).fetchall()
+
+
+def holder(store: Store, hashed: bytes) -> Caller | None:
+    """Whose token has this digest, if it is in force."""
+    query = "SELECT name, role FROM tokens WHERE hash = ? AND revoked IS NULL"
+    found = store.db.execute(query, (hashed,)).fetchone()
+    return None if found is None else Caller(*found)
