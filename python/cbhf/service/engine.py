@@ -70,6 +70,7 @@ class Engine:
             if store.is_new:
                 bandit = bandit or origin.bandit()
                 store.lay_out()
+                store.set_actions(0, bandit.actions)
                 store.set_note("model", origin.fingerprint())
                 Ledger(bandit, Tally(), describe(bandit.settings.gate), clock()).save(store)
                 store.commit()
@@ -253,6 +254,7 @@ class Engine:
     def _change(self, kind: str, *arguments: Any) -> None:
         self._begin()
         self.ledger.change(kind, list(arguments))
+        self.store.set_actions(self.ledger.tally.decisions, self.bandit.actions)
         self._end(kind, arguments)
 
     def add_action(self, action: Name, description: str | None = None) -> None:
@@ -293,6 +295,7 @@ class Engine:
                 self.ledger.tally.expired_decisions += 1
         self.entries = []
         self.ledger.save(self.store)
+        self.store.set_actions(self.ledger.tally.decisions, bandit.actions)
         self.store.set_note("model", hashlib.sha256(content).hexdigest())
         self._list_questions()
         return len(records) - len(unreadable), len(unreadable)

@@ -1,7 +1,9 @@
 """A store's log as a table."""
 
+import json
 import os
 
+import numpy as np
 import polars as pl
 
 from cbhf.service.store import Store
@@ -38,15 +40,30 @@ def read_log(path: str | os.PathLike[str]) -> pl.DataFrame:
     `action` is the agent's own, and `probability` and `floor` belong to it. `played` is the action
     that the reward credits or, without one, the last that the application was handed. `context`,
     `allowed`, `advice` and `rejected` are JSON. What was sent as `display` is left out.
+    `allowed` is null where every action that the store has ever had could be chosen.
     """
     schema = {name: kind for name, (_, kind) in _COLUMNS.items()}
     selected = ", ".join(sql for sql, _ in _COLUMNS.values())
     parts = [pl.DataFrame(schema=schema)]
-    with Store(path) as store:
+    with Store(path) as store, store.moment():
+        action_sets = store.db.execute("SELECT * FROM action_sets ORDER BY since").fetchall()
         cursor = store.db.execute(f"SELECT {selected} FROM decisions ORDER BY number")
         while rows := cursor.fetchmany(20_000):
             parts.append(pl.DataFrame(rows, schema=schema, orient="row"))
     microseconds = (pl.col("time", "rewarded_at", "answered_at") * 1e6).cast(pl.Int64)
-    return pl.concat(parts).with_columns(
-        microseconds.cast(pl.Datetime("us", "UTC")), pl.col("asked", "by_expert").cast(pl.Boolean)
+    log = pl.concat(parts)
+    return log.with_columns(
+        microseconds.cast(pl.Datetime("us", "UTC")),
+        pl.col("asked", "by_expert").cast(pl.Boolean),
+        pl.col("allowed").fill_null(_in_use(action_sets, len(log))),
     )
+
+
+def _in_use(action_sets: list[tuple[int, str]], decisions: int) -> pl.Series:
+    """For each decision, the actions then in use, or null if those were all of them."""
+    starts, texts = zip(*action_sets, strict=True)
+    sets = [set(json.loads(text)) for text in texts]
+    ever = set().union(*sets)
+    fewer = [None if names == ever else text for names, text in zip(sets, texts, strict=True)]
+    places = np.searchsorted(starts, np.arange(decisions), side="right") - 1
+    return pl.Series(fewer, dtype=pl.String).gather(places)

@@ -29,6 +29,7 @@ CREATE TABLE decisions (
     question TEXT, expert TEXT, advice TEXT, rejected TEXT, answered_at REAL, led_to,
     outcome TEXT, reward REAL, played, correct, rewarded_at REAL
 );
+CREATE TABLE action_sets (since INTEGER PRIMARY KEY, actions TEXT NOT NULL);
 CREATE TABLE journal (number INTEGER PRIMARY KEY, entries TEXT NOT NULL);
 CREATE TABLE snapshot (part INTEGER PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -193,6 +194,10 @@ class Store:
         """The decisions that wait for an answer or a reward, oldest first."""
         query = "SELECT * FROM decisions WHERE outcome IS NULL OR question='open' ORDER BY number"
         return list(map(Record._make, self.db.execute(query)))
+
+    def set_actions(self, since: int, actions: list[Name]) -> None:
+        """Note the actions in use from the decision of this number on."""
+        self.write("REPLACE INTO action_sets VALUES (?,?)", since, as_json(actions))
 
     # The bandit
 

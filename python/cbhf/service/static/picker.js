@@ -1,0 +1,85 @@
+// The list of actions: its order, its search, and the marks for an answer of several.
+
+import { $, bar, element, percent } from "./dom.js";
+
+const MOST_ROWS = 150;
+const folded = (text) => String(text).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_]+/g, " ");
+
+export class Picker {
+  /** `answer` is called with the chosen actions. */
+  constructor(answer) {
+    this.answer = answer;
+    $("search").oninput = () => this.draw();
+    $("send").onclick = () => this.send();
+  }
+
+  /** Starts on a question. */
+  show(question, actions) {
+    this.beliefs = new Map(question.likeliest.map(({ action, belief }) => [action, belief]));
+    const rest = (question.allowed ?? actions).filter((action) => !this.beliefs.has(action));
+    rest.sort((a, b) => String(a).localeCompare(String(b), undefined, { numeric: true }));
+    this.all = [...this.beliefs.keys(), ...rest];
+    this.marked = new Set();
+    $("search").value = "";
+    this.draw();
+  }
+
+  draw() {
+    const query = folded($("search").value).trim();
+    const found = this.all.filter((action) => query.split(" ").every((word) => folded(action).includes(word)));
+    // A name typed in full comes first, however likely the others that contain it.
+    found.sort((a, b) => (folded(b) === query) - (folded(a) === query));
+    this.shown = found.slice(0, MOST_ROWS);
+    const rows = this.shown.map((action, place) => this.row(action, !query && place < 9 && place + 1));
+    const hidden = found.length - rows.length;
+    const note = hidden ? `Search to see ${hidden.toLocaleString()} more` : !found.length && "No action matches";
+    $("actions").replaceChildren(...rows, ...(note ? [element("li", { class: "more" }, note)] : []));
+    $("actions").scrollTop = 0;
+    $("count").textContent = query ? `${found.length} of ${this.all.length}` : `${this.all.length} actions`;
+    this.drawMarks();
+  }
+
+  row(action, key) {
+    const belief = this.beliefs.get(action);
+    const button = element(
+      "button",
+      { "aria-keyshortcuts": key },
+      element("kbd", { "aria-hidden": true }, key),
+      element("span", { class: "name" }, String(action)),
+      ...(belief ? [bar(belief), element("span", { class: "share" }, percent(belief))] : []),
+    );
+    // The second click of a double click would land on the next question.
+    button.onclick = (event) => event.detail < 2 && (this.marked.size ? this.mark(action) : this.answer([action]));
+    const box = element("input", { type: "checkbox", "aria-label": `Mark ${action} as one of several` });
+    box.onchange = () => this.mark(action);
+    return element("li", {}, button, element("label", {}, box));
+  }
+
+  drawMarks() {
+    $("actions").querySelectorAll("input").forEach((box, place) => (box.checked = this.marked.has(this.shown[place])));
+    $("send").hidden = !this.marked.size;
+    $("send").textContent = `Send ${[...this.marked].join(", ")}`;
+  }
+
+  mark(action) {
+    if (action === undefined) return;
+    if (!this.marked.delete(action)) this.marked.add(action);
+    this.drawMarks();
+  }
+
+  /** Sends the marked actions, and `also` this one. */
+  send(also) {
+    const actions = [...new Set([...this.marked, ...(also === undefined ? [] : [also])])];
+    if (actions.length) this.answer(actions);
+  }
+
+  /** The place of the row that has the focus, or −1. */
+  get place() {
+    return [...$("actions").children].indexOf(document.activeElement.closest("#actions li"));
+  }
+
+  move(step) {
+    const place = Math.min(this.place + step, this.shown.length - 1);
+    (place < 0 ? $("search") : $("actions").children[place].firstChild).focus();
+  }
+}

@@ -1,0 +1,189 @@
+// One question at a time. An answer is kept here for a few seconds, in which it can be undone.
+
+import { readable } from "./context.js";
+import { $, duration } from "./dom.js";
+import { Picker } from "./picker.js";
+import { Refusal, report, request, session, signedIn } from "./session.js";
+
+const UNDO_MS = 4000;
+const POLL_MS = 1500;
+const AWAY_MS = 10 * 60_000;
+const MOST_UNSENT = 10;
+
+const seat = (sessionStorage.seat ??= crypto.getRandomValues(new Uint32Array(2)).join(""));
+const picker = new Picker((actions) => settle(`Answered ${actions.join(", ")}`, { actions }));
+/** Answers and skips that the server has not taken yet, oldest first. */
+let unsent = [];
+let current = null;
+let actions = [];
+let lastTouched = Date.now();
+let renewAt = 0;
+
+// Requests go one after another, so that a list of questions is never older than an answer.
+let turn = Promise.resolve();
+const inTurn = (job) => (turn = turn.then(() => signedIn && job()).catch(report));
+
+const say = (words) => ($("spoken").textContent = words);
+
+function show(question) {
+  current = question;
+  $("work").hidden = !question;
+  $("work").inert = false;
+  $("idle").hidden = Boolean(question);
+  document.title = `${question ? "● " : ""}Review · cbhf`;
+  if (!question) return $("idle").focus();
+  $("age").textContent = question.age < 5 ? "just now" : `${duration(question.age)} ago`;
+  $("context").replaceChildren(readable(question.context));
+  $("aside").hidden = question.display === null;
+  $("display").replaceChildren(readable(question.display));
+  $("own").textContent = question.action;
+  $("approve").disabled = $("reject").disabled = !actions.includes(question.action);
+  picker.show(question, actions);
+  $("question").scrollTop = 0;
+  scrollTo(0, 0);
+  $("question").focus({ preventScroll: true });
+}
+
+/** Keeps hold of the unsent questions and of one more, which is shown. */
+async function refresh() {
+  const held = await request(`questions?seat=${seat}&limit=${unsent.length + 1}`);
+  const now = await session(unsent.filter(({ advice }) => advice).length);
+  const changed = JSON.stringify(actions) !== JSON.stringify(now.actions);
+  actions = now.actions;
+  renewAt = Date.now() + Math.min(20_000, now.lease * 250);
+  if (!unsent.some((entry) => entry.failed)) report();
+  const free = held.filter(({ id }) => !unsent.some(({ question }) => question.id === id));
+  const kept = free.find(({ id }) => id === current?.id);
+  if (current && !kept) say("That question is no longer yours.");
+  if (kept ? changed : free.length || $("idle").hidden) show(kept ?? free[0] ?? null);
+}
+
+function settle(words, advice) {
+  if (!current) return;
+  const entry = { question: current, words, advice, due: Date.now() + UNDO_MS };
+  entry.timer = setTimeout(() => release(entry), UNDO_MS);
+  unsent.push(entry);
+  if (unsent.length > MOST_UNSENT) release(unsent[0]);
+  current = null;
+  $("work").inert = true;
+  say(`${words}. Left arrow undoes it.`);
+  drawToast();
+  inTurn(refresh);
+}
+
+function post({ question, advice }) {
+  const id = encodeURIComponent(question.id);
+  if (!advice) return request(`questions/${id}/skip?seat=${seat}`, {});
+  return request(`decisions/${id}/advice`, { ...advice, act: false });
+}
+
+/** Ends the time for undoing, and sends until the server has taken or refused the entry. */
+function release(entry) {
+  clearTimeout(entry.timer);
+  entry.released = true;
+  drawToast();
+  inTurn(async () => {
+    try {
+      await post(entry);
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.status >= 500) {
+        entry.failed = true;
+        entry.timer = setTimeout(() => release(entry), POLL_MS);
+      } else {
+        unsent = unsent.filter((other) => other !== entry);
+        error.message = `Your answer was not used: ${error.message}`;
+      }
+      throw error;
+    }
+    unsent = unsent.filter((other) => other !== entry);
+    if (entry.failed) report();
+  });
+}
+
+const undoable = () => unsent.findLast((entry) => !entry.released);
+
+function drawToast() {
+  const entry = undoable();
+  $("toast").hidden = !entry;
+  if (!entry) return;
+  $("said").textContent = entry.words;
+  const left = Math.max(0, entry.due - Date.now());
+  $("fuse").animate({ transform: [`scaleX(${left / UNDO_MS})`, "scaleX(0)"] }, { duration: left, fill: "forwards" });
+}
+
+function undo() {
+  const entry = undoable();
+  if (!entry) return;
+  clearTimeout(entry.timer);
+  unsent = unsent.filter((other) => other !== entry);
+  say("Undone.");
+  drawToast();
+  show(entry.question);
+  inTurn(refresh);
+}
+
+const once = (act) => (event) => event.detail < 2 && act();
+$("approve").onclick = once(() => settle(`Approved ${current.action}`, { actions: [current.action] }));
+$("reject").onclick = once(() => settle(`Rejected ${current.action}`, { rejected: [current.action] }));
+$("skip").onclick = once(() => settle("Skipped", null));
+$("undo").onclick = undo;
+
+/** What a key does, if it is ours. No letter is a command, so typing a name can never answer. */
+function command({ key, code, shiftKey, ctrlKey, metaKey, altKey, target }) {
+  const inSearch = target === $("search");
+  const typing = inSearch && target.value !== "";
+  if (ctrlKey || metaKey || altKey) return key === "z" && !altKey && !typing && undo;
+  if (key === "ArrowLeft" && !typing) return undo;
+  if (!current) return null;
+  const row = picker.shown[typing ? 0 : picker.place];
+  const onControl = picker.place < 0 && target.matches("button, a");
+  if (key === "ArrowDown") return () => picker.move(1);
+  if (key === "ArrowUp") return () => picker.move(-1);
+  if (key === "Escape") return () => show(current);
+  if (key === "Enter" && shiftKey) return () => markAndGoOn(row);
+  if (key === "Enter" && !onControl) return () => picker.send(typing || !picker.marked.size ? row : undefined);
+  if (key === " " && picker.place >= 0) return () => picker.mark(row);
+  if (inSearch && (typing || key.length === 1)) return null;
+  const button = { "+": "approve", "=": "approve", "-": "reject", ArrowRight: "skip" }[key];
+  if (button) return () => $(button).click();
+  if (/^[1-9]$/.test(key)) return () => $("actions").querySelector(`[aria-keyshortcuts="${key}"]`)?.click();
+  if (shiftKey && /^Digit[1-9]$/.test(code)) return () => picker.mark(picker.shown[code.at(-1) - 1]);
+  if (key === "/") return () => $("search").focus();
+  if (key.length === 1 && key !== " ") $("search").focus();
+  return null;
+}
+
+function markAndGoOn(action) {
+  picker.mark(action);
+  if (document.activeElement !== $("search")) return;
+  $("search").value = "";
+  picker.draw();
+}
+
+addEventListener("keydown", (event) => {
+  const act = signedIn && !event.isComposing && command(event);
+  if (!act) return;
+  event.preventDefault();
+  if (!event.repeat || event.key === "ArrowDown" || event.key === "ArrowUp") act();
+});
+for (const kind of ["keydown", "pointerdown", "pointermove", "focus"]) {
+  addEventListener(kind, () => (lastTouched = Date.now()));
+}
+
+// A phone may stop a hidden page for good, so whatever is unsent goes at once.
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) return void (lastTouched = Date.now());
+  for (const entry of unsent) {
+    post(entry).catch(() => {});
+    release(entry);
+  }
+});
+
+// Someone who has gone away stops renewing, and their question returns to the others.
+async function poll() {
+  const present = !document.hidden && Date.now() - lastTouched < AWAY_MS;
+  if (present && (!current || Date.now() >= renewAt)) await inTurn(refresh);
+  setTimeout(poll, POLL_MS);
+}
+await inTurn(refresh);
+setTimeout(poll, POLL_MS);

@@ -1,0 +1,124 @@
+import os
+import re
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+
+from cbhf.service import tokens
+from cbhf.service.engine import Engine
+from cbhf.service.origin import Origin
+from cbhf.service.questions import Queue
+from cbhf.service.server import Server, listen
+from cbhf.service.store import Store
+
+OWNER = "the-owners-token-for-tests"
+
+
+class Clock:
+    """Stands still until it is moved."""
+
+    def __init__(self):
+        self.now = 1_800_000_000.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "router.db"
+
+
+class Api(httpx.Client):
+    """A client of one server on loopback."""
+
+    def __init__(self, url, store, token=OWNER):
+        headers = {"Authorization": f"Bearer {token}"}
+        super().__init__(base_url=url, headers=headers, timeout=60, trust_env=False, verify=False)
+        self.url, self.store, self.token = url, store, token
+
+    def ok(self, method, path, body=None, **options):
+        response = self.request(method, path, json=body, **options)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def decide(self, context="my card is lost", **fields):
+        return self.ok("POST", "/decisions", {"context": context, **fields})
+
+    def advise(self, id, *actions, **fields):
+        return self.ok("POST", f"/decisions/{id}/advice", {"actions": actions, **fields})
+
+    def reward(self, id, reward=1, **fields):
+        return self.ok("POST", f"/decisions/{id}/reward", {"reward": reward, **fields})
+
+    def stats(self):
+        return self.ok("GET", "/stats")
+
+    def for_new(self, name, role="expert"):
+        with Store(self.store) as opened:
+            return Api(self.url, self.store, tokens.add(opened, name, role))
+
+
+@pytest.fixture
+def serve(store, clock):
+    """Starts a server on a thread, with the `clock`. It takes `Origin`'s arguments and a queue."""
+
+    @contextmanager
+    def running(queue=None, **origin):
+        if "file" not in origin:
+            origin = {"actions": ["billing", "cards", "fraud"], "gate": "always", **origin}
+        with (
+            listen("127.0.0.1", 0) as listener,
+            Engine.open(store, Origin(**origin), queue or Queue(), clock) as engine,
+            Api(f"http://127.0.0.1:{listener.getsockname()[1]}", store) as api,
+        ):
+            api.server, api.engine = Server(engine, OWNER), engine
+            thread = threading.Thread(target=api.server.run, args=([listener],))
+            thread.start()
+            try:
+                yield api
+            finally:
+                api.server.should_exit = True
+                thread.join()
+
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(running(**options))
+
+
+@pytest.fixture
+def launch(store):
+    """Runs `cbhf serve` in a process of its own, and gives a client with the `process`."""
+    processes = []
+
+    def start(*arguments, token=OWNER, path=store):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "cbhf", "serve", path, "--port", "0", *arguments],
+            env={**os.environ, "CBHF_TOKEN": token},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        processes.append(process)
+        welcome = ""
+        while "cbhf token add" not in welcome:
+            line = process.stdout.readline()
+            assert line, welcome
+            welcome += line
+        token = token or re.search(r"Owner's token +(\S+)", welcome)[1]
+        api = Api(re.search(r"http://127.0.0.1:\d+", welcome)[0], path, token)
+        api.process, api.welcome = process, welcome
+        return api
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
