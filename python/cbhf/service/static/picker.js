@@ -1,6 +1,6 @@
 // The list of actions: its order, its search, and the marks for an answer of several.
 
-import { $, bar, element, percent } from "./dom.js";
+import { $, bar, element, percent, wrappable } from "./dom.js";
 
 const MOST_ROWS = 150;
 const folded = (text) => String(text).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_]+/g, " ");
@@ -43,9 +43,9 @@ export class Picker {
     const belief = this.beliefs.get(action);
     const button = element(
       "button",
-      { "aria-keyshortcuts": key },
+      { "aria-keyshortcuts": key, "aria-label": belief ? `${action}, ${percent(belief)}` : action },
       element("kbd", { "aria-hidden": true }, key),
-      element("span", { class: "name" }, String(action)),
+      element("span", { class: "name" }, ...wrappable(action)),
       ...(belief ? [bar(belief), element("span", { class: "share" }, percent(belief))] : []),
     );
     // The second click of a double click would land on the next question.

@@ -1,7 +1,7 @@
 // One question at a time. An answer is kept here for a few seconds, in which it can be undone.
 
 import { readable } from "./context.js";
-import { $, duration } from "./dom.js";
+import { $, duration, wrappable } from "./dom.js";
 import { Picker } from "./picker.js";
 import { Refusal, report, request, session, signedIn } from "./session.js";
 
@@ -18,6 +18,7 @@ let current = null;
 let actions = [];
 let lastTouched = Date.now();
 let renewAt = 0;
+let troubledUntil = 0;
 
 // Requests go one after another, so that a list of questions is never older than an answer.
 let turn = Promise.resolve();
@@ -36,7 +37,7 @@ function show(question) {
   $("context").replaceChildren(readable(question.context));
   $("aside").hidden = question.display === null;
   $("display").replaceChildren(readable(question.display));
-  $("own").textContent = question.action;
+  $("own").replaceChildren(...wrappable(question.action));
   $("approve").disabled = $("reject").disabled = !actions.includes(question.action);
   picker.show(question, actions);
   $("question").scrollTop = 0;
@@ -51,7 +52,7 @@ async function refresh() {
   const changed = JSON.stringify(actions) !== JSON.stringify(now.actions);
   actions = now.actions;
   renewAt = Date.now() + Math.min(20_000, now.lease * 250);
-  if (!unsent.some((entry) => entry.failed)) report();
+  if (Date.now() > troubledUntil) report();
   const free = held.filter(({ id }) => !unsent.some(({ question }) => question.id === id));
   const kept = free.find(({ id }) => id === current?.id);
   if (current && !kept) say("That question is no longer yours.");
@@ -87,16 +88,17 @@ function release(entry) {
       await post(entry);
     } catch (error) {
       if (!(error instanceof Refusal) || error.status >= 500) {
-        entry.failed = true;
         entry.timer = setTimeout(() => release(entry), POLL_MS);
       } else {
         unsent = unsent.filter((other) => other !== entry);
-        error.message = `Your answer was not used: ${error.message}`;
+        const why = error.status === 422 ? error.message : "the question was no longer yours";
+        error.message = `${entry.words}, but that was not used: ${why}.`;
       }
+      troubledUntil = Date.now() + UNDO_MS;
+      renewAt = troubledUntil;
       throw error;
     }
     unsent = unsent.filter((other) => other !== entry);
-    if (entry.failed) report();
   });
 }
 
