@@ -1,0 +1,158 @@
+"""Routing a whole table with few questions.
+
+All the rows are known beforehand, so no gate has to guess what is to come: each question is about
+the row whose two likeliest actions are closest.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import optimize, sparse, special
+
+from cbhf.bandit import Bandit
+from cbhf.data.dataset import Dataset
+
+Answer = tuple[int, list[int]]
+"""A row, and the places of its right actions. With none, the row was skipped."""
+
+_CANDIDATES = 2000
+_CELLS = 2**22
+"""Beliefs that are held at once."""
+_PASSES = 3
+_FOLDS = 5
+
+
+class Doubt(NamedTuple):
+    """A row to ask about."""
+
+    row: int
+    belief: NDArray[np.float32]
+
+
+class Review:
+    """The `answers` so far about some `rows`, and a copy of `start` that has learned them.
+
+    Rows with the same number in `twins` are alike, and share an answer. `known` answers came with
+    the table. Nothing is asked once the belief in one action is `sure` for every row looked at.
+    """
+
+    def __init__(
+        self,
+        start: Bandit,
+        rows: "sparse.csr_array[np.float32]",
+        twins: NDArray[np.integer],
+        answers: Iterable[Answer] = (),
+        known: Iterable[Answer] = (),
+        sure: float = 0.95,
+    ) -> None:
+        self.rows, self.sure, self.actions = rows, sure, [str(name) for name in start.actions]
+        self.answers, self.known = list(answers), list(known)
+        _, self._firsts, self._groups = np.unique(twins, return_index=True, return_inverse=True)
+        self._start = start.to_bytes()
+        self._relearn()
+
+    def _relearn(self) -> None:
+        self._bandit = Bandit.from_bytes(self._start)
+        for answers in (self.known, *([answer] for answer in self.answers)):
+            self._teach(self._bandit, answers)
+
+    def _teach(self, bandit: Bandit, answers: Sequence[Answer]) -> None:
+        if answers := [answer for answer in answers if answer[1]]:
+            rows, labels = self.rows[[row for row, _ in answers]], self._labels(answers)
+            bandit.fit(Dataset(rows, labels, self.actions, encoder=bandit.contexts))
+
+    def _labels(self, answers: Sequence[Answer]) -> "sparse.csr_array[np.float32]":
+        places = np.concatenate([actions for _, actions in answers])
+        starts = np.cumsum([0, *(len(actions) for _, actions in answers)])
+        shape = len(answers), len(self.actions)
+        return sparse.csr_array((np.ones(len(places), np.float32), places, starts), shape)
+
+    @property
+    def answered(self) -> int:
+        """How many questions had an answer."""
+        return sum(bool(actions) for _, actions in self.answers)
+
+    def next(self) -> Doubt | None:
+        """The row that is most worth a question, if any is."""
+        asked = self._groups[[row for row, _ in (*self.known, *self.answers)]]
+        left = np.random.default_rng(len(self.answers)).permutation(np.delete(self._firsts, asked))
+        size = max(1, min(_CANDIDATES, _CELLS // len(self.actions)))
+        for start in range(0, len(left), size):
+            rows = left[start : start + size]
+            belief = self._bandit.assess(self.rows[rows]).belief
+            second, first = np.partition(np.pad(belief, ((0, 0), (1, 0))), -2)[:, -2:].T
+            if first.min() < self.sure:
+                place = np.argmin(np.where(first < self.sure, first - second, np.inf))
+                return Doubt(int(rows[place]), belief[place])
+        return None
+
+    def answer(self, row: int, actions: list[int]) -> None:
+        """Learn a row's right actions, or with none, skip it."""
+        self.answers.append((row, actions))
+        self._teach(self._bandit, self.answers[-1:])
+
+    def undo(self) -> None:
+        """Unlearn the last answer."""
+        del self.answers[-1:]
+        self._relearn()
+
+    def trained(self, answers: Sequence[Answer] | None = None) -> Bandit:
+        """A bandit that has gone over the answers several times, which one by one it could not."""
+        bandit = Bandit.from_bytes(self._start)
+        for _ in range(_PASSES):
+            self._teach(bandit, [*self.known, *self.answers] if answers is None else answers)
+        return bandit
+
+    def _sharpness(self) -> float:
+        """The power of the belief that best predicts answers which were held out, near 1 if few.
+
+        A belief that rests on a few hundred answers is far more timid than its choices are good.
+        """
+        answers = [answer for answer in (*self.known, *self.answers) if answer[1]]
+        if len(answers) < 2 * _FOLDS:
+            return 1.0
+        beliefs, rights = [], []
+        for fold in range(_FOLDS):
+            held = answers[fold::_FOLDS][:_CANDIDATES]
+            bandit = self.trained([one for n, one in enumerate(answers) if n % _FOLDS != fold])
+            beliefs.append(bandit.assess(self.rows[[row for row, _ in held]]).belief)
+            rights.append(self._labels(held).toarray())
+        belief, right = np.vstack(beliefs), np.vstack(rights)
+
+        def loss(log_power: float) -> float:
+            likelihoods = (_sharpened(belief, np.exp(log_power)) * right).sum(axis=1)
+            return float(log_power**2 - np.log(likelihoods + 1e-9).sum())
+
+        return float(np.exp(optimize.minimize_scalar(loss, bounds=(-2, 2)).x))
+
+    def result(self) -> pl.DataFrame:
+        """For each row its `action`, the `confidence` in it, and who it was `chosen_by`."""
+        bandit, power, count = self.trained(), self._sharpness(), len(self._groups)
+        chosen, confidence = np.empty(count, int), np.empty(count)
+        size = max(1, _CELLS // len(self.actions))
+        for start in range(0, count, size):
+            part = slice(start, start + size)
+            belief = _sharpened(bandit.assess(self.rows[part]).belief, power)
+            chosen[part], confidence[part] = belief.argmax(axis=1), belief.max(axis=1)
+        by = np.zeros(count, int)
+        given = np.full(len(self._firsts), -1)
+        for row, actions in self.answers:
+            given[self._groups[row]] = actions[0] if actions else -1
+        answered = given[self._groups] >= 0
+        chosen[answered], by[answered] = given[self._groups][answered], 1
+        for row, actions in self.known:
+            chosen[row], by[row] = actions[0], 2
+        return pl.DataFrame(
+            {
+                "action": pl.Series(self.actions).gather(chosen),
+                "confidence": np.where(by > 0, 1.0, confidence.round(3)),
+                "chosen_by": pl.Series(["bandit", "expert", "file"]).gather(by),
+            }
+        )
+
+
+def _sharpened(belief: NDArray[np.float32], power: float) -> NDArray[np.float64]:
+    return special.softmax(power * np.log(belief.astype(float) + 1e-30), axis=1)

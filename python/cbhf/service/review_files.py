@@ -1,0 +1,150 @@
+"""The files of a review: the table that is read, the answers that are kept, the table written."""
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from cbhf.atomic import replacing
+from cbhf.bandit import Bandit
+from cbhf.contexts import Contexts
+from cbhf.data.labels import folded
+from cbhf.data.tables import Table, find_column, open_table
+from cbhf.data.tables.columns import Choices, layout_of
+from cbhf.data.tables.table import find_columns
+from cbhf.data.wording import counted, quoted
+from cbhf.decision import Name
+from cbhf.service.review import Answer, Review
+from cbhf.service.sheets import check_format, write_table
+
+FORMAT = {"format": "cbhf-review", "version": 1}
+
+
+class ReviewFiles:
+    """A `review` of the table in `source`, resumed from the answers kept beside `out`.
+
+    `start` is the actions or a saved bandit. `options` are those of `read_table`.
+    """
+
+    def __init__(
+        self, source: Path, out: Path, start: list[Name] | Path, sure: float, **options: Any
+    ) -> None:
+        self.out, self.kept = out, out.with_name(f"{out.name}.answers.json")
+        check_format(out)
+        if out.exists() and (out.samefile(source) or not self.kept.exists()):
+            raise FileExistsError(f"--out {out} exists and is no review's result: give another name")
+        reading = {key: options.pop(key, None) for key in ("sheet", "encoding")}
+        self.table = table = open_table(source, **reading)
+        if table.frame.is_empty():
+            raise ValueError(f"{table.name}: has no rows")
+        self.notes = list(table.notes)
+        label, separator = options.pop("label", None), options.pop("separator", None)
+        if not isinstance(label, str | None):
+            raise ValueError("--label takes one column here: that of the rows routed already")
+        label = label and find_column(table.frame, label, "label")
+        bandit, used = self._bandit(start, label, options)
+        contexts: Any = replace(table, frame=table.frame.select(used))
+        if not bandit.contexts.core.has_columns and (column := _plain_text(bandit, contexts.frame)):
+            self.notes.append(f"the bandit knows plain text, and is given column {quoted(column)}")
+            used, contexts = [column], table.frame[column].fill_null("").to_list()
+        rows = bandit.contexts.encode(contexts)
+        actions = [str(name) for name in bandit.actions]
+        known = _known(table, label, separator, actions) if label else []
+        # By content, so that answers outlast sorting the file or adding rows to it.
+        content = table.frame.drop(label or []).select(pl.struct(pl.all()).struct.json_encode())
+        self._keys = [hashlib.sha256(row.encode()).hexdigest()[:24] for row in content.to_series()]
+        self._unused: dict[str, list[str]] = {}
+        twins = table.frame.select(used).hash_rows().to_numpy()
+        self.review = Review(bandit, rows, twins, self._resumed(actions), known, sure)
+        self.keep()
+
+    def _bandit(
+        self, start: list[Name] | Path, label: str | None, options: dict[str, Any]
+    ) -> tuple[Bandit, list[str]]:
+        """The bandit to start from, and the columns that it reads."""
+        frame = self.table.frame
+        if isinstance(start, Path):
+            ignored = [label, *find_columns(frame, options.pop("ignore", ()), "ignore")]
+            if options:
+                raise ValueError(f"--from FILE settles --{next(iter(options))}; leave one out")
+            bandit = Bandit.load(start)
+            reads = bandit.contexts.core
+            used = [name for name in frame.columns if name not in ignored and not reads.ignores(name)]
+            if lacking := reads.missing(dict.fromkeys(used)):
+                self.notes.append(f"the bandit also knows {', '.join(map(quoted, lacking))}")
+        else:
+            embed = options.pop("embed", False)
+            layout = layout_of(self.table, Choices(**options), {label: ""} if label else None)
+            self.notes += layout.notes
+            bandit = Bandit(start, embed=Contexts(embed, core=layout.core))
+            used = [one.name for one in layout.columns if one.kind not in ("label", "left out")]
+        if not used:
+            raise ValueError("; ".join([f"{self.table.name}: no column to learn from", *self.notes]))
+        return bandit, used
+
+    def _resumed(self, actions: list[str]) -> list[Answer]:
+        if not self.kept.exists():
+            return []
+        try:
+            saved = json.loads(self.kept.read_bytes())
+            found, kept = {key: saved[key] for key in FORMAT}, dict(saved["answers"])
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"{self.kept} is damaged, or holds no review's answers") from None
+        if found != FORMAT:
+            raise ValueError(f"{self.kept} is {found}; this cbhf reads {FORMAT}")
+        rows = {key: row for row, key in enumerate(self._keys)}
+        places = {name: place for place, name in enumerate(actions)}
+        answers = []
+        for key, names in kept.items():
+            if key in rows and all(name in places for name in names):
+                answers.append((rows[key], [places[name] for name in names]))
+            else:
+                self._unused[key] = names
+        if self._unused:
+            unused = counted(len(self._unused), "earlier answer")
+            self.notes.append(f"kept but not used, since the row or the action is gone: {unused}")
+        return answers
+
+    def keep(self) -> None:
+        """Put the answers so far on the disk."""
+        names = self.review.actions
+        given = {self._keys[row]: [names[a] for a in right] for row, right in self.review.answers}
+        with replacing(self.kept) as draft:
+            draft.write_text(json.dumps({**FORMAT, "answers": self._unused | given}))
+
+    def write(self) -> pl.DataFrame:
+        """Write the table with the review's result beside it, and give that result."""
+        result, frame = self.review.result(), self.table.frame
+        prefix = ""
+        while {prefix + name for name in result.columns} & set(map(str.lower, frame.columns)):
+            prefix += "cbhf_"
+        added = result.rename(lambda name: prefix + name)
+        write_table(frame.hstack(added), self.out, semicolons=self.table.separator == ";")
+        return result
+
+
+def _plain_text(bandit: Bandit, frame: pl.DataFrame) -> str | None:
+    """The column that tells a bandit more as plain text than the named cells do, if any.
+
+    A bandit that learned live has no columns, and does not record in which form contexts came.
+    """
+    sample = frame.head(200)
+    forms: dict[str | None, Any] = {None: sample}
+    for column in sample.select(pl.col(pl.String)):
+        forms[column.name] = column.fill_null("").to_list()
+    return min(forms, key=lambda form: bandit.assess(forms[form]).entropy.mean())
+
+
+def _known(table: Table, label: str, separator: str | None, actions: list[str]) -> list[Answer]:
+    places = {folded(name): place for place, name in enumerate(actions)}
+    known = []
+    for row, cell in enumerate(table.frame[label].cast(pl.String)):
+        if cell is not None:
+            names = cell.split(separator) if separator not in (None, "none") else [cell]
+            if any(folded(name) not in places for name in names):
+                raise table.refusal(label, row, ", which is not one of the actions")
+            known.append((row, list(dict.fromkeys(places[folded(name)] for name in names))))
+    return known
