@@ -79,26 +79,33 @@ pub(crate) fn at_each_level(mut check: impl FnMut()) {
     FORCED.set(None);
 }
 
+/// Makes a closure `FnOnce` and no more. One that is also `Fn` is called through a shim, which
+/// may not be inlined and then keeps the closure's body out of the level's code.
+#[inline(always)]
+pub(super) fn once<T, F: FnOnce() -> T>(work: F) -> F {
+    work
+}
+
 /// Compiles `$body` once for each level, with `$simd` bound to it, and runs the chosen one.
 /// Whatever the body calls must be `#[inline(always)]` to be compiled with it.
 macro_rules! dispatch {
     ($simd:ident => $body:expr) => {
         match $crate::math::level::Level::current() {
             #[cfg(target_arch = "x86_64")]
-            $crate::math::level::Level::Avx512($simd) => $simd.vectorize(
+            $crate::math::level::Level::Avx512($simd) => $simd.vectorize($crate::math::level::once(
                 #[inline(always)]
                 || $body,
-            ),
+            )),
             #[cfg(target_arch = "x86_64")]
-            $crate::math::level::Level::Avx2($simd) => $simd.vectorize(
+            $crate::math::level::Level::Avx2($simd) => $simd.vectorize($crate::math::level::once(
                 #[inline(always)]
                 || $body,
-            ),
+            )),
             #[cfg(target_arch = "aarch64")]
-            $crate::math::level::Level::Neon($simd) => $simd.vectorize(
+            $crate::math::level::Level::Neon($simd) => $simd.vectorize($crate::math::level::once(
                 #[inline(always)]
                 || $body,
-            ),
+            )),
             $crate::math::level::Level::Plain => {
                 let $simd = pulp::Scalar;
                 $body
