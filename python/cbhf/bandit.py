@@ -342,7 +342,8 @@ class Bandit:
     def stats(self) -> dict[str, Any]:
         """Counts, recent rewards, each expert's record, and the columns that live rows lacked."""
         with self._lock:
-            return {**json.loads(self._core.stats()), "missing_columns": dict(self._missing)}
+            stats = json.loads(self._core.stats(self.clock()))
+            return {**stats, "missing_columns": dict(self._missing)}
 
     # Changes
 

@@ -3,21 +3,26 @@
 from dataclasses import dataclass
 
 from cbhf.agents.recipe import AgentRecipe
-from cbhf.arguments import number
+from cbhf.arguments import count, number
 
 
 @dataclass(frozen=True, kw_only=True)
 class Softmax(AgentRecipe):
     """A linear softmax policy with adaptive steps of base size `rate`.
 
-    It plays its best action, but for a share `explore` of uniform draws, so that its logs can be
-    evaluated.
+    It plays its best action, after a bonus of up to `optimism` logits for those that it knows
+    little about. A share `explore` of its plays are uniform, so that its logs can be evaluated.
+    It rehearses its last `memory` answers.
     """
 
     name = "softmax"
     rate: float = 1.0
+    optimism: float = 2.5
     explore: float = 0.01
+    memory: int = 1024
 
     def __post_init__(self) -> None:
         number("rate", self.rate, 0, 1000, above=True)
+        number("optimism", self.optimism, 0, 1000)
+        count("memory", self.memory, 0)
         number("explore", self.explore, 0, 1)

@@ -1,5 +1,6 @@
 """The `cbhf` command. Each module here parses and prints, and decides nothing."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -25,6 +26,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Bad input gives one line and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = App(
         name="cbhf",
         help="A contextual bandit that asks a human expert only when it is unsure.",

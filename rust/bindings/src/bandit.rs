@@ -439,8 +439,8 @@ impl Bandit {
             .collect()
     }
 
-    fn stats(&self) -> PyResult<String> {
-        state::json(&self.live.bandit.stats()).or_raise()
+    fn stats(&self, now: f64) -> PyResult<String> {
+        state::json(&self.live.bandit.stats(now)).or_raise()
     }
 
     /// Without `look`, only the scores and the best action.

@@ -3,7 +3,7 @@
 use cbhf_core::Result;
 use cbhf_core::expert::{Expert, Question};
 use cbhf_core::feedback::{Evidence, Feedback, Offer, Play, Teaching};
-use cbhf_core::gate::{Gate, Moment};
+use cbhf_core::gate::{Gate, Moment, Term};
 use cbhf_core::random::Draws;
 use cbhf_core::round::Answer;
 use numpy::ToPyArray;
@@ -19,13 +19,16 @@ impl Gate for PythonPart {
             row,
             belief,
             entropy,
+            term,
+            calm,
+            draw,
+        } = moment;
+        let Term {
             round,
             horizon,
             spent,
-            calm,
             now,
-            draw,
-        } = moment;
+        } = term;
         in_python(|py| {
             let (indices, values) = (row.indices.to_pyarray(py), row.values.to_pyarray(py));
             let moment = (

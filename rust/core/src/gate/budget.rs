@@ -5,14 +5,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, Moment};
+use super::{Gate, Moment, Term};
 use crate::mean::Mean;
 use crate::{Result, math, state};
 
 /// How many recent rounds a round is ranked among.
 const RECENT: usize = 128;
 /// With a horizon, the stretch is the rounds left over this.
-const PACE: f64 = 6.0;
+const PACE: f64 = 8.0;
 /// Without one, it is this share of the rounds since the world last changed. So a bandit that
 /// has settled saves part of its income, and one that has just been surprised spends its savings.
 const THRIFT: f64 = 0.2;
@@ -57,27 +57,37 @@ impl Budget {
         Self { settings, account }
     }
 
-    /// Grants this round's credit, and gives the stretch.
-    fn accrue(&mut self, moment: &Moment) -> f64 {
-        let (settings, account) = (&self.settings, &mut self.account);
-        let horizon = moment.horizon.filter(|_| settings.seconds.is_none());
-        if let Some(horizon) = horizon.filter(|&horizon| moment.round < horizon) {
-            account.granted = settings.questions * horizon as f64;
-            return (horizon - moment.round) as f64 / PACE;
+    /// The horizon, if the budget is a share of one that has not passed.
+    fn horizon(&self, term: &Term) -> Option<u64> {
+        term.horizon
+            .filter(|&horizon| term.round < horizon && self.settings.seconds.is_none())
+    }
+
+    /// The credit earned since the last round.
+    fn income(&self, term: &Term) -> f64 {
+        let elapsed = (term.now - self.account.last).max(0.0);
+        self.settings.questions * self.settings.seconds.map_or(1.0, |period| elapsed / period)
+    }
+
+    /// All the credit granted up to this round.
+    fn granted(&self, term: &Term) -> f64 {
+        match self.horizon(term) {
+            Some(horizon) => self.settings.questions * horizon as f64,
+            None if term.round == 0 => self.settings.head_start,
+            None => (self.account.granted + self.income(term))
+                .min(term.spent as f64 + self.settings.cap),
         }
-        if moment.round == 0 {
-            account.granted = settings.head_start;
-        } else {
-            let periods = settings.seconds.map(|s| (moment.now - account.last) / s);
-            let income = settings.questions * periods.unwrap_or(1.0);
-            account.income.add(income, 1.0, 1000.0);
-            account.granted = (account.granted + income).min(moment.spent as f64 + settings.cap);
+    }
+
+    fn stretch(&self, moment: &Moment) -> f64 {
+        if let Some(horizon) = self.horizon(&moment.term) {
+            return (horizon - moment.term.round) as f64 / PACE;
         }
-        account.last = moment.now;
         // A longer stretch than this would let credit run into the cap unspent.
-        let longest = 0.8 * settings.cap / account.income.value.max(f64::MIN_POSITIVE);
-        let stretch = (THRIFT * moment.calm as f64).max(LEAST_STRETCH);
-        stretch.min(longest)
+        let longest = 0.8 * self.settings.cap / self.account.income.value.max(f64::MIN_POSITIVE);
+        (THRIFT * moment.calm as f64)
+            .max(LEAST_STRETCH)
+            .min(longest)
     }
 
     /// The share of recent rounds that were more uncertain, with ties split by the draw.
@@ -93,7 +103,7 @@ impl Budget {
             tied += u32::from(other == uncertainty);
         }
         let rank = (f64::from(above) + moment.draw * f64::from(tied)) / (recent.len() + 1) as f64;
-        match recent.get_mut(moment.round as usize % RECENT) {
+        match recent.get_mut(moment.term.round as usize % RECENT) {
             Some(oldest) => *oldest = uncertainty,
             None => recent.push(uncertainty),
         }
@@ -103,11 +113,23 @@ impl Budget {
 
 impl Gate for Budget {
     fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        let stretch = self.accrue(moment);
-        let credit = self.account.granted - moment.spent as f64;
-        let rank = self.rank(moment);
+        let term = &moment.term;
+        let (granted, income) = (self.granted(term), self.income(term));
+        self.account
+            .income
+            .add(income, f64::from(term.round > 0), 1000.0);
+        (self.account.granted, self.account.last) = (granted, term.now);
+        let (credit, stretch, rank) = (
+            granted - term.spent as f64,
+            self.stretch(moment),
+            self.rank(moment),
+        );
         // An entropy of 0 means one allowed action, or a belief that no answer would sharpen.
         Ok(credit >= 1.0 && rank * stretch < credit && moment.entropy > 0.0)
+    }
+
+    fn credit(&self, term: &Term) -> Option<f64> {
+        Some(self.granted(term) - term.spent as f64)
     }
 
     fn save(&self) -> Result<Vec<u8>> {

@@ -25,7 +25,7 @@ pub struct Periodic {
 
 impl Gate for Periodic {
     fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        Ok(moment.round.is_multiple_of(self.every))
+        Ok(moment.term.round.is_multiple_of(self.every))
     }
 }
 
@@ -49,8 +49,8 @@ pub struct First {
 
 impl Gate for First {
     fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        let questions = self.share * moment.horizon.unwrap_or(0) as f64;
-        Ok((moment.round + 1) as f64 <= questions)
+        let questions = self.share * moment.term.horizon.unwrap_or(0) as f64;
+        Ok((moment.term.round + 1) as f64 <= questions)
     }
 }
 

@@ -7,21 +7,27 @@ use crate::data::Row;
 use crate::state::settings;
 use crate::{Result, invalid};
 
-/// What a gate sees. Counts run from when the gate was put in place.
+/// How far a gate has come since it was put in place.
+#[derive(Clone, Copy, Debug)]
+pub struct Term {
+    pub round: u64,
+    pub horizon: Option<u64>,
+    /// Questions asked, less those refunded.
+    pub spent: u64,
+    /// The clock, in seconds.
+    pub now: f64,
+}
+
+/// What a gate sees.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment<'a> {
     pub row: Row<'a>,
     pub belief: &'a [f32],
     /// Of the belief, in nats.
     pub entropy: f64,
-    pub round: u64,
-    pub horizon: Option<u64>,
-    /// Questions asked, less those refunded.
-    pub spent: u64,
+    pub term: Term,
     /// Rounds since the world last changed: rewards fell, or an action was added.
     pub calm: u64,
-    /// The clock, in seconds.
-    pub now: f64,
     /// This round's uniform draw from [0, 1).
     pub draw: f64,
 }
@@ -29,6 +35,11 @@ pub struct Moment<'a> {
 /// A gate need not track its own answers: the round may overrule one, and reports what was `spent`.
 pub trait Gate: Send + Sync {
     fn ask(&mut self, moment: &Moment) -> Result<bool>;
+
+    /// The questions that a budget could ask at this point of its term.
+    fn credit(&self, _term: &Term) -> Option<f64> {
+        None
+    }
 
     fn save(&self) -> Result<Vec<u8>> {
         Ok(Vec::new())

@@ -12,6 +12,7 @@ mod weights;
 mod tests;
 
 pub use level::{simd_level, vectorized};
+pub use outer::Growth;
 pub use softmax::{entropy, softmax};
 pub use vector::{axpy, dot, max, scale};
 pub use weights::{Table, Weights};

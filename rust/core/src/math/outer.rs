@@ -90,6 +90,36 @@ pub(super) fn accumulate<S: Simd>(
     }
 }
 
+/// How a weight's own size changes the steps that it takes.
+pub(super) trait Gain: Copy {
+    fn times<S: Simd>(self, simd: S, step: S::f32s, weights: S::f32s) -> S::f32s;
+}
+
+/// A gain of 1.
+impl Gain for () {
+    #[inline(always)]
+    fn times<S: Simd>(self, _: S, step: S::f32s, _: S::f32s) -> S::f32s {
+        step
+    }
+}
+
+/// A gain of min(|weight| + `least`, `most`).
+#[derive(Clone, Copy)]
+pub struct Growth {
+    pub least: f32,
+    pub most: f32,
+}
+
+impl Gain for Growth {
+    #[inline(always)]
+    fn times<S: Simd>(self, simd: S, step: S::f32s, weights: S::f32s) -> S::f32s {
+        // Not `abs_f32s`, a part of which pulp does not mark for inlining.
+        let size = simd.and_f32s(weights, simd.splat_f32s(f32::from_bits(u32::MAX >> 1)));
+        let gain = simd.add_f32s(size, simd.splat_f32s(self.least));
+        simd.mul_f32s(step, simd.min_f32s(gain, simd.splat_f32s(self.most)))
+    }
+}
+
 #[inline(always)]
 fn add_tile<S: Simd, const N: usize>(
     simd: S,
@@ -97,28 +127,32 @@ fn add_tile<S: Simd, const N: usize>(
     stride: usize,
     steps: Row,
     direction: &[f32],
+    gain: impl Gain,
 ) {
     let direction = load::<S, N>(simd, direction);
     for (&index, &step) in steps.indices.iter().zip(steps.values) {
         let weights = &mut table[index as usize * stride..][..N * S::F32_LANES];
         let (weights, step) = (S::as_mut_simd_f32s(weights).0, simd.splat_f32s(step));
         for n in 0..N {
+            let step = gain.times(simd, step, weights[n]);
             weights[n] = simd.mul_add_e_f32s(step, direction[n], weights[n]);
         }
     }
 }
 
 #[inline(always)]
-fn add_narrow<const N: usize>(table: &mut [f32], steps: Row, direction: &[f32]) {
+fn add_narrow<const N: usize>(table: &mut [f32], steps: Row, direction: &[f32], gain: impl Gain) {
     let table = table.as_chunks_mut::<N>().0;
     let direction: [f32; N] = std::array::from_fn(|n| direction.get(n).copied().unwrap_or(0.0));
     for (&index, &step) in steps.indices.iter().zip(steps.values) {
         let weights = &mut table[index as usize];
-        *weights = std::array::from_fn(|n| weights[n] + step * direction[n]);
+        *weights = std::array::from_fn(|n| {
+            weights[n] + gain.times(pulp::Scalar, step, weights[n]) * direction[n]
+        });
     }
 }
 
-/// table += steps · directionᵀ.
+/// table += steps · directionᵀ, each term times its weight's gain.
 #[inline(always)]
 pub(super) fn add<S: Simd>(
     simd: S,
@@ -126,16 +160,20 @@ pub(super) fn add<S: Simd>(
     stride: usize,
     steps: Row,
     direction: &[f32],
+    gain: impl Gain,
 ) {
     match stride {
-        2 => add_narrow::<2>(table, steps, direction),
-        4 => add_narrow::<4>(table, steps, direction),
-        8 => add_narrow::<8>(table, steps, direction),
+        2 => add_narrow::<2>(table, steps, direction, gain),
+        4 => add_narrow::<4>(table, steps, direction, gain),
+        8 => add_narrow::<8>(table, steps, direction, gain),
         _ => {
             for (tile, direction) in direction.chunks(TILE * S::F32_LANES).enumerate() {
                 let table = &mut table[tile * TILE * S::F32_LANES..];
                 let vectors = direction.len().div_ceil(S::F32_LANES);
-                with_tile!(vectors, add_tile(simd, table, stride, steps, direction));
+                with_tile!(
+                    vectors,
+                    add_tile(simd, table, stride, steps, direction, gain)
+                );
             }
         }
     }

@@ -139,6 +139,27 @@ proptest! {
     }
 
     #[test]
+    fn a_growing_update_scales_each_term_by_its_weight(actions in actions(), seed: u64) {
+        let draws = &mut Draws::new(seed, Stream::Agent, 0);
+        let ((weights, mut twin, row), direction) = (table(actions, 9, draws), noise(draws, actions));
+        for (index, step) in row.row().iter() {
+            for (w, d) in twin[index as usize].iter_mut().zip(&direction) {
+                *w += step * d * (w.abs() + 0.25).min(0.75);
+            }
+        }
+        at_each_level(|| {
+            let mut grown = weights.clone();
+            let growth = super::Growth { least: 0.25, most: 0.75 };
+            grown.add_growing(&row.indices, &row.values, &direction, growth);
+            for (feature, expected) in twin.iter().enumerate() {
+                for (&got, &expected) in grown.row(feature).iter().zip(expected) {
+                    assert_near(got, f64::from(expected), 1e-6);
+                }
+            }
+        });
+    }
+
+    #[test]
     fn growing_and_saving_keep_every_weight(shapes in vec((0usize..40, 0usize..70), 1..8)) {
         let (mut weights, mut filled) = (Weights::default(), (0, 0));
         let mark = |feature: usize, action: usize| (1 + feature * 100 + action) as f32;

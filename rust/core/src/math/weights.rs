@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_bytes::ByteBuf;
 
 use super::level::{dispatch, vectorized};
-use super::outer;
+use super::outer::{self, Gain, Growth};
 use crate::data::Row;
 use crate::error::reserve;
 use crate::{Error, Result};
@@ -144,10 +144,25 @@ impl Weights {
 
     /// w\[indices\[i\]\] += steps\[i\] · direction, where `direction` has a value for each action.
     pub fn add_outer(&mut self, indices: &[u32], steps: &[f32], direction: &[f32]) {
+        self.add(indices, steps, direction, ());
+    }
+
+    /// The same, where larger weights take larger steps.
+    pub fn add_growing(
+        &mut self,
+        indices: &[u32],
+        steps: &[f32],
+        direction: &[f32],
+        growth: Growth,
+    ) {
+        self.add(indices, steps, direction, growth);
+    }
+
+    fn add(&mut self, indices: &[u32], steps: &[f32], direction: &[f32], gain: impl Gain) {
         if !indices.is_empty() {
             assert_eq!(direction.len(), self.actions);
             let (stride, table, values) = (self.stride, self.table_mut(), steps);
-            dispatch!(simd => outer::add(simd, table, stride, Row { indices, values }, direction));
+            dispatch!(simd => outer::add(simd, table, stride, Row { indices, values }, direction, gain));
         }
     }
 

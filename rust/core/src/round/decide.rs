@@ -3,7 +3,7 @@
 use super::{Bandit, Decision, Record, State};
 use crate::agents::{Agent, Assessment, Query};
 use crate::data::Row;
-use crate::gate::Moment;
+use crate::gate::{Moment, Term};
 use crate::policy::Allowed;
 use crate::random::{Draws, Stream};
 use crate::{Result, invalid, math};
@@ -105,7 +105,7 @@ impl Bandit {
             Some(first),
             &mut self.assessments,
         )?;
-        let mut spent = state.term.spent;
+        let mut spent = state.tenure.spent;
         for ((request, Assessment { belief, policy }), round) in
             requests.iter().zip(assessments).zip(first..)
         {
@@ -115,11 +115,11 @@ impl Bandit {
                 row: request.row,
                 belief,
                 entropy,
-                round: round - state.term.start,
-                horizon: state.term.horizon,
-                spent,
+                term: Term {
+                    spent,
+                    ..state.term(round, now)
+                },
                 calm: round - state.changed,
-                now,
                 draw: Draws::new(state.seed, Stream::Gate, round).uniform(),
             })?;
             let decision = request.recorded.unwrap_or_else(|| {
@@ -155,8 +155,8 @@ impl Bandit {
             state.open.insert(decision.round, record);
         }
         state.counts.decisions += requests.len() as u64;
-        state.counts.questions += spent - state.term.spent;
-        state.term.spent = spent;
+        state.counts.questions += spent - state.tenure.spent;
+        state.tenure.spent = spent;
         Ok(())
     }
 

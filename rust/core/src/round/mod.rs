@@ -20,7 +20,7 @@ pub use transitions::Timing;
 use crate::agents::{Agent, Assessment};
 use crate::data::MAX_ACTIONS;
 use crate::feedback::Feedback;
-use crate::gate::Gate;
+use crate::gate::{Gate, Term};
 use crate::lesson::Scale;
 use crate::logs::Seen;
 use crate::mean::Mean;
@@ -49,7 +49,7 @@ pub struct Counts {
 
 /// The present gate's time in office.
 #[derive(Default, Serialize, Deserialize)]
-struct Term {
+struct Tenure {
     start: u64,
     horizon: Option<u64>,
     spent: u64,
@@ -63,7 +63,7 @@ struct State {
     /// The actions in use, rising, once any has been removed.
     active: Option<Vec<u32>>,
     open: BTreeMap<u64, Record>,
-    term: Term,
+    tenure: Tenure,
     /// The round in which the world last changed.
     changed: u64,
     counts: Counts,
@@ -84,6 +84,20 @@ impl State {
         }
     }
 
+    fn term(&self, round: u64, now: f64) -> Term {
+        let Tenure {
+            start,
+            horizon,
+            spent,
+        } = self.tenure;
+        Term {
+            round: round - start,
+            horizon,
+            spent,
+            now,
+        }
+    }
+
     fn scale(&self) -> Scale {
         self.levels.scale(self.trust.payoff())
     }
@@ -96,6 +110,7 @@ pub struct Stats<'a> {
     pub open: usize,
     pub waiting: usize,
     pub spent: u64,
+    pub credit: Option<f64>,
     pub recent_reward: Option<f64>,
     pub recent_unrewarded: Option<f64>,
     pub experts: BTreeMap<&'a str, Report>,
@@ -115,7 +130,7 @@ impl Bandit {
             assessments: Vec::new(),
         };
         bandit.state.seed = seed;
-        bandit.state.term.horizon = horizon;
+        bandit.state.tenure.horizon = horizon;
         bandit.add_actions(actions)?;
         Ok(bandit)
     }
@@ -198,7 +213,7 @@ impl Bandit {
     /// Puts a fresh gate in place, which counts its rounds and its spending from now.
     pub fn set_gate(&mut self, gate: Box<dyn Gate>, horizon: Option<u64>) {
         self.parts.gate = gate;
-        self.state.term = Term {
+        self.state.tenure = Tenure {
             start: self.round(),
             horizon,
             spent: 0,
@@ -210,13 +225,14 @@ impl Bandit {
         self.parts.agent.flush()
     }
 
-    pub fn stats(&self) -> Stats<'_> {
+    pub fn stats(&self, now: f64) -> Stats<'_> {
         let state = &self.state;
         Stats {
             counts: state.counts,
             open: state.open.len(),
             waiting: state.open.values().filter(|r| r.waiting).count(),
-            spent: state.term.spent,
+            spent: state.tenure.spent,
+            credit: self.parts.gate.credit(&state.term(self.round(), now)),
             recent_reward: state.recent_reward.get(),
             recent_unrewarded: state.recent_unrewarded.get(),
             experts: state.trust.report(state.scale()),

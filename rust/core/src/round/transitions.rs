@@ -100,7 +100,7 @@ impl Bandit {
             if question && record.waiting {
                 record.waiting = false;
                 state.counts.expired_questions += 1;
-                state.term.spent -= u64::from(round >= state.term.start);
+                state.tenure.spent -= u64::from(round >= state.tenure.start);
             }
             if reward && record.awaits_reward() {
                 record.given_up = true;

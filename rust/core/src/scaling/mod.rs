@@ -2,11 +2,15 @@
 //!
 //! It learns from lessons alone, so deciding changes nothing here and no row still to come is seen.
 
-use rustc_hash::FxHashMap;
+mod vocabulary;
+
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Row, RowBuf};
+use crate::encoder::CELLS;
 use crate::lesson::Lesson;
+use crate::math;
+use vocabulary::Vocabulary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,57 +24,12 @@ pub enum Scaling {
     Running,
 }
 
-/// Indices below this are looked up in a table, and the rest in a hash map.
-const DIRECT: usize = 1 << 20;
 /// Standard deviations at which a measure is clipped.
 const CLIP: f32 = 4.0;
-
-/// Numbers features from 0 in the order in which they are first seen.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<u32>", into = "Vec<u32>")]
-struct Vocabulary {
-    indices: Vec<u32>,
-    direct: Vec<u32>,
-    hashed: FxHashMap<u32, u32>,
-}
-
-impl Vocabulary {
-    const UNSEEN: u32 = u32::MAX;
-
-    #[inline]
-    fn number(&self, index: u32) -> u32 {
-        match self.direct.get(index as usize) {
-            Some(&number) => number,
-            None => self.hashed.get(&index).copied().unwrap_or(Self::UNSEEN),
-        }
-    }
-
-    fn add(&mut self, index: u32) {
-        let (number, place) = (self.indices.len() as u32, index as usize);
-        self.indices.push(index);
-        if place < DIRECT {
-            let length = self.direct.len().max(place + 1);
-            self.direct.resize(length, Self::UNSEEN);
-            self.direct[place] = number;
-        } else {
-            self.hashed.insert(index, number);
-        }
-    }
-}
-
-impl From<Vec<u32>> for Vocabulary {
-    fn from(indices: Vec<u32>) -> Self {
-        let mut vocabulary = Self::default();
-        indices.into_iter().for_each(|index| vocabulary.add(index));
-        vocabulary
-    }
-}
-
-impl From<Vocabulary> for Vec<u32> {
-    fn from(vocabulary: Vocabulary) -> Self {
-        vocabulary.indices
-    }
-}
+/// The weight of a token that every row holds; each e-fold of rarity adds 1.
+const IDF_FLOOR: f32 = 2.0;
+/// The most cells of a table that a text counts as.
+const TEXT_CELLS: f32 = 12.0;
 
 /// Sums over the rows that hold a feature, taken around its first value to keep their precision.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -90,6 +49,23 @@ struct Rule {
     centre: f32,
     factor: f32,
     log_count: f32,
+}
+
+impl Rule {
+    fn deviation(&self, value: f32) -> f32 {
+        ((value - self.centre) * self.factor).clamp(-CLIP, CLIP)
+    }
+}
+
+/// The factor that brings `count` values with this sum of squares to about unit length.
+///
+/// With few measures, their length is much of what they say, so it is only drawn towards 1.
+fn unit(count: f32, squares: f32, measures: bool) -> f32 {
+    const USUAL: f32 = 8.0;
+    match measures {
+        true => ((count + USUAL) / (squares + USUAL) / count.max(1.0)).sqrt(),
+        false => squares.max(1e-30).sqrt().recip(),
+    }
 }
 
 impl Tally {
@@ -177,53 +153,82 @@ impl Scaler {
     }
 
     fn standardise(&self, row: Row, out: &mut RowBuf) {
-        let log_rows = (self.rows as f32 + 1.0).ln() + 1.0;
-        let deviation =
-            |rule: &Rule, value: f32| ((value - rule.centre) * rule.factor).clamp(-CLIP, CLIP);
-        let (mut present, mut token_squares) = (0, 0.0);
+        let log_rows = (self.rows as f32 + 1.0).ln() + IDF_FLOOR;
+        let mut present = 0;
         for (&number, value) in out.indices.iter().zip(&mut out.values) {
-            match self.rules.get(number as usize) {
+            *value = match self.rules.get(number as usize) {
                 Some(rule) if rule.measure => {
-                    *value = deviation(rule, *value);
                     present += 1;
-                    continue;
+                    rule.deviation(*value)
                 }
                 Some(rule) => {
                     let size = (value.abs() * rule.factor).min(1e4).sqrt();
-                    *value = (size * (log_rows - rule.log_count)).copysign(*value);
+                    (size * (log_rows - rule.log_count)).copysign(*value)
                 }
-                None => *value = log_rows.copysign(*value),
-            }
-            token_squares += *value * *value;
+                None => log_rows.copysign(*value),
+            };
         }
         if present < self.measures.len() {
-            let mut held = row.indices.iter().peekable();
-            for &number in &self.measures {
-                let index = self.vocabulary.indices[number as usize];
-                while held.next_if(|&&other| other < index).is_some() {}
-                if held.peek() != Some(&&index) {
-                    out.push(number, deviation(&self.rules[number as usize], 0.0));
-                }
+            self.add_absent_measures(row, out);
+        }
+        let cells = [CELLS.start, CELLS.end].map(|end| row.indices.partition_point(|&i| i < end));
+        if cells[0] == cells[1] && [0, out.values.len()].contains(&self.measures.len()) {
+            let (count, squares) = (out.values.len() as f32, math::dot(&out.values, &out.values));
+            return math::scale(
+                unit(count, squares, !self.measures.is_empty()),
+                &mut out.values,
+            );
+        }
+        self.balance(out, |place, number| match row.indices.get(place) {
+            Some(index) => CELLS.contains(index),
+            None => CELLS.contains(&self.vocabulary.indices[number as usize]),
+        });
+    }
+
+    /// A sparse row leaves out its zeros, but a measure of 0 is not at its mean.
+    fn add_absent_measures(&self, row: Row, out: &mut RowBuf) {
+        let mut held = row.indices.iter().peekable();
+        for &number in &self.measures {
+            let index = self.vocabulary.indices[number as usize];
+            while held.next_if(|&&other| other < index).is_some() {}
+            if held.peek() != Some(&&index) {
+                out.push(number, self.rules[number as usize].deviation(0.0));
             }
         }
-        // The two kinds share the row's length by their numbers. Measures are divided by their
-        // usual length and not by this row's, which for a few measures is most of what they say.
-        let (measures, tokens) = (
-            self.measures.len() as f32,
-            (row.values.len() - present) as f32,
-        );
-        let total = (measures + tokens).max(1.0);
-        let for_tokens = (tokens / total / token_squares.max(1e-30)).sqrt();
-        if self.measures.is_empty() {
-            return out.values.iter_mut().for_each(|value| *value *= for_tokens);
-        }
-        let for_measures = total.sqrt().recip();
-        for (&number, value) in out.indices.iter().zip(&mut out.values) {
+    }
+
+    /// Shares a unit length among the measures and tokens of a table's cells, and of all else.
+    ///
+    /// Each kind gets a share by its number, but a text counts as a few cells at most, or the
+    /// cells would drown among its words.
+    fn balance(&self, out: &mut RowBuf, is_cell: impl Fn(usize, u32) -> bool) {
+        let kind = |place: usize, number: u32| {
             let measure = self
                 .rules
                 .get(number as usize)
                 .is_some_and(|rule| rule.measure);
-            *value *= if measure { for_measures } else { for_tokens };
+            2 * usize::from(is_cell(place, number)) + usize::from(measure)
+        };
+        let (mut counts, mut squares) = ([0f32; 4], [0f32; 4]);
+        for (place, (number, value)) in out.row().iter().enumerate() {
+            counts[kind(place, number)] += 1.0;
+            squares[kind(place, number)] += value * value;
+        }
+        let [words, measures, cell_tokens, cell_measures] = counts;
+        let crowding = ((words + measures) / TEXT_CELLS).max(1.0);
+        let cell_tokens = (cell_tokens / 2.0).min(TEXT_CELLS.max(cell_measures));
+        let shares = [
+            words / crowding,
+            measures / crowding,
+            cell_tokens,
+            cell_measures,
+        ];
+        let total: f32 = shares.iter().sum();
+        let factors: [f32; 4] = std::array::from_fn(|kind| {
+            (shares[kind] / total).sqrt() * unit(counts[kind], squares[kind], kind % 2 == 1)
+        });
+        for (place, (&number, value)) in out.indices.iter().zip(&mut out.values).enumerate() {
+            *value *= factors[kind(place, number)];
         }
     }
 

@@ -1,0 +1,208 @@
+//! A linear softmax model, and one gradient step on it.
+//!
+//! scores = sharpness · Wx + bias, belief = softmax(scores). Two likelihoods train it:
+//!
+//! - Advice is a draw from the belief.
+//! - An action pays with probability σ(SLOPE · logit(belief) + offset). The offset rises where rows
+//!   have many right actions, and falls where even the right one seldom pays.
+//!
+//! Every step size adapts to the gradients seen (AdaGrad, with one sum for each feature).
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::data::Row;
+use crate::math::{self, Growth, Weights};
+use crate::policy::Allowed;
+
+/// A weight's step grows with its size, so the few features that matter outrun the many that do not.
+const GROWTH: Growth = Growth {
+    least: 0.33,
+    most: 1.5,
+};
+/// Base step sizes, and the squared gradient that each sum starts from.
+const WEIGHTS: (f32, f32) = (3.45, 0.03);
+const BIAS: (f32, f32) = (1.0, 3.0);
+const OFFSET: (f32, f32) = (0.8, 1.0);
+const SHARPNESS: (f32, f32) = (0.15, 10.0);
+/// The sums stop here, so that steps never become too small to follow a drift.
+const MOST_SQUARES: f32 = 1000.0;
+const SLOPE: f32 = 0.6;
+/// An outcome's weight beside advice.
+const OUTCOME: f32 = 0.7;
+/// This share of the pull of an advised set goes to those of its actions that are believed
+/// already, since one right action is enough. The rest is even.
+const FAVOUR: f32 = 0.35;
+
+/// Adds a squared gradient to its sum, and gives the step size.
+fn adapt(squares: &mut f32, square: f32, (rate, start): (f32, f32)) -> f32 {
+    *squares = (*squares + square).min(MOST_SQUARES);
+    rate / (*squares + start).sqrt()
+}
+
+/// One number that is learned.
+#[derive(Default, Serialize, Deserialize)]
+struct Scalar {
+    value: f32,
+    squares: f32,
+}
+
+impl Scalar {
+    fn step(&mut self, gradient: f32, rate: (f32, f32), limit: f32) {
+        let size = adapt(&mut self.squares, gradient * gradient, rate);
+        self.value = (self.value + size * gradient).clamp(-limit, limit);
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Model {
+    weights: Weights,
+    squares: Vec<f32>,
+    bias: Vec<f32>,
+    bias_squares: f32,
+    offset: Scalar,
+    log_sharpness: Scalar,
+}
+
+/// The model's view of one row, and the gradient of the log-likelihood by its scores.
+#[derive(Default)]
+pub struct Pass {
+    linear: Vec<f32>,
+    pub scores: Vec<f32>,
+    pub belief: Vec<f32>,
+    gradient: Vec<f32>,
+    /// By the offset.
+    surprise: f32,
+    steps: Vec<f32>,
+}
+
+impl Pass {
+    pub fn start_gradient(&mut self) {
+        self.gradient.clear();
+        self.gradient.resize(self.belief.len(), 0.0);
+        self.surprise = 0.0;
+    }
+
+    /// Adds the gradient of advice. A larger set says more, though not in proportion.
+    pub fn advised(&mut self, actions: &[u32], weight: f32) {
+        if actions.is_empty() || weight == 0.0 {
+            return;
+        }
+        let count = actions.len() as f32;
+        let weight = weight * count.cbrt();
+        let belief = |action: u32| self.belief[action as usize] + 1e-20;
+        let believed: f32 = actions.iter().map(|&action| belief(action)).sum();
+        math::axpy(-weight, &self.belief, &mut self.gradient);
+        for &action in actions {
+            let share = (1.0 - FAVOUR) / count + FAVOUR * belief(action) / believed;
+            self.gradient[action as usize] += weight * share;
+        }
+    }
+
+    /// Adds the gradient of one action's success. It is linear in that, so any reward will do.
+    pub fn played(&mut self, model: &Model, action: u32, success: f32, weight: f32) {
+        let action = action as usize;
+        let own = std::mem::take(&mut self.belief[action]);
+        // Near 1, the subtraction would lose all that the other actions hold.
+        let others = if own < 0.99 {
+            1.0 - own
+        } else {
+            self.belief.iter().sum()
+        };
+        let odds = (own / others.max(1e-9)).max(1e-9);
+        let error = success - 1.0 / (1.0 + (-SLOPE * odds.ln() - model.offset.value).exp());
+        let pull = OUTCOME * weight * error;
+        math::axpy(-pull / others.max(1e-20), &self.belief, &mut self.gradient);
+        self.gradient[action] += pull;
+        self.belief[action] = own;
+        self.surprise += weight * error;
+    }
+}
+
+impl Model {
+    pub fn actions(&self) -> usize {
+        self.bias.len()
+    }
+
+    pub fn set_actions(&mut self, count: usize) -> Result<()> {
+        self.weights.grow(0, count)?;
+        self.bias.resize(count, 0.0);
+        Ok(())
+    }
+
+    /// Allocates the weights of any feature of the row that has none.
+    pub fn make_room(&mut self, row: Row) -> Result<()> {
+        let features = row
+            .indices
+            .iter()
+            .fold(0, |most, &index| most.max(index + 1));
+        self.weights.grow(features as usize, 0)?;
+        self.squares.resize(self.weights.features(), 0.0);
+        Ok(())
+    }
+
+    pub fn score(&self, row: Row, pass: &mut Pass) {
+        pass.linear.clear();
+        pass.linear.resize(self.actions(), 0.0);
+        self.weights.accumulate(row, &mut pass.linear);
+        pass.scores.clone_from(&self.bias);
+        math::axpy(
+            self.log_sharpness.value.exp(),
+            &pass.linear,
+            &mut pass.scores,
+        );
+    }
+
+    pub fn believe(&self, row: Row, allowed: Allowed, pass: &mut Pass) {
+        self.score(row, pass);
+        allowed.mask(&mut pass.scores);
+        pass.belief.resize(self.actions(), 0.0);
+        math::softmax(&pass.scores, math::max(&pass.scores), 1.0, &mut pass.belief);
+    }
+
+    /// Moves the weights along the pass's gradient.
+    pub fn step(&mut self, row: Row, pass: &mut Pass, rate: f32) {
+        let square = math::dot(&pass.gradient, &pass.gradient);
+        if square < 1e-6 {
+            return;
+        }
+        pass.steps.clear();
+        pass.steps.extend(row.iter().map(|(index, value)| {
+            let squares = &mut self.squares[index as usize];
+            *squares = (*squares + value * value * square).min(MOST_SQUARES);
+            *squares
+        }));
+        // The rest of `adapt`, apart from the scattered sums so that it runs on vectors.
+        math::vectorized(
+            #[inline(always)]
+            || {
+                for (step, value) in pass.steps.iter_mut().zip(row.values) {
+                    *step = rate * WEIGHTS.0 * value / (*step + WEIGHTS.1).sqrt();
+                }
+            },
+        );
+        self.weights
+            .add_growing(row.indices, &pass.steps, &pass.gradient, GROWTH);
+        let size = rate * adapt(&mut self.bias_squares, square, BIAS);
+        math::axpy(size, &pass.gradient, &mut self.bias);
+    }
+
+    /// Learns how far to believe itself. Only a row that it has not trained on can show that.
+    pub fn calibrate(&mut self, pass: &Pass) {
+        let gradient = self.log_sharpness.value.exp() * math::dot(&pass.gradient, &pass.linear);
+        self.log_sharpness.step(gradient, SHARPNESS, 3.0);
+        self.offset.step(pass.surprise, OFFSET, 20.0);
+    }
+
+    /// Keeps the ranking of the actions, but holds it lightly and takes large steps again.
+    pub fn loosen(&mut self) {
+        const KEPT: f32 = 0.15;
+        let shrink = KEPT * self.log_sharpness.value.exp();
+        for feature in 0..self.weights.features() {
+            math::scale(shrink, self.weights.row_mut(feature));
+        }
+        math::scale(KEPT, &mut self.bias);
+        self.squares.fill(0.0);
+        (self.bias_squares, self.offset, self.log_sharpness) = Default::default();
+    }
+}
