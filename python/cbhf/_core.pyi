@@ -67,9 +67,8 @@ class Encoder:
 class Cells:
     def __new__(
         cls,
-        values: NDArray[np.float64] | Iterable[str],
+        values: NDArray[np.float64] | Iterable[list[str | None]],
         *,
-        lengths: NDArray[np.uint32] | None = None,
         counts: NDArray[np.uint32] | None = None,
         flags: bool = False,
     ) -> Self: ...

@@ -1,9 +1,9 @@
-//! A table's columns, handed to the core without an object for each cell.
+//! A table's columns, handed to the core.
 
 use cbhf_core::encoder::{self as core, DateOrder, Decimal};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyList, PyString};
 
 use crate::error::OrRaise;
 
@@ -12,32 +12,19 @@ pub struct Cells(pub core::Cells);
 
 #[pymethods]
 impl Cells {
-    /// `values` are numbers, or strings that hold the cells end to end, `lengths` bytes each.
+    /// `values` are an array of numbers, or lists of strings and None, to be read end to end.
     /// With `counts`, each row is a list of so many values.
     #[new]
-    #[pyo3(signature = (values, *, lengths=None, counts=None, flags=false))]
+    #[pyo3(signature = (values, *, counts=None, flags=false))]
     fn new(
         values: &Bound<'_, PyAny>,
-        lengths: Option<PyReadonlyArray1<'_, u32>>,
         counts: Option<PyReadonlyArray1<'_, u32>>,
         flags: bool,
     ) -> PyResult<Self> {
-        let cells = if let Some(lengths) = lengths {
-            let mut text = String::new();
-            for piece in values.try_iter()? {
-                text.push_str(&piece?.extract::<PyBackedStr>()?);
-            }
-            core::Cells::texts(text, lengths.as_slice()?).or_raise()?
-        } else {
-            let numbers = values
-                .extract::<PyReadonlyArray1<'_, f64>>()?
-                .as_array()
-                .to_vec();
-            if flags {
-                core::Cells::Flags(numbers)
-            } else {
-                core::Cells::Numbers(numbers)
-            }
+        let cells = match values.extract::<PyReadonlyArray1<'_, f64>>() {
+            Ok(numbers) if flags => core::Cells::Flags(numbers.as_array().to_vec()),
+            Ok(numbers) => core::Cells::Numbers(numbers.as_array().to_vec()),
+            Err(_) => texts(values)?,
         };
         match counts {
             Some(counts) => core::Cells::lists(cells, counts.as_slice()?)
@@ -66,4 +53,17 @@ impl Cells {
         };
         py.detach(|| self.0.days(order)).into_pyarray(py)
     }
+}
+
+fn texts(pieces: &Bound<'_, PyAny>) -> PyResult<core::Cells> {
+    let (mut text, mut starts) = (String::new(), vec![0]);
+    for piece in pieces.try_iter()? {
+        for cell in piece?.cast::<PyList>()? {
+            if !cell.is_none() {
+                text.push_str(cell.cast::<PyString>()?.to_str()?);
+            }
+            starts.push(text.len());
+        }
+    }
+    Ok(core::Cells::Texts { text, starts })
 }

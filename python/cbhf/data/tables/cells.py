@@ -36,12 +36,9 @@ def cells_of(column: pl.Series) -> _core.Cells:
         if not (column.dtype.is_integer() and (np.abs(numbers) >= _EXACT).any()):
             return _core.Cells(numbers, flags=column.dtype == pl.Boolean, **options)
     texts = column.dt.to_string("iso") if column.dtype.is_temporal() else column.cast(pl.String)
-    pieces = (
-        texts.slice(start, _PIECE_ROWS).str.join("").item()
-        for start in range(0, len(texts), _PIECE_ROWS)
-    )
-    lengths = texts.str.len_bytes().fill_null(0).cast(pl.UInt32).to_numpy()
-    return _core.Cells(pieces, lengths=lengths, **options)
+    # In pieces, so that few Python strings are alive at once.
+    pieces = (texts.slice(at, _PIECE_ROWS).to_list() for at in range(0, len(texts), _PIECE_ROWS))
+    return _core.Cells(pieces, **options)
 
 
 class Reading:

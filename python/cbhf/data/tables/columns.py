@@ -18,7 +18,7 @@ from cbhf.data.tables.opening import open_table
 from cbhf.data.tables.table import Names, Table, find_columns
 from cbhf.data.wording import counted, quoted
 
-SAMPLE_ROWS = 2_000
+SAMPLE_ROWS = 500
 MOSTLY = 0.8
 """A column with this share of numbers or dates is one of them, and its other cells are faults."""
 FEW_VALUES = 20
@@ -123,7 +123,7 @@ def _judge(column: pl.Series, chosen: str | None) -> _Verdict:
     # "ticketID" and "ticket_id" become "ticket id".
     name = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)))
     name, filled = name.lower(), column.drop_nulls()
-    sample = filled.gather_every(-(-len(filled) // SAMPLE_ROWS))
+    sample = filled.gather_every(len(filled) // SAMPLE_ROWS + 1)
     is_date = column.dtype.is_temporal() and column.dtype != pl.Duration
     # Only its name tells a serial day or a Unix time from any other number.
     is_date = is_date or bool(_DATE_NAME.search(name) and read_dates(sample).share() == 1)

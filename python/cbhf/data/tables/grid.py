@@ -24,12 +24,11 @@ def header_row(head: Sequence[Sequence[str]], expected: Collection[str]) -> int:
     if not (rows := [number for number, count in enumerate(filled) if count]):
         return 0
     wanted = set(map(bare, expected))
-    if named := [number for number in rows if wanted & set(map(bare, head[number]))]:
-        # A title may name the column too, but the header is the fuller row.
-        return next(n for n in named if 2 * filled[n] > max(filled[m] for m in named))
-
     usual = sorted(filled[number] for number in rows)[len(rows) * 3 // 4]
     first, *later = (number for number in rows if 2 * filled[number] > usual)
+    for number in [first, *later] if wanted else []:
+        if filled[number] >= usual - 1 and wanted & set(map(bare, head[number])):
+            return number
     if len(head[rows[0]]) == filled[rows[0]] + 1 == usual and not head[rows[0]][0]:
         return rows[0]  # An index without a name, as pandas writes it.
     for number in later:

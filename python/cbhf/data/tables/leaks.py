@@ -26,15 +26,16 @@ def leaks(
     if len(rows) < FEWEST_ROWS or blind < FEWEST_ROWS / 4:
         return
     names = pl.Series([actions[row[0]].lower() if row else None for row in sets], dtype=pl.String)
+    sample = frame[rows]
     for column in columns:
         if column.kind not in ("number", "category", "text"):
             continue
-        cells = frame[column.name].gather(rows)
+        cells = sample[column.name]
         if column.kind == "text":
             lower = pl.lit(cells).cast(pl.String).str.to_lowercase()
             spelled = pl.select(lower.str.contains(pl.lit(names), literal=True)).to_series()
             tells = (spelled & (names.str.len_chars() > 2)).sum() > (1 - MISSES) * len(rows)
-        else:
+        elif tells := 2 * cells.n_unique() < len(rows):
             values = cells.rank("dense").fill_null(0).to_numpy()
             # Values seen once are right by construction, so most must come several times.
             repeated = np.bincount(values)[values] > 2

@@ -23,30 +23,16 @@ pub enum Cells {
     },
 }
 
-/// Where the cells start, if `lengths` add up to `total`.
-fn starts(lengths: &[u32], total: usize) -> Result<Vec<usize>> {
-    let mut starts = Vec::with_capacity(lengths.len() + 1);
-    starts.push(0);
-    for (cell, &length) in lengths.iter().enumerate() {
-        starts.push(starts[cell] + length as usize);
-    }
-    (starts[lengths.len()] == total)
-        .then_some(starts)
-        .ok_or_else(|| invalid!("the cells' lengths do not add up to {total}"))
-}
-
 impl Cells {
-    /// From all cells end to end, and the bytes of each.
-    pub fn texts(text: String, lengths: &[u32]) -> Result<Self> {
-        let starts = starts(lengths, text.len())?;
-        if !starts.iter().all(|&start| text.is_char_boundary(start)) {
-            return Err(invalid!("a cell ends inside a character"));
+    /// Rows of lists: each takes the next `counts[row]` of `items`.
+    pub fn lists(items: Self, counts: &[u32]) -> Result<Self> {
+        let mut starts = vec![0];
+        for (row, &count) in counts.iter().enumerate() {
+            starts.push(starts[row] + count as usize);
         }
-        Ok(Self::Texts { text, starts })
-    }
-
-    pub fn lists(items: Self, lengths: &[u32]) -> Result<Self> {
-        let starts = starts(lengths, items.len())?;
+        if starts[counts.len()] != items.len() {
+            return Err(invalid!("the lists' lengths do not add up to their items"));
+        }
         let items = Box::new(items);
         Ok(Self::Lists { items, starts })
     }
@@ -76,14 +62,13 @@ impl Cells {
     }
 
     fn parsed(&self, parse: impl Fn(&str) -> Option<f64>) -> Vec<f64> {
-        let parsed = |row| match self.with(row, |cell| {
-            cell.spelled().map(|text| (parse(&text), is_missing(&text)))
-        }) {
-            Some((Some(value), _)) => value,
-            Some((None, true)) => f64::NAN,
-            _ => f64::INFINITY,
+        let parsed = |cell: Cell<'_>| {
+            let text = cell.spelled()?;
+            parse(&text).or_else(|| is_missing(&text).then_some(f64::NAN))
         };
-        (0..self.len()).map(parsed).collect()
+        (0..self.len())
+            .map(|row| self.with(row, parsed).unwrap_or(f64::INFINITY))
+            .collect()
     }
 
     fn scalar(&self, row: usize) -> Cell<'_> {

@@ -1,6 +1,7 @@
 //! Numbers as people and spreadsheets write them: `1,234.5`, `1.234,5 €`, `(12)`, `7%`.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -24,10 +25,13 @@ impl Decimal {
 
     /// The finite number that `text` spells with this mark, if any.
     pub fn parse(self, text: &str) -> Option<f64> {
-        if self == Self::Point
-            && let Ok(number) = text.parse::<f64>()
-        {
-            return number.is_finite().then_some(number);
+        if let Ok(number) = text.parse::<f64>() {
+            if self == Self::Point || !text.contains('.') {
+                return number.is_finite().then_some(number);
+            }
+            if !is_grouped(text.trim_start_matches(['-', '+'])) {
+                return None;
+            }
         }
         if text.len() > 64 || !text.contains(char::is_numeric) {
             return None;
@@ -54,11 +58,12 @@ impl Decimal {
         let text = text.strip_prefix('+').unwrap_or(text);
         let mark = if self == Self::Point { '.' } else { ',' };
         let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
-        let digits = ungrouped(whole)?;
-        let number: f64 = match fraction {
-            "" => digits.parse().ok()?,
-            _ => format!("{digits}.{fraction}").parse().ok()?,
-        };
+        if !is_grouped(whole) {
+            return None;
+        }
+        let mut digits: String = whole.chars().filter(char::is_ascii_digit).collect();
+        digits.extend([".", fraction]);
+        let number: f64 = digits.parse().ok()?;
         number.is_finite().then_some(factor * number / divisor)
     }
 }
@@ -83,20 +88,19 @@ fn without_currency(text: &str) -> &str {
     })
 }
 
-/// The digits of a whole part, if any marks in it group thousands (or lakhs) properly.
-fn ungrouped(whole: &str) -> Option<String> {
-    let is_mark = |char: char| matches!(char, ',' | '.' | '\'' | '’') || char.is_whitespace();
-    let groups: Vec<&str> = whole.split(is_mark).collect();
-    let grouped = match groups[..] {
-        [_] => true,
-        [first, ref middle @ .., last] => {
-            (1..=3).contains(&first.len())
-                && !first.starts_with('0')
-                && middle.iter().all(|group| (2..=3).contains(&group.len()))
-                && last.len() == 3
-        }
-        [] => false,
+/// Whether a whole part is digits, with any marks in it grouping thousands (or lakhs) properly.
+fn is_grouped(whole: &str) -> bool {
+    let mut groups = whole.split([',', '.', '\'', '’', ' ']);
+    let digits = |group: &str, sizes: RangeInclusive<usize>| {
+        sizes.contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_digit())
     };
-    let digits = groups.concat();
-    (grouped && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits)
+    match (groups.next(), groups.next_back()) {
+        (Some(first), Some(last)) => {
+            digits(last, 3..=3)
+                && digits(first, 1..=3)
+                && !first.starts_with('0')
+                && groups.all(|group| digits(group, 2..=3))
+        }
+        _ => digits(whole, 0..=whole.len()),
+    }
 }
