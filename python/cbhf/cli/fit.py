@@ -2,10 +2,12 @@
 
 import json as jsonlib
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cbhf.atomic import replacing
+from cbhf.cli.log_options import NO_LOG_OPTIONS, LogOptions
 from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
 from cbhf.data.wording import counted
 
@@ -22,14 +24,16 @@ def fit(
     *,
     save: Path,
     test: str | None = None,
+    log: Flag = False,
     agent: str = "softmax",
     gate: str = "budget",
     feedback: str = "teach",
     seed: int = 0,
     json: Flag = False,
     table: TableOptions = NO_OPTIONS,
+    columns: LogOptions = NO_LOG_OPTIONS,
 ) -> None:
-    """Learn from every label, and save a bandit that takes raw rows, with a fresh budget.
+    """Learn from every label, or from a log, and save a bandit with a fresh budget.
 
     Parameters
     ----------
@@ -39,6 +43,8 @@ def fit(
         The file to write, for Bandit.load, `cbhf serve --from` or `cbhf review`.
     test
         Held-out rows to score the bandit on. It does not learn from them.
+    log
+        DATA is a log of rounds played, with rewards, and has no labels.
     agent
         As for `cbhf run`.
     gate
@@ -53,6 +59,10 @@ def fit(
     from cbhf.bandit import Bandit
     from cbhf.data.catalogue import open_data
 
+    if log and test:
+        raise ValueError("--test needs labels. Score a bandit on a log with cbhf evaluate")
+    if not log and (given := columns.given()):
+        raise ValueError(f"--{next(iter(given))} applies to a log. Add --log")
     if save.is_dir():
         raise ValueError(f"--save: {save} is a folder. Name a file")
     if save.exists() and any(Path(x).exists() and save.samefile(x) for x in (data, test) if x):
@@ -61,25 +71,41 @@ def fit(
     # A wrong setting or folder is refused now, not after the data has been read and learned.
     Bandit(2, **settings)
     with replacing(save) as draft:
-        rows = open_data(data, test=test, **table.given())
-        for note in rows.notes:
-            print(f"note: {note}", file=sys.stderr)
-        bandit = Bandit(rows.actions, embed=rows.encoder, **settings).fit(rows)
-        held_out = None if rows.test is None else _held_out(bandit, rows.test)
+        held_out = None
+        if log:
+            from cbhf import logs
+
+            rounds = logs.read(data, **columns.given(), **table.given())
+            _print_notes(rounds.notes)
+            bandit, count = Bandit(rounds.actions, **settings).fit_log(rounds), len(rounds)
+        else:
+            rows = open_data(data, test=test, **table.given())
+            _print_notes(rows.notes)
+            bandit, count = (
+                Bandit(rows.actions, embed=rows.encoder, **settings).fit(rows),
+                len(rows),
+            )
+            held_out = _held_out(bandit, rows.test) if rows.test else None
         draft.write_bytes(bandit.to_bytes())
 
     takes = bandit.contexts.core.expects
     if json:
-        result = {"rows": len(rows), "actions": bandit.actions, "held_out": held_out}
+        result = {"rows": count, "actions": bandit.actions, "held_out": held_out}
         print(jsonlib.dumps({**result, "takes": takes, "saved": str(save)}, indent=2))
         return
-    print(f"Learned from {counted(len(rows), 'row')}, {counted(len(bandit.actions), 'action')}.")
+    learned = counted(count, "logged round" if log else "row")
+    print(f"Learned from {learned}, {counted(len(bandit.actions), 'action')}.")
     if held_out is not None:
         print(f"Held-out reward: {held_out:.3f}")
     print(f"Saved {save}. It takes {takes}.")
 
 
-def _held_out(bandit: "Bandit", test: "Dataset") -> float | None:
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _held_out(bandit: "Bandit", test: "Dataset") -> float:
     """The share of rows whose best action is among their labels."""
     position = {action: at for at, action in enumerate(bandit.actions)}
     right, step = 0.0, max(1, _SCORES_AT_ONCE // len(position))
@@ -87,4 +113,4 @@ def _held_out(bandit: "Bandit", test: "Dataset") -> float | None:
         best = bandit.assess(test.features[start : start + step]).best
         rows = range(start, start + len(best))
         right += float(test.labels[list(rows), [position[action] for action in best]].sum())
-    return right / len(test) if len(test) else None
+    return right / len(test)

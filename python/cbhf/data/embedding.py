@@ -100,7 +100,7 @@ def _downloaded(model: str) -> Path:
     with needs("text"):
         import huggingface_hub as hub
 
-    cached = hub.try_to_load_from_cache(model, "tokenizer.json")
+    cached = hub.try_to_load_from_cache(model, "config.json")
     if isinstance(cached, str) and _is_whole(Path(cached).parent):
         return Path(cached).parent
     try:

@@ -36,7 +36,8 @@ pub fn encode(encoder: &Encoder, context: &Bound<'_, PyAny>, out: &mut RowBuf) -
     let py = context.py();
     if let Ok(text) = context.cast::<PyString>() {
         encoder.text(text.to_str()?, out).or_raise()
-    } else if let Ok(cells) = context.cast::<PyDict>() {
+    } else if let Ok(cells) = context.cast_exact::<PyDict>() {
+        // Only a dict itself: SciPy's DOK matrix is a subclass.
         encode_dict(encoder, cells, out)
     } else if let Ok(array) = context.cast::<PyUntypedArray>() {
         encode_dense(encoder, array_values(array)?, out)
@@ -187,7 +188,9 @@ fn visit(
 
 fn encode_dict(encoder: &Encoder, cells: &Bound<'_, PyDict>, out: &mut RowBuf) -> PyResult<()> {
     // `{3: 0.5}` is a sparse vector.
-    if encoder.schema().is_none() && cells.iter().all(|(key, _)| key.is_instance_of::<PyInt>()) {
+    let is_index =
+        |key: Bound<'_, PyAny>| !key.is_instance_of::<PyString>() && key.extract::<i64>().is_ok();
+    if encoder.schema().is_none() && cells.keys().iter().all(is_index) {
         let indices = listed_values(encoder, &cells.keys())?;
         let values = listed_values(encoder, &cells.values())?;
         return encoder

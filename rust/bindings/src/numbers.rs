@@ -38,7 +38,11 @@ pub fn numbers(array: &Bound<'_, PyUntypedArray>) -> PyResult<Vec<f64>> {
         (b'i', 8, false) => read!(i64),
         (b'u' | b'b', 1, _) => read!(u8),
         (b'f' | b'i' | b'u' | b'O', ..) => {
-            let plain = array.call_method1(intern!(array.py(), "astype"), ("=f8",))?;
+            let plain = array
+                .call_method1(intern!(array.py(), "astype"), ("=f8",))
+                .map_err(|cause| {
+                    PyValueError::new_err(format!("context must hold finite numbers ({cause})"))
+                })?;
             numbers(plain.cast()?)
         }
         _ => Err(PyTypeError::new_err(format!(

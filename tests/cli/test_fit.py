@@ -1,0 +1,75 @@
+import json
+from pathlib import Path
+
+import pytest
+from cbhf import Bandit
+from cbhf.cli import main
+
+TICKETS = "ticket_id,amount,text,queue\n" + "".join(
+    f"{n},{n % 7}.5,{text},{queue}\n"
+    for n, (text, queue) in enumerate([("my card is lost", "Cards"), ("wrong bill", "Fees")] * 20)
+)
+
+
+@pytest.fixture
+def fit(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("t.csv").write_text(TICKETS)
+
+    def run(*arguments, status=0):
+        assert main(["fit", *map(str, arguments)]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("agent", ["softmax", "linucb", "bootstrap-ts"])
+def test_the_saved_bandit_takes_raw_rows_and_has_a_fresh_budget(fit, agent):
+    output = fit("t.csv", "--label", "queue", "--save", "b.cbhf", "--agent", agent)
+    assert '"ticket_id" is left out' in output.err
+    assert "40 rows, 2 actions" in output.out
+    bandit = Bandit.load("b.cbhf")
+    assert (bandit.stats()["decisions"], bandit.stats()["questions"]) == (0, 0)
+    assert bandit.best({"ticket_id": 99, "amount": 3, "text": "lost card"}) == "Cards"
+    bandit.decide("the bill is wrong")
+    assert bandit.stats()["missing_columns"] == {"amount": 1}
+
+
+def test_held_out_rows_are_scored_and_not_learned(fit):
+    Path("u.csv").write_text("amount,text,queue\n1,lost card,cards\n2,wrong bill,cards\n")
+    result = json.loads(fit("t.csv", "--test", "u.csv", "--save", "b.cbhf", "--json").out)
+    assert (result["rows"], result["actions"], result["held_out"]) == (40, ["Cards", "Fees"], 0.5)
+
+
+@pytest.mark.parametrize(("name", "least"), [("bibtex", 0.62), ("delicious", 0.65)])
+def test_the_default_agent_reaches_its_held_out_reward(fit, shared, name, least):
+    assert json.loads(fit(shared(name), "--save", "b.cbhf", "--json").out)["held_out"] >= least
+
+
+def test_a_log_teaches_by_its_rewards(fit):
+    rounds = ["card lost,a,1,0.5", "card lost,b,0,0.5", "bad bill,a,0,0.5", "bad bill,b,1,0.5"]
+    Path("log.csv").write_text("\n".join(["text,arm,reward,probability", *rounds * 25]))
+    assert "100 logged rounds" in fit("log.csv", "--log", "--action", "arm", "--save", "b.cbhf").out
+    assert [Bandit.load("b.cbhf").best(text) for text in ("card lost", "bad bill")] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--save", "t.csv"], "is a file being read"),
+        (["--save", "."], "is a folder"),
+        (["--save", "absent/b.cbhf"], "does not exist"),
+        (["--save", "old.cbhf", "--label", "team"], 'no column "team"'),
+        (["--save", "old.cbhf", "--agent", "oracle"], "oracle"),
+        (["--save", "old.cbhf", "--reward", "amount"], "Add --log"),
+    ],
+)
+def test_a_refusal_is_one_line_and_changes_no_file(fit, arguments, message):
+    Path("old.cbhf").write_text("old")
+    error = fit("t.csv", *arguments, status=2).err
+    assert message in error
+    assert error.count("\n") == 1
+    assert {p.name: p.read_text() for p in Path().iterdir()} == {
+        "t.csv": TICKETS,
+        "old.cbhf": "old",
+    }

@@ -1,0 +1,197 @@
+import csv
+import datetime as dt
+import gzip
+import io
+import json
+import zipfile
+
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+from cbhf.data.tables import open_table, read_frame, read_table
+from hypothesis import given
+from hypothesis import strategies as st
+
+HEADER = ["amount", "text", "queue"]
+ROWS = [
+    ["12.5", "card lost, in Zürich", "cards"],
+    [None, 'the "invoice" is\nwrong', "billing"],
+    ["7", "PIN blocked", "cards"],
+]
+
+
+def written(rows, **dialect):
+    csv.writer(out := io.StringIO(), **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return out.getvalue()
+
+
+CLEAN = written([HEADER, *ROWS])
+BODY = written(ROWS)
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="t.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+def workbook(**sheets):
+    with xlsxwriter.Workbook(out := io.BytesIO(), {"default_date_format": "d/m/yy"}) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return out.getvalue()
+
+
+FORMS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.rstrip(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": written([HEADER, *ROWS], delimiter="\t").encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "semicolons": written([HEADER, *ROWS], delimiter=";"),
+    "pipes": written([HEADER, *ROWS], delimiter="|"),
+    "sep line": "sep=;\n" + written([HEADER, *ROWS], delimiter=";"),
+    "quoted, spaced": written([HEADER, *ROWS], quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "title": "Tickets\n\n" + CLEAN,
+    "title with a comma": "Tickets, March\n\n" + CLEAN,
+    "padded title": "Tickets,,\n,,\n" + CLEAN,
+    "comments": "# Exported, today\n# Source: desk\n" + CLEAN,
+    "group names": "Values,Words,\n" + CLEAN,
+    "empty rows": "\n" + written([HEADER, [], ROWS[0], [" "], ["", "", ""], *ROWS[1:]]) + "\n\n",
+    "trailing separator": written([[*row, ""] for row in [HEADER, *ROWS]]),
+    "trailing separator in the rows": written([HEADER, *([*row, ""] for row in ROWS)]),
+    "header again": written([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "total": CLEAN + "Total,19.5,\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "xlsx": workbook(data=[HEADER, [12.5, *ROWS[0][1:]], ROWS[1], [7, *ROWS[2][1:]]]),
+    "xlsx, off the corner": workbook(
+        notes=[["Read me"]], data=[["Title"], [], *([None, *row] for row in [HEADER, *ROWS])]
+    ),
+    "json lines": "".join(json.dumps(dict(zip(HEADER, r, strict=True))) + "\n\n" for r in ROWS),
+    "json array": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1),
+}
+
+
+@pytest.mark.parametrize("expected", [[], ["Queue"]])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_as_users_save_it_gives_the_clean_frame(file, form, expected):
+    frame = read_frame(file(FORMS[form]), expected=expected)
+    assert (frame.columns, frame.rows()) == (HEADER, list(map(tuple, ROWS)))
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ('a,b\n5" disk,x\nplain,y\n', [('5" disk', "x"), ("plain", "y")]),
+        ('a,b\n5" disk,x\n7" reel,y\n', [('5" disk', "x"), ('7" reel', "y")]),
+        ('a\tb\n"open\tx\nshut\ty\n', [('"open', "x"), ("shut", "y")]),
+        ("a,b,c\n1,2\n3,4,5\n", [("1", "2", None), ("3", "4", "5")]),
+        ("a;b\n1,5;2,5\n3,5;4,5\n", [("1,5", "2,5"), ("3,5", "4,5")]),
+        ('text\nhi, all\nplain\n"a, b"\nlast\n', [("hi, all",), ("plain",), ("a, b",), ("last",)]),
+        (",text\n0,hi\n1,ho\n", [("0", "hi"), ("1", "ho")]),
+        ("a,b\nsum,1\nsum,2\n", [("sum", "1"), ("sum", "2")]),
+        ("a,b\n" + "x" * 200_000 + ",y\n", [("x" * 200_000, "y")]),
+    ],
+    ids=range(9),
+)
+def test_irregular_text_loses_no_row(file, text, rows):
+    assert read_frame(file(text)).rows() == rows
+
+
+cell = st.text(st.sampled_from('ab ,;|\t"\né'), min_size=1).map(lambda text: f"x{text}x")
+
+
+@given(st.lists(st.tuples(cell, cell), min_size=1, max_size=6), st.sampled_from(",;\t|"))
+def test_any_cells_come_back_as_written(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_text(written([("a", "b"), *rows], delimiter=separator), "utf-8")
+    assert read_frame(path).rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (CLEAN + "1,hello, world,cards\n", "line 6: has 4 fields"),
+        (CLEAN + '1,"never closed,cards\n2,x,cards\n', "line 6: a quote opens"),
+        ('a,b\n"stray,1\nplain,2\n"another,3\nlast,4\n', "line 2: a quote opens"),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "line 1: holds numbers"),
+        (CLEAN.encode("cp1252"), "line 2: is not utf-8 text.*--encoding"),
+        ('{"a": 1}\n\n{"a": }\n', "line 3: is not valid JSON"),
+        ('{"a": 1}\n[2]\n', "line 2: is not a JSON object"),
+        ('{"a": ' + "[" * 100_000 + "]" * 100_000 + "}", "line 1: nests too deep"),
+        (FORMS["xlsx"][:-200], "damaged"),
+        (b"PAR1\0\0\0PAR1", "damaged"),
+        (",".join(f"c{at}" for at in range(100_001)), "the limit is 100,000"),
+    ],
+    ids=range(12),
+)
+def test_a_fault_is_named_with_its_file_and_line(file, content, message):
+    with pytest.raises(ValueError, match=rf"t\.csv.*{message}"):
+        open_table(file(content))
+
+
+def test_a_workbook_that_unpacks_to_too_much_is_refused(file, monkeypatch):
+    monkeypatch.setattr("cbhf.data.tables.workbook.FREE_BYTES", 1000)
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", b" " * 2_000_000)
+    with pytest.raises(ValueError, match="unpacks to more than"):
+        open_table(file(out.getvalue()))
+
+
+def test_an_encoding_and_a_sheet_can_be_named(file):
+    assert read_frame(file(CLEAN.encode("cp1252")), encoding="cp1252")[0, 1] == ROWS[0][1]
+    path = file(workbook(First=[HEADER, *ROWS], Second=[HEADER, ROWS[2]]))
+    assert read_frame(path, sheet="second").height == 1
+    assert 'read the sheet "First"' in open_table(path).notes[0]
+    with pytest.raises(ValueError, match='no sheet "third"; there are "First", "Second"'):
+        read_frame(path, sheet="third")
+
+
+def test_rows_are_placed_by_their_line_in_the_file(file):
+    table = open_table(file("Title\n\n" + CLEAN.replace("7,", "\n7,")))
+    assert [table.place(row).split(", ")[-1] for row in range(3)] == ["line 4", "line 5", "line 8"]
+
+
+def test_json_takes_nested_fields_mixed_types_and_nan(file):
+    path = file('{"u": {"age": 3}, "v": true, "w": NaN}\n{"u": null, "v": 2, "w": 1, "x": ["a"]}\n')
+    assert read_frame(path).to_dict(as_series=False) == {
+        "u.age": [3, None],
+        "v": ["true", "2"],
+        "w": [None, 1.0],
+        "x": [None, ["a"]],
+    }
+
+
+def test_every_format_of_one_table_gives_the_same_data(tmp_path):
+    frame = pl.DataFrame(
+        {
+            "at": [dt.datetime(2024, 3, day, day) for day in range(1, 9)],
+            "day": [dt.date(2024, month, 3) for month in range(1, 9)],
+            "amount": [1.25, None, 3000.5, 0.0, -2.0, 1e-7, 7.0, 8.0],
+            "items": [1, 2, None, 2, 1, 5, 5, 1],
+            "vip": [True, False] * 4,
+            "channel": ["web", "phone", None, "web"] * 2,
+            "text": ["my card is lost", "why this fee?", None, "PIN is blocked"] * 2,
+            "queue": ["cards", "billing"] * 4,
+        }
+    )
+    sources = [frame.lazy(), frame.to_pandas(), frame.to_arrow(), frame.to_dicts()]
+    sources.append(frame.to_pandas().convert_dtypes())
+    for name in ("csv", "ndjson", "json", "parquet", "excel"):
+        getattr(frame, f"write_{name}")(tmp_path / f"{name}.data")
+        sources.append(tmp_path / f"{name}.data")
+    sources.append(pd.read_csv(tmp_path / "csv.data"))
+    expected = read_table(frame, label="queue")
+    for source in sources:
+        data = read_table(source, label="queue")
+        assert data.columns == expected.columns
+        assert (data.features != expected.features).nnz == (data.labels != expected.labels).nnz == 0

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from cbhf import Bandit, Dataset
+from scipy import sparse
+
+FEATURES = np.array([[1.0, 0], [0, 2], [3, 4]])
+MATRIX = [[0, 1], [1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "actions"),
+    [
+        (MATRIX, ["0", "1"]),
+        (np.array(MATRIX, bool), ["0", "1"]),
+        (sparse.coo_matrix(MATRIX), ["0", "1"]),
+        (pd.DataFrame(MATRIX, columns=["x", "y"]), ["x", "y"]),
+        ([1, 0, 1], ["0", "1"]),
+        (np.array([10.0, 2.0, 10.0]), ["2", "10"]),
+        (np.array([[7], [3], [7]]), ["3", "7"]),
+        (["b", "A", " B "], ["A", "b"]),
+        (pd.Series(["b", "a", "b"], dtype="category"), ["a", "b"]),
+        (pl.Series(["b", "a", "b"]), ["a", "b"]),
+        (pl.Series([["b"], ["a"], ["b"]]), ["a", "b"]),
+        ([{"b"}, ["a", "a"], ("b",)], ["a", "b"]),
+    ],
+)
+def test_labels_come_in_any_usual_form(labels, actions):
+    data = Dataset(FEATURES, labels)
+    assert (data.labels.toarray().tolist(), data.actions) == (MATRIX, actions)
+    assert data.features.toarray().tolist() == FEATURES.tolist()
+
+
+def test_a_row_may_have_several_labels_or_none():
+    data = Dataset(FEATURES, [[0, 2], [], None], actions=["a", "b", "c"])
+    assert data.labels.toarray().tolist() == [[1, 0, 1], [0, 0, 0], [0, 0, 0]]
+
+
+def test_given_actions_fix_the_order():
+    assert Dataset(FEATURES, ["a", "B", "a"], ["b", "a"]).labels.toarray().tolist() == MATRIX
+
+
+def test_stored_zeros_are_dropped():
+    stored = sparse.csr_array(([0.0, 1.0], [0, 1], [0, 2]), dtype=np.float32)
+    data = Dataset(stored, stored)
+    assert (data.features.nnz, data.labels.nnz, stored.nnz) == (1, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((FEATURES, [0, 1]), "features has 3 rows, but labels 2"),
+        ((FEATURES, np.array(MATRIX) * 2), "labels, row 0: holds 2"),
+        ((FEATURES, MATRIX, ["a"]), "actions has 1 names"),
+        ((FEATURES, MATRIX, ["a", "a"]), '"a" comes twice'),
+        ((FEATURES, ["a", "b", "c"], ["a", "b"]), '"c" is not among'),
+        (([[1, 2], [np.nan, 0]], [0, 1]), "features, row 1"),
+        (([[1, 2], [3]], [0, 1]), "one length"),
+        (([1, 2], [0, 1]), "2 dimensions"),
+        (("rows.csv", [0, 1]), "features must be"),
+        ((FEATURES, "abc"), "labels must be"),
+        ((FEATURES, MATRIX, (), Dataset([[1]], [0])), "test has 1 features"),
+    ],
+)
+def test_bad_arrays_are_refused_by_name(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        Dataset(*arguments)
+
+
+def test_held_out_rows_join_the_same_action_space():
+    data = Dataset(FEATURES, ["b", "c", "b"], test=Dataset(FEATURES, ["C", "a", "c"]))
+    assert data.actions == data.test.actions == ["b", "c", "a"]
+    assert data.labels.toarray().argmax(axis=1).tolist() == [0, 1, 0]
+    assert data.test.labels.toarray().argmax(axis=1).tolist() == [1, 2, 1]
+
+
+def test_held_out_rows_of_another_encoder_are_refused():
+    rows, others = [{"n": 1.5}, {"n": 2.5}], [{"n": 8.5}, {"n": 9.5}]
+    with pytest.raises(ValueError, match="encoded apart"):
+        Dataset(rows, [0, 1], test=Dataset(others, [0, 1]))
+    encoder = Dataset(rows, [0, 1]).encoder
+    assert Dataset(rows, [0, 1], test=Dataset(others, [0, 1], encoder=encoder)).test
+
+
+TEXTS = ["my card is lost", "the invoice is wrong"] * 5
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        TEXTS,
+        np.array(TEXTS),
+        pd.Series(TEXTS),
+        pd.DataFrame({"t": TEXTS}),
+        [{"t": t} for t in TEXTS],
+    ],
+)
+def test_a_bandit_fitted_to_raw_rows_takes_raw_text(features):
+    data = Dataset(features, ["cards", "billing"] * 5)
+    bandit = Bandit(data.actions).fit(data)
+    assert [bandit.best("lost card"), bandit.best("wrong invoice")] == ["cards", "billing"]
+    with pytest.raises(TypeError, match="expected text"):
+        bandit.best([1.0, 2.0])
