@@ -1,0 +1,24 @@
+"""`cbhf report`: a study's figures and tables."""
+
+from pathlib import Path
+from typing import Literal
+
+
+def report(
+    folder: Path,
+    /,
+    *,
+    out: Path | None = None,
+    measure: Literal["held_out", "held_out_sampled", "reward"] | None = None,
+) -> None:
+    """Make a study's HTML page, its figures as PNG and PDF, and its tables as CSV and LaTeX.
+
+    Args:
+        folder: The results folder of cbhf sweep.
+        out: Where to write; by default, into that folder.
+        measure: What to compare; by default, the study's own measure.
+    """
+    from cbhf import study
+
+    page = study.report(folder, out, measure=measure)
+    print(f"Wrote {page}, with {page.with_name('figures')} and {page.with_name('tables')}.")

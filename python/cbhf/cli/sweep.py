@@ -1,0 +1,87 @@
+"""`cbhf sweep`: run a study."""
+
+import shlex
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+Several = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+
+
+def sweep(
+    study: str,
+    /,
+    *,
+    out: Path | None = None,
+    data: Several = (),
+    agent: Several = (),
+    grid: Several = (),
+    rounds: int | None = None,
+    seeds: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    dry_run: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
+) -> int:
+    """Run a study: a grid of simulations. Runs that the folder holds already are reused.
+
+    Args:
+        study: A TOML file, or "paper" for every experiment of the paper.
+        out: The results folder.
+        data: Only these data sets. NAME=PATH reads one from a local file or folder.
+        agent: Only these agents.
+        grid: Only these of the study's grids.
+        rounds: At most this many rounds a run.
+        seeds: Only the first so many seeds.
+        jobs: How many processes to use; by default, one for each core.
+        scheduler: The address of a Dask scheduler, whose workers are used instead.
+        device: "cuda" trains the policy agents in stacks on a GPU.
+        dry_run: Count the runs and estimate their time; write nothing.
+    """
+    from cbhf.data.wording import counted
+    from cbhf.study.narrowing import narrowed
+    from cbhf.study.runner import run_study
+
+    started = time.perf_counter()
+    chosen = narrowed(study, data=data, agent=agent, grid=grid, rounds=rounds, seeds=seeds)
+    if dry_run:
+        return _dry_run(chosen, out, jobs)
+    if out is None:
+        raise ValueError("--out is missing: name a folder for the results")
+    done = run_study(chosen, out, jobs, scheduler, device, progress=True)
+    failed, new = len(done.errors), len(done.pending)
+    took = _duration(time.perf_counter() - started)
+    reused = len(done.plan.jobs) - new
+    print(f"{counted(new - failed, 'run')} done, {reused:,} reused, {failed:,} failed, in {took}.")
+    retry = "The same command tries the failed runs again. " * bool(failed)
+    print(f"{retry}For the figures: cbhf report {shlex.quote(str(out))}")
+    return 1 if failed else 0
+
+
+def _dry_run(study: Any, out: Path | None, jobs: int | None) -> int:
+    from cbhf.data.wording import counted
+    from cbhf.study.plan import plan_of
+    from cbhf.study.progress import say
+    from cbhf.study.runner import Sweep, workers_for
+    from cbhf.study.timing import Estimate
+
+    cores, planned = workers_for(jobs, None).size, Sweep.of(plan_of(study), out)
+    for note in planned.plan.notes:
+        say(f"note: {note}")
+    print(planned.counts(), flush=True)
+    estimate = Estimate.of(planned)
+    for failure in estimate.failures:
+        say(f"a trial failed: {failure}")
+    shared = estimate.seconds / max(1, min(cores, len(planned.pending)))
+    alone = f" ({_duration(estimate.seconds)} on one)" * (cores > 1)
+    print(f"Estimated time: about {_duration(shared)} on {counted(cores, 'core')}{alone}.")
+    return 1 if estimate.failures else 0
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.1f} seconds"

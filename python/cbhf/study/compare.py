@@ -1,0 +1,165 @@
+"""The statistics of a report: means over seeds, picked thresholds and paired differences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+from scipy.special import stdtrit
+
+LEARNER = ["data", "learner"]
+SETTING = [*LEARNER, "method", "advice", "quality"]
+BEST = "entropy, best λ"
+ALONE = "no expert"
+
+value = pl.col("value")
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Finished runs by their role in a comparison, with the columns that `labelled` adds."""
+
+    every: pl.DataFrame
+    """All but the baselines."""
+    picked: pl.DataFrame
+    """Those whose gate can ask, with one entropy threshold for each seed where it can be picked."""
+    alone: pl.DataFrame
+    """Each agent with no expert."""
+    baselines: pl.DataFrame
+
+    @classmethod
+    def of(cls, results: pl.DataFrame, measure: str) -> Self:
+        """The runs of `results`, judged by the column `measure`."""
+        runs = labelled(results, measure)
+        every = runs.filter(~pl.col("baseline"))
+        alone = every.filter(~pl.col("asks")).unique(
+            [*LEARNER, "seed"], keep="first", maintain_order=True
+        )
+        details = [_where_varied(name, pl.col(name), LEARNER) for name in SETTING[2:]]
+        name = pl.concat_str("learner", *details, separator=", ", ignore_nulls=True)
+        baselines = runs.filter("baseline").with_columns(method=name)
+        picked = pick_thresholds(every.filter("asks"))
+        return cls(every, picked, alone.with_columns(method=pl.lit(ALONE)), baselines)
+
+    def of_learner(self, data: str, learner: str) -> Self:
+        """One agent's runs on one data set, and the baselines there."""
+        ours = (self.every, self.picked, self.alone)
+        every, picked, alone = (frame.filter(data=data, learner=learner) for frame in ours)
+        return type(self)(every, picked, alone, self.baselines.filter(data=data))
+
+
+def labelled(results: pl.DataFrame, measure: str) -> pl.DataFrame:
+    """Adds `value`, the `share` of rounds asked, and the names that a report groups by.
+
+    A `learner` is an agent, `advice` a feedback and `method` a gate. The first two take on any
+    other setting that varies among them, so that no mean is ever taken over anything but seeds.
+    """
+    extras = {
+        "preset": pl.format("{} preset", "preset"),
+        "rounds": pl.format("{} rounds", "rounds"),
+        "rewards": pl.col("rewards").replace("", None),
+    }
+    varied = [_where_varied(name, text, ["data", "agent"]) for name, text in extras.items()]
+    expert = pl.col("expert").str.replace(r"^simulated:[^,]*,?", "").replace("", None)
+    return results.with_columns(
+        learner=pl.concat_str("agent", *varied, separator=", ", ignore_nulls=True),
+        advice=pl.concat_str("feedback", expert, separator=", ", ignore_nulls=True),
+        method="gate",
+        value=measure,
+        share=pl.col("questions") / pl.col("rounds"),
+    )
+
+
+def pick_thresholds(runs: pl.DataFrame) -> pl.DataFrame:
+    """For each seed, keep the threshold that does best on the other seeds.
+
+    A seed has no say in its own pick, so luck in the search does not inflate what is reported.
+    With one threshold, or one seed, there is no pick, and each threshold keeps its own name.
+    """
+    group = [*LEARNER, "advice", "quality", pl.col("threshold").is_null()]
+    others = ((value.sum() - value) / (pl.len() - 1)).over(*group, "threshold").fill_nan(None)
+    can_pick = (pl.col("threshold").n_unique() > 1) & (pl.col("seed").n_unique() > 1)
+    # Rounding keeps a seed's own value from breaking a tie through the last bit of the sum.
+    rank = pl.col("others").round(12).rank("ordinal", descending=True).over(*group, "seed")
+    index = pl.col("index")
+    return (
+        runs.with_row_index()
+        .with_columns(others=others, can_pick=can_pick.over(*group))
+        .with_columns(index=pl.when("can_pick").then(index.min().over(*group)).otherwise(index))
+        .filter(~pl.col("can_pick") | (rank == 1))
+        .sort("index", "seed")
+        .with_columns(method=pl.when("can_pick").then(pl.lit(BEST)).otherwise("method"))
+        .drop("index", "others", "can_pick")
+    )
+
+
+def at_best_quality(runs: pl.DataFrame) -> pl.DataFrame:
+    """The runs with the best expert that each gate and feedback had."""
+    quality = pl.col("quality")
+    return runs.filter(quality.eq_missing(quality.max().over(SETTING[:-1])))
+
+
+def means(runs: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """The `mean` and `sd` of the value over the seeds, and the mean share of `questions`."""
+    return runs.group_by(by, maintain_order=True).agg(
+        mean=value.mean(),
+        sd=value.std(),
+        questions=pl.col("share").mean(),
+        seeds=pl.len(),
+        gates=pl.col("gate").unique().sort().str.join(" "),
+    )
+
+
+def paired(ours: pl.DataFrame, theirs: pl.DataFrame, on: Sequence[str]) -> pl.DataFrame:
+    """Each setting of `ours` less each of `theirs` that shares `on`, seed by seed.
+
+    `low` and `high` bound the 95% Student's t interval of the mean `difference`; one seed gives
+    none. `theirs` is named by its column `against`.
+    """
+    other = theirs.select(*on, "seed", "against", their_value=value, their_share="share")
+    pairs = ours.join(other, on=[*on, "seed"], nulls_equal=True, maintain_order="left_right")
+    difference = value - pl.col("their_value")
+    table = pairs.group_by(*SETTING, "against", maintain_order=True).agg(
+        difference=difference.mean(),
+        error=difference.std() / pl.len().sqrt(),
+        questions=pl.col("share").mean(),
+        their_questions=pl.col("their_share").mean(),
+        seeds=pl.len(),
+    )
+    t = pl.Series(stdtrit(table["seeds"].to_numpy() - 1.0, 0.975), nan_to_null=True)
+    middle, reach = pl.col("difference"), t * table["error"]
+    table = table.with_columns(low=middle - reach, high=middle + reach)
+    sizes = ["difference", "low", "high", "questions", "their_questions", "seeds"]
+    return table.select(*SETTING, "against", *sizes)
+
+
+def against_baselines(runs: Runs) -> pl.DataFrame:
+    """Each setting against its own agent with no expert, and against each baseline."""
+    rivals = [(runs.alone, LEARNER), (runs.baselines, ["data"])]
+    tables = [paired(runs.picked, x.with_columns(against="method"), on) for x, on in rivals]
+    return _in_order(pl.concat(tables), runs.picked)
+
+
+def between(runs: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Settings that differ in `column` alone, each pair once."""
+    pairs = paired(runs, runs.with_columns(against=column), [x for x in SETTING if x != column])
+    order = pl.Enum(runs[column].unique(maintain_order=True))
+    return pairs.filter(pl.col(column).cast(order) < pl.col("against").cast(order))
+
+
+def against_worst_expert(runs: pl.DataFrame) -> pl.DataFrame:
+    """The best expert of each gate and feedback against its worst."""
+    quality, group = pl.col("quality"), SETTING[:-1]
+    several = runs.filter(quality.drop_nulls().n_unique().over(group) > 1)
+    worst = several.filter(quality == quality.min().over(group))
+    named = worst.with_columns(against=pl.format("q = {}", quality))
+    return paired(at_best_quality(several), named, group)
+
+
+def _in_order(table: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+    settings = runs.select(SETTING).unique(maintain_order=True)
+    return settings.join(table, on=SETTING, nulls_equal=True, maintain_order="left_right")
+
+
+def _where_varied(column: str, text: pl.Expr, among: Sequence[str]) -> pl.Expr:
+    return pl.when(pl.col(column).n_unique().over(among) > 1).then(text.cast(pl.String))

@@ -1,0 +1,140 @@
+"""One run of a study, and what is kept of it. This is all that a worker does."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cbhf import __version__
+from cbhf.data.dataset import Dataset
+from cbhf.neural.stack import plan_stacks, simulate_stack
+from cbhf.simulation import Rewards, Run, simulate, split
+from cbhf.study.parts import RESOLVERS, Part
+from cbhf.study.sources import install
+
+CURVE_POINTS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The arguments of one simulation. Jobs with one `key` give one result."""
+
+    key: str
+    checksum: str
+    """Of the data."""
+    agent: Part
+    gate: Part
+    feedback: Part
+    expert: Part
+    rewards: Rewards
+    rounds: int
+    evaluations: int
+    seed: int
+
+    @property
+    def parts(self) -> tuple[Part, Part, Part, Part]:
+        """In the order that `simulate` takes them."""
+        return self.agent, self.gate, self.feedback, self.expert
+
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments of `simulate`."""
+        every = -(-self.rounds // self.evaluations) if self.evaluations else None
+        parts = {kind: part.spec() for kind, part in zip(RESOLVERS, self.parts, strict=True)}
+        plan = {"rounds": self.rounds, "rewards": self.rewards, "evaluate_every": every}
+        return {**parts, **plan, "seed": self.seed}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What a worker is handed: one job, or several that a `device` trains as a stack."""
+
+    jobs: Sequence[Job]
+    device: str | None = None
+    version: str = __version__
+
+    @property
+    def checksum(self) -> str:
+        """Of the data that all its jobs share."""
+        return self.jobs[0].checksum
+
+    def failed(self, error: str) -> list["Outcome"]:
+        """The same error for every job."""
+        return [Outcome(job.key, error=error) for job in self.jobs]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run's measures, or why there are none."""
+
+    key: str
+    measures: dict[str, Any] | None = None
+    error: str | None = None
+
+
+def work(batch: Batch, data: Dataset) -> list[Outcome]:
+    """Run a batch, in as many stacks as the device's memory calls for."""
+    if batch.version != __version__:
+        return batch.failed(f"the worker has cbhf {__version__}, not {batch.version}")
+    install({name: x for job in batch.jobs for part in job.parts for name, x in part.files.items()})
+    if batch.device is None:
+        return _attempt(batch, data)
+    groups = plan_stacks(data, [job.arguments() for job in batch.jobs], batch.device)
+    stacks = [replace(batch, jobs=[batch.jobs[place] for place in group]) for group in groups]
+    return [outcome for stack in stacks for outcome in _attempt(stack, data)]
+
+
+def _attempt(batch: Batch, data: Dataset) -> list[Outcome]:
+    """A stack that fails is halved, until it fits or the fault lies with one job."""
+    started = time.perf_counter()
+    try:
+        given = [job.arguments() for job in batch.jobs]
+        if batch.device is None:
+            runs = [simulate(data, **given[0])]
+        else:
+            runs = simulate_stack(data, given, batch.device)
+    except (Exception, SystemExit) as error:
+        if len(batch.jobs) == 1:
+            return batch.failed(reason(error))
+    else:
+        seconds = (time.perf_counter() - started) / len(runs)
+        where = {"device": batch.device or "cpu", "wall_seconds": seconds}
+        pairs = zip(batch.jobs, runs, strict=True)
+        return [Outcome(job.key, _measures(run, job.seed) | where) for job, run in pairs]
+    halves = batch.jobs[: len(batch.jobs) // 2], batch.jobs[len(batch.jobs) // 2 :]
+    return [outcome for half in halves for outcome in _attempt(replace(batch, jobs=half), data)]
+
+
+def reason(error: BaseException) -> str:
+    """An exception in one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())
+
+
+def _measures(run: Run, seed: int) -> dict[str, Any]:
+    """The summary, with running totals at rounds that suit a linear and a logarithmic axis."""
+    rounds = run.summary["rounds"]
+    even = np.linspace(0, rounds, CURVE_POINTS + 1)
+    early = np.geomspace(min(10, rounds), rounds, CURVE_POINTS)
+    marks = np.unique(np.concatenate([even, early]).round().astype(np.int64))
+    asked, regret = run.columns["asked"], run.columns["regret"]
+
+    def total(values: Any) -> list[int]:
+        sums = np.add.reduceat(values, marks[:-1], dtype=np.int64)
+        return [*map(int, sums.cumsum())]
+
+    held_out = split(run.data, seed)[2].labels
+    scored, greedy, sampled = ([point[at] for point in run._curve] for at in range(3))
+    return run.summary | {
+        "held_out_sampled": sampled[-1] if sampled else None,
+        "held_out_best": np.diff(held_out.indptr).astype(bool).mean()
+        if held_out.shape[0]
+        else None,
+        "curve_round": marks[1:].tolist(),
+        "curve_questions": total(asked),
+        "curve_regret_asked": total(regret * asked),
+        "curve_regret_unasked": total(regret * ~asked),
+        "evaluation_round": scored,
+        "evaluation_greedy": greedy,
+        "evaluation_sampled": sampled,
+    }

@@ -1,0 +1,80 @@
+"""A part of a study: some of its data sets, agents or grids, with fewer rounds or seeds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypedDict, Unpack
+
+from cbhf.arguments import count
+from cbhf.data.wording import quoted, some
+from cbhf.recipe import describe
+from cbhf.study.spec import Study, StudyLike, load, relocated
+
+Names = str | Sequence[str]
+
+
+class Narrowing(TypedDict, total=False):
+    """What to keep of a study."""
+
+    data: Names
+    """Data sets. "bibtex=PATH" also reads that one from a local file or folder."""
+    agent: Names
+    """Agents, each by its whole string or by its name, whatever its settings."""
+    grid: Names
+    rounds: int | None
+    """No run is longer than this."""
+    seeds: int | None
+    """The first so many seeds of each grid."""
+
+
+def narrowed(given: StudyLike, **only: Unpack[Narrowing]) -> Study:
+    """The study, less all that `only` leaves out."""
+    if unknown := only.keys() - Narrowing.__annotations__.keys():
+        raise TypeError(f"there is no argument {unknown.pop()!r}")
+    study = load(given)
+    known = list(dict.fromkeys(name for grid in study.grids.values() for name in grid.data))
+    data = []
+    for item in _items(only.get("data", ()), known):
+        name, _, path = (item, "", "") if item in known else item.partition("=")
+        for found in (found_names := _chosen("data", [name], known)):
+            study = relocated(study, found, path) if path else study
+        data += found_names
+    labels = [_label(agent) for grid in study.grids.values() for agent in grid.agent]
+    agents = _chosen("agent", _items(only.get("agent", ()), labels), labels)
+    names = _chosen("grid", _items(only.get("grid", ()), study.grids), study.grids)
+    seeds, rounds = only.get("seeds"), only.get("rounds")
+    grids = {
+        name: replace(
+            grid,
+            data=[each for each in grid.data if each in (data or known)],
+            agent=[each for each in grid.agent if _label(each) in agents],
+            seeds=grid.seeds[: None if seeds is None else count("seeds", seeds)],
+        )
+        for name, grid in study.grids.items()
+        if name in names
+    }
+    if not (grids := {name: grid for name, grid in grids.items() if len(grid)}):
+        raise ValueError("no run of the study has that data, agent and grid together")
+    most = None if rounds is None else count("rounds", rounds)
+    return replace(study, grids=grids, most_rounds=most)
+
+
+def _label(agent: object) -> str:
+    return agent if isinstance(agent, str) else getattr(agent, "__name__", describe(agent))
+
+
+def _items(names: Names, known: Iterable[str]) -> list[str]:
+    """Names may also come in one string, with commas."""
+    items = [names] if isinstance(names, str) else list(names)
+    whole = {item for item in items if item in known or "=" in item}
+    return [part for item in items for part in ([item] if item in whole else item.split(","))]
+
+
+def _chosen(kind: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]:
+    """Those of `known` that are wanted; all if none is."""
+    names, chosen = list(dict.fromkeys(known)), []
+    for want in wanted:
+        start = f"{want.strip().lower()}:"
+        if not (found := [name for name in names if f"{name.lower()}:".startswith(start)]):
+            raise ValueError(f"{kind}: the study has no {quoted(want)}; it has {some(names)}")
+        chosen += found
+    return chosen or names

@@ -1,0 +1,79 @@
+"""A report as one HTML page, which loads nothing and runs no script."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from html import escape
+from itertools import groupby
+
+from cbhf.study.figures import Drawn
+from cbhf.study.tables import Bold, Table
+
+MOST_ROWS = 2000
+FOLDED_FROM = 40
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff; margin: 0 auto;
+       max-width: 74rem; padding: 1.5rem 1.25rem 4rem }
+h1 { font-size: 1.7rem; line-height: 1.2 }
+h2 { font-size: 1.2rem; margin: 2.5rem 0 .25rem; border-top: 1px solid #d8dde3; padding-top: 1rem }
+p, li { max-width: 52rem }
+nav { columns: 17rem } nav a { display: block } a { color: #0a5fa5 }
+.caption, figcaption { color: #555e68 } figcaption { font-size: .8rem }
+figure { margin: 1rem 0 1.5rem } img { max-width: 100%; height: auto }
+.wide { overflow: auto; max-height: 85vh } summary { cursor: pointer; color: #0a5fa5 }
+table { border-collapse: collapse; font-size: .82rem; font-variant-numeric: tabular-nums }
+th, td { padding: .2rem .6rem; white-space: nowrap; text-align: left }
+.number { text-align: right }
+th { position: sticky; top: 0; background: #fff; box-shadow: 0 1px #1b1f24 }
+tbody tr:nth-child(even) { background: #f4f6f8 }
+"""
+
+
+def page(
+    title: str, facts: Sequence[str], figures: Sequence[Drawn], tables: Sequence[Table]
+) -> str:
+    """The whole page. `facts` say what was run."""
+    sections = [
+        (kind.name, kind.title, kind.caption, "".join(map(_figure, drawn)))
+        for kind, drawn in groupby(figures, lambda figure: figure.kind)
+    ]
+    sections += [(x.name, x.title, x.caption, "".join(_table(x))) for x in tables]
+    lines = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1><ul>",
+        *(f"<li>{escape(fact)}</li>" for fact in facts),
+        "</ul><nav>",
+        *(f'<a href="#{name}">{heading}</a>' for name, heading, _, _ in sections),
+        "</nav>",
+        *(
+            f'<h2 id="{name}">{heading}</h2><p class="caption">{escape(caption)}</p>{body}'
+            for name, heading, caption, body in sections
+        ),
+        "</html>",
+    ]
+    return "\n".join(lines)
+
+
+def _figure(figure: Drawn) -> str:
+    source = f"data:image/png;base64,{base64.b64encode(figure.png).decode()}"
+    width = int.from_bytes(figure.png[16:20], "big") * 2 // 3
+    about = escape(f"{figure.kind.title}: {figure.data}")
+    image = f'<img alt="{about}" width="{width}" src="{source}">'
+    return f"<figure>{image}<figcaption>figures/{figure.name}.pdf</figcaption></figure>\n"
+
+
+def _table(table: Table) -> Iterator[str]:
+    def row(cells: Sequence[str], tag: str) -> str:
+        texts = (f"<b>{escape(x)}</b>" if isinstance(x, Bold) else escape(x) for x in cells)
+        kinds = [""] * table.labels + [' class="number"'] * len(cells)
+        inner = (f"<{tag}{kind}>{text}</{tag}>" for kind, text in zip(kinds, texts, strict=False))
+        return f"<tr>{''.join(inner)}</tr>\n"
+
+    size = len(table.rows)
+    shown = f"{size:,} rows" if size <= MOST_ROWS else f"The first {MOST_ROWS:,} of {size:,} rows"
+    yield f"<details{' open' * (size < FOLDED_FROM or table.name.startswith('table'))}>"
+    yield f"<summary>{shown}, from tables/{table.name}.csv</summary>"
+    yield f'<div class="wide"><table><thead>{row(table.header, "th")}</thead><tbody>'
+    yield from (row(cells, "td") for cells in table.rows[:MOST_ROWS])
+    yield "</tbody></table></div></details>"

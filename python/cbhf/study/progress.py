@@ -1,0 +1,56 @@
+"""A sweep as it is shown on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from cbhf.data.wording import counted
+from cbhf.study.job import Outcome
+
+if TYPE_CHECKING:
+    from cbhf.study.runner import Sweep
+
+MOST_FAILURES = 20
+
+
+def say(line: str) -> None:
+    """Print a line in which no character of the user's can act on the terminal."""
+    print("".join(x if x.isprintable() else ascii(x)[1:-1] for x in line), file=sys.stderr)
+
+
+@contextmanager
+def shown(sweep: "Sweep", workers: int) -> Iterator[Callable[[Sequence[Outcome]], None]]:
+    """Print the counts, and give what advances a bar and prints failures as they come."""
+    for note in sweep.plan.notes:
+        say(f"note: {note}")
+    say(sweep.counts() + f" on {counted(workers, 'worker')}" * bool(sweep.pending))
+    if not workers:
+        say("Waiting for a worker to join the scheduler.")
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        "runs",
+        TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    bar = Progress(
+        *columns, console=Console(stderr=True), disable=not sweep.pending, speed_estimate_period=600
+    )
+    task, failed = bar.add_task("", total=len(sweep.pending)), 0
+
+    def advance(outcomes: Sequence[Outcome]) -> None:
+        nonlocal failed
+        bar.advance(task, len(outcomes))
+        for outcome in outcomes:
+            if outcome.error and (failed := failed + 1) <= MOST_FAILURES:
+                say(f"failed: {sweep.described(outcome.key, outcome.error)}")
+
+    try:
+        with bar:
+            yield advance
+    except KeyboardInterrupt:
+        say("Stopped. The finished runs are kept, and the same command goes on from here.")
+        raise

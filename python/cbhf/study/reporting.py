@@ -1,0 +1,88 @@
+"""A report: from a results folder to its page, figures and tables."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from cbhf.arguments import choice
+from cbhf.atomic import replacing
+from cbhf.data.wording import counted
+from cbhf.service.sheets import write_table
+from cbhf.study.compare import BEST, LEARNER, Runs
+from cbhf.study.figures import MOST_AGENTS, figures
+from cbhf.study.page import page
+from cbhf.study.spec import MEASURES
+from cbhf.study.store import Store
+from cbhf.study.tables import tables
+
+
+def write_report(store: Store, out: str | os.PathLike[str] | None, measure: str | None) -> Path:
+    """Write report.html, figures/ and tables/, and give the page's path."""
+    points, outdated = store.current()
+    latest = points.sort("swept").row(-1, named=True)
+    measure = measure or latest["measure"]
+    choice("measure", measure, MEASURES)
+    planned = store.measured(points)
+    if not len(finished := planned.drop_nulls("questions")):
+        raise ValueError(f"{store.path}: no run of its study has finished")
+    if lacking := finished.filter(pl.col(measure).is_null())["data"].to_list():
+        remedy = "Sweep with evaluations = 1, or choose" if "sampled" in measure else "Choose"
+        raise ValueError(f"measure: runs on {lacking[0]} have no {measure}. {remedy} another")
+    # A study of baselines alone has nothing to hold them against.
+    finished = finished.with_columns(pl.col("baseline") & ~pl.col("baseline").all().over("data"))
+
+    runs = Runs.of(finished, measure)
+    drawn, tabled = list(figures(runs, measure)), list(tables(runs, measure))
+    facts = list(_facts(runs, planned, outdated, measure))
+    files = {"report.html": page(latest["title"], facts, drawn, tabled).encode()}
+    files |= {
+        f"figures/{x.name}.{form}": getattr(x, form) for x in drawn for form in ("png", "pdf")
+    }
+    files |= {f"tables/{table.name}.tex": table.latex().encode() for table in tabled}
+    sheets = {f"tables/{table.name}.csv": table.numbers for table in tabled}
+
+    folder = store.path if out is None else Path(out).expanduser()
+    for name in ("figures", "tables"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for name, numbers in sheets.items():
+        write_table(numbers, folder / name)
+    for name, content in files.items():
+        with replacing(folder / name) as draft:
+            draft.write_bytes(content)
+    _remove_outdated(folder, {*files, *sheets})
+    return folder / "report.html"
+
+
+def _facts(runs: Runs, planned: pl.DataFrame, outdated: int, measure: str) -> Iterator[str]:
+    finished = planned.drop_nulls("questions")
+    size = counted(finished["key"].n_unique(), "distinct run")
+    yield f"{size}, by cbhf {finished['version'][0]}. The measure is {MEASURES[measure]}."
+    for (name,), some in finished.group_by("data", maintain_order=True):
+        lengths = " or ".join(f"{rounds:,}" for rounds in some["rounds"].unique().sort())
+        about = f"{some['actions'][0]:,} actions, checksum {some['checksum'][0][:12]}"
+        yield f"{name} ({about}): {lengths} rounds, {counted(some['seed'].n_unique(), 'seed')}."
+    if BEST in runs.picked["method"]:
+        yield (
+            f'"{BEST}" is, for each seed, the threshold that did best on the other seeds, among '
+            "those that can ask."
+        )
+    if missing := planned["key"].n_unique() - finished["key"].n_unique():
+        yield f"Missing: {counted(missing, 'planned run')}, unfinished or failed."
+    if outdated:
+        reason = "a later sweep had other data, code or rounds"
+        yield f"Left out: {counted(outdated, 'earlier run')}, because {reason}."
+    if (runs.every.select(LEARNER).unique()["data"].unique_counts() > MOST_AGENTS).any():
+        yield f"The figures show the first {MOST_AGENTS} agents of a data set, and the tables all."
+
+
+def _remove_outdated(folder: Path, written: set[str]) -> None:
+    """Remove what the last report wrote and this one did not, and nothing else."""
+    listing = folder / ".report-files"
+    before = listing.read_text().splitlines() if listing.exists() else []
+    for path in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
+        if (name := path.relative_to(folder).as_posix()) in before and name not in written:
+            path.unlink()
+    with replacing(listing) as draft:
+        draft.write_text("\n".join(["# version 1", *sorted(written), ""]))

@@ -1,0 +1,264 @@
+"""A study as it is written: a TOML file or a mapping, checked key by key."""
+
+import difflib
+import inspect
+import os
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from cbhf.arguments import choice, count
+from cbhf.data.catalogue import CATALOGUE, open_data
+from cbhf.data.dataset import Dataset
+from cbhf.data.read import read
+from cbhf.data.wording import quoted
+from cbhf.simulation import MAX_ROUNDS, Rewards
+from cbhf.study.parts import RESOLVERS
+
+StudyLike = str | os.PathLike[str] | Mapping[str, Any]
+"""A TOML file, "paper", or a mapping with the keys of such a file."""
+
+VERSION = 1
+MAX_POINTS = 1_000_000
+MEASURES = {
+    "held_out": "held-out reward, greedy",
+    "held_out_sampled": "held-out reward, sampled",
+    "reward": "online reward",
+}
+_DEFAULTS = {
+    "data": None,
+    "agent": "softmax",
+    "gate": "budget",
+    "feedback": None,
+    "expert": 0.9,
+    "rewards": {},
+    "rounds": None,
+    "seeds": 5,
+    "evaluations": 0,
+    "preset": None,
+    "baseline": False,
+}
+_STUDY_KEYS = ("version", "extends", "title", "measure", "source", "grid", *_DEFAULTS)
+_READ_KEYS = [*inspect.signature(read).parameters][1:-1]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A name of the catalogue or a path, with the options of `cbhf.read`."""
+
+    path: str
+    options: Mapping[str, Any]
+
+    def open(self) -> Dataset:
+        """Read it."""
+        return open_data(self.path, **self.options)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every combination of these values is a point of the study."""
+
+    data: Sequence[str]
+    agent: Sequence[Any]
+    gate: Sequence[Any]
+    feedback: Sequence[Any]
+    expert: Sequence[Any]
+    rewards: Sequence[Rewards]
+    rounds: Sequence[int | None]
+    seeds: Sequence[int]
+    evaluations: int
+    preset: str | None
+    baseline: bool
+
+    def __len__(self) -> int:
+        return prod(len(axis) for axis in vars(self).values() if isinstance(axis, list | range))
+
+
+@dataclass(frozen=True)
+class Study:
+    """Grids by name, and where their data sets and the user's own modules lie."""
+
+    title: str
+    measure: str
+    grids: Mapping[str, Grid]
+    sources: Mapping[str, Source | Dataset]
+    folders: Sequence[Path]
+    most_rounds: int | None = None
+
+
+def load(study: StudyLike) -> Study:
+    """The study, with what it extends. A wrong key is refused by name."""
+    keys, folders = _layered(study, Path(), [])
+    sources, grids = keys.pop("source"), {}
+    title, measure = str(keys.pop("title")), keys.pop("measure", "held_out")
+    choice("measure", measure, MEASURES)
+    for name, own in (keys.pop("grid") or {"main": {}}).items():
+        try:
+            grids[name] = _grid(_DEFAULTS | keys | own, sources)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"grid.{name}: {error}" if own else str(error)) from None
+        if measure == "held_out_sampled" and not grids[name].evaluations:
+            raise ValueError('measure "held_out_sampled" needs evaluations of at least 1')
+    if (size := sum(map(len, grids.values()))) > MAX_POINTS:
+        raise ValueError(f"the study has {size:,} points; the most is {MAX_POINTS:,}")
+    return Study(title, measure, grids, sources, folders)
+
+
+def relocated(study: Study, name: str, path: str) -> Study:
+    """The study with the data set `name` read from `path`."""
+    known = study.sources.get(name)
+    source = Source(os.path.abspath(Path(path).expanduser()), {})  # noqa: PTH100
+    if isinstance(known, Source):
+        source = replace(source, options=known.options)
+    return replace(study, sources={**study.sources, name: source})
+
+
+def _layered(
+    study: StudyLike, folder: Path, chain: list[Path]
+) -> tuple[dict[str, Any], list[Path]]:
+    """The keys of a study over those of the one it extends, and the folders of their files."""
+    if isinstance(study, Mapping):
+        keys, where = {"title": "Study", **study}, "study"
+    elif isinstance(study, str | os.PathLike):
+        packaged = study == "paper"
+        path = Path(__file__).with_name("paper.toml") if packaged else folder / _home(study)
+        if path.resolve() in chain:
+            raise ValueError(f"{path}: extends itself")
+        keys, where, folder = {"title": path.stem, **_parsed(path)}, str(path), path.parent
+        chain = [*chain, path.resolve()]
+    else:
+        raise TypeError(f'study must be a TOML file, "paper" or a mapping, not {study!r:.60}')
+
+    _refuse_unknown(keys, _STUDY_KEYS, where)
+    if (version := keys.pop("version", VERSION)) != VERSION:
+        raise ValueError(f"{where}: has version {version!r}; this cbhf reads version {VERSION}")
+    grids, sources = keys.pop("grid", {}), keys.pop("source", {})
+    tables = isinstance(grids, Mapping) and all(isinstance(x, Mapping) for x in grids.values())
+    if not (tables and isinstance(sources, Mapping)):
+        raise ValueError(f"{where}: give each grid or source a name: [grid.NAME], [source.NAME]")
+
+    merged: dict[str, Any] = {"grid": {}, "source": {}}
+    folders: list[Path] = []
+    if "extends" in keys:
+        merged, folders = _layered(keys.pop("extends"), folder, chain)
+    for name, grid in grids.items():
+        _refuse_unknown(grid, _DEFAULTS, f"{where}, grid.{name}")
+        merged["grid"][name] = {**merged["grid"].get(name, {}), **grid}
+    for name, source in sources.items():
+        merged["source"][name] = _source(source, folder, f"{where}, source.{name}")
+    for table in (keys, *grids.values()):
+        for name in _listed(table.get("data")):
+            if isinstance(name, str | os.PathLike):
+                merged["source"].setdefault(str(name), _source(name, folder, where))
+    return merged | keys, [folder.resolve(), *folders]
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise FileNotFoundError(f'{path}: no such study file, and not "paper"')
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path}: is not TOML in UTF-8: {error}") from None
+
+
+def _refuse_unknown(keys: Collection[str], known: Collection[str], where: str) -> None:
+    for key in keys:
+        if key not in known:
+            near = difflib.get_close_matches(str(key).lower(), known, 1)
+            hint = f'did you mean "{near[0]}"?' if near else f"the keys are {', '.join(known)}"
+            raise ValueError(f"{where}: there is no key {quoted(key)}; {hint}")
+
+
+def _home(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser()
+
+
+def _source(given: Any, folder: Path, where: str) -> Source | Dataset:
+    if isinstance(given, Dataset):
+        return given
+    options = dict(given) if isinstance(given, Mapping) else {"path": given}
+    _refuse_unknown(options, ["path", *_READ_KEYS], where)
+    if not isinstance(path := options.pop("path", None), str | os.PathLike):
+        raise ValueError(f"{where}: path must be a file, a folder or a name of the catalogue")
+    if isinstance(options.get("test"), str):
+        options["test"] = folder / _home(options["test"])
+    if str(label := options.get("label")).lower().endswith(".xml"):
+        options["label"] = str(folder / _home(str(label)))
+    local = folder / _home(path)
+    by_name = isinstance(path, str) and (path.lower() in CATALOGUE or not local.exists())
+    if by_name and not local.is_file() and path == local.stem:
+        return Source(str(path), options)
+    return Source(os.path.abspath(local), options)  # noqa: PTH100
+
+
+def _grid(keys: dict[str, Any], sources: dict[str, Source | Dataset]) -> Grid:
+    if keys["data"] is None:
+        raise ValueError('data is missing: name a data set or a file, as in data = "demo"')
+    for key, value in keys.items():
+        if not _listed(value):
+            raise ValueError(f"{key} is an empty list")
+    if not isinstance(seeds := keys["seeds"], list | tuple | range):
+        seeds = range(count("seeds", seeds, 1, MAX_POINTS))
+    choice("preset", keys["preset"], [None, "paper"])
+    choice("baseline", keys["baseline"], [True, False])
+    rewards = []
+    for table in _listed(keys["rewards"]):
+        if not isinstance(table, Mapping | Rewards):
+            raise TypeError(f"rewards must be a table, such as {{delay = 50}}, not {table!r}")
+        settings = vars(table) if isinstance(table, Rewards) else table
+        _refuse_unknown(settings, vars(Rewards()), "rewards")
+        rewards += [Rewards(**each) for each in _combinations(settings)]
+    lengths = _listed(keys["rounds"])
+    return Grid(
+        data=[_named(data, sources) for data in _listed(keys["data"])],
+        **{kind: _parts(kind, keys[kind]) for kind in RESOLVERS},
+        rewards=rewards,
+        rounds=[None if n is None else count("rounds", n, 1, MAX_ROUNDS) for n in lengths],
+        seeds=[count("seeds", seed, 0, 2**63 - 1) for seed in seeds],
+        evaluations=count("evaluations", keys["evaluations"], 0, 10_000),
+        preset=keys["preset"],
+        baseline=bool(keys["baseline"]),
+    )
+
+
+def _named(data: Any, sources: dict[str, Source | Dataset]) -> str:
+    if isinstance(data, str | os.PathLike):
+        return str(data)
+    if not isinstance(data, Dataset):
+        hint = "give a file's options under [source.NAME]"
+        raise TypeError(f"data must be a name, a path or a Dataset, not {data!r:.60}; {hint}")
+    if sources.setdefault(data.name, data) is not data:
+        raise ValueError(f"data: two data sets are called {quoted(data.name)}")
+    return data.name
+
+
+def _parts(kind: str, given: Any) -> list[Any]:
+    """A table such as {name = "entropy", threshold = [1, 2]} stands for a string a combination."""
+    parts = []
+    for part in _listed(given):
+        if not isinstance(part, Mapping):
+            parts.append(part)
+            continue
+        if "name" not in part:
+            raise ValueError(f'{kind}: a table of settings needs a "name"')
+        for settings in _combinations(part):
+            name = settings.pop("name")
+            tail = ",".join(f"{key}={value}" for key, value in settings.items())
+            parts.append(f"{name}:{tail}" if tail else name)
+    return parts
+
+
+def _combinations(table: Mapping[str, Any]) -> list[dict[str, Any]]:
+    axes = [_listed(value) for value in table.values()]
+    if not 0 < (size := prod(map(len, axes))) <= MAX_POINTS:
+        raise ValueError(f"{', '.join(table)}: {size:,} combinations; give 1 to {MAX_POINTS:,}")
+    return [dict(zip(table, values, strict=True)) for values in product(*axes)]
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]

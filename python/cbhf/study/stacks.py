@@ -1,0 +1,34 @@
+"""Jobs in the order in which they run, with those of the policy agents stacked for a GPU."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from cbhf.data.dataset import Dataset
+from cbhf.neural.recipes import PolicyRecipe, check_device
+from cbhf.neural.stack import MOST_RUNS, plan_stacks
+from cbhf.study.job import Batch, Job
+
+
+def batches_of(
+    jobs: Sequence[Job], data: Mapping[str, Dataset], device: str, *, local: bool
+) -> list[Batch]:
+    """One data set after another, and in each one seed after another, the longest runs first.
+
+    The worker cuts a stack further, to the memory of its own device.
+    """
+    check_device(device)
+    if local and device != "cpu":
+        plan_stacks(next(iter(data.values())), [], device)  # It refuses a device that is absent.
+    places = {checksum: place for place, checksum in enumerate(data)}
+    singles, alike = [], defaultdict(list)
+    for job in sorted(jobs, key=lambda job: (places[job.checksum], job.seed, -job.rounds)):
+        if device != "cpu" and isinstance(job.agent.recipe, PolicyRecipe):
+            shared = job.checksum, job.agent.identity, job.rounds, job.evaluations, job.rewards
+            alike[shared].append(job)
+        else:
+            singles.append(Batch([job]))
+    stacks = []
+    for group in alike.values():
+        size = -(-len(group) // -(-len(group) // MOST_RUNS))
+        stacks += [Batch(group[at : at + size], device) for at in range(0, len(group), size)]
+    return stacks + singles

@@ -1,0 +1,127 @@
+"""A results folder. `runs/` holds what was measured, and `plans/` what each sweep asked for.
+
+Files are only ever added, each whole or not at all, so sweeps can share a folder, and folders can
+be copied into one another.
+"""
+
+import os
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from cbhf.atomic import replacing
+from cbhf.study.sources import digest
+
+FORMAT = 1
+
+SETTINGS = pl.Schema(
+    {
+        **dict.fromkeys(["data", "agent", "gate", "feedback", "expert"], pl.String()),
+        **dict.fromkeys(["threshold", "quality"], pl.Float64()),
+        **dict.fromkeys(["seed", "rounds", "evaluations", "actions"], pl.Int64()),
+        **dict.fromkeys(["asks", "baseline"], pl.Boolean()),
+        **dict.fromkeys(["preset", "rewards", "checksum", "version", "key"], pl.String()),
+        "sources": pl.List(pl.String),
+    }
+)
+_TOTALS = ("reward", "held_out", "held_out_sampled", "held_out_best", "regret", "regret_asked")
+_TIMES = ("seconds", "rounds_per_second", "wall_seconds")
+_COUNTS = ("round", "questions", "regret_asked", "regret_unasked")
+MEASURES = pl.Schema(
+    {
+        "questions": pl.Int64(),
+        **dict.fromkeys([*_TOTALS, "regret_unasked", *_TIMES], pl.Float64()),
+        "window": pl.Int64(),
+        "device": pl.String(),
+        **{f"curve_{name}": pl.List(pl.Int64) for name in _COUNTS},
+        "evaluation_round": pl.List(pl.Int64),
+        **dict.fromkeys(["evaluation_greedy", "evaluation_sampled"], pl.List(pl.Float64)),
+    }
+)
+_LEARNER = ["data", "agent", "preset"]
+_POINT = [*_LEARNER, "rewards", "rounds", "gate", "feedback", "expert", "seed"]
+
+
+class Store:
+    """The results folder at `path`, which need not exist yet."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        if self.path.exists() and not self.path.is_dir():
+            raise NotADirectoryError(f"{path}: is a file, not a folder of results")
+
+    def keys(self) -> set[str]:
+        """Of the finished runs."""
+        return {key for frame in self._read("runs", ["key"]) for key in frame["key"]}
+
+    def add_plan(self, points: Sequence[Mapping[str, Any]], title: str, measure: str) -> None:
+        """Note that a sweep of these points begins."""
+        name = digest(repr([tuple(point[key] for key in _POINT) for point in points]).encode())
+        about = {"title": pl.lit(title), "measure": pl.lit(measure), "swept": time.time_ns()}
+        self._write("plans", name, pl.DataFrame(points, SETTINGS).with_columns(**about))
+
+    def add_runs(self, runs: Sequence[Mapping[str, Any]]) -> None:
+        """Keep these runs, each with its settings and measures."""
+        frame = pl.DataFrame(runs, pl.Schema(SETTINGS | MEASURES))
+        self._write("runs", secrets.token_hex(8), frame)
+
+    def measured(self, points: pl.DataFrame) -> pl.DataFrame:
+        """The points with the measures of their runs, which are null where there is none."""
+        empty = pl.DataFrame(schema={"key": pl.String, **MEASURES})
+        runs = pl.concat([empty, *self._read("runs", empty.columns)]).unique("key")
+        return points.join(runs, on="key", how="left", maintain_order="left")
+
+    def current(self) -> tuple[pl.DataFrame, int]:
+        """The points of every sweep but those that a later one outdates, and how many those are.
+
+        The latest sweep to name a data set or a source file says which version of it counts, and
+        the latest to run an agent on a data set says for how many rounds.
+        """
+        if not (plans := self._read("plans")):
+            raise FileNotFoundError(f"{self.path}: holds no study; make one with cbhf sweep")
+        points = pl.concat(plans).sort("swept", maintain_order=True).with_row_index()
+        swept = pl.col("swept")
+
+        def latest(what: list[str], of: list[str]) -> pl.Expr:
+            return swept.max().over([*of, *what]) == swept.max().over(of or pl.lit(0))
+
+        outdated = (
+            points.select("index", "swept", source="sources")
+            .explode("source")
+            .drop_nulls()
+            .with_columns(file=pl.col("source").str.split("=").list.first())
+            .filter(~latest(["source"], ["file"]))
+        )
+        kept = points.filter(
+            latest(["version"], []),
+            latest(["checksum"], ["data"]),
+            latest(["rounds", "evaluations"], _LEARNER),
+            ~pl.col("index").is_in(outdated["index"].implode()),
+        )
+        left_out = points.join(kept, on="key", how="anti")["key"].n_unique()
+        # A point keeps the place at which it was first asked for.
+        kept = kept.group_by(_POINT, maintain_order=True).last()
+        return kept.select(*SETTINGS, "title", "measure", "swept"), left_out
+
+    def _read(self, kind: str, columns: list[str] | None = None) -> list[pl.DataFrame]:
+        frames = []
+        for path in sorted((self.path / kind).glob("[!.]*.parquet")):
+            try:
+                frame = pl.read_parquet(path, columns=columns and [*columns, "format"], glob=False)
+                formats = set(frame["format"])
+            except pl.exceptions.PolarsError:
+                remedy = "delete it, and sweep again"
+                raise ValueError(f"{path}: is damaged, or no study's; {remedy}") from None
+            if formats != {FORMAT}:
+                raise ValueError(f"{path}: has format {formats.pop()}; this cbhf reads {FORMAT}")
+            frames.append(frame.drop("format"))
+        return frames
+
+    def _write(self, kind: str, name: str, frame: pl.DataFrame) -> None:
+        (self.path / kind).mkdir(parents=True, exist_ok=True)
+        with replacing(self.path / kind / f"{name}.parquet") as draft:
+            frame.with_columns(format=FORMAT).write_parquet(draft)

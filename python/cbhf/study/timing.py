@@ -1,0 +1,60 @@
+"""How long jobs will take, judged from a short trial of each agent on each data set."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Self
+
+from cbhf.data.dataset import Dataset
+from cbhf.simulation import simulate
+from cbhf.study.job import Job, reason
+from cbhf.study.runner import Sweep
+
+TRIAL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a sweep would do."""
+
+    points: int
+    runs: int
+    """Distinct ones."""
+    reused: int
+    seconds: float
+    """For one core of this machine to do the others."""
+    failures: Sequence[str]
+    """Of trials. Their runs are not counted in `seconds`."""
+
+    @classmethod
+    def of(cls, sweep: Sweep) -> Self:
+        """Try each agent of the pending jobs on each data set."""
+        groups, seconds, failures = defaultdict(list), 0.0, []
+        for job in sweep.pending:
+            groups[job.checksum, job.agent.identity].append(job)
+        for (checksum, _), jobs in groups.items():
+            try:
+                a_round, a_scoring = _trial(job := jobs[len(jobs) // 2], sweep.plan.data[checksum])
+            except Exception as error:
+                failures.append(sweep.described(job.key, reason(error)))
+            else:
+                seconds += sum(a_round * job.rounds + a_scoring * _scorings(job) for job in jobs)
+        points, runs = len(sweep.plan.points), len(sweep.plan.jobs)
+        return cls(points, runs, runs - len(sweep.pending), seconds, failures)
+
+
+def _scorings(job: Job) -> int:
+    """Passes over the held-out rows: two for each evaluation, and one at the end."""
+    return 2 * job.evaluations + 1
+
+
+def _trial(job: Job, data: Dataset) -> tuple[float, float]:
+    """Seconds for a round, and for a pass over the held-out rows."""
+    trial = replace(job, rounds=min(job.rounds, 32), evaluations=min(job.evaluations, 1))
+    # The first run pays for imports, so it only sets the length of the second.
+    rate = simulate(data, **replace(trial, evaluations=0).arguments()).summary["rounds_per_second"]
+    trial = replace(trial, rounds=min(job.rounds, max(256, int(rate * TRIAL_SECONDS))))
+    started = perf_counter()
+    loop = simulate(data, **trial.arguments()).summary["seconds"]
+    return loop / trial.rounds, (perf_counter() - started - loop) / _scorings(trial)

@@ -1,0 +1,60 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import cbhf
+from cbhf import study
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture
+def cluster(tmp_path_factory, until):
+    """A scheduler's address, and its two workers. Each runs on loopback, in an empty folder."""
+    with ExitStack() as running:
+
+        def start(role, *arguments):
+            folder = tmp_path_factory.mktemp(role)
+            command = [sys.executable, "-m", "distributed.cli.dask_" + role, "--host", "127.0.0.1"]
+            command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", *arguments]
+            process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            running.enter_context(process)
+            running.callback(process.kill)
+            return process, folder
+
+        about = start("scheduler", "--port", "0", "--scheduler-file", "about")[1] / "about"
+        until(lambda: about.exists() and about.read_text().strip().endswith("}"))
+        address = json.loads(about.read_text())["address"]
+        workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield address, workers
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cluster, own, until):
+    address, workers = cluster
+    log, victim = Path("starts").resolve(), workers[0][0]
+    log.touch()
+    agents = [f"{own}:Fixed:sleep=0.15,log={log}", "softmax"]
+    grid = {"data": "demo", "agent": agents, "rounds": 50, "seeds": 10}
+    with ThreadPoolExecutor(1) as background:
+        sweep = background.submit(study.sweep, grid, "there", scheduler=address)
+        until(lambda: sweep.done() or log.read_text().split().count(str(victim.pid)) >= 2)
+        assert not sweep.done(), sweep.result()
+        victim.kill()
+        there = sweep.result()
+    assert set(log.read_text().split()) == {str(worker.pid) for worker, _ in workers}
+    assert not [path for _, folder in workers for path in folder.rglob("*.parquet")]
+    times = ["seconds", "rounds_per_second", "wall_seconds"]
+    assert_frame_equal(there.drop(times), study.sweep(grid, "here").drop(times), check_exact=True)
+
+    # The worker that is left has imported the old code.
+    Path(f"{own}_choice.py").write_text("ACTION = 1\n")
+    changed = study.sweep(grid, "there", scheduler=address, seeds=1)
+    assert changed["held_out"][0] == pytest.approx(cbhf.load("demo").test.labels[:, [1]].sum() / 1000)

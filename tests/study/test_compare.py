@@ -1,0 +1,83 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from cbhf.study import compare
+from cbhf.study.panels import bound_shapes
+
+USUAL = {
+    **{"data": "d", "agent": "a", "preset": "", "rewards": "", "rounds": 100, "questions": 10},
+    **{"feedback": "ar", "expert": "simulated:0.9", "quality": 0.9, "threshold": None},
+    **{"gate": "always", "asks": True, "baseline": False},
+}
+
+
+def runs(*settings):
+    """Each setting has `values`, one for each seed."""
+    rows = [
+        USUAL | setting | {"seed": seed, "held_out": float(value)}
+        for setting in settings
+        for seed, value in enumerate(setting["values"])
+    ]
+    frame = pl.DataFrame(rows, schema_overrides={"threshold": pl.Float64}, infer_schema_length=None)
+    return compare.Runs.of(frame.drop("values"), "held_out")
+
+
+def entropy(threshold, values, **more):
+    return {"gate": f"entropy:{threshold}", "threshold": threshold, "values": values, **more}
+
+
+def test_a_seed_has_no_say_in_its_own_threshold():
+    picked = runs(entropy(1, [0.9, 0.4, 0.4]), entropy(2, [0.1, 0.5, 0.5])).picked
+    assert picked.select("threshold", "value").rows() == [(2, 0.1), (1, 0.4), (1, 0.4)]
+    assert set(picked["method"]) == {compare.BEST}
+
+
+def test_picking_among_thresholds_of_pure_noise_gains_nothing():
+    noise = np.random.default_rng(0).normal(size=(200, 8, 3))
+    settings = [entropy(t, noise[a, t], agent=str(a)) for a in range(200) for t in range(8)]
+    assert abs(runs(*settings).picked["value"].mean()) < 0.2 < noise.mean(2).max(1).mean() / 3
+
+
+def test_one_seed_picks_nothing_and_a_threshold_that_never_asks_is_no_expert():
+    found = runs(entropy(1, [0.2]), entropy(2, [0.3]), entropy(9, [0.4], asks=False))
+    assert found.picked["method"].to_list() == ["entropy:1", "entropy:2"]
+    assert found.alone["value"].to_list() == [0.4]
+
+
+def test_differences_are_paired_by_seed_with_students_interval():
+    ours, theirs = [0.52, 0.71, 0.33, 0.9], [0.5, 0.7, 0.3]
+    rival = {"agent": "b", "baseline": True, "questions": 100, "values": theirs}
+    (row,) = compare.against_baselines(runs({"values": ours}, rival)).to_dicts()
+    interval = stats.ttest_rel(ours[:3], theirs).confidence_interval()
+    assert (row["difference"], row["low"], row["high"]) == pytest.approx((0.02, *interval))
+    assert (row["questions"], row["their_questions"], row["seeds"]) == pytest.approx((0.1, 1, 3))
+
+
+def test_feedback_and_experts_are_compared_with_all_else_equal():
+    poor = {"quality": 0.2, "expert": "simulated:0.2"}
+    settings = [{"values": [0.9]}, {"feedback": "rm", "values": [0.6]}, poor | {"values": [0.8]}]
+    picked = runs(*settings).picked
+    shown = ["advice", "against", "difference", "low"]
+    assert compare.between(picked, "advice").select(shown).rows() == [
+        ("ar", "rm", pytest.approx(0.3), None)
+    ]
+    assert compare.against_worst_expert(picked).select(shown).rows() == [
+        ("ar", "q = 0.2", pytest.approx(0.1), None)
+    ]
+
+
+def test_no_mean_is_taken_over_anything_but_seeds():
+    changes = [{}, {"rounds": 5}, {"rewards": "delay=1"}, {"preset": "paper"}]
+    changes += [{"expert": "simulated:0.9,mistakes=plausible"}]
+    picked = runs(*({"values": [0, 1]} | change for change in changes)).picked
+    assert compare.means(picked, compare.SETTING)["seeds"].to_list() == [2] * 5
+
+
+def test_the_shapes_are_the_terms_of_equation_10():
+    t = math.e**2
+    unasked, asked = bound_shapes(np.array([t]), np.array([0.5]), 0.5, 4)
+    assert (unasked[0], asked[0]) == pytest.approx((2 * math.e, t / 10))

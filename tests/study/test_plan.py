@@ -1,0 +1,160 @@
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cbhf
+from cbhf.study.narrowing import narrowed
+from cbhf.study.plan import checksum, plan_of
+from cbhf.study.spec import load
+
+ROWS = "0 0:1\n1 1:1\n2 2:1\n0 0:2\n1 1:2\n"
+
+
+def plan(only=None, **study):
+    return plan_of(narrowed({"data": "demo", "seeds": 1, **study}, **only or {}))
+
+
+def values(found, key):
+    return list(dict.fromkeys(point[key] for point in found.points))
+
+
+def shaped(actions):
+    return cbhf.Dataset(np.eye(actions), np.eye(actions))
+
+
+def test_the_paper_is_the_grid_that_it_describes():
+    actions = {"bibtex": 159, "mediamill": 101, "delicious": 983, "yahoo": 26}
+    study = {"extends": "paper", "source": {name: shaped(k) for name, k in actions.items()}}
+    found = plan_of(load(study))
+    # 7 of Table 4's 20 thresholds lie above ln(actions), and are the runs with no expert.
+    entropy, periodic, alone, baselines = 13 * 6 * 2 * 8, 4 * 6 * 2 * 2 * 4, 4 * 6, 4 * 2
+    assert len(found.jobs) == 5 * (entropy + periodic + alone + baselines)
+    lengths = {point["agent"]: point["rounds"] for point in found.points}
+    assert lengths == {
+        **dict.fromkeys(["ppo", "ppo-lstm", "reinforce", "actor-critic"], 100_000),
+        **dict.fromkeys(["linucb", "bootstrap-ts", "tamer", "ee-net"], 5000),
+    }
+    rates = {job.agent.recipe.rate for job in found.jobs.values() if job.rounds > 5000}
+    assert rates == {0.005, 0.001, 0.0002, 0.002}
+
+
+def test_the_example_is_a_study():
+    assert len(plan_of(load(Path(__file__).parents[2] / "examples" / "study.toml")).jobs) > 50
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ({"agents": ["softmax"]}, 'no key "agents"; did you mean "agent"'),
+        ({"grid": {"a": {"gaet": "never"}}}, 'grid.a: there is no key "gaet"'),
+        ({"source": {"a": {"path": "x.csv", "lable": "y"}}}, 'source.a: there is no key "lable"'),
+        ({"rewards": {"late": 3}}, 'rewards: there is no key "late"'),
+        ({"agent": {"name": "softmax", "rat": [1]}}, "rat"),
+        ({"agent": {"rate": [1]}}, 'needs a "name"'),
+        ({"agent": "sofmax"}, "sofmax"),
+        ({"gate": []}, "gate is an empty list"),
+        ({"gate": "budget:60/day"}, "no clock"),
+        ({"expert": 1.5}, "quality"),
+        ({"seeds": 0}, "seeds"),
+        ({"rounds": "many"}, "rounds"),
+        ({"data": None}, "data is missing"),
+        ({"grid": [{"gate": "never"}]}, r"\[grid.NAME\]"),
+        ({"version": 2}, "version 2"),
+        ({"measure": "held_out_sampled"}, "needs evaluations"),
+        ({"seeds": 10**6, "expert": [0.1, 0.2]}, "2,000,000 points"),
+    ],
+)
+def test_a_wrong_study_is_refused_by_name_and_nothing_is_written(study, message, tmp_path):
+    with pytest.raises((ValueError, TypeError), match=message):
+        cbhf.study.sweep({"data": "demo", **study}, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_table_of_settings_is_every_combination():
+    found = plan(agent={"name": "softmax", "rate": [0.5, 2], "explore": [0, 0.1]})
+    recipes = [job.agent.recipe for job in found.jobs.values()]
+    assert [(x.rate, x.explore) for x in recipes] == [(0.5, 0), (0.5, 0.1), (2, 0), (2, 0.1)]
+
+
+def test_a_file_extends_another_and_finds_data_beside_itself(tmp_path):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base" / "rows.txt").write_text(ROWS)
+    base = 'data = "rows.txt"\nseeds = 3\n[grid.a]\ngate = "always"\nexpert = 0.5\n'
+    (tmp_path / "base" / "base.toml").write_text(base)
+    more = 'extends = "base/base.toml"\nseeds = [7]\n[grid.a]\nexpert = 0.6\n[grid.b]\n'
+    (tmp_path / "more.toml").write_bytes(more.replace("\n", "\r\n").encode("utf-8-sig"))
+    points = plan_of(load(tmp_path / "more.toml")).points
+    seen = [(x["gate"], x["quality"], x["seed"], x["actions"]) for x in points]
+    assert seen == [("always", 0.6, 7, 3), ("budget:0.1", 0.9, 7, 3)]
+
+
+def test_a_file_that_extends_itself_is_refused(tmp_path):
+    (tmp_path / "a.toml").write_text('extends = "a.toml"')
+    with pytest.raises(ValueError, match="extends itself"):
+        load(tmp_path / "a.toml")
+
+
+def test_the_paper_narrows_to_a_local_file_an_agent_and_fewer_rounds(tmp_path):
+    (tmp_path / "rows.txt").write_text(ROWS)
+    only = {"data": f"Yahoo={tmp_path / 'rows.txt'}", "agent": "ppo,tamer", "seeds": 2}
+    found = plan_of(narrowed("paper", rounds=20_000, **only))
+    assert [values(found, key) for key in ("data", "agent", "seed", "rounds", "actions")] == [
+        *(["yahoo"], ["ppo", "tamer"], [0, 1], [20_000, 5000], [3])
+    ]
+
+
+@pytest.mark.parametrize("kind", ["data", "agent", "grid"])
+def test_narrowing_to_what_the_study_lacks_is_refused(kind):
+    with pytest.raises(ValueError, match=f'{kind}: the study has no "other"'):
+        narrowed("paper", **{kind: "other"})
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        {
+            "gate": ["never", f"entropy:{math.log(20)}", "entropy:9", "budget:0", "random:0"],
+            "feedback": ["ar", "rm", "teach"],
+            "expert": [0.2, "simulated:0.9,delay=3"],
+        },
+        {"gate": ["always", "periodic:1", "random:1", "first:1.0"]},
+        {"expert": [1, "simulated:1.0,mistakes=plausible"]},
+        {"agent": ["softmax:rate=3", "Softmax:rate=3.0"], "gate": ["entropy:2", "entropy:2.0"]},
+    ],
+)
+def test_settings_that_share_a_run_really_give_the_same_run(study):
+    found, demo = plan(rounds=200, **study), cbhf.load("demo")
+    assert len(found.jobs) == 1 < len(found.points)
+    kinds = ("agent", "gate", "feedback", "expert")
+    runs = [cbhf.simulate(demo, *(point[k] for k in kinds), rounds=200) for point in found.points]
+    assert len({(run.columns["action"].tobytes(), run.summary["held_out"]) for run in runs}) == 1
+
+
+def test_settings_that_differ_share_no_run():
+    gates, experts = ["entropy:2.99", "entropy:2.9"], [0.9, "simulated:0.9,mistakes=plausible"]
+    axes = {"feedback": ["ar", "rm"], "rewards": {"delay": [0, 1]}, "rounds": [10, 11], "seeds": 2}
+    assert len(plan(gate=gates, expert=experts, **axes).jobs) == 64
+
+
+def test_the_checksum_follows_the_content_and_not_the_file(tmp_path):
+    texts = [ROWS, ROWS.replace("\n", "\r\n"), ROWS.replace("1:2", "1:3"), "1" + ROWS[1:]]
+    sums = []
+    for place, text in enumerate(texts):
+        (tmp_path / f"{place}.txt").write_text(text, newline="")
+        sums.append(checksum(cbhf.read(tmp_path / f"{place}.txt")))
+    sums.append(checksum(cbhf.read(tmp_path / "0.txt", test=tmp_path / "0.txt")))
+    assert [sums.index(each) for each in sums] == [0, 0, 2, 3, 4]
+
+
+def test_an_object_is_known_by_its_code_and_its_state():
+    def key(body, limit):
+        scope = {"__name__": "notebook"}
+        exec(f"class Gate:\n  def ask(self, moment): return moment.round {body} self.limit", scope)
+        gate = scope["Gate"]()
+        gate.limit = limit
+        return next(iter(plan(gate=gate).jobs))
+
+    keys = [key("<", 5), key("<", 5), key(">", 5), key("<", 6)]
+    assert [keys.index(each) for each in keys] == [0, 0, 2, 3]
