@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-import pytest
-from polars.testing import assert_frame_equal
-
 import cbhf
+import pytest
 from cbhf import study
+from polars.testing import assert_frame_equal
 
 distributed = pytest.importorskip("distributed")
 
@@ -57,4 +56,6 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cluster, ow
     # The worker that is left has imported the old code.
     Path(f"{own}_choice.py").write_text("ACTION = 1\n")
     changed = study.sweep(grid, "there", scheduler=address, seeds=1)
-    assert changed["held_out"][0] == pytest.approx(cbhf.load("demo").test.labels[:, [1]].sum() / 1000)
+    assert changed["held_out"][0] == pytest.approx(
+        cbhf.load("demo").test.labels[:, [1]].sum() / 1000
+    )

@@ -1,11 +1,10 @@
 import re
 from dataclasses import replace
 
+import cbhf
 import numpy as np
 import polars as pl
 import pytest
-
-import cbhf
 from cbhf import study
 from cbhf.cli import main
 
@@ -19,7 +18,13 @@ def folder(tmp_path_factory):
     grids = {
         "entropy": {"gate": ["entropy:1", "entropy:2.9", "entropy:9"]},
         "periodic": {"gate": "periodic:10"},
-        "rival": {"baseline": True, "agent": "tamer", "gate": "always", "feedback": "rm", "expert": 1},
+        "rival": {
+            "baseline": True,
+            "agent": "tamer",
+            "gate": "always",
+            "feedback": "rm",
+            "expert": 1,
+        },
     }
     axes = {"feedback": ["ar", "rm"], "expert": [0.3, 0.9], "rounds": 200, "seeds": 2}
     data = replace(cbhf.load("demo"), name=NAME)

@@ -4,19 +4,18 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import cbhf
 import numpy as np
 import polars as pl
 import psutil
 import pytest
-from polars.testing import assert_frame_equal
-
-import cbhf
 from cbhf import study
 from cbhf.cli import main
 from cbhf.study import job as jobs
 from cbhf.study.plan import plan_of
 from cbhf.study.spec import load
 from cbhf.study.stacks import batches_of
+from polars.testing import assert_frame_equal
 
 SMALL = {"data": "demo", "gate": ["entropy:2.5", "never"], "expert": [0.5, 1], "rounds": 300}
 TIMES = ["seconds", "rounds_per_second", "wall_seconds"]
@@ -60,7 +59,11 @@ def test_a_widened_grid_runs_only_what_is_new_and_says_so(tmp_path, capsys):
     assert main(["sweep", str(path), "--out", out, "--jobs", "1"]) == 0
     assert "4 runs done, 2 reused, 0 failed" in capsys.readouterr().out
     runs = stored(out)
-    assert (len(runs), set(runs["version"]), len(runs["checksum"][0])) == (6, {cbhf.__version__}, 64)
+    assert (len(runs), set(runs["version"]), len(runs["checksum"][0])) == (
+        6,
+        {cbhf.__version__},
+        64,
+    )
 
 
 def test_changed_data_is_never_mixed_with_old_results(tmp_path):
@@ -172,14 +175,14 @@ def test_a_stack_that_runs_out_of_memory_is_halved_and_each_job_gets_its_own_run
     pytest.importorskip("torch")
     gates = [f"periodic:{every}" for every in (1, 2, 4, 8, 16)]
     grid = {"data": "demo", "agent": "ppo:hidden=8", "gate": gates, "rounds": 64, "seeds": 1}
-    plan, whole = plan_of(load(grid)), jobs.simulate_stack
+    plan, whole = plan_of(load(grid)), cbhf.neural.simulate_stack
 
     def cramped(data, runs, device):
         if len(runs) > 2:
             raise MemoryError
         return whole(data, runs, device)
 
-    monkeypatch.setattr(jobs, "simulate_stack", cramped)
+    monkeypatch.setattr(cbhf.neural, "simulate_stack", cramped)
     (batch,) = batches_of(list(plan.jobs.values()), plan.data, "cuda", local=False)
     outcomes = jobs.work(replace(batch, device="cpu"), cbhf.load("demo"))
     asked = {outcome.key: outcome.measures["questions"] for outcome in outcomes}

@@ -222,7 +222,9 @@ def _figure(
                 legend.setdefault(textwrap.shorten(label, 60, placeholder="…"), artist)
 
     width = columns * (_WIDTH + _LEFT) + 0.16
-    across = max(1, min(len(legend), int(width / (0.45 + 0.052 * max(map(len, legend), default=0)))))
+    across = max(
+        1, min(len(legend), int(width / (0.45 + 0.052 * max(map(len, legend), default=0))))
+    )
     foot = -(-len(legend) // across) * 0.16 + 0.1 * bool(legend) + 0.5 * bool(kind.colours)
     gap = _ABOVE + _BELOW / 2
     height = foot + _BELOW + rows * _HEIGHT + (rows - 1) * gap + _ABOVE
@@ -230,9 +232,13 @@ def _figure(
     sides = _LEFT / width, (foot + _BELOW) / height, 1 - 0.16 / width, 1 - _ABOVE / height
     figure.subplots_adjust(*sides, wspace=_LEFT / _WIDTH, hspace=gap / _HEIGHT)
     if legend:
-        figure.legend(legend.values(), legend.keys(), loc="lower center", ncols=across, columnspacing=1.2)
+        figure.legend(
+            legend.values(), legend.keys(), loc="lower center", ncols=across, columnspacing=1.2
+        )
     if kind.colours:
-        _colour_bar(figure, kind.colours, (0.5 - 0.9 / width, 0.36 / height, 1.8 / width, 0.08 / height))
+        _colour_bar(
+            figure, kind.colours, (0.5 - 0.9 / width, 0.36 / height, 1.8 / width, 0.08 / height)
+        )
     return figure
 
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cbhf import __version__
+from cbhf import __version__, neural
 from cbhf.data.dataset import Dataset
-from cbhf.neural.stack import plan_stacks, simulate_stack
 from cbhf.simulation import Rewards, Run, simulate, split
 from cbhf.study.parts import RESOLVERS, Part
 from cbhf.study.sources import install
@@ -80,7 +79,7 @@ def work(batch: Batch, data: Dataset) -> list[Outcome]:
     install({name: x for job in batch.jobs for part in job.parts for name, x in part.files.items()})
     if batch.device is None:
         return _attempt(batch, data)
-    groups = plan_stacks(data, [job.arguments() for job in batch.jobs], batch.device)
+    groups = neural.plan_stacks(data, [job.arguments() for job in batch.jobs], batch.device)
     stacks = [replace(batch, jobs=[batch.jobs[place] for place in group]) for group in groups]
     return [outcome for stack in stacks for outcome in _attempt(stack, data)]
 
@@ -93,7 +92,7 @@ def _attempt(batch: Batch, data: Dataset) -> list[Outcome]:
         if batch.device is None:
             runs = [simulate(data, **given[0])]
         else:
-            runs = simulate_stack(data, given, batch.device)
+            runs = neural.simulate_stack(data, given, batch.device)
     except (Exception, SystemExit) as error:
         if len(batch.jobs) == 1:
             return batch.failed(reason(error))

@@ -1,5 +1,6 @@
 """What each kind of figure draws for one agent on one data set."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -103,7 +104,7 @@ def bubbles(axes: Axes, runs: Runs, styles: Styles) -> None:
 def questions(axes: Axes, runs: Runs, styles: Styles) -> None:
     """The share of rounds asked, against the threshold, for the best and the worst expert."""
     shares = with_thresholds(runs).with_columns(value="share")
-    ceiling = np.log(shares["actions"][0])
+    ceiling = math.log(shares["actions"][0])
     for (advice,), some in _groups(shares, ["advice"]):
         ends = dict.fromkeys(some["quality"].sort(descending=True).gather([0, -1]))
         for q, line in zip(ends, ("-", (0, _DASHES[1])), strict=False):

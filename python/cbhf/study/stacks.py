@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from cbhf import neural
 from cbhf.data.dataset import Dataset
 from cbhf.neural.recipes import PolicyRecipe, check_device
-from cbhf.neural.stack import MOST_RUNS, plan_stacks
 from cbhf.study.job import Batch, Job
+
+# Of one batch, whose results all land together.
+MOST_RUNS = 256
 
 
 def batches_of(
@@ -18,7 +21,8 @@ def batches_of(
     """
     check_device(device)
     if local and device != "cpu":
-        plan_stacks(next(iter(data.values())), [], device)  # It refuses a device that is absent.
+        # Planning refuses a device that is absent.
+        neural.plan_stacks(next(iter(data.values())), [], device)
     places = {checksum: place for place, checksum in enumerate(data)}
     singles, alike = [], defaultdict(list)
     for job in sorted(jobs, key=lambda job: (places[job.checksum], job.seed, -job.rounds)):
