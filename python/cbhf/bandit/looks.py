@@ -1,0 +1,69 @@
+"""The calls that change nothing."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbhf.bandit.handle import Handle, Names, each_row
+from cbhf.data.matrix import lend
+from cbhf.decision import Assessment, Decision
+
+
+class Looks(Handle):
+    """What a bandit makes of a context, and how it has fared."""
+
+    def assess(self, contexts: Any, allowed: Sequence[Names | None] | None = None) -> Assessment:
+        """Scores, beliefs, probabilities, entropies and best actions for a batch of contexts."""
+        rows = self.contexts.encode(contexts)
+        with self._lock:
+            each = each_row("allowed", allowed, rows.shape[0])
+            return self._assessment(*self._core.assess_batch(lend(rows), each))
+
+    def _assess(self, context: Any, allowed: Names | None, look: bool) -> Assessment:
+        given = context if self._embed is None else self._embed(context)
+        with self._lock:
+            return self._assessment(*self._core.assess(given, allowed, look))
+
+    def _assessment(
+        self, scores: Any, belief: Any, policy: Any, entropy: Any, best: Any
+    ) -> Assessment:
+        width = len(scores) // len(best) if best else len(self._columns)
+        tables = [table.reshape(-1, width) for table in (scores, belief, policy)]
+        if width > len(self._columns):
+            tables = [table[:, self._columns] for table in tables]
+        return Assessment(tables[0], tables[1], tables[2], entropy, best)
+
+    def scores(self, context: Any) -> NDArray[np.float32]:
+        """The agent's estimate for each action, with no exploration bonus or draw."""
+        return self._assess(context, None, False).scores.ravel()
+
+    def best(self, context: Any, allowed: Names | None = None) -> Any:
+        """The action with the highest score."""
+        return self._assess(context, allowed, False).best[0]
+
+    def probabilities(self, context: Any, allowed: Names | None = None) -> NDArray[np.float64]:
+        """Each action's probability of being played."""
+        return self._assess(context, allowed, True).probabilities.ravel()
+
+    def belief(self, context: Any, allowed: Names | None = None) -> NDArray[np.float32]:
+        """Each action's probability of being the best."""
+        return self._assess(context, allowed, True).belief.ravel()
+
+    def entropy(self, context: Any, allowed: Names | None = None) -> float:
+        """The entropy of the belief, in nats."""
+        return float(self._assess(context, allowed, True).entropy[0])
+
+    def questions(self) -> list[Decision]:
+        """The decisions whose question is still out, oldest first."""
+        with self._lock:
+            waiting = self._core.questions()
+        return [Decision(*fields[:-1], json.loads(fields[-1] or "null")) for fields in waiting]
+
+    def stats(self) -> dict[str, Any]:
+        """Counts, recent rewards, each expert's record, and the columns that live rows lacked."""
+        with self._lock:
+            stats = json.loads(self._core.stats(self.clock()))
+            return {**stats, "missing_columns": dict(self._missing)}

@@ -1,0 +1,227 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import cbhf
+from cbhf.decision import Expired
+from worlds import CORE_AGENTS, Clock, Recorder, clusters, dataset, play
+
+X = [1.0, 2.0]
+
+
+def recorded(**settings):
+    agent = Recorder()
+    return cbhf.Bandit(["a", "b", "c"], agent, **{"gate": "always", **settings}), agent.lessons
+
+
+@pytest.mark.parametrize("agent", CORE_AGENTS)
+@pytest.mark.parametrize("feedback", ["teach", "ar", "rm"])
+def test_a_data_set_fed_row_by_row_gives_the_simulations_decisions(agent, feedback):
+    data = dataset()
+    run = cbhf.simulate(data, agent, "budget:0.2", feedback, expert=0.7, rounds=700, seed=3)
+    bandit = cbhf.Bandit(5, agent, "budget:0.2", feedback, horizon=700, seed=3)
+    for entry in run.trace.iter_rows(named=True):
+        decision = bandit.decide(data.features[[entry["row"]]])
+        assert (decision.ask, decision.entropy) == (entry["asked"], entry["entropy"])
+        if decision.ask:
+            decision = bandit.advise(decision, entry["advice"])
+        assert (decision.action, decision.probability) == (entry["action"], entry["probability"])
+        bandit.reward(decision, entry["reward"])
+
+
+def test_advice_in_time_changes_the_action_and_marks_it():
+    bandit, _ = recorded()
+    decision = bandit.advise(bandit.decide(X), "c")
+    assert (decision.action, decision.by_expert, decision.probability) == ("c", True, None)
+
+
+def test_advice_by_id_teaches_and_changes_no_action():
+    bandit, lessons = recorded()
+    decision = bandit.decide(X)
+    assert bandit.advise(decision.id, ["c"]) == decision
+    bandit.reward(decision.id, 0.0)
+    assert lessons == [("advice", [2], 0.9), ("outcome", 0, 0.0)]
+
+
+def test_with_two_actions_handed_over_a_reward_by_id_must_say_which():
+    bandit, lessons = recorded(feedback="ar")
+    first, second = bandit.decide(X), bandit.decide(X)
+    bandit.advise_batch([first, second], [["b"], ["b"]])
+    with pytest.raises(ValueError, match="played"):
+        bandit.reward(first.id, 1.0)
+    bandit.reward(first.id, 1.0, played="b")
+    bandit.reward(second, 0.0)
+    assert [lesson[1] for lesson in lessons if lesson[0] == "outcome"] == [1, 0]
+
+
+def test_a_rejected_choice_gives_way_to_the_next_best():
+    bandit, _ = recorded()
+    assert bandit.advise(bandit.decide(X), rejected=["a"]).action == "b"
+
+
+def test_advice_outside_the_allowed_actions_is_learned_but_not_played():
+    bandit = cbhf.Bandit(["a", "b", "c"], gate="always")
+    assert bandit.advise(bandit.decide(X, allowed=["a", "b"]), ["c"]).action != "c"
+    assert bandit.best(X) == "c"
+
+
+@pytest.mark.parametrize("agent", CORE_AGENTS)
+@pytest.mark.parametrize("way", ["advice", "rejection", "correct"])
+def test_each_way_of_telling_teaches_without_a_useful_reward(agent, way):
+    bandit = cbhf.Bandit(["a", "b", "c"], agent, "always")
+    for _ in range(20):
+        id = bandit.decide(X).id
+        if way == "correct":
+            bandit.reward(id, 0.0, played="a", correct="c")
+        else:
+            bandit.advise(id, **{"actions": "c"} if way == "advice" else {"rejected": ["a", "b"]})
+    assert bandit.best(X) == "c"
+
+
+def test_silence_gives_the_default_reward_when_its_time_is_up():
+    bandit, lessons = recorded(reward_after="24h", default_reward=1.0, clock=(clock := Clock()))
+    bandit.on_expire = (expired := []).append
+    id = bandit.decide(X, ask=False).id
+    clock.now += 86_399
+    bandit.expire()
+    assert not lessons
+    clock.now += 1
+    assert bandit.stats()["rewards"] == 0
+    bandit.expire()
+    assert lessons == [("outcome", 0, 1.0)]
+    assert expired == [Expired(id, question=False, reward=True, default=1.0)]
+
+
+def test_silence_credits_nothing_where_two_actions_were_handed_over():
+    bandit, lessons = recorded(reward_after=60, default_reward=1.0, clock=(clock := Clock()))
+    bandit.advise(bandit.decide(X), ["b"])
+    clock.now += 60
+    bandit.expire()
+    assert [lesson[0] for lesson in lessons] == ["advice"]
+    assert bandit.stats()["expired"] == 1
+
+
+def test_a_question_that_expires_is_refunded():
+    clock, gate = Clock(), cbhf.gates.Budget(0.5)
+    bandit = cbhf.Bandit(3, gate=gate, horizon=6, answer_within="1h", clock=clock)
+    assert [bandit.decide(X).ask for _ in range(4)] == [True, True, True, False]
+    clock.now += 3600
+    assert bandit.decide(X).ask
+    assert (bandit.stats()["expired_questions"], bandit.stats()["spent"]) == (3, 1)
+
+
+def test_the_oldest_decisions_make_room_and_get_no_default_reward():
+    bandit, lessons = recorded(max_open=10, reward_after="1d", default_reward=1.0)
+    ids = [bandit.decide(X).id for _ in range(25)]
+    assert [question.id for question in bandit.questions()] == ids[15:]
+    stats = bandit.stats()
+    assert (stats["open"], stats["expired"], stats["recent_unrewarded"]) == (10, 15, 1)
+    assert not lessons
+
+
+def test_an_id_of_the_callers_is_not_taken_twice():
+    bandit = cbhf.Bandit(3, gate="never")
+    bandit.reward(bandit.decide(X, id="ticket-1"), 1.0)
+    with pytest.raises(ValueError, match="ticket-1"):
+        bandit.decide(X, id="ticket-1")
+
+
+def test_a_question_keeps_a_copy_of_its_context():
+    bandit, context = cbhf.Bandit(3, gate="always"), {"text": "card lost", "amount": 5}
+    bandit.decide(context)
+    bandit.decide_batch(pl.DataFrame([context]))
+    context["amount"] = 6
+    assert [q.context for q in bandit.questions()] == [{"text": "card lost", "amount": 5}] * 2
+
+
+def test_a_batch_decides_as_single_calls_do():
+    (contexts, right), one, many = clusters(200), cbhf.Bandit(5), cbhf.Bandit(5)
+    for bandit in (one, many):
+        play(bandit, contexts[:100], right[:100])
+    singles, batch = [one.decide(x) for x in contexts[100:]], many.decide_batch(contexts[100:])
+    assert [decision[1:] for decision in singles] == [decision[1:] for decision in batch]
+    for decision in singles:
+        one.reward(decision, decision.round % 2)
+    many.reward_batch(batch, np.arange(100) % 2)
+    assert one.scores(contexts[0]).tolist() == many.scores(contexts[0]).tolist()
+
+
+def test_recorded_transitions_rebuild_a_bandit_whatever_it_would_draw_now():
+    (contexts, right), original = clusters(200), cbhf.Bandit(5, "linucb", "random:0.3", seed=1)
+    rebuilt = cbhf.Bandit(5, "linucb", "never", seed=2)
+    for context, label in zip(contexts, right, strict=True):
+        rebuilt.replay(context, decision := original.decide(context))
+        if decision.ask:
+            decision = original.advise(decision, [label])
+            led_to = decision.action if decision.by_expert else None
+            rebuilt.replay_advice(decision.id, [label], [], "expert", led_to)
+        for bandit in (original, rebuilt):
+            bandit.reward(decision, float(decision.action == label))
+    assert rebuilt.stats() == original.stats()
+    assert rebuilt.scores(contexts[0]).tolist() == original.scores(contexts[0]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda b, d: b.decide(X, allowed=["z"]), "allowed"),
+        (lambda b, d: b.decide(X, id=d.id), "id"),
+        (lambda b, d: b.decide(X, id=1.5), "id"),
+        (lambda b, d: b.decide(None), "context"),
+        (lambda b, d: b.decide_batch([X, X], ids=[1, 1]), "id"),
+        (lambda b, d: b.decide_batch([X, X], allowed=[["a"]]), "allowed"),
+        (lambda b, d: b.advise(d, ["z"]), "actions"),
+        (lambda b, d: b.advise(d, ["a"], rejected=["a"]), "rejected"),
+        (lambda b, d: b.advise(d, ["a"], expert=3), "expert"),
+        (lambda b, d: b.advise_batch([d, d], ["a", "b"]), "twice"),
+        (lambda b, d: b.reward(d, "good"), "reward"),
+        (lambda b, d: b.reward(d, 1, played="z"), "played"),
+        (lambda b, d: b.reward(d, 1, correct="z"), "correct"),
+        (lambda b, d: b.reward_batch([d, "unknown"], [1, 1]), "unknown"),
+        (lambda b, d: b.add_action("a"), "action"),
+        (lambda b, d: b.remove_action("z"), "action"),
+        (lambda b, d: b.set_gate("first:0.1"), "horizon"),
+        (lambda b, d: b.fit([1]), "data"),
+    ],
+)
+def test_a_refused_call_names_its_argument_and_changes_nothing(call, named):
+    bandit = cbhf.Bandit(["a", "b", "c"], gate="always")
+    decision = bandit.decide(X)
+    before = bandit.to_bytes()
+    with pytest.raises((ValueError, TypeError), match=named):
+        call(bandit, decision)
+    assert bandit.to_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"actions": 0}, "actions"),
+        ({"actions": []}, "actions"),
+        ({"actions": "abc"}, "actions"),
+        ({"actions": ["a", "a"]}, "twice"),
+        ({"actions": 10**12}, "actions"),
+        ({"agent": "linucb:beta=1"}, "beta"),
+        ({"agent": object()}, "agent"),
+        ({"gate": "budget:1.5"}, "share"),
+        ({"gate": "budget:60/fortnight"}, "fortnight"),
+        ({"gate": "entropy"}, "threshold"),
+        ({"feedback": "nudge"}, "teach, ar, rm"),
+        ({"seed": -1}, "seed"),
+        ({"default_reward": 1}, "reward_after"),
+        ({"reward_after": "soon"}, "reward_after"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(settings, named):
+    with pytest.raises((ValueError, TypeError), match=named):
+        cbhf.Bandit(**{"actions": 3, **settings})
+
+
+def test_looks_change_nothing():
+    (contexts, right), bandit = clusters(50), cbhf.Bandit(5)
+    play(bandit, contexts, right)
+    before = bandit.to_bytes()
+    for look in (bandit.scores, bandit.best, bandit.probabilities, bandit.belief, bandit.entropy):
+        look({"never": "seen"})
+    bandit.assess(contexts), bandit.questions(), bandit.stats()
+    assert bandit.to_bytes() == before

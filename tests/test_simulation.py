@@ -1,0 +1,80 @@
+import _thread
+import threading
+
+import numpy as np
+import pytest
+
+import cbhf
+from cbhf.simulation import split
+from worlds import Recorder, dataset
+
+DATA = dataset(rows=500, noise=1.5)
+
+
+def test_each_pass_shuffles_the_training_rows_and_leaves_a_fifth_unseen():
+    rows = cbhf.simulate(DATA, rounds=800).trace["row"].to_list()
+    assert rows[:400] != rows[400:]
+    assert sorted(rows[:400]) == sorted(rows[400:]) == split(DATA, 0)[0].tolist()
+    assert len(set(rows)) == 400
+
+
+def test_held_out_reward_is_that_of_the_bandits_best_action_and_policy():
+    run, test = cbhf.simulate(DATA, "bootstrap-ts", evaluate_every=150), split(DATA, 0)[2]
+    assessed, right = run.bandit.assess(test.features), test.labels.indices
+    assert run.summary["held_out"] == np.mean(np.array(assessed.best, int) == right)
+    assert run.curve["round"].to_list() == [150, 300, 400]
+    sampled = assessed.probabilities[np.arange(100), right].mean()
+    assert run.curve.row(-1) == pytest.approx((400, run.summary["held_out"], sampled))
+
+
+def test_rows_still_to_come_change_no_earlier_decision():
+    run = cbhf.simulate(DATA, gate="periodic:3")
+    features = DATA.features.toarray()
+    features[np.setdiff1d(np.arange(500), run.trace["row"][:200])] *= 1000
+    other = cbhf.simulate(cbhf.Dataset(features, DATA.labels), gate="periodic:3")
+    assert other.trace[:200].equals(run.trace[:200])
+    assert not other.trace.equals(run.trace)
+
+
+def test_an_agent_is_asked_a_window_at_a_time():
+    class Windowed(Recorder):
+        window, sizes = 32, []  # noqa: RUF012
+
+        def scores(self, rows):
+            self.sizes.append(rows.shape[0])
+            return super().scores(rows)
+
+    assert cbhf.simulate(DATA, Windowed(), rounds=70).summary["window"] == 32
+    assert Windowed.sizes == [32, 32, 6, 100]
+
+
+def test_a_run_releases_the_gil_and_answers_ctrl_c():
+    done = []
+    interrupt = threading.Thread(target=_thread.interrupt_main)
+
+    def progress(rounds):
+        done.append(rounds)
+        if len(done) == 1:
+            interrupt.start()
+
+    with pytest.raises(KeyboardInterrupt):
+        cbhf.simulate(DATA, rounds=20_000_000, progress=progress)
+    assert 0 < done[-1] < 20_000_000
+
+
+def test_the_papers_preset_sets_feedback_and_length_unless_they_are_given():
+    settings = cbhf.simulate(DATA, "linucb", preset="paper").bandit.settings
+    assert (str(settings.feedback), settings.horizon) == ("ar", 5000)
+    settings = cbhf.simulate(
+        DATA, "linucb", feedback="rm", rounds=9, preset="paper"
+    ).bandit.settings
+    assert (str(settings.feedback), settings.horizon) == ("rm", 9)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"rounds": 0}, {"rounds": 10**12}, {"evaluate_every": 0}, {"preset": "x"}, {"data": "demo"}],
+)
+def test_a_bad_argument_is_refused_by_name(bad):
+    with pytest.raises((ValueError, TypeError), match=next(iter(bad))):
+        cbhf.simulate(**{"data": DATA, **bad})
