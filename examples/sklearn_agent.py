@@ -33,8 +33,8 @@ class Classifiers:
             model = SGDClassifier(
                 "log_loss", learning_rate="constant", eta0=self.rate, shuffle=False
             )
-            # A first example of no weight fixes the classes and the width, and teaches nothing.
-            model.partial_fit(np.zeros((1, self.width)), [0], classes=[0, 1], sample_weight=[0])
+            # A first, empty example fixes the classes and the width.
+            model.partial_fit(np.zeros((1, self.width)), [0], classes=[0, 1])
             self.models.append(model)
 
     def _folded(self, rows: Rows) -> Rows:

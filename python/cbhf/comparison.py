@@ -59,7 +59,7 @@ def repeat(
     progress: Callable[[int], object] = lambda rounds: None,
     **settings: Any,
 ) -> Repeats:
-    """`simulate` with these settings for each seed. `progress` is told each batch of rounds done."""
+    """`simulate` with these settings for each seed. `progress` is told of the rounds played."""
     runs, series, done = [], [], 0
 
     def advance(rounds: int) -> None:

@@ -26,7 +26,7 @@ def check_path(path: str | os.PathLike[str]) -> None:
         raise FileNotFoundError(f"{path}: its folder does not exist")
 
 
-def _band(axes: Axes, x: ArrayLike, runs: ArrayLike, **style: Any) -> None:
+def _band(axes: Axes, x: ArrayLike, runs: Any, **style: Any) -> None:
     mean, sd = np.mean(runs, axis=0), np.std(runs, axis=0)
     axes.plot(x, mean, **style)
     axes.fill_between(x, mean - sd, mean + sd, color=style["color"], alpha=0.18, linewidth=0)

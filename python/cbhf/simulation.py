@@ -88,7 +88,7 @@ class Run:
 
     @cached_property
     def curve(self) -> "pl.DataFrame":
-        """Held-out reward every `evaluate_every` rounds: `greedy`, and `sampled` from the policy."""
+        """Held-out reward every `evaluate_every` rounds: `greedy`, and `sampled` by the policy."""
         import polars as pl
 
         schema = {"round": pl.Int64, "greedy": pl.Float64, "sampled": pl.Float64}

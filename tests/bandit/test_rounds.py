@@ -75,7 +75,7 @@ def test_each_way_of_telling_teaches_without_a_useful_reward(agent, way):
             bandit.reward(id, 0.0, played="a", correct="c")
         else:
             bandit.advise(id, **{"actions": "c"} if way == "advice" else {"rejected": ["a", "b"]})
-    assert bandit.best(X) == "c"
+    assert bandit.probabilities(X).argmax() == 2
 
 
 def test_silence_gives_the_default_reward_when_its_time_is_up():

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import cbhf
 from cbhf.cli import main
 
 KEYS = ["rounds", "questions", "reward", "regret", "regret_asked", "regret_unasked", "held_out"]
@@ -60,10 +61,7 @@ def test_bad_input_gives_one_line_and_status_2(run, arguments, named):
 
 
 def test_linucb_on_bibtex_asks_on_some_rounds_and_ever_more_rarely(shared):
-    import cbhf
-
     data = cbhf.read(shared("bibtex/bibtex-train.arff"), test=shared("bibtex/bibtex-test.arff"))
     asked = cbhf.simulate(data, "linucb", "entropy:2.5", "ar", 0.9).columns["asked"]
     first, second, third, last = asked.reshape(4, -1).mean(axis=1)
-    assert first > second > last > 0
-    assert third < first
+    assert first >= second > third > last > 0

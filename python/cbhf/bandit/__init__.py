@@ -1,17 +1,13 @@
 """The live bandit: making it, changing it, teaching it from data, and saving it."""
 
-import json
 import os
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from cbhf import _core
@@ -20,18 +16,19 @@ from cbhf.agents import AgentLike, as_agent
 from cbhf.arguments import Duration, count
 from cbhf.atomic import replacing
 from cbhf.bandit import file
-from cbhf.bandit.forks import Guard
-from cbhf.bandit.handle import Clock, Handle, Names, each_row
+from cbhf.bandit.handle import Clock
 from cbhf.bandit.looks import Looks
 from cbhf.bandit.rounds import Rounds
 from cbhf.bandit.settings import Limits, Settings
 from cbhf.contexts import Contexts, Embed
 from cbhf.data.dataset import Dataset
 from cbhf.data.matrix import as_csr, lend
-from cbhf.decision import Assessment, Decision, Expired, Name
+from cbhf.decision import Name
 from cbhf.feedback import FeedbackLike, as_feedback
 from cbhf.gates import GateLike, as_gate
 from cbhf.recipe import to_json
+
+__all__ = ["MAX_ACTIONS", "Bandit", "Clock"]
 
 MAX_ACTIONS = 2**22
 _STATES = ("live", "round", "agent", "gate")

@@ -17,6 +17,8 @@ const OWN_WINDOW: f64 = 150.0;
 /// The reliability of experts of whom nothing is known, and how many checks that is worth.
 const PRIOR: f64 = 0.9;
 const PRIOR_CHECKS: f64 = 4.0;
+/// Below this reliability, advice counts as guessing.
+const USELESS: f64 = 0.06;
 
 /// One answer, and the reward that followed it.
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +91,8 @@ pub struct Trust {
     pool: Standing,
     /// The success of actions on which agent and expert agreed.
     agreed: Mean,
+    /// How often they agree.
+    agreement: Mean,
     /// The success of all the agent's own plays, asked or not.
     own: Mean,
 }
@@ -107,6 +111,8 @@ impl Trust {
 
     /// Records the outcome of an answer; `followed` says that the action was drawn from it.
     pub fn check(&mut self, expert: &str, check: &Check, followed: bool) {
+        self.agreement
+            .add(f64::from(check.agreed), 1.0, EARNS_WINDOW);
         if check.agreed && check.own {
             self.agreed.add(check.success, 1.0, EARNS_WINDOW);
         }
@@ -119,11 +125,18 @@ impl Trust {
 
     /// The mean success of a right action. Nobody earns more than that.
     pub fn payoff(&self) -> f64 {
-        let earned = self.own.value.max(self.pool.earns.value);
-        self.agreed
-            .with_prior(1.0, 0.5)
-            .max(earned)
-            .clamp(1e-4, 1.0)
+        let Standing {
+            earns,
+            own,
+            breadth,
+            ..
+        } = &self.pool;
+        let least = self.own.value.max(earns.value).max(1e-4);
+        let agreed = self.agreed.with_prior(1.0, 0.5).max(least);
+        // Some agreements are two wrong guesses that met by chance.
+        let both_wrong = (1.0 - earns.value / agreed) * (1.0 - own.value).max(0.0);
+        let chance = breadth.value * both_wrong / self.agreement.with_prior(1.0, 1.0);
+        (agreed / (1.0 - chance.min(0.8))).min(1.0)
     }
 
     /// The probability that this expert's next answer is right.
@@ -153,7 +166,8 @@ impl Trust {
         paid * posterior(payoff, luck) + (1.0 - paid) * posterior(1.0 - payoff, 1.0 - luck)
     }
 
-    /// Whether the advice has earned less than the agent's own choice, by two standard errors.
+    /// Whether the advice has earned less than the agent's own choice, by two standard errors,
+    /// or no more than guessing would.
     pub fn proved_worse(&self, expert: &str) -> bool {
         let Some(Standing { earns, own, .. }) = self.experts.get(expert) else {
             return false;
@@ -164,7 +178,7 @@ impl Trust {
         let own = own.with_prior(self.own.value / 2.0, PRIOR_CHECKS);
         let variance = |rate: f64| rate.clamp(0.0, 1.0) * (1.0 - rate.clamp(0.0, 0.9));
         let error = (variance(own) / earns.weight + variance(earns.value) / own_weight).sqrt();
-        earns.value + 2.0 * error < own
+        earns.value + 2.0 * error < own || self.reliability(expert) < USELESS
     }
 
     pub fn report(&self, scale: Scale) -> BTreeMap<&str, Report> {

@@ -92,10 +92,12 @@ macro_rules! dispatch {
     ($simd:ident => $body:expr) => {
         match $crate::math::level::Level::current() {
             #[cfg(target_arch = "x86_64")]
-            $crate::math::level::Level::Avx512($simd) => $simd.vectorize($crate::math::level::once(
-                #[inline(always)]
-                || $body,
-            )),
+            $crate::math::level::Level::Avx512($simd) => {
+                $simd.vectorize($crate::math::level::once(
+                    #[inline(always)]
+                    || $body,
+                ))
+            }
             #[cfg(target_arch = "x86_64")]
             $crate::math::level::Level::Avx2($simd) => $simd.vectorize($crate::math::level::once(
                 #[inline(always)]
