@@ -15,7 +15,7 @@ const MAX_WEIGHTS: usize = 1 << 23;
 /// How many rounds settle the scaling and the step size.
 const SAMPLE: usize = 20_000;
 /// Rare clicks need the smallest, and clean labels the largest.
-const RATES: [f32; 4] = [0.05, 0.3, 1.5, 6.0];
+const RATES: [f32; 4] = [0.1, 0.7, 4.0, 16.0];
 /// The step size of the intercepts, whatever that of the features.
 const BIAS_RATE: f32 = 0.3;
 
@@ -73,7 +73,7 @@ impl RewardModel {
             }
         }
         let mut model = fresh()?;
-        for _ in 0..if rounds.len() <= SAMPLE { 2 } else { 1 } {
+        for _ in 0..if rounds.len() <= SAMPLE { 3 } else { 1 } {
             model.pass(log, rounds, best.1, pulse)?;
         }
         Ok(model)
