@@ -34,16 +34,20 @@ class Sample:
     """Some rounds of a log, as one policy sees them."""
 
     rewards: Terms
+    chances: Terms
+    """The policy's probability of the action played."""
     weights: Terms
     heaviest: Terms
     """The greatest weight that each round could have had."""
     outside: Terms
     """The policy's probability of actions that the logging policy did not have."""
     narrow: NDArray[np.bool]
+    direct: Terms
+    """The policy's reward, by the model of the direct method."""
     expected: Terms
-    """The model's reward for the policy."""
+    """The same by the model of doubly robust."""
     modelled: Terms
-    """The model's reward for the action played."""
+    """That model's reward for the action played."""
 
     def __len__(self) -> int:
         return len(self.rewards)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf.arguments import count, number
-from cbhf.logs.estimators import Estimator, Sample
+from cbhf.logs.estimators import Estimator
 from cbhf.logs.intervals import limit
 from cbhf.logs.log import Log
-from cbhf.logs.policies import Policy, named, open_actions, policy_for
+from cbhf.logs.policies import named, policy_for
 from cbhf.logs.results import Estimate, Evaluation, Verdict
-from cbhf.logs.reward_model import predictions
+from cbhf.logs.sampling import samples_of
 from cbhf.logs.sources import read
 from cbhf.logs.support import Support
 from cbhf.logs.verdict import verdict_of
@@ -48,8 +48,7 @@ def evaluate(
         in_sample: Give figures even for a bandit that has learned from this log.
         seed: Of the folds of the reward model.
 
-    >>> rounds = [(None, "a", 1, 0.5), (None, "b", 0, 0.5), (None, "a", 0, 0.5), (None, "b", 0, 0.5)]
-    >>> log = Log(None, *list(zip(*rounds))[1:])
+    >>> log = Log(None, ["a", "b", "a", "b"], rewards=[1, 0, 0, 0], probabilities=[0.5] * 4)
     >>> evaluate(log, "always:a").policies["always:a"].ips.value
     0.5
     """
@@ -62,9 +61,9 @@ def evaluate(
     support = Support.of(log)
 
     verdicts = dict.fromkeys(ready, Verdict(trained_on_log=True, notes=[_TRAINED, _REMEDY]))
-    samples = _samples(log, support, list(judged.values()), span, seed)
-    for (name, policy), (sample, chances) in zip(judged.items(), samples, strict=True):
-        verdict = verdict_of(Estimator(sample, least, most, tail), support, chances)
+    samples = samples_of(log, support, list(judged.values()), span, seed)
+    for (name, policy), sample in zip(judged.items(), samples, strict=True):
+        verdict = verdict_of(Estimator(sample, least, most, tail), support)
         notes = [_TRAINED] * policy.trained_on_log + policy.notes + verdict.notes
         verdicts[name] = replace(verdict, trained_on_log=policy.trained_on_log, notes=notes)
 
@@ -111,35 +110,6 @@ def _mean(rewards: NDArray[np.float64], span: Range, tail: float) -> Estimate:
         for side, fill in zip((-1, 1), span, strict=True)
     )
     return Estimate(value, max(min(low, value), span[0]), min(max(high, value), span[1]))
-
-
-def _samples(
-    log: Log, support: Support, policies: list[Policy], span: Range, seed: int
-) -> Iterable[tuple[Sample, NDArray[np.float64]]]:
-    """One pass in batches, which keeps a few numbers a round and nothing for each action."""
-    if not policies:
-        return
-    least, most = span
-    modelled, kept = np.empty(len(log)), np.empty((len(policies), 4, len(log)))
-    for rounds, model in predictions(log, ~support.expert, least, most, seed):
-        played = np.arange(len(rounds)), log.played[rounds]
-        modelled[rounds] = model[played]
-        had = None
-        if log.allowed is not None or not support.had.all():
-            had = support.had & open_actions(log, rounds)
-        for policy, (chance, largest, inside, expected) in zip(policies, kept, strict=True):
-            chances = policy.chances(rounds)
-            chance[rounds] = chances[played]
-            chances = chances if had is None else chances * had
-            largest[rounds], inside[rounds] = chances.max(axis=1), chances.sum(axis=1)
-            expected[rounds] = np.einsum("ij,ij->i", chances, model)
-    modelled = least + (most - least) * modelled
-    for chance, largest, inside, expected in kept:
-        outside = np.where(inside > 1 - 1e-4, 0, 1 - inside)
-        weights, heaviest = chance / support.probabilities, largest / support.floor
-        expected = least * inside + (most - least) * expected
-        narrow = support.narrow
-        yield Sample(log.rewards, weights, heaviest, outside, narrow, expected, modelled), chance
 
 
 def _notes(log: Log, support: Support, span: Range, is_range_seen: bool) -> Iterable[str]:

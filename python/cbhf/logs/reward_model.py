@@ -1,6 +1,13 @@
-"""A cross-fitted model of the reward: no round's prediction has seen that round."""
+"""Cross-fitted models of the reward: no round's prediction has seen that round.
+
+The direct method takes the usual random folds. Doubly robust cannot: a logging policy that learns
+repeats what paid, so later rounds give away what an earlier one drew, and the estimate falls short.
+Its folds are therefore stretches of the log, each predicted from the stretches before it.
+"""
 
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,32 +18,81 @@ from cbhf.logs.contexts import Rounds
 from cbhf.logs.log import Log
 
 FOLDS = 3
+STRETCHES = (0, 1 / 64, 1 / 16, 1 / 4, 1 / 2, 3 / 4, 1)
 CELLS = 1 << 18
 """Rounds × actions held at a time."""
 MAX_WEIGHT = 10
 
 
-def predictions(
-    log: Log, usable: NDArray[np.bool], least: float, most: float, seed: int
-) -> Iterator[tuple[Rounds, NDArray[np.float32]]]:
-    """Every round once, in batches, with each action's modelled reward from 0 (least) to 1 (most).
+class Batch(NamedTuple):
+    """Some rounds, and each action's modelled reward, from 0 (the least) to 1 (the most)."""
 
-    The model learns from the `usable` rounds that have a reward.
-    """
+    rounds: Rounds
+    from_others: NDArray[np.float32]
+    from_earlier: NDArray[np.float32]
+
+
+def order_of(log: Log, seed: int) -> Rounds:
+    """The rounds as they happened; shuffled if they were sorted by something that came after the
+    context, since a round's place would then give that away."""
+    changes = np.count_nonzero(np.diff(log.played.astype(np.int64)))
+    is_grouped = 0 < changes < np.count_nonzero(np.bincount(log.played))
+    steps = (np.diff(column[~np.isnan(column)]) for column in (log.rewards, log.probabilities))
+    if is_grouped or any((step > 0).any() != (step < 0).any() for step in steps):
+        return np.random.default_rng([seed, 1]).permutation(len(log))
+    return np.arange(len(log))
+
+
+def predictions(
+    log: Log, order: Rounds, usable: NDArray[np.bool], span: tuple[float, float], seed: int
+) -> Iterator[Batch]:
+    """Every round once. The models learn from the `usable` rounds that have a reward."""
     rows, actions = log.contexts.encode(log.contexts.encoder(), []), len(log.actions)
-    rewards = np.nan_to_num((log.rewards - least) / (most - least)).astype(np.float32)
+    rewards = np.nan_to_num((log.rewards - span[0]) / (span[1] - span[0])).astype(np.float32)
     usable = usable & ~np.isnan(log.rewards)
     # Rare actions count for more, or the model would know only what the logging policy favours.
     weights = np.nan_to_num(log.probabilities, nan=1.0) ** -0.5
     weights = np.minimum(weights / np.quantile(weights, 0.25), MAX_WEIGHT).astype(np.float32)
-    order = np.random.default_rng(seed).permutation(len(log))
-    folds, batch = np.arange(len(log)) % FOLDS, max(CELLS // actions, 1)
-    for fold in range(FOLDS):
-        others = order[folds != fold]
-        taught = others[usable[others]].astype(np.uint32)
-        model = _core.RewardModel(lend(rows), log.played, rewards, weights, taught, actions)
-        own = np.sort(order[folds == fold])
-        for start in range(0, len(own), batch):
-            rounds = own[start : start + batch]
-            logits = model.logits(lend(rows[rounds])).reshape(-1, actions)
-            yield rounds, 0.5 + 0.5 * np.tanh(0.5 * logits)
+    shuffled = np.random.default_rng(seed).permutation(len(log))
+
+    def fitted(taught: NDArray[np.bool]) -> _core.RewardModel:
+        rounds = shuffled[(taught & usable)[shuffled]].astype(np.uint32)
+        return _core.RewardModel(lend(rows), log.played, rewards, weights, rounds, actions)
+
+    folds = np.empty(len(log), np.int8)
+    folds[shuffled] = np.arange(len(log)) % FOLDS
+    from_others = [fitted(folds != fold) for fold in range(FOLDS)]
+    earlier, size = np.zeros(len(log), bool), max(CELLS // actions, 1)
+    for start, end in pairwise(round(share * len(log)) for share in STRETCHES):
+        stretch, from_earlier = order[start:end], fitted(earlier)
+        for fold in range(FOLDS):
+            own = stretch[folds[stretch] == fold]
+            for rounds in (own[at : at + size] for at in range(0, len(own), size)):
+                batch = lend(rows[rounds])
+                logits = (model.logits(batch) for model in (from_others[fold], from_earlier))
+                yield Batch(rounds, *(_logistic(one).reshape(-1, actions) for one in logits))
+        earlier[stretch] = True
+
+
+def _logistic(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """In place, through tanh, which NumPy vectorises."""
+    logits *= 0.5
+    np.tanh(logits, out=logits)
+    logits += 1
+    logits *= 0.5
+    return logits
+
+
+def offsets(
+    residuals: NDArray[np.float64], weights: NDArray[np.float64], order: Rounds
+) -> NDArray[np.float64]:
+    """For each round, the constant that would have best corrected the model in the rounds before.
+
+    One model serves all policies, and is often too low on just the actions that a good one picks.
+    The mean residual under squared weights is the correction that leaves least variance.
+    """
+    squares = np.where(np.isnan(residuals), 0, weights**2)[order]
+    sums, totals = np.cumsum(squares * np.nan_to_num(residuals[order])), np.cumsum(squares)
+    shifts = np.zeros(len(order))
+    shifts[order[1:]] = (sums / (totals + 1))[:-1]
+    return shifts

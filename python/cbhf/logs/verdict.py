@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cbhf.logs.estimators import Baseline, Estimator, Sample
+from cbhf.logs.estimators import Baseline, Estimator
 from cbhf.logs.intervals import limit
 from cbhf.logs.results import Estimate, Verdict
 from cbhf.logs.support import Support
@@ -21,14 +20,15 @@ THIN = 100
 """An effective sample size below this gets a note."""
 
 
-def verdict_of(whole: Estimator, support: Support, chances: NDArray[np.float64]) -> Verdict:
-    """`whole` holds all the rounds, and `chances` are the policy's for the actions played."""
+def verdict_of(whole: Estimator, support: Support) -> Verdict:
+    """`whole` holds all the rounds."""
     notes: list[str] = []
     own = ~support.expert
     if not own.any():
-        return Verdict(bounds=whole.bounds(Baseline(0.0, 0.0)), unsupported=1 - chances.mean())
+        unsupported = float(1 - whole.sample.chances.mean())
+        return Verdict(bounds=whole.bounds(Baseline(0.0, 0.0)), unsupported=unsupported)
     weights = whole.sample.weights[own]
-    whole = _checked(whole, support, chances, notes)
+    whole = _checked(whole, support, notes)
     sample = whole.sample.take(own)
     estimator = replace(whole, sample=sample)
 
@@ -65,8 +65,10 @@ def verdict_of(whole: Estimator, support: Support, chances: NDArray[np.float64])
     if has_model:
         found["dr"] = robust = estimator.estimate(sample.model(), guess)
         # The model's bias is the greater part of its error, and only the weights can measure that.
-        direct = float((sample.expected + sample.outside * guess).mean())
+        direct = float((sample.direct + sample.outside * guess).mean())
         found["dm"] = Estimate(direct, min(direct, robust.low), max(direct, robust.high))
+        if max(robust.low - direct, direct - robust.high) > (robust.high - robust.low) / 2:
+            notes.append("The reward model is wrong about this policy: ignore the direct method.")
     else:
         notes.append(
             "No estimate uses the reward model: a context column seems to give away the action or "
@@ -83,7 +85,7 @@ def verdict_of(whole: Estimator, support: Support, chances: NDArray[np.float64])
 
 
 def _checked(
-    whole: Estimator, support: Support, chances: NDArray[np.float64], notes: list[str]
+    whole: Estimator, support: Support, notes: list[str]
 ) -> Estimator:
     """Weights average 1 if the probabilities are right and every action had a chance."""
     sample = whole.sample
@@ -94,7 +96,7 @@ def _checked(
             "not used. They are wrong, or the policy has seen these rounds, or the log lacks some "
             "rounds or actions."
         )
-        return replace(whole, sample=replace(sample, weights=chances).narrowed())
+        return replace(whole, sample=replace(sample, weights=sample.chances).narrowed())
     if not len(broad := sample.take(~sample.narrow)):
         return whole
     shown = broad.weights + broad.outside
@@ -108,7 +110,7 @@ def _checked(
 
 def _model_has_peeked(estimator: Estimator, guess: float) -> bool:
     """Any baseline that is blind to the action drawn gives the same estimate, but for noise."""
-    sample: Sample = estimator.sample
+    sample = estimator.sample
     differences = sample.terms(sample.model(), guess) - sample.terms(sample.constant(guess), guess)
     reach = (sample.most_weight + 1) * (estimator.most - estimator.least)
     slack = ROUNDING * float(np.abs(sample.modelled - guess).mean())

@@ -1,0 +1,245 @@
+"""Tables, traces, stores and Vowpal Wabbit's text as logs."""
+
+import gzip
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from logs.worlds import labelled, verdict
+
+import cbhf
+from cbhf.logs import Log, read
+
+CSV = "text,action,reward,probability\nlost card,cards,1,0.5\nbad bill,billing,,0.25\nhm,cards,0,\n"
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="log.csv"):
+        content = text.encode()
+        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+        return tmp_path / name
+
+    return write
+
+
+def rounds(log):
+    names = [log.actions[at] for at in log.played]
+    numbers = (np.where(np.isnan(x), None, x).tolist() for x in (log.rewards, log.probabilities))
+    return list(zip(names, *numbers, strict=True))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CSV,
+        "Routing log\n\n" + CSV.replace("\n", "\r\n"),
+        "Text;Action;Reward;Propensity Score\na;cards;1;0,5\nb;billing;n/a;0,25\nc;Cards ;0;\n",
+        "action\treward\tprob\ncards\tTRUE\t50%\nbilling\t\t25%\ncards\tfalse\t\n",
+        '{"action":"cards","reward":1,"probability":0.5}\n{"action":"billing","probability":0.25}\n'
+        '{"action":"cards","reward":0,"probability":null}\n',
+    ],
+)
+def test_a_table_as_people_save_it(file, text):
+    expected = [("cards", 1, 0.5), ("billing", None, 0.25), ("cards", 0, None)]
+    assert rounds(read(file(text))) == expected
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("x,cards,1,0", r"line 5: the probability is 0, outside \(0, 1\]"),
+        ("x,cards,1,1.01", "line 5: the probability is 1.01"),
+        ("x,cards,1,-0.5", "line 5: the probability is -0.5"),
+        ("x,cards,1,high", 'line 5: column "probability" holds "high"'),
+        ("x,cards,inf,0.5", 'line 5: column "reward" holds "inf"'),
+        ("x,,1,0.5", "line 5: the action is missing"),
+        ("x,loans,1,0.5", 'line 5: the action "loans" is unknown'),
+    ],
+)
+def test_a_bad_row_is_named(file, row, message):
+    with pytest.raises(ValueError, match=f"log.csv, {message}"):
+        read(file(f"{CSV}{row}\n"), actions=["billing", "cards"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"action": "queue"}, 'action: no column "queue"'),
+        ({"reward": "action"}, "is the action already"),
+        ({"context": "reward"}, "is the reward already"),
+        ({"reward": "reward", "cost": "reward"}, "not both"),
+        ({"asked": "text"}, "true or false"),
+        ({"floor": 0.3}, "line 3: the floor is 0.3"),
+        ({"label": "action"}, "label: is not an option"),
+        ({"data": labelled()}, "data: applies to a simulation's trace"),
+    ],
+)
+def test_a_bad_option_is_named(file, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        read(file(CSV), **options)
+
+
+def test_a_missing_column_says_how_to_name_it(file):
+    with pytest.raises(ValueError, match='no column "probability". Name it with --probability'):
+        read(file("action,reward,p\na,1,0.5\n"))
+
+
+def test_a_cost_is_minus_the_reward(file):
+    assert read(file("action,loss,prob\na,2,0.5\n"), cost="loss").rewards.tolist() == [-2]
+
+
+def test_a_column_that_only_shares_a_roles_name_is_context(file):
+    log = read(file("floor,allowed,asked,action,reward,prob\n3,pets,100,a,1,0.5\n"))
+    assert log.floor is None
+    assert log.contexts.raw().columns == ["floor", "allowed", "asked"]
+
+
+def test_contexts_may_be_nested_json_or_chosen(file):
+    line = {"id": 7, "context": {"age": 30, "city": "Rome"}, "action": 1, "reward": 1, "prob": 1}
+    nested = read(file(json.dumps(line), "log.jsonl"))
+    assert nested.contexts.raw().to_dicts() == [line["context"]]
+    quoted = read([line | {"context": json.dumps(line["context"])}])
+    assert quoted.contexts.raw() == [line["context"]]
+    assert read([line], context="id").contexts.raw().columns == ["id"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((None, [], [], []), "no rounds"),
+        ((["x"], ["a", "b"], [1, 1], [1, 1]), "contexts has 1 entries for 2 rounds"),
+        ((None, ["a"], [1, 1], [1]), "rewards has 2 entries"),
+        ((None, ["a"], ["much"], [1]), "rewards must hold a number"),
+        ((None, ["a"], [np.inf], [1]), "row 0: the reward is inf"),
+        ((None, "ab", [1, 1], [1, 1]), "played must be a sequence"),
+    ],
+)
+def test_bad_arrays_are_named(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        Log(*arguments)
+
+
+def test_an_action_must_be_among_those_allowed():
+    with pytest.raises(ValueError, match='row 1: the action "a" is not among those allowed'):
+        Log(None, ["a", "a"], [1, 1], [0.5, 0.5], allowed=[None, ["b", "c"]])
+
+
+def test_a_part_of_a_log_still_names_the_lines_of_its_file(file):
+    with pytest.raises(ValueError, match='line 3: the action "billing"'):
+        verdict(read(file(CSV))[1:], cbhf.Bandit(["cards"]))
+
+
+def test_a_trace_is_the_same_log_from_a_run_a_frame_or_a_file(tmp_path):
+    run = cbhf.simulate(labelled())
+    run.trace.drop("advice").write_csv(tmp_path / "trace.csv")
+    log = read(run)
+    assert (log.contexts.raw() != run.data.features[run.columns["row"]]).nnz == 0
+    assert log.played.tolist() == run.columns["action"].tolist()
+    assert np.isnan(log.probabilities).tolist() == run.columns["by_expert"].tolist()
+    for other in (run.trace, tmp_path / "trace.csv"):
+        assert rounds(read(other, data=run.data)) == rounds(log)
+    assert verdict(run.trace, "uniform").ips == verdict(run, "uniform").ips
+    with pytest.raises(ValueError, match="pass its data too"):
+        verdict(run.trace, run.bandit)
+
+
+def test_a_store_and_its_exports_are_one_log(tmp_path):
+    from cbhf.service.engine import Engine
+    from cbhf.service.ledger import read_bandit
+    from cbhf.service.log import read_log
+    from cbhf.service.origin import Origin
+    from cbhf.service.sheets import write_table
+
+    store, expected = tmp_path / "router.db", []
+    with Engine.open(store, Origin(actions=["=a", "b", "c"], gate="never")) as engine:
+        for number in range(60):
+            made = engine.decide({"n": number}, allowed=["=a", "b"] if number % 2 else None)
+            other = "b" if made.action == "=a" else "=a"
+            if number % 10:
+                engine.reward(made.id, 1.0, played=other if number % 10 == 5 else None)
+            expected.append((made.action, 1 if number % 5 else None, made.probability))
+    for name in ("log.csv", "log.parquet"):
+        write_table(read_log(store), tmp_path / name)
+    for name in ("router.db", "log.csv", "log.parquet"):
+        log = read(tmp_path / name)
+        assert rounds(log) == expected
+        assert log.contexts.raw()[7] == {"n": 7}
+        assert log.allowed[:2].toarray().tolist() == [[False] * 3, [True, True, False]]
+        assert verdict(log, read_bandit(store)).trained_on_log
+
+
+VW = """\
+# a comment
+1:2:0.4 | price:0.5 red
+3:-1.5:0.2 'tag|user:2 age:4 city:rome | red red
+
+| price:9
+2 1:0:1 tag| price:-1e-1
+"""
+
+
+@pytest.mark.parametrize("name", ["log.vw", "log.txt", "log.dat.gz"])
+def test_vw_actions_count_from_one_and_cost_is_minus_reward(file, name):
+    log = read(file(VW.replace("\n", "\r\n"), name))
+    assert rounds(log) == [("1", -2, 0.4), ("3", 1.5, 0.2), ("1", 0, 1)]
+    assert log.contexts.raw() == [
+        {"price": 0.5, "red": 1},
+        {"red": 2, "user^age": 8, "user^city": "rome"},
+        {"price": pytest.approx(-0.1)},
+    ]
+    assert log.allowed.toarray()[2].tolist() == [True, True, False]
+    assert log.notes == ["Left out 1 line with no label."]
+    for actions in (3, ["x", "y", "z"]):
+        assert log.places_in(cbhf.Bandit(actions).actions, "its").tolist() == [0, 1, 2]
+
+
+def test_vw_features_are_those_of_the_same_dict_or_vector_given_live(file):
+    encoder = cbhf.Bandit(2).contexts
+    log = read(file("1:0:0.5 | price:0.5 red |user city:rome\n", "a.vw"))
+    live = encoder.encode([{"price": 0.5, "red": 1, "user^city": "rome"}])
+    assert (log.contexts.encode(encoder, []) != live).nnz == 0
+    numbered = read(file("1:0:0.5 | 3:0.5 0 3\n", "b.vw"))
+    assert numbered.contexts.raw().toarray().tolist() == [[1, 0, 0, 1.5]]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("0:1:0.5 | a", "count from 1"),
+        ("1:1:0 | a", "the probability is 0"),
+        ("1:1:1.5 | a", "the probability is 1.5"),
+        ("1:1 | a", "expected action:cost:probability"),
+        ("1:nan:0.5 | a", "expected action:cost:probability"),
+        ("1:1:0.5 2:1:0.5 | a", "more than one"),
+        ("1:1:0.5 | a:1,5", "is not name:number"),
+        ("1:1:0.5 | a:inf", "is not name:number"),
+        ("shared | a", "a line for each action"),
+        ("4:1:0.5 | a", 'the action "4" is unknown'),
+    ],
+)
+def test_a_bad_vw_line_is_named(file, line, message):
+    with pytest.raises(ValueError, match=f"log.vw, line 3: .*{message}"):
+        read(file(f"1:0:0.5 | a\n\n{line}\n", "log.vw"), actions=3)
+
+
+@pytest.mark.parametrize("form", ["dict", "text", "vector", "table"])
+def test_a_policy_gets_a_files_contexts_as_it_got_them_live(tmp_path, form):
+    random = np.random.default_rng(0)
+    side = random.integers(2, size=400)
+    frame = pl.DataFrame({"x": side + random.random(400) / 2, "y": random.random(400)})
+    if form == "text":
+        frame = pl.DataFrame({"body": np.where(side, "my card is lost", "this bill is wrong")})
+    live = {"text": frame.to_series().to_list(), "vector": list(frame.to_numpy())}
+    contexts = live.get(form, frame.to_dicts())
+    bandit = cbhf.Bandit(["0", "1"], gate="always")
+    if form == "table":
+        bandit.fit(cbhf.Dataset(frame, side))
+    for context, label in zip(contexts, side, strict=True):
+        bandit.advise(bandit.decide(context), [str(label)])
+    played = random.integers(2, size=400)
+    extra = {"shop": pl.lit("north")} if form == "table" else {}
+    table = frame.with_columns(action=played, reward=played == side, probability=0.5, **extra)
+    table.write_csv(tmp_path / "log.csv")
+    assert verdict(tmp_path / "log.csv", bandit).snips.value > 0.95
