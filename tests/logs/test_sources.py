@@ -35,7 +35,7 @@ def rounds(log):
     [
         CSV,
         "Routing log\n\n" + CSV.replace("\n", "\r\n"),
-        "Text;Action;Reward;Propensity Score\na;cards;1;0,5\nb;billing;n/a;0,25\nc;Cards ;0;\n",
+        "Text;Action;Reward;Propensity Score\na;cards;1;0,5\nb;billing;n/a;0,25\nc;cards. ;0;\n",
         "action\treward\tprob\ncards\tTRUE\t50%\nbilling\t\t25%\ncards\tfalse\t\n",
         '{"action":"cards","reward":1,"probability":0.5}\n{"action":"billing","probability":0.25}\n'
         '{"action":"cards","reward":0,"probability":null}\n',
