@@ -16,6 +16,12 @@ from cbhf.service.server import Server, listen
 from cbhf.service.store import Store
 
 OWNER = "the-owners-token-for-tests"
+SNAPSHOT_OFTEN = """
+import cbhf.cli, cbhf.service.desk, cbhf.service.engine
+cbhf.service.desk.HOUSEKEEPING_SECONDS = 0.01
+cbhf.service.engine.Engine.snapshot_is_due = lambda self: True
+cbhf.cli.main()
+"""
 
 
 class Clock:
@@ -99,9 +105,10 @@ def launch(store):
     """Runs `cbhf serve` in a process of its own, and gives a client with the `process`."""
     processes = []
 
-    def start(*arguments, token=OWNER, path=store):
+    def start(*arguments, token=OWNER, snapshot_often=False):
+        program = ["-c", SNAPSHOT_OFTEN] if snapshot_often else ["-m", "cbhf"]
         process = subprocess.Popen(
-            [sys.executable, "-m", "cbhf", "serve", path, "--port", "0", *arguments],
+            [sys.executable, *program, "serve", store, "--port", "0", *arguments],
             env={**os.environ, "CBHF_TOKEN": token},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -114,7 +121,7 @@ def launch(store):
             assert line, welcome
             welcome += line
         token = token or re.search(r"Owner's token +(\S+)", welcome)[1]
-        api = Api(re.search(r"http://127.0.0.1:\d+", welcome)[0], path, token)
+        api = Api(re.search(r"http://127.0.0.1:\d+", welcome)[0], store, token)
         api.process, api.welcome = process, welcome
         return api
 

@@ -129,6 +129,8 @@ def _add_round(app: FastAPI, desk: Desk) -> None:
         It changes the action if the application is waiting for it, or sends it itself. Otherwise it
         only teaches. An expert's token answers open questions alone, under its own name.
         """
+        if not {"actions", "rejected"} & body.model_fields_set:
+            raise ValueError("actions: give these, or the rejected ones")
         is_expert = caller.role == "expert"
         if is_expert and body.expert not in (None, caller.name):
             raise RefusalError(403, "expert: an expert's token answers under its own name")

@@ -12,6 +12,8 @@ from cbhf.service.engine import Engine
 P = ParamSpec("P")
 T = TypeVar("T")
 
+HOUSEKEEPING_SECONDS = 0.25
+_LARGEST_GROUP = 256
 _PROBE = 2**18
 """After a failed write, nothing is changed until this many bytes can be written."""
 _log = logging.getLogger("cbhf.service")
@@ -24,7 +26,7 @@ class StoreError(OSError):
 class Desk:
     """Runs calls of the engine, and holds each result back until the disk has all that it shows.
 
-    The calls that arrive in one turn of the loop share a commit. It blocks the loop, which is what
+    The calls that arrive together share a commit. It blocks the loop, which is what
     gathers the next group, and leaves no moment in which a failure could overlap other work.
     """
 
@@ -65,10 +67,18 @@ class Desk:
         if self.engine.entries or self.engine.store.db.in_transaction:
             loop = asyncio.get_running_loop()
             if not self._group:
-                loop.call_soon(self._commit)
+                loop.call_soon(self._gather, 0, 0)
             self._group.append(future := loop.create_future())
             if failure := await future:
                 raise StoreError(failure)
+
+    def _gather(self, size: int, quiet_turns: int) -> None:
+        """Commit once the group has stopped growing. A request takes two turns to get this far."""
+        quiet_turns = quiet_turns + 1 if len(self._group) == size else 0
+        if quiet_turns < 2 and len(self._group) < _LARGEST_GROUP:
+            asyncio.get_running_loop().call_soon(self._gather, len(self._group), quiet_turns)
+        else:
+            self._commit()
 
     def _commit(self) -> None:
         try:
@@ -116,7 +126,7 @@ class Desk:
     async def keep_house(self) -> None:
         """Until cancelled: expire what is overdue, and take the snapshots."""
         while True:
-            await asyncio.sleep(0.25)
+            await asyncio.sleep(HOUSEKEEPING_SECONDS)
             with contextlib.suppress(StoreError):
                 await self.change(self.engine.tick)
                 if self._group:

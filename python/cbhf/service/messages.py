@@ -40,7 +40,7 @@ class NewDecision(Body):
 
 
 class Advice(Body):
-    """An answer. With neither list, it is an abstention."""
+    """An answer. An empty list of `actions` alone is an abstention."""
 
     actions: list[Action] = Field([], description="The right actions.", examples=[["fraud"]])
     rejected: list[Action] = Field([], description="Actions that are wrong.")

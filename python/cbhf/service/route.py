@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, get_args
 
-from fastapi import Request, Response, Security
+from fastapi import FastAPI, Request, Response, Security
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cbhf.service import tokens
 from cbhf.service.desk import Desk, StoreError
@@ -95,6 +96,22 @@ def route_class(
             return handle
 
     return Route
+
+
+def with_shortcuts(app: FastAPI, *names: str) -> ASGIApp:
+    """The app, with these routes put before its middleware, which costs as much as they do."""
+    routes = [route for route in app.routes if isinstance(route, APIRoute) and route.name in names]
+    shortcuts = [(route.methods or (), route.path_regex, route.get_route_handler()) for route in routes]
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        for methods, pattern, handle in shortcuts:
+            if scope.get("method") in methods and (match := pattern.match(scope["path"])):
+                scope["path_params"] = match.groupdict()
+                response = await handle(Request(scope, receive))
+                return await response(scope, receive, send)
+        return await app(scope, receive, send)
+
+    return dispatch
 
 
 class _Json(Response):

@@ -9,6 +9,7 @@ import uvicorn
 from cbhf.service.app import create_app
 from cbhf.service.desk import Desk
 from cbhf.service.engine import Engine
+from cbhf.service.route import with_shortcuts
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,7 +28,7 @@ class Server(uvicorn.Server):
     def __init__(self, engine: Engine, owner_token: str | None = None) -> None:
         self.desk = Desk(engine)
         config = uvicorn.Config(
-            create_app(self.desk, owner_token),
+            with_shortcuts(create_app(self.desk, owner_token), "decide", "reward"),
             log_level="warning",
             access_log=False,
             proxy_headers=False,
@@ -48,5 +49,7 @@ class Server(uvicorn.Server):
         # uvicorn raises the signal again when it has stopped, which would skip the last snapshot.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, self.handle_exit)
+        # Requests that wait for a commit would otherwise be walked by the collector many times.
         gc.freeze()
+        gc.set_threshold(20_000)
         self.run([listener])

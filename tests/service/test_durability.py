@@ -1,0 +1,160 @@
+import itertools
+import os
+import random
+import resource
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import httpx
+import pytest
+
+from cbhf.service.engine import Engine
+from cbhf.service.ledger import read_bandit
+from cbhf.service.log import read_log
+from cbhf.service.origin import Origin
+
+NEW = "--actions", "billing,cards,fraud", "--gate", "periodic:2"
+KILLS = int(os.environ.get("CBHF_TEST_KILLS", 8))
+
+
+class Client:
+    """Plays rounds, remembers each reply, and after a failure repeats its last request."""
+
+    def __init__(self, name):
+        self.replies, self.steps = [], self.rounds(name)
+        self.request = next(self.steps)
+
+    def rounds(self, name):
+        for number in itertools.count():
+            id = f"{name}-{number}"
+            reply = yield "/decisions", {"id": id, "context": f"ticket {number % 50} of {name}"}
+            if reply["ask"]:
+                reply = yield f"/decisions/{id}/advice", {"actions": ["cards"]}
+            yield f"/decisions/{id}/reward", {"reward": number % 3, "played": reply["action"]}
+
+    def step(self, api):
+        self.replies.append(api.ok("POST", *self.request))
+        self.request = self.steps.send(self.replies[-1])
+
+    def run(self, api, after_each):
+        with pytest.raises(httpx.TransportError):
+            while True:
+                self.step(api)
+                after_each()
+
+
+def assert_kept(clients, store):
+    """Every reply is in the log, and the bandit has had all of the log once."""
+    log, own = read_log(store), read_bandit(store).stats()
+    rows = log.rows_by_key("id", named=True, unique=True)
+    for reply in (reply for client in clients for reply in client.replies):
+        row = rows[reply["id"]]
+        assert (row["action"], row["entropy"]) == (reply["own_action"], reply["entropy"])
+        assert reply["advice"] is None or row["advice"] == '["cards"]'
+        assert reply["reward"] in (None, row["reward"])
+    totals = [len(log), log["advice"].count(), log["reward"].count()]
+    assert [own["decisions"], own["answers"], own["rewards"]] == totals
+    return totals
+
+
+def test_kill_9_under_load_loses_and_repeats_nothing(launch, store):
+    clients, draw = [Client(name) for name in "abcdefgh"], random.Random(0)
+    for kill in range(KILLS):
+        # Every other server takes snapshots all the time, so that kills meet them too.
+        api = launch(*NEW, snapshot_often=kill % 2 == 1)
+        replies, enough, reached = itertools.count(), draw.randrange(20, 400), threading.Event()
+
+        def count(replies=replies, enough=enough, reached=reached):
+            if next(replies) >= enough:
+                reached.set()
+
+        with ThreadPoolExecutor(len(clients)) as pool:
+            runs = [pool.submit(client.run, api, count) for client in clients]
+            reached.wait(60)
+            api.process.kill()
+        for run in runs:
+            run.result()
+        api.process.wait()
+        assert_kept(clients, store)
+    api = launch(*NEW)
+    for client in clients:
+        client.step(api)
+    totals, stats = assert_kept(clients, store), api.stats()
+    assert sum(totals) == sum(len(client.replies) for client in clients) > 20 * KILLS
+    assert [stats["decisions"], stats["answers"], stats["rewards"]] == totals
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="it needs Linux's prlimit")
+def test_a_full_disk_gives_an_error_and_leaves_memory_and_store_in_step(launch, store):
+    api, clients = launch(*NEW), [Client(name) for name in "abcd"]
+    unlimited = resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (600_000, unlimited[1]))
+
+    def fill(client):
+        with pytest.raises(AssertionError, match="the store cannot be written"):
+            for _ in range(1000):
+                client.step(api)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill, clients))
+    totals, stats = assert_kept(clients, store), api.stats()
+    assert sum(totals) == sum(len(client.replies) for client in clients) > 0
+    assert [stats["decisions"], stats["answers"], stats["rewards"]] == totals
+    assert api.get("/health").status_code == 507
+    assert api.get("/decisions/a-0").is_success
+
+    resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, unlimited)
+    for client in clients:
+        client.step(api)
+    assert sum(assert_kept(clients, store)) == sum(totals) + 4
+    assert api.get("/health").is_success
+
+
+def test_a_write_that_fails_midway_unlearns_what_it_taught(serve, store):
+    api = serve()
+    api.decide(id="a")
+    before = api.engine.bandit.scores("my card is lost").tolist()
+    api.engine.store.db.execute("PRAGMA max_page_count = 1")
+    assert api.post("/decisions", json={"context": "word " * 100_000}).status_code == 507
+    assert api.post("/decisions/a/advice", json={"actions": ["cards"]}).status_code == 507
+    assert api.stats()["decisions"] == 1
+    assert api.engine.bandit.scores("my card is lost").tolist() == before
+
+
+def test_a_second_server_is_refused_also_through_a_link(launch, store):
+    api = launch(*NEW)
+    (link := store.with_name("link.db")).symlink_to(store)
+    command = [sys.executable, "-m", "cbhf", "serve", link, "--port", "0"]
+    second = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (second.returncode, "another server" in second.stderr) == (2, True)
+    api.decide()
+
+
+def test_a_clean_stop_leaves_one_whole_file(launch, store):
+    api = launch(*NEW)
+    api.decide()
+    api.process.send_signal(signal.SIGTERM)
+    assert api.process.wait() == 0
+    assert not store.with_name("router.db-wal").exists()
+    with Engine.open(store) as engine:
+        assert (engine.store.has_journal(), engine.ledger.tally.decisions) == (False, 1)
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [("PRAGMA user_version = 9", "version 9"), ("PRAGMA application_id = 0", "did not make it")],
+)
+def test_another_version_or_database_is_refused_and_left_alone(store, statement, words):
+    with Engine.open(store, Origin(actions=["a", "b"])):
+        pass
+    with closing(sqlite3.connect(store)) as db:
+        db.execute(statement)
+    before = store.read_bytes()
+    with pytest.raises(ValueError, match=words), Engine.open(store):
+        pass
+    assert store.read_bytes() == before

@@ -1,0 +1,84 @@
+from cbhf.service.questions import Queue
+
+
+def ids(client, query=""):
+    return [question["id"] for question in client.ok("GET", f"/questions?{query}")]
+
+
+def test_two_experts_never_get_the_same_question_even_with_one_token(serve):
+    api = serve()
+    ann, ben = api.for_new("ann"), api.for_new("ben")
+    for id in "abc":
+        api.decide(id=id)
+    held = [ids(ann), ids(ben), ids(ann, "seat=phone"), ids(ben, "seat=phone")]
+    assert held == [["a"], ["b"], ["c"], []]
+    assert ids(ann) == ["a"]
+    assert ben.post("/decisions/a/advice", json={"actions": ["cards"]}).status_code == 409
+    assert [one["held_by"] for one in api.ok("GET", "/questions")] == ["ann", "ben", "ann"]
+
+
+def test_an_abandoned_question_returns_and_a_renewed_one_does_not(serve, clock):
+    api = serve(queue=Queue(lease=60))
+    ann, ben = api.for_new("ann"), api.for_new("ben")
+    api.decide(id="a")
+    for _ in range(3):
+        assert ids(ann) == ["a"]
+        clock.now += 59
+        assert ids(ben) == []
+    clock.now += 2
+    assert (ids(ben), ids(ann)) == (["a"], [])
+
+
+def test_a_skipped_question_goes_to_someone_else(serve):
+    api = serve()
+    ann, ben = api.for_new("ann"), api.for_new("ben")
+    api.decide(id="a")
+    assert ids(ann) == ["a"]
+    ann.ok("POST", "/questions/a/skip")
+    assert (ids(ann), ids(ben)) == ([], ["a"])
+
+
+def test_a_stale_question_expires_and_is_refunded(serve, clock):
+    api = serve(gate="budget:1", answer_within="1h")
+    asked = [id for id in map(str, range(20)) if api.decide(id=id)["ask"]]
+    assert api.stats()["budget"]["spent"] == len(asked) > 0
+    clock.now += 3600
+    assert ids(api) == []
+    assert api.stats()["budget"]["spent"] == 0
+    late = api.for_new("ann").post(f"/decisions/{asked[0]}/advice", json={"actions": ["cards"]})
+    assert late.status_code == 410
+    assert api.reward(asked[0])["question"] == "expired"
+
+
+def test_questions_follow_present_uncertainty_and_are_dropped_once_sure(serve):
+    api = serve(queue=Queue(sure=0.8))
+    api.decide("my card is lost", id="learned")
+    api.decide("an unusual request", id="new")
+    assert ids(api) == ["learned", "new"]
+    for lesson in range(30):
+        for text, right in ("my card is lost", "cards"), ("wrong invoice total", "billing"):
+            api.advise(api.decide(text)["id"], right)
+        if lesson == 0:
+            first, second = api.engine.queue.open.values()
+            questions = api.ok("GET", "/questions")
+            assert first.entropy < second.entropy
+            assert questions[0]["id"] == "new"
+    assert ids(api) == ["new"]
+    assert api.ok("GET", "/decisions/learned")["question"] == "dropped"
+    assert api.stats()["dropped_questions"] == 1
+
+
+def test_a_question_whose_actions_are_all_gone_is_dropped(serve):
+    api = serve()
+    api.decide(id="a", allowed=["cards"])
+    api.decide(id="b", allowed=["cards", "fraud"])
+    api.ok("DELETE", "/actions/cards")
+    (question,) = api.ok("GET", "/questions")
+    assert (question["id"], question["allowed"]) == ("b", ["fraud"])
+
+
+def test_a_full_queue_never_stops_decisions(serve):
+    api = serve(queue=Queue(most=2))
+    assert [api.decide(id=id)["ask"] for id in "abc"] == [True, True, False]
+    api.advise("a", "cards")
+    assert api.decide()["ask"]

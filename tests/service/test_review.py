@@ -1,0 +1,131 @@
+import io
+import random
+
+import polars as pl
+import pytest
+
+import cbhf
+from cbhf.cli import main
+from cbhf.service.review_files import ReviewFiles
+
+WORDS = {
+    "billing": ["invoice", "charge", "refund", "fee"],
+    "cards": ["card", "chip", "pin", "expired"],
+    "fraud": ["stolen", "scam", "stranger", "hacked"],
+}
+
+
+@pytest.fixture
+def tickets(tmp_path, monkeypatch):
+    """The right queue of each row of tickets.csv."""
+    monkeypatch.chdir(tmp_path)
+    draw = random.Random(0)
+    queues = draw.choices(list(WORDS), k=300)
+    texts = [f"please help with {' '.join(draw.sample(WORDS[q], 3))} today" for q in queues]
+    pl.DataFrame({"id": range(300), "text": texts}).write_csv("tickets.csv")
+    return queues
+
+
+@pytest.fixture
+def review(monkeypatch, capsys):
+    def run(typed, *arguments, file="tickets.csv", actions="billing,cards,fraud", status=0):
+        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+        start = ["--actions", actions] if actions else []
+        assert main(["review", file, *start, "--out", "routed.csv", *arguments]) == status
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def routed():
+    return pl.read_csv("routed.csv", infer_schema=False)
+
+
+def by_expert():
+    return routed().filter(chosen_by="expert")
+
+
+def test_a_few_answers_route_every_row(tickets, tmp_path):
+    files = ReviewFiles(tmp_path / "tickets.csv", tmp_path / "routed.csv", list(WORDS), 0.95)
+    for _ in range(15):
+        row = files.review.next().row
+        files.review.answer(row, [list(WORDS).index(tickets[row])])
+    result = files.write()
+    assert routed().columns == ["id", "text", "action", "confidence", "chosen_by"]
+    assert routed()["action"].to_list() == tickets
+    assert 0.8 < result.filter(chosen_by="bandit")["confidence"].mean() <= 1
+
+
+def test_quitting_and_resuming_gives_what_one_sitting_does(tickets, review, tmp_path):
+    review("1\ncards\nq\n")
+    assert "Going on after 2 answers" in review("FRA\n")
+    assert "add --questions" in review("2\n", "--questions", "4")
+    in_parts = routed()
+    for file in tmp_path.glob("routed*"):
+        file.unlink()
+    review("1\n2\n3\n2\n1\n", "--questions", "4")
+    assert routed().equals(in_parts)
+    assert len(in_parts) == 300
+
+
+def test_an_undone_answer_leaves_no_trace(tickets, review, tmp_path):
+    review("1\n3\nu\nnothing like it\nd\n?\n2\n")
+    corrected = routed()
+    for file in tmp_path.glob("routed*"):
+        file.unlink()
+    review("1\n2\n")
+    assert routed().equals(corrected)
+
+
+def test_answers_outlast_sorting_the_file(tickets, review):
+    review("1\ns\n2,3\n")
+    before = by_expert().sort("id")
+    assert set(before["action"]) == {"billing", "cards"}
+    pl.read_csv("tickets.csv").reverse().write_csv("tickets.csv")
+    review("q\n")
+    assert by_expert().sort("id").equals(before)
+
+
+@pytest.mark.parametrize(("actions", "typed"), [("S,M,L", "s"), ("3,2,1", "1"), ("q,r", "q")])
+def test_a_name_that_looks_like_a_command_or_a_number_means_its_action(tickets, review, actions, typed):
+    review(f"{typed}\n/q\n", actions=actions)
+    assert {name.lower() for name in by_expert()["action"]} == {typed}
+
+
+def test_text_stays_text_in_the_terminal_and_the_file(tickets, review):
+    texts = [f"=HYPERLINK({n}) [bold]big[/bold] \x1b]0;title\x07 and more" for n in range(5)]
+    pl.DataFrame({"text": texts, "action": ["-5"] * 5}).write_csv("tickets.csv")
+    printed = review("1\n", actions="[red]a,@b")
+    assert "[bold]big[/bold] \\x1b" in printed
+    assert "[red]a" in printed
+    assert "\x1b" not in printed
+    assert routed()["text"].str.starts_with("'=").all()
+    assert routed()["action"].to_list() == ["-5"] * 5
+    assert set(routed()["cbhf_action"]) <= {"[red]a", "'@b"}
+
+
+def test_labels_in_the_file_are_kept_and_learned(tickets, review):
+    queues = pl.Series([queue.upper() for queue in tickets[:60]] + [None] * 240)
+    pl.read_csv("tickets.csv").with_columns(queue=queues).write_csv("tickets.csv")
+    review("", "--label", "queue", "--questions", "0", "--save", "model.cbhf")
+    assert routed()["action"].to_list() == tickets
+    assert routed()["chosen_by"].to_list() == ["file"] * 60 + ["bandit"] * 240
+    assert cbhf.Bandit.load("model.cbhf").best("a stranger hacked me") == "fraud"
+    assert "line" in review("", "--label", "queue", actions="billing,cards", status=2)
+
+
+@pytest.mark.parametrize("form", [str, lambda text: {"text": text}])
+def test_a_bandit_that_is_sure_asks_nothing(tickets, review, form):
+    bandit = cbhf.Bandit(list(WORDS), gate="always")
+    for text, queue in zip(pl.read_csv("tickets.csv")["text"], tickets, strict=True):
+        bandit.advise(bandit.decide(form(text)), queue)
+    bandit.save("model.cbhf")
+    assert "Question" not in review("", "--from", "model.cbhf", "--sure", "0.7", actions=None)
+    assert routed()["action"].to_list() == tickets
+
+
+def test_no_file_of_the_users_is_overwritten(tickets, review, tmp_path):
+    (tmp_path / "routed.csv").write_text("mine")
+    assert "exists" in review("1\n", status=2)
+    assert "exists" in review("1\n", file="routed.csv", status=2)
+    assert (tmp_path / "routed.csv").read_text() == "mine"
