@@ -52,7 +52,8 @@ def main(wait):
         # With "wait": 0 the reply comes at once, and an answer that comes later still teaches.
         decision = post("/decisions", {"id": id, "context": {"text": text}, "wait": wait})
         queue = decision["action"]
-        print(f"{text} -> {queue} (by {decision['expert'] if decision['by_expert'] else 'the bandit'})")
+        chooser = decision["expert"] if decision["by_expert"] else "the bandit"
+        print(f"{text} -> {queue} (by {chooser})")
 
         # In a real application this comes later: say, when the ticket is closed without a transfer.
         post(f"/decisions/{id}/reward", {"reward": int(queue == right_queue), "played": queue})

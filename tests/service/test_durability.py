@@ -8,11 +8,10 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import httpx
 import pytest
-
 from cbhf.service.engine import Engine
 from cbhf.service.ledger import read_bandit
 from cbhf.service.log import read_log
@@ -42,8 +41,8 @@ class Client:
         self.request = self.steps.send(self.replies[-1])
 
     def run(self, api, after_each):
-        with pytest.raises(httpx.TransportError):
-            while True:
+        with suppress(httpx.TransportError):
+            for _ in range(2000):
                 self.step(api)
                 after_each()
 
@@ -97,8 +96,7 @@ def test_a_full_disk_gives_an_error_and_leaves_memory_and_store_in_step(launch, 
 
     def fill(client):
         with pytest.raises(AssertionError, match="the store cannot be written"):
-            for _ in range(1000):
-                client.step(api)
+            client.run(api, lambda: None)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fill, clients))

@@ -1,16 +1,15 @@
 import json
 
+import cbhf
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-import cbhf
 from cbhf.service.engine import Engine, GoneError
 from cbhf.service.ledger import read_bandit
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 from cbhf.service.questions import Queue
+from hypothesis import given
+from hypothesis import strategies as st
 
 ACTIONS = ["billing", "cards", "fraud"]
 TEXTS = ["my invoice is wrong", "my card is lost", "someone stole my money", "hello"]
@@ -30,7 +29,9 @@ def picture(engine):
 
 steps = st.tuples(
     st.sampled_from(
-        ["decide"] * 4 + ["advise", "reward"] * 2 + ["pass", "ask", "add", "remove", "gate", "save", "swap"]
+        ["decide"] * 4
+        + ["advise", "reward"] * 2
+        + ["pass", "ask", "add", "remove", "gate", "save", "swap"]
     ),
     st.integers(0, 11),
     st.sampled_from([*ACTIONS, "loans"]),
@@ -53,7 +54,9 @@ def test_recovery_gives_back_exactly_what_was_in_memory(tmp_path_factory, agent,
                 match kind:
                     case "decide":
                         allowed = [action, "cards"] if number > 8 else None
-                        engine.decide(TEXTS[number % 4], allowed, str(engine.ledger.tally.decisions))
+                        engine.decide(
+                            TEXTS[number % 4], allowed, str(engine.ledger.tally.decisions)
+                        )
                     case "advise":
                         engine.advise(id, [action], expert="ann", in_time=number > 5)
                     case "reward":

@@ -68,13 +68,21 @@ def test_questions_follow_present_uncertainty_and_are_dropped_once_sure(serve):
     assert api.stats()["dropped_questions"] == 1
 
 
+def test_one_answer_does_not_empty_the_queue(serve):
+    api = serve(queue=Queue(sure=0.5))
+    for id in "abc":
+        api.decide(f"Dear team, with kind regards and my best wishes: {id}", id=id)
+    api.advise("a", "cards")
+    assert sorted(ids(api)) == ["b", "c"]
+
+
 def test_a_question_whose_actions_are_all_gone_is_dropped(serve):
     api = serve()
     api.decide(id="a", allowed=["cards"])
-    api.decide(id="b", allowed=["cards", "fraud"])
+    api.decide(id="b", allowed=["billing", "cards", "fraud"])
     api.ok("DELETE", "/actions/cards")
     (question,) = api.ok("GET", "/questions")
-    assert (question["id"], question["allowed"]) == ("b", ["fraud"])
+    assert (question["id"], question["allowed"]) == ("b", ["billing", "fraud"])
 
 
 def test_a_full_queue_never_stops_decisions(serve):

@@ -1,10 +1,9 @@
 import io
 import random
 
+import cbhf
 import polars as pl
 import pytest
-
-import cbhf
 from cbhf.cli import main
 from cbhf.service.review_files import ReviewFiles
 
@@ -47,13 +46,24 @@ def by_expert():
 
 def test_a_few_answers_route_every_row(tickets, tmp_path):
     files = ReviewFiles(tmp_path / "tickets.csv", tmp_path / "routed.csv", list(WORDS), 0.95)
-    for _ in range(15):
-        row = files.review.next().row
-        files.review.answer(row, [list(WORDS).index(tickets[row])])
+    while doubt := files.review.next():
+        files.review.answer(doubt.row, [list(WORDS).index(tickets[doubt.row])])
+    assert 3 <= files.review.answered <= 30
     result = files.write()
     assert routed().columns == ["id", "text", "action", "confidence", "chosen_by"]
     assert routed()["action"].to_list() == tickets
     assert 0.8 < result.filter(chosen_by="bandit")["confidence"].mean() <= 1
+
+
+def test_shared_boilerplate_does_not_end_the_review_after_one_answer(tickets, tmp_path):
+    greeting = "Dear team, thank you for your time, with kind regards and my very best wishes: "
+    pl.read_csv("tickets.csv").with_columns(text=greeting + pl.col("text")).write_csv("tickets.csv")
+    files = ReviewFiles(tmp_path / "tickets.csv", tmp_path / "routed.csv", list(WORDS), 0.95)
+    while files.review.answered < 30 and (doubt := files.review.next()):
+        files.review.answer(doubt.row, [list(WORDS).index(tickets[doubt.row])])
+        if files.review.answered == 1:
+            assert files.write().filter(chosen_by="bandit")["confidence"].max() < 0.6
+    assert (files.write()["action"] == pl.Series(tickets)).mean() > 0.95
 
 
 def test_quitting_and_resuming_gives_what_one_sitting_does(tickets, review, tmp_path):
@@ -87,7 +97,9 @@ def test_answers_outlast_sorting_the_file(tickets, review):
 
 
 @pytest.mark.parametrize(("actions", "typed"), [("S,M,L", "s"), ("3,2,1", "1"), ("q,r", "q")])
-def test_a_name_that_looks_like_a_command_or_a_number_means_its_action(tickets, review, actions, typed):
+def test_a_name_that_looks_like_a_command_or_a_number_means_its_action(
+    tickets, review, actions, typed
+):
     review(f"{typed}\n/q\n", actions=actions)
     assert {name.lower() for name in by_expert()["action"]} == {typed}
 

@@ -14,7 +14,9 @@ def action_names(given: str) -> list[str | int]:
     if given.startswith("@"):
         spelled = Path(given[1:]).read_text(encoding="utf-8-sig").splitlines()
     else:
-        spelled = [name for row in csv.reader(given.splitlines(), skipinitialspace=True) for name in row]
+        spelled = [
+            name for row in csv.reader(given.splitlines(), skipinitialspace=True) for name in row
+        ]
     names = Counter(name.strip() for name in spelled if name.strip())
     if len(names) < 2:
         raise ValueError(f"--actions needs two names or more, as a,b,c or @FILE; not {given!r}")

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import socket
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -109,13 +110,16 @@ def serve(
         address, port = listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:
             if token and len(token) < LEAST_PUBLIC_TOKEN:
-                raise ValueError(f"CBHF_TOKEN needs {LEAST_PUBLIC_TOKEN} characters beyond loopback")
+                raise ValueError(
+                    f"CBHF_TOKEN needs {LEAST_PUBLIC_TOKEN} characters beyond loopback"
+                )
             print(f"note: other machines can reach {host}, and without TLS", file=sys.stderr)
         with Engine.open(store, origin, queue) as engine:
             for note in engine.notes:
                 print(f"note: {note}", file=sys.stderr)
             server = Server(engine, token)
-            url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+            name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
+            url = f"http://{f'[{name}]' if ':' in name else name}:{port}"
             print(_welcome(engine, store, url, has_token=token is not None), flush=True)
             server.run_until_stopped(listener)
 

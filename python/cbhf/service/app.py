@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
-from fastapi.responses import PlainTextResponse
 
 from cbhf import __version__
 from cbhf.service import messages as m
@@ -23,6 +22,7 @@ from cbhf.service.route import (
     RefusalError,
     Watcher,
     read_body,
+    refuse_method,
     route_class,
 )
 from cbhf.service.store import Record, from_json
@@ -56,11 +56,14 @@ def create_app(desk: Desk, owner_token: str | None = None) -> FastAPI:
         title="cbhf",
         version=__version__,
         summary="A contextual bandit that asks a human expert only when it is unsure.",
-        responses={code: {"model": m.Problem, "description": why} for code, why in _PROBLEMS.items()},
+        responses={
+            code: {"model": m.Problem, "description": why} for code, why in _PROBLEMS.items()
+        },
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
+        exception_handlers={405: refuse_method},
     )
     metrics = Metrics(desk)
     app.router.route_class = route_class(desk, owner_token, metrics.observe)
@@ -106,23 +109,25 @@ def _add_round(app: FastAPI, desk: Desk) -> None:
     async def decide(caller: App, body: m.NewDecision) -> m.Decision:
         """Get an action to use. Where `ask` is true, a question has been put to the experts."""
         id = None if body.id is None else str(body.id)
+        if id and (id in (".", "..") or id.endswith(("/advice", "/reward"))):
+            raise ValueError(f"id: {id!r} would be mistaken for another path")
         record = await desk.change(engine.decide, body.context, body.allowed, id, body.display)
         if body.wait and record.question == "open":
             record = await after_waiting(record.id, body.wait)
         return _decision(record)
 
-    @app.post("/decisions/{id:path}/reward", tags=["application"])
+    @app.post("/decisions/{id:decision}/reward", tags=["application"])
     async def reward(caller: App, id: str, body: m.Reward) -> m.Decision:
         """Say what a decision earned, at any time after it. The same reward again counts once."""
         record = await desk.change(engine.reward, id, body.reward, body.played, body.correct)
         return _decision(record)
 
-    @app.get("/decisions/{id:path}", tags=["application"])
+    @app.get("/decisions/{id:decision}", tags=["application"])
     async def look_up(caller: App, id: str, query: Annotated[m.Waiting, Query()]) -> m.Decision:
         """Get a decision as it stands, or wait for its answer."""
         return _decision(await after_waiting(id, query.wait))
 
-    @app.post("/decisions/{id:path}/advice", tags=["expert"])
+    @app.post("/decisions/{id:decision}/advice", tags=["expert"])
     async def advise(caller: Answerer, id: str, body: m.Advice) -> m.Decision:
         """Answer a question. The same answer again counts once.
 
@@ -184,7 +189,7 @@ def _add_questions(app: FastAPI, desk: Desk) -> None:
             seat, count = (caller.name, query.seat), min(query.limit or 1, MAX_HELD)
         return await desk.change(lambda: [shown(one) for one in engine.questions(count, seat)])
 
-    @app.post("/questions/{id:path}/skip", tags=["expert"], status_code=204)
+    @app.post("/questions/{id:decision}/skip", tags=["expert"], status_code=204)
     async def skip(caller: Answerer, id: str, query: Annotated[m.Seated, Query()]) -> Response:
         """Leave a question to the other experts."""
         await desk.look(engine.find, id)
@@ -249,7 +254,9 @@ def _add_figures(app: FastAPI, desk: Desk, metrics: Metrics) -> None:
         figures: Any = await desk.look(lambda: desk.engine.ledger.stats())
         return figures  # type: ignore[no-any-return]
 
-    @app.get("/metrics", tags=["figures"], response_class=PlainTextResponse)
+    text = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+
+    @app.get("/metrics", tags=["figures"], response_class=Response, responses={200: text})
     async def prometheus(caller: Watcher) -> Response:
         """Get the figures in Prometheus's text format."""
         content = await desk.look(metrics.text)

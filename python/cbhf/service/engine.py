@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from cbhf.arguments import number
 from cbhf.bandit import Bandit, Clock
-from cbhf.decision import Name
+from cbhf.decision import Expired, Name
 from cbhf.recipe import describe
 from cbhf.service.ledger import Ledger, as_decision
 from cbhf.service.origin import Origin, built_in
@@ -76,7 +76,10 @@ class Engine:
                 store.commit()
             del bandit
             engine = cls(store, queue or Queue(), clock)
-            engine.notes = origin.differences(engine.bandit, engine.ledger.gate, store.note("model"))
+            _warm_up(engine.bandit)
+            engine.notes = origin.differences(
+                engine.bandit, engine.ledger.gate, store.note("model")
+            )
             yield engine
             engine.commit()
             if engine._work:
@@ -134,7 +137,9 @@ class Engine:
         self.entries.append((kind, self.ledger.now, subject))
         for id, question, reward, default in self.ledger.count(self.store, kind, record):
             if question:
-                self._withdraw(str(id), "dropped" if (kind, id) == ("drop", subject) else "expired")
+                dropped = (kind, id) == ("drop", subject)
+                self.store.update(str(id), question="dropped" if dropped else "expired")
+                del self.queue.open[str(id)]
             if default is not None:
                 now = self.ledger.now
                 self.store.update(str(id), outcome="defaulted", reward=default, rewarded_at=now)
@@ -142,10 +147,6 @@ class Engine:
                 self.store.update(str(id), outcome="expired")
         self._version += 1
         self._work += time.perf_counter() - self._began
-
-    def _withdraw(self, id: str, state: str) -> None:
-        self.store.update(id, question=state)
-        del self.queue.open[id]
 
     # The round
 
@@ -240,8 +241,8 @@ class Engine:
         """The most uncertain questions, which a `seat` then holds. Needless ones are dropped."""
         self.tick()
         self.queue.rank(self.bandit, self._version)
-        now = self.ledger.now
-        for question in self.queue.needless(now):
+        now, tally = self.ledger.now, self.ledger.tally
+        for question in self.queue.needless(now, tally.total("answers") + tally.total("rewards")):
             self._began = time.perf_counter()
             self.bandit.expire(question.id, question_only=True)
             self._end("drop", question.id, self.find(question.id))
@@ -280,25 +281,27 @@ class Engine:
         Gives how many it took, and how many were closed because it cannot read their context.
         """
         try:
-            bandit = Bandit.from_bytes(content)
-        except ValueError as error:
+            _warm_up(bandit := Bandit.from_bytes(content))
+        except (ValueError, ImportError, OSError) as error:
             raise ValueError(f"model: {error}") from None
         self.tick()
         records = self.store.open_records()
         self.ledger, unreadable = succeed(self.ledger, bandit, records)
         for record in unreadable:
-            if record.question == "open":
-                self._withdraw(record.id, "expired")
-                self.ledger.tally.withdrawn(record, dropped=False)
-            if record.outcome is None:
-                self.store.update(record.id, outcome="expired")
-                self.ledger.tally.expired_decisions += 1
+            waits = record.question == "open", record.outcome is None
+            self.ledger.expired.append(Expired(record.id, *waits, None))
+        self._end("tick", None)
         self.entries = []
         self.ledger.save(self.store)
         self.store.set_actions(self.ledger.tally.decisions, bandit.actions)
         self.store.set_note("model", hashlib.sha256(content).hexdigest())
         self._list_questions()
         return len(records) - len(unreadable), len(unreadable)
+
+
+def _warm_up(bandit: Bandit) -> None:
+    """Load any embedding model now, so that no decision waits for it or finds it missing."""
+    bandit.contexts.primers(["ready"])
 
 
 def _question(record: Record) -> Question:

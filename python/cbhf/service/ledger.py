@@ -89,7 +89,10 @@ class Ledger:
         tally, own, gate = self.tally, self.bandit.stats(), self.bandit.settings.gate
         rewards, allowance = tally.total("rewards"), self.allowance(own)
         budget = {"spent": tally.spent(), "allowance": allowance, "credit": own.get("credit")}
-        unknown = dict.fromkeys(["trust", "earns", "agent_earns"]) | {"checked": 0, "followed": True}
+        unknown = dict.fromkeys(["trust", "earns", "agent_earns"]) | {
+            "checked": 0,
+            "followed": True,
+        }
         return {
             "decisions": tally.decisions,
             "questions": tally.total("questions"),

@@ -66,7 +66,9 @@ class NewAction(Body):
     """An action to add."""
 
     action: Line | Whole = Field(examples=["loans"])
-    description: str | None = Field(None, description="Where text is embedded, it starts from this.")
+    description: str | None = Field(
+        None, description="Where text is embedded, it starts from this."
+    )
 
 
 class NewGate(Body):

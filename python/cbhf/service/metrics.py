@@ -53,7 +53,11 @@ class Metrics:
             ("open_decisions", "Decisions that wait for something.", stats["open"]),
             ("waiting_questions", "Questions that wait for an answer.", stats["waiting"]),
             ("recent_reward", "Mean of about the last 1,000 rewards.", stats["recent_reward"]),
-            ("budget_credit", "Questions that could be put.", (stats["budget"] or {}).get("credit")),
+            (
+                "budget_credit",
+                "Questions that could be put.",
+                (stats["budget"] or {}).get("credit"),
+            ),
             ("wait_median_seconds", "Of recent answers.", stats["waiting_time"]["median"]),
             ("store_failing", "1 while the store cannot be written.", bool(self._desk.failure)),
         ):

@@ -98,7 +98,8 @@ class Origin:
             "embed": bandit.contexts.model is not None,
         }
         return lines + [
-            f"--{key.replace('_', '-')} {getattr(self, key)} is ignored: the store has {present[key]}"
+            f"--{key.replace('_', '-')} {getattr(self, key)} is ignored: "
+            f"the store has {present[key]}"
             for key, value in given.items()
             if value != present[key]
         ]

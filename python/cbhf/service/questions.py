@@ -13,6 +13,7 @@ Seat = tuple[str, str]
 """An expert's name, and which of that token's pages or programs is asking."""
 
 LIKELIEST = 9
+_LEAST_LESSONS = 10
 _CHUNK = 32
 _RANKING_SECONDS = 0.05
 """Ranking holds up decisions. A slow model gets through a long queue over several calls."""
@@ -54,14 +55,18 @@ class Queue:
     open: dict[str, Question] = field(default_factory=dict)
     _claims: int = 0
 
-    def needless(self, now: float) -> list[Question]:
-        """Those that nobody holds, and that the bandit has become sure about or cannot play."""
+    def needless(self, now: float, lessons: int) -> list[Question]:
+        """Those that nobody holds, and that the bandit has become sure about or cannot play.
+
+        Where contexts have much in common, a bandit that has had few `lessons` is sure too soon.
+        """
+        seasoned = lessons >= _LEAST_LESSONS
         return [
             question
             for question in self.open.values()
             if question.holder(now) is None
             and question.assessed >= 0
-            and (not question.likeliest or self._has_become_sure(question))
+            and (not question.likeliest or (seasoned and self._has_become_sure(question)))
         ]
 
     def _has_become_sure(self, question: Question) -> bool:
@@ -91,7 +96,11 @@ class Queue:
         claimed = (held + free)[:count]
         for question in claimed:
             self._claims += 1
-            question.seat, question.held_until, question.claim = seat, now + self.lease, self._claims
+            question.seat, question.held_until, question.claim = (
+                seat,
+                now + self.lease,
+                self._claims,
+            )
         return claimed
 
     def skip(self, id: str, seat: Seat) -> None:

@@ -23,6 +23,8 @@ _CELLS = 2**22
 """Beliefs that are held at once."""
 _PASSES = 3
 _FOLDS = 5
+_PROOF = 8
+"""A fresh bandit is believed to be sure once it has foreseen this many answers in a row."""
 
 
 class Doubt(NamedTuple):
@@ -36,7 +38,8 @@ class Review:
     """The `answers` so far about some `rows`, and a copy of `start` that has learned them.
 
     Rows with the same number in `twins` are alike, and share an answer. `known` answers came with
-    the table. Nothing is asked once the belief in one action is `sure` for every row looked at.
+    the table. Nothing is asked once the belief in one action is `sure` for every row. But rows that
+    have much in common make a `fresh` bandit sure after one answer, so it has to prove that first.
     """
 
     def __init__(
@@ -47,7 +50,9 @@ class Review:
         answers: Iterable[Answer] = (),
         known: Iterable[Answer] = (),
         sure: float = 0.95,
+        fresh: bool = True,
     ) -> None:
+        self.fresh = fresh
         self.rows, self.sure, self.actions = rows, sure, [str(name) for name in start.actions]
         self.answers, self.known = list(answers), list(known)
         _, self._firsts, self._groups = np.unique(twins, return_index=True, return_inverse=True)
@@ -56,8 +61,17 @@ class Review:
 
     def _relearn(self) -> None:
         self._bandit = Bandit.from_bytes(self._start)
-        for answers in (self.known, *([answer] for answer in self.answers)):
-            self._teach(self._bandit, answers)
+        self._foreseen = 0 if self.fresh else _PROOF
+        self._teach(self._bandit, self.known)
+        for answer in self.answers:
+            self._learn(answer)
+
+    def _learn(self, answer: Answer) -> None:
+        row, actions = answer
+        if actions:
+            foreseen = self._bandit.assess(self.rows[[row]]).belief.argmax() in actions
+            self._foreseen = self._foreseen + 1 if foreseen else 0
+            self._teach(self._bandit, [answer])
 
     def _teach(self, bandit: Bandit, answers: Sequence[Answer]) -> None:
         if answers := [answer for answer in answers if answer[1]]:
@@ -80,19 +94,20 @@ class Review:
         asked = self._groups[[row for row, _ in (*self.known, *self.answers)]]
         left = np.random.default_rng(len(self.answers)).permutation(np.delete(self._firsts, asked))
         size = max(1, min(_CANDIDATES, _CELLS // len(self.actions)))
+        sure = self.sure if self._foreseen >= _PROOF else np.inf
         for start in range(0, len(left), size):
             rows = left[start : start + size]
             belief = self._bandit.assess(self.rows[rows]).belief
             second, first = np.partition(np.pad(belief, ((0, 0), (1, 0))), -2)[:, -2:].T
-            if first.min() < self.sure:
-                place = np.argmin(np.where(first < self.sure, first - second, np.inf))
+            if first.min() < sure:
+                place = np.argmin(np.where(first < sure, first - second, np.inf))
                 return Doubt(int(rows[place]), belief[place])
         return None
 
     def answer(self, row: int, actions: list[int]) -> None:
         """Learn a row's right actions, or with none, skip it."""
         self.answers.append((row, actions))
-        self._teach(self._bandit, self.answers[-1:])
+        self._learn(self.answers[-1])
 
     def undo(self) -> None:
         """Unlearn the last answer."""
@@ -109,7 +124,7 @@ class Review:
     def _sharpness(self) -> float:
         """The power of the belief that best predicts answers which were held out, near 1 if few.
 
-        A belief that rests on a few hundred answers is far more timid than its choices are good.
+        A belief that rests on few answers can be far bolder, or more timid, than it should be.
         """
         answers = [answer for answer in (*self.known, *self.answers) if answer[1]]
         if len(answers) < 2 * _FOLDS:
@@ -137,6 +152,10 @@ class Review:
             part = slice(start, start + size)
             belief = _sharpened(bandit.assess(self.rows[part]).belief, power)
             chosen[part], confidence[part] = belief.argmax(axis=1), belief.max(axis=1)
+        if self.fresh:
+            # As in Laplace's rule of succession, a few answers cannot make anything near certain.
+            lessons = len(self.known) + self.answered
+            confidence = (lessons * confidence + 2 / len(self.actions)) / (lessons + 2)
         by = np.zeros(count, int)
         given = np.full(len(self._firsts), -1)
         for row, actions in self.answers:
@@ -155,4 +174,4 @@ class Review:
 
 
 def _sharpened(belief: NDArray[np.float32], power: float) -> NDArray[np.float64]:
-    return special.softmax(power * np.log(belief.astype(float) + 1e-30), axis=1)
+    return np.asarray(special.softmax(power * np.log(belief.astype(float) + 1e-30), axis=1))

@@ -35,7 +35,9 @@ class ReviewFiles:
         self.out, self.kept = out, out.with_name(f"{out.name}.answers.json")
         check_format(out)
         if out.exists() and (out.samefile(source) or not self.kept.exists()):
-            raise FileExistsError(f"--out {out} exists and is no review's result: give another name")
+            raise FileExistsError(
+                f"--out {out} exists and is no review's result: give another name"
+            )
         reading = {key: options.pop(key, None) for key in ("sheet", "encoding")}
         self.table = table = open_table(source, **reading)
         if table.frame.is_empty():
@@ -58,7 +60,9 @@ class ReviewFiles:
         self._keys = [hashlib.sha256(row.encode()).hexdigest()[:24] for row in content.to_series()]
         self._unused: dict[str, list[str]] = {}
         twins = table.frame.select(used).hash_rows().to_numpy()
-        self.review = Review(bandit, rows, twins, self._resumed(actions), known, sure)
+        self.review = Review(
+            bandit, rows, twins, self._resumed(actions), known, sure, not isinstance(start, Path)
+        )
         self.keep()
 
     def _bandit(
@@ -72,7 +76,9 @@ class ReviewFiles:
                 raise ValueError(f"--from FILE settles --{next(iter(options))}; leave one out")
             bandit = Bandit.load(start)
             reads = bandit.contexts.core
-            used = [name for name in frame.columns if name not in ignored and not reads.ignores(name)]
+            used = [
+                name for name in frame.columns if name not in ignored and not reads.ignores(name)
+            ]
             if lacking := reads.missing(dict.fromkeys(used)):
                 self.notes.append(f"the bandit also knows {', '.join(map(quoted, lacking))}")
         else:
@@ -82,7 +88,9 @@ class ReviewFiles:
             bandit = Bandit(start, embed=Contexts(embed, core=layout.core))
             used = [one.name for one in layout.columns if one.kind not in ("label", "left out")]
         if not used:
-            raise ValueError("; ".join([f"{self.table.name}: no column to learn from", *self.notes]))
+            raise ValueError(
+                "; ".join([f"{self.table.name}: no column to learn from", *self.notes])
+            )
         return bandit, used
 
     def _resumed(self, actions: list[str]) -> list[Answer]:

@@ -11,6 +11,8 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cbhf.service import tokens
@@ -33,16 +35,25 @@ class RefusalError(Exception):
         self.status = status
 
 
+class _DecisionId(PathConvertor):
+    """An id may hold slashes."""
+
+    regex = ".+(?<!/advice)(?<!/reward)"
+
+
+register_url_convertor("decision", _DecisionId())
+
+
 def _for(*roles: Role) -> tuple[Any, frozenset[Role]]:
     return Security(_BEARER), frozenset([*roles, "owner"])
 
 
 # An endpoint's `caller` has one of these types, which says whose tokens it takes.
-Owner = Annotated[Caller, *_for()]  # type: ignore[valid-type]
-App = Annotated[Caller, *_for("app")]  # type: ignore[valid-type]
-Answerer = Annotated[Caller, *_for("app", "expert")]  # type: ignore[valid-type]
-Watcher = Annotated[Caller, *_for("app", "monitor")]  # type: ignore[valid-type]
-Anyone = Annotated[Caller, *_for("app", "expert", "monitor")]  # type: ignore[valid-type]
+Owner = Annotated[Caller, *_for()]
+App = Annotated[Caller, *_for("app")]
+Answerer = Annotated[Caller, *_for("app", "expert")]
+Watcher = Annotated[Caller, *_for("app", "monitor")]
+Anyone = Annotated[Caller, *_for("app", "expert", "monitor")]
 
 
 def route_class(
@@ -101,7 +112,9 @@ def route_class(
 def with_shortcuts(app: FastAPI, *names: str) -> ASGIApp:
     """The app, with these routes put before its middleware, which costs as much as they do."""
     routes = [route for route in app.routes if isinstance(route, APIRoute) and route.name in names]
-    shortcuts = [(route.methods or (), route.path_regex, route.get_route_handler()) for route in routes]
+    shortcuts = [
+        (route.methods or (), route.path_regex, route.get_route_handler()) for route in routes
+    ]
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         for methods, pattern, handle in shortcuts:
@@ -154,6 +167,13 @@ def _depth(value: Any) -> int:
         depth += 1
         level = [item for one in level for item in (one.values() if isinstance(one, dict) else one)]
     return depth
+
+
+async def refuse_method(request: Request, _: Exception) -> Response:
+    """A 405 that names the methods of every route with this path, not only of the first."""
+    routes = [one for one in request.app.routes if one.matches(request.scope)[0] != Match.NONE]
+    methods = ", ".join(sorted({method for route in routes for method in route.methods}))
+    return _Json({"detail": f"this path takes {methods}"}, 405, {"Allow": methods})
 
 
 def _problem(error: Exception) -> Response:

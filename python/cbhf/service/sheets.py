@@ -19,7 +19,9 @@ def check_format(path: str | os.PathLike[str]) -> str:
     return ending
 
 
-def write_table(table: pl.DataFrame, path: str | os.PathLike[str], semicolons: bool = False) -> None:
+def write_table(
+    table: pl.DataFrame, path: str | os.PathLike[str], semicolons: bool = False
+) -> None:
     """Write Parquet, or CSV in which text that would run as a formula gets a leading apostrophe."""
     ending = check_format(path)
     with replacing(path) as draft:
@@ -29,7 +31,9 @@ def write_table(table: pl.DataFrame, path: str | os.PathLike[str], semicolons: b
             columns = [_inert(column) for column in table]
             names = _inert(pl.Series(table.columns))
             inert = pl.DataFrame(dict(zip(names, columns, strict=True)))
-            inert.write_csv(draft, separator=";" if semicolons and ending == ".csv" else _SEPARATORS[ending])
+            inert.write_csv(
+                draft, separator=";" if semicolons and ending == ".csv" else _SEPARATORS[ending]
+            )
 
 
 def _inert(column: pl.Series) -> pl.Series:

@@ -257,7 +257,7 @@ def _connect(path: Path, timeout: float, mode: str = "rw") -> sqlite3.Connection
     address = f"{path.as_uri()}?mode={mode}"
     try:
         return sqlite3.connect(
-            address, timeout, isolation_level=None, check_same_thread=False, uri=True
+            address, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
         )
     except sqlite3.Error as error:
         raise OSError(f"{path}: {error}") from None

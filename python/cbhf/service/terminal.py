@@ -127,7 +127,9 @@ class Terminal:
         for name, value in self.files.table.frame.row(row, named=True).items():
             if value is not None:
                 text = str(value)
-                cells.add_row(plain(name), plain(text[:_LONGEST_CELL] + "…" * (len(text) > _LONGEST_CELL)))
+                cells.add_row(
+                    plain(name), plain(text[:_LONGEST_CELL] + "…" * (len(text) > _LONGEST_CELL))
+                )
         title = f"Question {self.review.answered + 1:,} of at most {self.budget:,}"
         place = plain(self.files.table.place(row))
         self.console.print()

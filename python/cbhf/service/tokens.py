@@ -31,9 +31,9 @@ def add(store: Store, name: str, role: Role = "expert") -> str:
         raise ValueError(f"name must be 1 to 64 printable characters, not {name!r}")
     token = f"cbhf_{secrets.token_urlsafe(24)}"
     added = store.write(
-        "INSERT INTO tokens SELECT ?1, ?2, ?3, ?4, NULL WHERE NOT EXISTS"
-        " (SELECT * FROM tokens WHERE name = ?2 AND revoked IS NULL)",
-        *(digest(token), name, role, time.time()),
+        "INSERT INTO tokens SELECT ?, ?, ?, ?, NULL WHERE NOT EXISTS"
+        " (SELECT * FROM tokens WHERE name = ? AND revoked IS NULL)",
+        *(digest(token), name, role, time.time(), name),
     )
     store.commit()
     if not added:
