@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from cbhf.agents import Agent, AgentRecipe, Lessons
-from cbhf.agents.protocol import Lists, Rows, as_allowed
+from cbhf.agents.protocol import Arrays, Lists, as_allowed, as_rows
 from cbhf.arguments import choice, count, number
 from cbhf.data.dataset import Dataset
 from cbhf.experts import Expert, Numbers, Question, Recorded, Simulated
@@ -18,7 +17,6 @@ from cbhf.recipe import describe
 from cbhf.states import pack, unpack
 
 Table = NDArray[np.float32]
-Arrays = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]
 
 
 class AgentAdapter:
@@ -29,6 +27,7 @@ class AgentAdapter:
         if hasattr(agent, "start"):
             agent.start(seed)
         self.window = count("the agent's window", getattr(agent, "window", 1))
+        self.batch = self.window if getattr(agent, "batched", False) else None
         self.passes = count("the agent's passes", getattr(agent, "passes", 1))
         self.explore = number("the agent's explore", getattr(agent, "explore", 0.0), 0, 1)
         self.scaling = getattr(agent, "scaling", None)
@@ -40,13 +39,13 @@ class AgentAdapter:
         self.actions = actions
 
     def scores(self, arrays: Arrays) -> Table:
-        rows = self._rows(arrays)
+        rows = as_rows(arrays, self.width)
         return self._table("scores", self.agent.scores(rows), rows.shape[0])
 
     def assess(self, arrays: Arrays, lists: Lists, round: int | None) -> tuple[Table, Table]:
         allowed, size = as_allowed(lists, self.actions), len(arrays[0]) - 1
         if hasattr(self.agent, "assess"):
-            given = self.agent.assess(self._rows(arrays), allowed, round)
+            given = self.agent.assess(as_rows(arrays, self.width), allowed, round)
             belief = self._distribution("belief", given[0], size, allowed)
             if given[1] is given[0]:
                 return belief, belief
@@ -59,7 +58,7 @@ class AgentAdapter:
         return self._distribution("belief", np.exp(scores), size, None), policy
 
     def learn(self, columns: dict[str, Any]) -> None:
-        rows = self._rows(columns["rows"])
+        rows = as_rows(columns["rows"], self.width)
         self.width = rows.shape[1]
         self.agent.learn(Lessons.from_core(columns, rows, self.actions))
 
@@ -69,13 +68,6 @@ class AgentAdapter:
     def restore(self, packed: bytes) -> None:
         self.width = int.from_bytes(packed[:8], "little")
         self.agent.restore(unpack(packed[8:]))
-
-    def _rows(self, arrays: Arrays) -> Rows:
-        starts, indices, values = arrays
-        width = max(self.width, int(indices.max(initial=0)) + 1)
-        # scikit-learn takes 32-bit indices only.
-        narrow = (values, indices.astype(np.int32), starts.astype(np.int32))
-        return sparse.csr_array(narrow, (len(starts) - 1, width))
 
     def _table(self, what: str, given: ArrayLike, rows: int) -> Table:
         with np.errstate(over="ignore"):

@@ -11,8 +11,20 @@ from scipy import sparse
 from cbhf.states import State
 
 Rows: TypeAlias = "sparse.csr_array[np.float32]"
-Lists = tuple[NDArray[np.int64], NDArray[np.int64]]
+Lists = tuple[NDArray[np.int64], NDArray[np.uint32]]
 """A list of actions for each row: where each starts, and all of them end to end."""
+Arrays = tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float32]]
+"""Rows as the core gives them: where each starts, their indices and their values."""
+
+
+def as_rows(arrays: Arrays, width: int) -> Rows:
+    """The arrays as a matrix at least `width` wide."""
+    starts, indices, values = arrays
+    width = max(width, int(indices.max(initial=0)) + 1)
+    # scikit-learn takes 32-bit indices only.
+    narrow = (values, indices.view(np.int32), starts.astype(np.int32))
+    wide = (values, indices, starts)
+    return sparse.csr_array(narrow if width < 2**31 else wide, (len(starts) - 1, width))
 
 
 def as_mask(lists: Lists, actions: int) -> NDArray[np.bool_]:
@@ -112,6 +124,8 @@ class Agent(Protocol):
     - `scaling` (None): "running" or "unit" scale the rows, and number the features in the order
       in which lessons first show them, which keeps hashed text narrow; "none" only numbers them.
     - `window` (1): how many rounds a simulation decides in one call.
+    - `batched` (False): if true, lessons are kept back and come a window of rounds at a time, in a
+      live bandit too, with each round's joined into one where they fall in the same batch.
     - `passes` (1): how often `fit` goes through its rows.
     """
 

@@ -1,5 +1,6 @@
 """The agents written in PyTorch. Importing this package does not import PyTorch."""
 
 from cbhf.neural.recipes import PPO, PPOLSTM, ActorCritic, EENet, Reinforce
+from cbhf.neural.stack import plan_stacks, simulate_stack
 
-__all__ = ["PPO", "PPOLSTM", "ActorCritic", "EENet", "Reinforce"]
+__all__ = ["PPO", "PPOLSTM", "ActorCritic", "EENet", "Reinforce", "plan_stacks", "simulate_stack"]

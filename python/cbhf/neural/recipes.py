@@ -49,11 +49,6 @@ class NeuralRecipe(AgentRecipe):
         choice("dtype", self.dtype, ["float32", "float64"])
         check_device(self.device)
 
-    def build(self) -> Agent:
-        with needs("torch"):
-            from cbhf.neural.agent import NeuralAgent
-        return NeuralAgent(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyRecipe(NeuralRecipe):
@@ -77,6 +72,11 @@ class PolicyRecipe(NeuralRecipe):
                 from torch.nn import Module
             if not isinstance(self.network, Module):
                 raise TypeError(f"network must be a torch.nn.Module, not {self.network!r:.60}")
+
+    def build(self) -> Agent:
+        with needs("torch"):
+            from cbhf.neural.policy import PolicyLearner
+        return PolicyLearner(self)
 
     def __str__(self) -> str:
         own = f"network={type(self.network).__name__}"
@@ -115,6 +115,8 @@ class PPOLSTM(PPO):
     def __post_init__(self) -> None:
         super().__post_init__()
         count("memory", self.memory, 1, 2**12)
+        if self.network is not None:
+            raise ValueError("network: ppo-lstm is its network, so give your own to ppo")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +124,7 @@ class Reinforce(PolicyRecipe):
     """REINFORCE (Williams 1992): the gradient of reward × log probability, with no critic."""
 
     name = "reinforce"
+    rate: float = 0.015
     paper_settings: ClassVar[Mapping[str, Any]] = {**_PAPER, "rate": 0.0002}
 
 
@@ -130,6 +133,7 @@ class ActorCritic(PolicyRecipe):
     """One-step actor-critic: REINFORCE on the reward less a learned value of the context."""
 
     name = "actor-critic"
+    rate: float = 0.015
     paper_settings: ClassVar[Mapping[str, Any]] = {**_PAPER, "rate": 0.002}
 
 
@@ -138,8 +142,15 @@ class EENet(NeuralRecipe):
     """EE-Net (Ban et al. 2021), whose exploration network has `explorer` hidden units."""
 
     name = "ee-net"
+    batch: int = 16
+    epochs: int = 2
     explorer: int = 16
 
     def __post_init__(self) -> None:
         super().__post_init__()
         count("explorer", self.explorer, 1, 2**12)
+
+    def build(self) -> Agent:
+        with needs("torch"):
+            from cbhf.neural.ee_net import EENetLearner
+        return EENetLearner(self)

@@ -18,6 +18,8 @@ mod error;
 
 mod kernels;
 
+mod stack;
+
 mod logs;
 
 mod matrix;
@@ -37,6 +39,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<matrix::Matrix>()?;
     module.add_class::<bandit::Bandit>()?;
     module.add_function(wrap_pyfunction!(simulation::simulate, module)?)?;
+
+    module.add_function(wrap_pyfunction!(stack::agent_adapter, module)?)?;
+    module.add_function(wrap_pyfunction!(stack::simulate_stack, module)?)?;
 
     readers::register(module)?;
 

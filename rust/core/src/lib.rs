@@ -2,6 +2,8 @@
 
 pub mod agents;
 
+pub mod batches;
+
 pub mod data;
 
 pub mod encoder;

@@ -1,6 +1,7 @@
 //! An agent written in Python.
 
 use cbhf_core::agents::{Agent, Assessment, Query};
+use cbhf_core::batches::Batches;
 use cbhf_core::data::{Row, RowBuf};
 use cbhf_core::lesson::Lesson;
 use cbhf_core::policy::Allowed;
@@ -14,14 +15,16 @@ use super::batch::{LessonBatch, Lists, RowBatch};
 use crate::error::{OrRaise, in_python};
 
 pub struct PythonAgent {
-    adapter: Py<PyAny>,
+    pub adapter: Py<PyAny>,
     window: usize,
     passes: usize,
     explore: f64,
     /// `None` hands over the encoder's rows as they are.
     scaler: Option<Scaler>,
     scaled: RowBuf,
-    lessons: LessonBatch,
+    pub batches: Batches,
+    /// In a stack, the beliefs for the window to come. The stack then collects the batches too.
+    pub mailbox: Option<Vec<f32>>,
 }
 
 impl PythonAgent {
@@ -33,13 +36,15 @@ impl PythonAgent {
             passes: adapter.getattr("passes")?.extract()?,
             explore: adapter.getattr("explore")?.extract()?,
             scaler: scaling.transpose().or_raise()?.map(Scaler::new),
+            batches: Batches::new(adapter.getattr("batch")?.extract()?),
             adapter: adapter.unbind(),
             scaled: RowBuf::default(),
-            lessons: LessonBatch::default(),
+            mailbox: None,
         })
     }
 
-    fn gather<'a>(&mut self, rows: impl Iterator<Item = Row<'a>>) -> RowBatch {
+    /// The rows as the agent sees them.
+    pub fn gather<'a>(&mut self, rows: impl Iterator<Item = Row<'a>>) -> RowBatch {
         let mut batch = RowBatch::default();
         for row in rows {
             match &self.scaler {
@@ -51,6 +56,19 @@ impl PythonAgent {
             }
         }
         batch
+    }
+
+    fn fill(&self, out: &mut [Assessment], beliefs: &[f32], policies: &[f32]) {
+        let actions = beliefs.len() / out.len();
+        let assessed = beliefs.chunks(actions).zip(policies.chunks(actions));
+        for (out, (belief, policy)) in out.iter_mut().zip(assessed) {
+            out.belief.copy_from_slice(belief);
+            out.policy.reset(self.explore);
+            out.policy.choices.extend((0..).zip(policy.iter().copied()));
+            if policy.iter().fold(false, |any, &p| any | (p == 0.0)) {
+                out.policy.choices.retain(|choice| choice.1 > 0.0);
+            }
+        }
     }
 }
 
@@ -85,6 +103,16 @@ impl Agent for PythonAgent {
     }
 
     fn assess(&mut self, queries: &[Query], out: &mut [Assessment]) -> Result<()> {
+        if out.is_empty() {
+            return Ok(());
+        }
+        if let Some(last) = queries.last().and_then(|query| query.round) {
+            if let Some(beliefs) = &self.mailbox {
+                self.fill(out, beliefs, beliefs);
+                return Ok(());
+            }
+            self.batches.reach(last);
+        }
         self.flush()?;
         let rows = self.gather(queries.iter().map(|query| query.row));
         let mut allowed = Lists::default();
@@ -100,19 +128,7 @@ impl Agent for PythonAgent {
             let assessed = self.adapter.bind(py).call_method1("assess", arguments)?;
             let (beliefs, policies): (PyReadonlyArray2<f32>, PyReadonlyArray2<f32>) =
                 assessed.extract()?;
-            let actions = beliefs.as_array().ncols();
-            let assessed = beliefs
-                .as_slice()?
-                .chunks(actions)
-                .zip(policies.as_slice()?.chunks(actions));
-            for (out, (belief, policy)) in out.iter_mut().zip(assessed) {
-                out.belief.copy_from_slice(belief);
-                out.policy.reset(self.explore);
-                let weighted = (0..).zip(policy.iter().copied());
-                out.policy
-                    .choices
-                    .extend(weighted.filter(|choice| choice.1 > 0.0));
-            }
+            self.fill(out, beliefs.as_slice()?, policies.as_slice()?);
             Ok(())
         })
     }
@@ -124,24 +140,27 @@ impl Agent for PythonAgent {
             row = self.scaled.row();
             scaler.observe(lesson, row);
         }
-        self.lessons.push(&Lesson { row, ..*lesson });
+        self.batches.push((&Lesson { row, ..*lesson }).into());
         Ok(())
     }
 
     fn flush(&mut self) -> Result<()> {
-        if self.lessons.is_empty() {
-            return Ok(());
+        self.batches.flush();
+        while let Some(lessons) = self.mailbox.is_none().then(|| self.batches.pop()).flatten() {
+            in_python(|py| {
+                let columns = LessonBatch::from(lessons).into_dict(py)?;
+                self.adapter.call_method1(py, "learn", (columns,)).map(drop)
+            })?;
         }
-        let lessons = std::mem::take(&mut self.lessons);
-        in_python(|py| {
-            self.adapter
-                .call_method1(py, "learn", (lessons.into_dict(py)?,))
-                .map(drop)
-        })
+        Ok(())
+    }
+
+    fn as_any(&mut self) -> Option<&mut dyn std::any::Any> {
+        Some(self)
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        let mut bytes = state::to_bytes(&self.scaler)?;
+        let mut bytes = state::to_bytes(&(&self.scaler, &self.batches))?;
         in_python(|py| {
             let own = self.adapter.bind(py).call_method0("save")?;
             bytes.extend(own.cast::<PyBytes>()?.as_bytes());
@@ -151,7 +170,7 @@ impl Agent for PythonAgent {
 
     fn restore(&mut self, bytes: &[u8]) -> Result<()> {
         let own;
-        (self.scaler, own) = state::from_front(bytes)?;
+        ((self.scaler, self.batches), own) = state::from_front(bytes)?;
         in_python(|py| self.adapter.call_method1(py, "restore", (own,)).map(drop))
     }
 }

@@ -1,7 +1,7 @@
 //! Rows and lessons gathered into columns, for an agent written in Python.
 
+use cbhf_core::batches::Kept;
 use cbhf_core::data::Row;
-use cbhf_core::lesson::Lesson;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -11,7 +11,7 @@ type Array<'py, T> = Bound<'py, PyArray1<T>>;
 /// Lists of numbers, end to end: the index arrays of a CSR matrix.
 pub struct Lists {
     starts: Vec<i64>,
-    indices: Vec<i64>,
+    indices: Vec<u32>,
 }
 
 impl Default for Lists {
@@ -25,12 +25,18 @@ impl Default for Lists {
 
 impl Lists {
     pub fn push(&mut self, list: &[u32]) {
-        self.indices
-            .extend(list.iter().map(|&index| i64::from(index)));
+        self.indices.extend_from_slice(list);
         self.starts.push(self.indices.len() as i64);
     }
 
-    pub fn into_arrays(self, py: Python<'_>) -> (Array<'_, i64>, Array<'_, i64>) {
+    fn append(&mut self, other: &mut Self) {
+        let shift = self.indices.len() as i64;
+        self.starts
+            .extend(other.starts.drain(1..).map(|start| start + shift));
+        self.indices.append(&mut other.indices);
+    }
+
+    pub fn into_arrays(self, py: Python<'_>) -> (Array<'_, i64>, Array<'_, u32>) {
         (self.starts.into_pyarray(py), self.indices.into_pyarray(py))
     }
 }
@@ -44,59 +50,78 @@ pub struct RowBatch {
 impl RowBatch {
     pub fn push(&mut self, row: Row) {
         self.lists.push(row.indices);
-        self.values.extend(row.values);
+        self.values.extend_from_slice(row.values);
     }
 
-    pub fn into_arrays(self, py: Python<'_>) -> (Array<'_, i64>, Array<'_, i64>, Array<'_, f32>) {
+    /// Moves the other's rows to the end of these.
+    pub fn append(&mut self, other: &mut Self) {
+        self.lists.append(&mut other.lists);
+        self.values.append(&mut other.values);
+    }
+
+    pub fn into_arrays(self, py: Python<'_>) -> (Array<'_, i64>, Array<'_, u32>, Array<'_, f32>) {
         let (starts, indices) = self.lists.into_arrays(py);
         (starts, indices, self.values.into_pyarray(py))
     }
 }
 
-/// The fields of `cbhf.agents.Lessons`.
-#[derive(Default)]
-pub struct LessonBatch {
-    rows: RowBatch,
-    /// An empty list allows all.
-    allowed: Lists,
-    advised: Lists,
-    rejected: Lists,
-    round: Vec<i64>,
-    first: Vec<bool>,
-    action: Vec<i64>,
-    reward: Vec<f64>,
-    success: Vec<f64>,
-    probability: Vec<f64>,
-    approved: Vec<i8>,
-    weight: Vec<f32>,
-    credence: Vec<f32>,
-    complete: Vec<bool>,
-    low: Vec<f64>,
-    right: Vec<f64>,
+/// Declares the columns once, for the struct and for all that goes through every one of them.
+macro_rules! lesson_batch {
+    ($($ragged:ident: $kind:ty),*; $($flat:ident: $item:ty),*) => {
+        /// The fields of `cbhf.agents.Lessons`.
+        #[derive(Default)]
+        pub struct LessonBatch {
+            $($ragged: $kind,)*
+            $($flat: Vec<$item>,)*
+        }
+
+        impl LessonBatch {
+            /// Moves the other's lessons to the end of these.
+            pub fn append(&mut self, other: &mut Self) {
+                $(self.$ragged.append(&mut other.$ragged);)*
+                $(self.$flat.append(&mut other.$flat);)*
+            }
+
+            pub fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+                let columns = PyDict::new(py);
+                $(columns.set_item(stringify!($ragged), self.$ragged.into_arrays(py))?;)*
+                $(columns.set_item(stringify!($flat), self.$flat.into_pyarray(py))?;)*
+                Ok(columns)
+            }
+        }
+    };
+}
+
+lesson_batch!(
+    rows: RowBatch, allowed: Lists, advised: Lists, rejected: Lists;
+    round: i64, first: bool, action: i64, reward: f64, success: f64, probability: f64,
+    approved: i8, weight: f32, credence: f32, complete: bool, low: f64, right: f64
+);
+
+impl From<Vec<Kept>> for LessonBatch {
+    fn from(lessons: Vec<Kept>) -> Self {
+        let mut batch = Self::default();
+        lessons.iter().for_each(|lesson| batch.push(lesson));
+        batch
+    }
 }
 
 impl LessonBatch {
-    pub fn is_empty(&self) -> bool {
-        self.round.is_empty()
+    pub fn len(&self) -> usize {
+        self.round.len()
     }
 
-    pub fn push(&mut self, lesson: &Lesson) {
-        let &Lesson {
-            outcome,
-            advice,
-            scale,
-            ..
-        } = lesson;
-        self.rows.push(lesson.row);
-        self.allowed.push(lesson.allowed.unwrap_or_default());
-        self.advised.push(advice.map_or(&[], |a| a.actions));
-        self.rejected.push(advice.map_or(&[], |a| a.rejected));
+    pub fn push(&mut self, lesson: &Kept) {
+        let (outcome, advice) = (lesson.outcome, lesson.advice.as_ref());
+        self.rows.push(lesson.row.row());
+        self.allowed.push(&lesson.allowed);
+        self.advised.push(advice.map_or(&[], |a| &a.actions));
+        self.rejected.push(advice.map_or(&[], |a| &a.rejected));
         self.round.push(lesson.round.map_or(-1, |r| r as i64));
         self.first.push(lesson.first);
         self.action.push(outcome.map_or(-1, |o| o.action.into()));
-        let reward = outcome.map_or(f64::NAN, |o| o.reward);
-        self.reward.push(reward);
-        self.success.push(scale.success(reward));
+        self.reward.push(outcome.map_or(f64::NAN, |o| o.reward));
+        self.success.push(outcome.map_or(f64::NAN, |o| o.success));
         self.probability
             .push(outcome.and_then(|o| o.probability).unwrap_or(f64::NAN));
         self.approved
@@ -104,20 +129,7 @@ impl LessonBatch {
         self.weight.push(advice.map_or(0.0, |a| a.weight));
         self.credence.push(advice.map_or(f32::NAN, |a| a.credence));
         self.complete.push(advice.is_some_and(|a| a.complete));
-        self.low.push(scale.low);
-        self.right.push(scale.right());
-    }
-
-    pub fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-        let columns = PyDict::new(py);
-        macro_rules! put {
-            ($convert:ident: $($field:ident)*) => {
-                $(columns.set_item(stringify!($field), self.$field.$convert(py))?;)*
-            };
-        }
-        put!(into_arrays: rows allowed advised rejected);
-        put!(into_pyarray: round first action reward success probability approved);
-        put!(into_pyarray: weight credence complete low right);
-        Ok(columns)
+        self.low.push(lesson.low);
+        self.right.push(lesson.right);
     }
 }

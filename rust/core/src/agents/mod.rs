@@ -96,6 +96,11 @@ pub trait Agent: Send + Sync {
     /// Rewards have fallen for good: what was learned may no longer hold.
     fn unsettle(&mut self) {}
 
+    /// The agent itself, for a driver that knows its type, as a stack of runs does.
+    fn as_any(&mut self) -> Option<&mut dyn std::any::Any> {
+        None
+    }
+
     fn save(&self) -> Result<Vec<u8>>;
 
     fn restore(&mut self, state: &[u8]) -> Result<()>;

@@ -163,6 +163,10 @@ impl Bandit {
         self.state.counts.decisions
     }
 
+    pub fn agent(&mut self) -> &mut dyn Agent {
+        &mut *self.parts.agent
+    }
+
     pub fn window(&self) -> usize {
         self.parts.agent.window()
     }

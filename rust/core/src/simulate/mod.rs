@@ -35,6 +35,10 @@ impl<'a> Labelled<'a> {
         Ok(Self { features, labels })
     }
 
+    pub fn row(&self, row: usize) -> crate::data::Row<'a> {
+        self.features.row(row)
+    }
+
     /// 1 for a right action and otherwise 0 (Seraj et al., Eq. 14).
     fn reward(&self, row: usize, action: u32) -> f64 {
         f64::from(self.labels.row(row).indices.binary_search(&action).is_ok())

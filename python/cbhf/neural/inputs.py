@@ -1,0 +1,107 @@
+"""The rows of a stack, with the first layer's two kernels: sparse and dense.
+
+The weights are runs × features × hidden. They keep one sum of squares a feature, which grows by
+Σ x² · mean(g²) over the rows, where g is the gradient at the hidden units' sums.
+"""
+
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cbhf.agents.protocol import Rows
+
+DENSE_FROM = 0.15
+"""The share of stored values from which matrix products beat a loop over them, on a processor."""
+
+
+def send(array: NDArray[Any], like: Tensor) -> Tensor:
+    """The array on the device of `like`, and of its precision if it holds real numbers."""
+    tensor = torch.from_numpy(array)
+    dtype = like.dtype if array.dtype.kind == "f" else None
+    return tensor.to(like.device, dtype, non_blocking=True)
+
+
+def owners(starts: NDArray[Any], like: Tensor) -> Tensor:
+    """For lists that lie end to end, the list of each member."""
+    if like.is_cpu:
+        return torch.from_numpy(np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1]))
+    sizes = send(np.diff(starts).astype(np.int64), like)
+    return torch.repeat_interleave(sizes, output_size=int(starts[-1]))
+
+
+def densified(rows: Rows, like: Tensor) -> Tensor:
+    """Rows × features, made on the device."""
+    dense = like.new_zeros(rows.shape)
+    dense[owners(rows.indptr, like), send(rows.indices, like).long()] = send(rows.data, like)
+    return dense
+
+
+class Inputs(Protocol):
+    """The same number of rows for each run."""
+
+    def times(self, weights: Tensor) -> Tensor:
+        """Runs × rows × hidden."""
+        ...
+
+    def descend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
+        """Take one step in place, given the gradient at what `times` gave."""
+        ...
+
+
+class SparseInputs:
+    """Touches only the weights of the features that are present."""
+
+    def __init__(self, rows: Rows, weights: Tensor) -> None:
+        self.runs, capacity, _ = weights.shape
+        self.values, self.starts = send(rows.data, weights), send(rows.indptr, weights).long()
+        self.features, self.rows = send(rows.indices, weights).long(), owners(rows.indptr, weights)
+        if self.runs > 1:
+            self.features = self.features + self.rows // (rows.shape[0] // self.runs) * capacity
+
+    def times(self, weights: Tensor) -> Tensor:
+        sums = torch.nn.functional.embedding_bag(
+            self.features,
+            weights.flatten(0, 1),
+            self.starts,
+            mode="sum",
+            per_sample_weights=self.values,
+            include_last_offset=True,
+        )
+        return sums.view(self.runs, -1, weights.shape[2])
+
+    def descend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
+        weights, squares = weights.flatten(0, 1), squares.view(-1)
+        energy = gradient.square().mean(2).view(-1).index_select(0, self.rows)
+        squares.scatter_add_(0, self.features, energy.mul_(self.values).mul_(self.values))
+        steps = squares.index_select(0, self.features).rsqrt_().mul_(self.values)
+        places, shape = (
+            torch.stack([self.features, self.rows]),
+            (len(weights), len(self.starts) - 1),
+        )
+        transposed = torch.sparse_coo_tensor(places, steps, shape, check_invariants=False)
+        weights.addmm_(transposed, (gradient * -size).flatten(0, 1))
+
+
+class DenseInputs:
+    """Batched matrix products: for dense data, and for a GPU."""
+
+    def __init__(self, rows: Rows, weights: Tensor) -> None:
+        self.width = rows.shape[1]
+        self.values = densified(rows, weights).view(len(weights), -1, self.width)
+
+    def times(self, weights: Tensor) -> Tensor:
+        return torch.bmm(self.values, weights[:, : self.width])
+
+    def descend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
+        weights, squares = weights[:, : self.width], squares[:, None, : self.width]
+        squares += torch.bmm(gradient.square().mean(2)[:, None], self.values.square())
+        weights.baddbmm_((self.values * squares.rsqrt()).mT, gradient * -size)
+
+
+def as_inputs(rows: Rows, weights: Tensor) -> Inputs:
+    """The rows, with the kernel that is faster for them."""
+    sparse = weights.is_cpu and rows.nnz < DENSE_FROM * rows.shape[0] * rows.shape[1]
+    return SparseInputs(rows, weights) if sparse else DenseInputs(rows, weights)

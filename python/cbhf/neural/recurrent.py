@@ -1,0 +1,69 @@
+"""A perceptron whose head also reads an LSTM that runs over the rounds."""
+
+import torch
+from torch import Tensor
+
+from cbhf.neural.network import Perceptron, Tensors, Use
+from cbhf.neural.recipes import PPOLSTM
+
+_LSTM = ("lstm_input", "lstm_own", "lstm_bias")
+_STREAM = 2**32
+"""Past the streams of the head, which are numbers of actions."""
+
+
+def cell(inflow: Tensor, h: Tensor, c: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+    """One step of an LSTM whose input has been multiplied already. Gates are in PyTorch's order."""
+    gates = torch.baddbmm(inflow, h, own.mT)
+    enter, keep, _, show = gates.sigmoid().chunk(4, 2)
+    c = torch.addcmul(keep * c, enter, gates.chunk(4, 2)[2].tanh())
+    return show * c.tanh(), c
+
+
+def unroll(inputs: Tensor, memory: Tensor, weights: Tensors) -> tuple[Tensor, Tensor]:
+    """Every step's output, and the memory (runs × 2 × units: h and c) after the last."""
+    entry, own, bias = (weights[name] for name in _LSTM)
+    h, c = memory.chunk(2, 1)
+    if len(inputs) == 1 and inputs.is_cpu:
+        # PyTorch's fused kernel takes one set of weights, so it serves a stack of one.
+        flat = [entry[0], own[0], bias[0, 0], torch.zeros_like(bias[0, 0])]
+        outputs, h, c = torch.lstm(inputs, (h, c), flat, True, 1, 0.0, True, False, True)
+        return outputs, torch.cat([h, c], 1)
+    steps = []
+    for inflow in torch.baddbmm(bias, inputs, entry.mT).split(1, 1):
+        h, c = cell(inflow, h, c, own)
+        steps.append(h)
+    return torch.cat(steps, 1), torch.cat([h, c], 1)
+
+
+class Recurrent(Perceptron):
+    """Deciding carries the memory on from round to round, and a look reads it and leaves it.
+
+    A batch of lessons is replayed, and differentiated, from the memory with which the latest
+    window began. Where rewards come at once, those are the very states in which its rounds were decided.
+    """
+
+    def __init__(self, recipe: PPOLSTM, seed: int) -> None:
+        super().__init__(recipe, seed, extra=recipe.memory)
+        gates = 4 * recipe.memory
+        self.add("lstm_input", self.random(_STREAM, gates, recipe.hidden))
+        self.add("lstm_own", self.random(_STREAM + 1, gates, recipe.memory))
+        self.add("lstm_bias", self.steps.new_zeros(1, 1, gates))
+        for name in ("memory", "replay_from"):
+            self.tensors[name] = self.steps.new_zeros(1, 2, recipe.memory)
+
+    def begin_window(self) -> None:
+        """Note the memory from which the rounds to come will be replayed."""
+        self.tensors["replay_from"].copy_(self.tensors["memory"])
+
+    def hidden(self, sums: Tensor, weights: Tensors, use: Use) -> Tensor:
+        below = super().hidden(sums, weights, use)
+        memory = self.tensors["replay_from" if use == "learn" else "memory"]
+        if use == "look":
+            entry, own, bias = (weights[name] for name in _LSTM)
+            h, c = memory[:, :, None].expand(-1, -1, below.shape[1], -1).unbind(1)
+            outputs, _ = cell(torch.baddbmm(bias, below, entry.mT), h, c, own)
+        else:
+            outputs, after = unroll(below, memory, weights)
+            if use == "decide":
+                memory.copy_(after)
+        return torch.cat([below, outputs], 2)

@@ -1,0 +1,110 @@
+"""Many runs of one policy agent, trained as one stack of networks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cbhf import _core
+from cbhf.agents import as_agent
+from cbhf.data.dataset import Dataset
+from cbhf.extras import needs
+from cbhf.neural.recipes import PolicyRecipe, check_device
+from cbhf.simulation import Run, prepare
+
+Arguments = Mapping[str, Any]
+"""Keyword arguments of `cbhf.simulate`."""
+
+MOST_RUNS = 256
+"""A stack gains no speed past this, and its runs all end together."""
+
+
+def _shared(arguments: Arguments) -> tuple[PolicyRecipe, int | None] | None:
+    """What the runs of a stack must have in common; None for a run that cannot join one."""
+    agent, rounds = as_agent(arguments.get("agent", "softmax")), arguments.get("rounds")
+    if not isinstance(agent, PolicyRecipe) or agent.network is not None:
+        return None
+    if arguments.get("preset"):
+        agent, rounds = agent.paper(), agent.paper_rounds if rounds is None else rounds
+    return agent, rounds
+
+
+def _features(data: Dataset) -> int:
+    """The most features that a run can number: those in use, and one row's that are new."""
+    parts = [part.features for part in (data, data.test) if part is not None]
+    longest = max(np.diff(part.indptr).max(initial=0) for part in parts)
+    return int(min(len(np.unique(data.features.indices)) + longest, data.features.shape[1]))
+
+
+def _bytes_a_run(data: Dataset, agent: PolicyRecipe) -> int:
+    """On the device: the weights, their sums of squares, and one update's temporaries."""
+    first = _features(data) * (agent.hidden + 6 * agent.batch)
+    width = agent.hidden + 4 * getattr(agent, "memory", 0)
+    head = (len(data.actions) + width) * (5 * width + 24 * agent.batch)
+    return (first + head) * np.dtype(agent.dtype).itemsize
+
+
+def plan_stacks(data: Dataset, runs: Sequence[Arguments], device: str = "cpu") -> list[list[int]]:
+    """Groups of places in `runs` that can share a stack, and fit in half of the free memory.
+
+    A run that no stack can take is in no group: any but a built-in policy agent's.
+
+    >>> import cbhf
+    >>> runs = [{"agent": "ppo"}, {"agent": "linucb"}, {"agent": "ppo", "gate": "always"}]
+    >>> plan_stacks(cbhf.load("demo"), runs)
+    [[0, 2]]
+    """
+    check_device(device)
+    with needs("torch"):
+        from cbhf.neural.pool import free_bytes
+    free = free_bytes(device)
+    alike: dict[tuple[PolicyRecipe, int | None], list[int]] = {}
+    for place, arguments in enumerate(runs):
+        if shared := _shared(arguments):
+            alike.setdefault(shared, []).append(place)
+    groups = []
+    for (agent, _), places in alike.items():
+        most = min(MOST_RUNS, max(1, free // 2 // _bytes_a_run(data, agent)))
+        groups += [part.tolist() for part in np.array_split(places, -(-len(places) // most))]
+    return groups
+
+
+def simulate_stack(
+    data: Dataset,
+    runs: Sequence[Arguments],
+    device: str = "cpu",
+    *,
+    progress: Callable[[int], object] | None = None,
+) -> list[Run]:
+    """Play `cbhf.simulate(data, **run)` for each of `runs`, with their networks in one stack.
+
+    The runs share a policy agent's settings and their rounds, and may differ in all else. Each
+    `seconds` is an equal share of the stack's time. `progress` is told the rounds done by each.
+
+    >>> import cbhf
+    >>> runs = [{"agent": "ppo", "gate": f"periodic:{n}", "rounds": 200} for n in (2, 10)]
+    >>> [run.summary["questions"] for run in simulate_stack(cbhf.load("demo"), runs)]
+    [100, 20]
+    """
+    check_device(device)
+    if isinstance(runs, Mapping) or not all(isinstance(run, Mapping) for run in runs):
+        raise TypeError("runs must be a list of dicts, each of keyword arguments of simulate")
+    for place, shared in enumerate(common := [_shared(arguments) for arguments in runs]):
+        if shared is None:
+            stackable = "ppo, ppo-lstm, reinforce or actor-critic, with no network of your own"
+            raise ValueError(f"runs[{place}]: a stack's agent must be {stackable}")
+        if shared != common[0]:
+            raise ValueError(f"runs[{place}]: its agent or its rounds differ from those of runs[0]")
+    if not runs:
+        return []
+    with needs("torch"):
+        from cbhf.neural.pool import Pool
+    from joblib import cpu_count
+
+    prepared = [prepare(data, **arguments) for arguments in runs]
+    learners = [_core.agent_adapter(ready.bandit._core).agent for ready in prepared]
+    pool = Pool(learners, _features(data), len(data.actions), device, progress)
+    jobs = [(p.bandit._core, p.expert, p.plan, p.train, p.test) for p in prepared]
+    results = _core.simulate_stack(jobs, pool, cpu_count())
+    pool.give_back()
+    return [ready.finished(result) for ready, result in zip(prepared, results, strict=True)]

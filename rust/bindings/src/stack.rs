@@ -1,0 +1,234 @@
+//! Many simulations in step, so that one call to Python serves a window of all of them.
+//!
+//! Each run keeps its own bandit, and so its own gate, feedback, expert and scaling. Only the
+//! calls to the agents are pooled.
+
+use std::num::NonZero;
+use std::thread;
+use std::time::Instant;
+
+use cbhf_core::batches::Kept;
+use cbhf_core::pulse::Pulse;
+use cbhf_core::simulate::{Labelled, Simulation};
+use cbhf_core::{Result, invalid, state};
+use numpy::PyReadonlyArray3;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::bandit::Bandit;
+use crate::error::OrRaise;
+use crate::parts::batch::{LessonBatch, RowBatch};
+use crate::parts::{Part, PythonAgent};
+use crate::simulation::{Data, labelled, lend, results};
+
+/// A thread for fewer runs than this costs about as much as it saves.
+const RUNS_A_THREAD: usize = 8;
+
+struct Run<'a> {
+    simulation: Simulation<'a>,
+    train: Labelled<'a>,
+    test: Option<Labelled<'a>>,
+    held_out: Option<f64>,
+    /// The scaled rows of the next window.
+    upcoming: RowBatch,
+    /// The batches that are due, the oldest last.
+    due: Vec<LessonBatch>,
+}
+
+fn python_agent(bandit: &mut cbhf_core::round::Bandit) -> Result<&mut PythonAgent> {
+    let agent = bandit.agent().as_any().and_then(|any| any.downcast_mut());
+    agent.ok_or_else(|| invalid!("agent: only one written in Python can be stacked"))
+}
+
+impl Run<'_> {
+    fn agent(&mut self) -> Result<&mut PythonAgent> {
+        python_agent(self.simulation.bandit)
+    }
+
+    fn gather_upcoming(&mut self) -> Result<()> {
+        let (train, rows) = (self.train, self.simulation.upcoming(&self.train).to_vec());
+        self.upcoming = self.agent()?.gather(rows.iter().map(|&row| train.row(row)));
+        Ok(())
+    }
+
+    fn gather_due(&mut self) -> Result<()> {
+        while let Some(batch) = self.agent()?.batches.pop() {
+            self.due.insert(0, batch.into());
+        }
+        Ok(())
+    }
+
+    fn play(&mut self, beliefs: &[f32]) -> Result<()> {
+        beliefs.clone_into(self.agent()?.mailbox.get_or_insert_default());
+        self.simulation.step(&self.train)?;
+        self.gather_due()?;
+        self.gather_upcoming()
+    }
+
+    fn is_due_for_scoring(&self) -> bool {
+        self.test.is_some() && self.simulation.is_due_for_scoring()
+    }
+
+    fn score(&mut self) -> Result<()> {
+        let Some(test) = self.test else { return Ok(()) };
+        let mut quiet = |_| Ok(());
+        let mut pulse = Pulse::new(&mut quiet);
+        if self.is_due_for_scoring() {
+            self.simulation.score(&test, &mut pulse)?;
+        }
+        if self.simulation.is_done() {
+            self.held_out = Some(self.simulation.held_out(&test, &mut pulse)?);
+        }
+        Ok(())
+    }
+}
+
+struct Stack<'a> {
+    runs: Vec<Run<'a>>,
+    /// A `cbhf.neural.stack.Pool`.
+    pool: Py<PyAny>,
+    threads: usize,
+}
+
+impl<'a> Stack<'a> {
+    /// Does `job` for every run and its place, on several threads and without the GIL.
+    fn each(
+        &mut self,
+        py: Python,
+        job: impl Fn(usize, &mut Run<'a>) -> Result<()> + Sync,
+    ) -> PyResult<()> {
+        let share = self.runs.len().div_ceil(self.threads).max(RUNS_A_THREAD);
+        let work = |(runs, first): (&mut [Run<'a>], usize)| {
+            (first..).zip(runs).try_for_each(|(at, run)| job(at, run))
+        };
+        let mut shares = self.runs.chunks_mut(share).zip((0..).step_by(share));
+        let everywhere = || {
+            thread::scope(|scope| {
+                let own = shares.next();
+                let others: Vec<_> = shares.map(|share| scope.spawn(|| work(share))).collect();
+                own.map_or(Ok(()), work)?;
+                let mut ended = others.into_iter().map(|other| other.join());
+                ended.try_for_each(|end| end.unwrap_or_else(|p| std::panic::resume_unwind(p)))
+            })
+        };
+        py.detach(everywhere).or_raise()
+    }
+
+    /// Has every due batch learned. Runs with fewer lessons are filled up with blank ones.
+    fn learn(&mut self, py: Python) -> PyResult<()> {
+        let blank = Kept::default();
+        while let Some(longest) = (self.runs.iter())
+            .filter_map(|run| run.due.last().map(LessonBatch::len))
+            .max()
+        {
+            let mut all = LessonBatch::default();
+            for run in &mut self.runs {
+                let mut batch = run.due.pop().unwrap_or_default();
+                (batch.len()..longest).for_each(|_| batch.push(&blank));
+                all.append(&mut batch);
+            }
+            self.pool.call_method1(py, "learn", (all.into_dict(py)?,))?;
+        }
+        Ok(())
+    }
+
+    fn play_window(&mut self, py: Python) -> PyResult<()> {
+        let (round, mut rows) = (self.round(), RowBatch::default());
+        for run in &mut self.runs {
+            run.agent().or_raise()?.batches.reach(round);
+            run.gather_due().or_raise()?;
+            rows.append(&mut run.upcoming);
+        }
+        self.learn(py)?;
+        let arguments = (rows.into_arrays(py), round);
+        let beliefs = self.pool.bind(py).call_method1("decide", arguments)?;
+        let beliefs: PyReadonlyArray3<f32> = beliefs.extract()?;
+        let beliefs = beliefs.as_slice()?;
+        let size = beliefs.len() / self.runs.len();
+        self.each(py, |at, run| run.play(&beliefs[at * size..][..size]))?;
+        self.learn(py)
+    }
+
+    fn round(&self) -> u64 {
+        self.runs[0].simulation.bandit.round()
+    }
+
+    /// Plays every round, and gives the seconds that this took without held-out scoring.
+    fn run(&mut self, py: Python) -> PyResult<f64> {
+        let (mut seconds, mut done) = (0.0, false);
+        self.each(py, |_, run| run.gather_upcoming())?;
+        while !done {
+            let started = Instant::now();
+            self.play_window(py)?;
+            seconds += started.elapsed().as_secs_f64();
+            done = self.runs[0].simulation.is_done();
+            if done || self.runs.iter().any(Run::is_due_for_scoring) {
+                self.pool.call_method0(py, "lend")?;
+                self.each(py, |_, run| run.score())?;
+            }
+            self.pool.call_method1(py, "progress", (self.round(),))?;
+        }
+        Ok(seconds)
+    }
+}
+
+/// The `cbhf.adapters.AgentAdapter` of a bandit whose agent is written in Python.
+#[pyfunction]
+pub fn agent_adapter(mut bandit: PyRefMut<Bandit>) -> PyResult<Py<PyAny>> {
+    let py = bandit.py();
+    let agent = python_agent(&mut bandit.live.bandit).or_raise()?;
+    Ok(agent.adapter.clone_ref(py))
+}
+
+/// A bandit, its expert, its plan, and its training and held-out rows.
+type Prepared<'py> = (
+    PyRefMut<'py, Bandit>,
+    Part,
+    String,
+    Data<'py>,
+    Option<Data<'py>>,
+);
+
+/// Plays fresh bandits, which share their window and their rounds, through their plans.
+#[pyfunction]
+pub fn simulate_stack<'py>(
+    py: Python<'py>,
+    prepared: Vec<Prepared<'py>>,
+    pool: Py<PyAny>,
+    threads: NonZero<usize>,
+) -> PyResult<Vec<Bound<'py, PyDict>>> {
+    let (mut lent, mut parts) = (Vec::new(), Vec::new());
+    for (bandit, expert, plan, train, test) in prepared {
+        lent.push((bandit, lend(&train)?, test.as_ref().map(lend).transpose()?));
+        parts.push((expert.into_expert()?, state::settings(&plan).or_raise()?));
+    }
+    let mut runs = Vec::new();
+    for ((bandit, train, test), (expert, plan)) in lent.iter_mut().zip(parts) {
+        let bandit = &mut bandit.live.bandit;
+        let actions = bandit.actions();
+        runs.push(Run {
+            simulation: Simulation::new(bandit, expert, plan).or_raise()?,
+            train: labelled(train, actions)?,
+            test: test.as_ref().map(|t| labelled(t, actions)).transpose()?,
+            held_out: None,
+            upcoming: RowBatch::default(),
+            due: Vec::new(),
+        });
+    }
+    if runs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let threads = threads.get();
+    let mut stack = Stack {
+        runs,
+        pool,
+        threads,
+    };
+    let seconds = stack.run(py)? / stack.runs.len() as f64;
+    let finish = |mut run: Run| {
+        run.agent().or_raise()?.mailbox = None;
+        run.simulation.seconds = seconds;
+        results(py, run.simulation, run.held_out)
+    };
+    stack.runs.into_iter().map(finish).collect()
+}

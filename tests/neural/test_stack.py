@@ -1,0 +1,108 @@
+import copy
+
+import cbhf
+import numpy as np
+import pytest
+import torch
+from cbhf import _core
+from cbhf.experts import Simulated
+from cbhf.neural import PPO, PPOLSTM, ActorCritic, Reinforce, plan_stacks, pool, simulate_stack
+from cbhf.simulation import Rewards
+
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+MIXED = [
+    {"seed": 0},
+    {"seed": 1, "gate": "entropy:2.9", "feedback": "ar", "expert": 0.5},
+    {"seed": 2, "gate": "periodic:2", "feedback": "rm", "expert": Simulated(0.9, delay=5)},
+    {"seed": 3, "gate": "never", "rewards": Rewards(delay=70)},
+    {"seed": 4, "gate": "random:0.5", "rewards": Rewards(arrive=0.3)},
+]
+
+
+def weights(run):
+    return _core.agent_adapter(run.bandit._core).agent.state()
+
+
+@pytest.fixture(scope="module")
+def small(demo):
+    return cbhf.Dataset(demo.features[:400], demo.labels[:400])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("recipe", [PPO, PPOLSTM, Reinforce, ActorCritic])
+def test_a_run_learns_the_same_in_a_stack_as_alone(small, recipe, device):
+    shared = {"agent": recipe(hidden=16, dtype="float64"), "rounds": 170, "evaluate_every": 64}
+    runs = [shared | run for run in MIXED]
+    for stacked, run in zip(simulate_stack(small, runs, device), runs, strict=True):
+        alone = cbhf.simulate(small, **run)
+        for column in ("row", "action", "asked"):
+            assert np.array_equal(stacked.columns[column], alone.columns[column])
+        assert np.array(stacked._curve) == pytest.approx(np.array(alone._curve), abs=1e-6)
+        assert stacked.summary["held_out"] == alone.summary["held_out"]
+        ours, theirs = weights(stacked), weights(alone)
+        assert np.abs(theirs["first"]).max() > 0.01
+        for name in theirs.keys() - {"round"}:
+            same = ours[name][:, : theirs[name].shape[1]]
+            np.testing.assert_allclose(same, theirs[name], atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_over_many_updates_a_stack_earns_what_single_runs_do(demo, device):
+    runs = [{"agent": PPO(hidden=32), "rounds": 1500, "seed": seed} for seed in range(10)]
+    stacked = [run.summary["held_out"] for run in simulate_stack(demo, runs, device)]
+    alone = [cbhf.simulate(demo, **run).summary["held_out"] for run in runs]
+    assert np.mean(stacked) == pytest.approx(np.mean(alone), abs=0.02)
+    assert np.mean(stacked) > 1.5 * demo.test.labels.mean(axis=0).max()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_stacked_runs_bandit_goes_on_alone_and_can_be_saved(small, device):
+    runs = [{"agent": "ppo-lstm:hidden=8", "rounds": 50, "seed": seed} for seed in range(2)]
+    bandit = simulate_stack(small, runs, device)[1].bandit
+    played = []
+    for one in (copy.deepcopy(bandit), bandit):
+        for row in range(60):
+            one.reward(decision := one.decide(small.features[[row]]), row % 2)
+            played.append(decision.probability)
+    assert played[:60] == played[60:]
+
+
+def test_parts_written_in_python_work_on_the_stacks_threads(small):
+    runs = [{"agent": "reinforce:hidden=8", "rounds": 64, "expert": lambda _: [3]}] * 20
+    done = []
+    for run in simulate_stack(
+        small, [r | {"gate": "always", "feedback": "ar"} for r in runs], progress=done.append
+    ):
+        assert set(run.columns["action"]) == {3}
+    assert done == [32, 64]
+
+
+def test_stacks_are_planned_by_agent_rounds_and_memory(small, monkeypatch):
+    runs = [{"agent": "ppo", "seed": seed} for seed in range(6)]
+    runs += [
+        {"agent": "ee-net"},
+        {"agent": "ppo", "rounds": 9},
+        {"agent": "ppo", "preset": "paper"},
+    ]
+    assert plan_stacks(small, runs) == [[0, 1, 2, 3, 4, 5], [7], [8]]
+    monkeypatch.setattr(pool, "free_bytes", lambda device: 1)
+    assert plan_stacks(small, runs[:3]) == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("runs", "device", "message"),
+    [
+        ([{"agent": "ppo"}, {"agent": "reinforce"}], "cpu", r"runs\[1\]: its agent"),
+        ([{"agent": "ppo"}, {"agent": "ppo", "rounds": 5}], "cpu", r"runs\[1\]: .* rounds"),
+        ([{"agent": "linucb"}], "cpu", r"runs\[0\]: a stack's agent must be"),
+        ([{"agent": "ppo"}], "gpu", "device must be"),
+        ([{"agent": "ppo"}], "cuda:99", "device cuda:99: PyTorch finds"),
+        ([{"agent": "ppo:rate=1e30"}] * 2, "cpu", r"ppo diverged by round \d+ \(runs \["),
+    ],
+)
+def test_a_stack_that_cannot_run_says_why(small, runs, device, message):
+    with pytest.raises(ValueError, match=message):
+        simulate_stack(small, runs, device)
