@@ -82,7 +82,7 @@ class Perceptron(Network):
     """One hidden layer of ReLUs under a linear head, whose first column is the value.
 
     The first layer starts at zero. So a feature that has never been learned adds nothing, the
-    layer can grow at any time, and the fresh policy is uniform. The random head breaks the symmetry.
+    layer can grow at any time, and the fresh policy is uniform. A random head breaks the symmetry.
     """
 
     def __init__(self, recipe: NeuralRecipe, seed: int, extra: int = 0) -> None:

@@ -39,7 +39,7 @@ class Recurrent(Perceptron):
     """Deciding carries the memory on from round to round, and a look reads it and leaves it.
 
     A batch of lessons is replayed, and differentiated, from the memory with which the latest
-    window began. Where rewards come at once, those are the very states in which its rounds were decided.
+    window began. Where rewards come at once, that is how its rounds were decided.
     """
 
     def __init__(self, recipe: PPOLSTM, seed: int) -> None:
