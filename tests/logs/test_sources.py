@@ -190,18 +190,20 @@ def test_vw_actions_count_from_one_and_cost_is_minus_reward(file, name):
         {"price": pytest.approx(-0.1)},
     ]
     assert log.allowed.toarray()[2].tolist() == [True, True, False]
-    assert log.notes == ["Left out 1 line with no label."]
+    assert "Left out 1 line with no label." in log.notes
     for actions in (3, ["x", "y", "z"]):
         assert log.places_in(cbhf.Bandit(actions).actions, "its").tolist() == [0, 1, 2]
 
 
-def test_vw_features_are_those_of_the_same_dict_or_vector_given_live(file):
+def test_vw_features_are_those_of_the_same_dict_vector_or_text_given_live(file):
     encoder = cbhf.Bandit(2).contexts
     log = read(file("1:0:0.5 | price:0.5 red |user city:rome\n", "a.vw"))
     live = encoder.encode([{"price": 0.5, "red": 1, "user^city": "rome"}])
     assert (log.contexts.encode(encoder, []) != live).nnz == 0
     numbered = read(file("1:0:0.5 | 3:0.5 0 3\n", "b.vw"))
     assert numbered.contexts.raw().toarray().tolist() == [[1, 0, 0, 1.5]]
+    words = read(file("1:0:0.5 | my card my bill\n2:0:0.5 |\n", "c.vw"))
+    assert words.contexts.raw() == ["my card my bill", ""]
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_a_fresh_bandit_takes_a_tables_rows_live(tmp_path):
 def test_vw_action_one_is_the_first(tmp_path):
     (tmp_path / "log.vw").write_text("1:1:0.5 | a\n2:0:0.5 | a\n1:0:0.5 | b\n2:1:0.5 | b\n" * 50)
     bandit = cbhf.Bandit(2).fit_log(tmp_path / "log.vw")
-    assert [bandit.best({name: 1}) for name in "ab"] == [1, 0]
+    assert [bandit.best("a"), bandit.best("b")] == [1, 0]
 
 
 def test_an_experts_rounds_teach_and_those_without_a_reward_do_not():

@@ -47,6 +47,10 @@ class Logged:
             )
         return sparse.csr_array((len(self), 1), dtype=np.float32)
 
+    def features(self) -> Csr:
+        """For the reward model."""
+        return self.encode(self.encoder(), [])
+
     def spellings(self) -> Iterator["Logged"]:
         """The forms in which an application may have handed these to a bandit that takes any."""
         yield self

@@ -47,17 +47,17 @@ def predictions(
     log: Log, order: Rounds, usable: NDArray[np.bool], span: tuple[float, float], seed: int
 ) -> Iterator[Batch]:
     """Every round once. The models learn from the `usable` rounds that have a reward."""
-    rows, actions = log.contexts.encode(log.contexts.encoder(), []), len(log.actions)
+    rows, actions = log.contexts.features(), len(log.actions)
     rewards = np.nan_to_num((log.rewards - span[0]) / (span[1] - span[0])).astype(np.float32)
     usable = usable & ~np.isnan(log.rewards)
     # Rare actions count for more, or the model would know only what the logging policy favours.
     weights = np.nan_to_num(log.probabilities, nan=1.0) ** -0.5
     weights = np.minimum(weights / np.quantile(weights, 0.25), MAX_WEIGHT).astype(np.float32)
-    shuffled = np.random.default_rng(seed).permutation(len(log))
+    shuffled, matrix = _shuffled(len(log), seed), lend(rows)
 
     def fitted(taught: NDArray[np.bool]) -> _core.RewardModel:
         rounds = shuffled[(taught & usable)[shuffled]].astype(np.uint32)
-        return _core.RewardModel(lend(rows), log.played, rewards, weights, rounds, actions)
+        return _core.RewardModel(matrix, log.played, rewards, weights, rounds, actions)
 
     folds = np.empty(len(log), np.int8)
     folds[shuffled] = np.arange(len(log)) % FOLDS
@@ -72,6 +72,14 @@ def predictions(
                 logits = (model.logits(batch) for model in (from_others[fold], from_earlier))
                 yield Batch(rounds, *(_logistic(one).reshape(-1, actions) for one in logits))
         earlier[stretch] = True
+
+
+def _shuffled(size: int, seed: int) -> Rounds:
+    """In a long log, neighbours stay together in short runs, which memory serves much faster."""
+    run = min(max(size // 20_000, 1), 32)
+    starts = np.random.default_rng(seed).permutation(np.arange(0, size, run))
+    rounds = (starts[:, None] + np.arange(run)).ravel()
+    return rounds[rounds < size]
 
 
 def _logistic(logits: NDArray[np.float32]) -> NDArray[np.float32]:

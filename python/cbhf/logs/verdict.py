@@ -16,6 +16,8 @@ ROUNDING = 0.02
 """How far from 1 rounded probabilities can take the mean weight."""
 ALARM = 5e-4
 """How often each check on a sound log goes off by chance, at most."""
+WRONG = 0.05
+"""A direct method this far outside the interval of doubly robust, in reward ranges, gets a note."""
 THIN = 100
 """An effective sample size below this gets a note."""
 
@@ -67,7 +69,7 @@ def verdict_of(whole: Estimator, support: Support) -> Verdict:
         # The model's bias is the greater part of its error, and only the weights can measure that.
         direct = float((sample.direct + sample.outside * guess).mean())
         found["dm"] = Estimate(direct, min(direct, robust.low), max(direct, robust.high))
-        if max(robust.low - direct, direct - robust.high) > (robust.high - robust.low) / 2:
+        if max(robust.low - direct, direct - robust.high) > WRONG * (whole.most - whole.least):
             notes.append("The reward model is wrong about this policy: ignore the direct method.")
     else:
         notes.append(

@@ -15,14 +15,15 @@ from cbhf.contexts import Contexts
 from cbhf.data.matrix import MAX_FEATURES, as_csr
 from cbhf.data.part import parse
 from cbhf.data.source import Source
-from cbhf.data.wording import counted
+from cbhf.data.wording import counted, some
 from cbhf.logs.actions import declared
-from cbhf.logs.contexts import Csr, Features, Logged, Rounds
+from cbhf.logs.contexts import Csr, Features, Logged, Rounds, Values
 from cbhf.logs.log import Log
 
 _START = re.compile(
     r"(\s*#.*\n)*+\s*(\d+:[^\s,;|]*:[^,;|\n]*(\||\n|$)|(\d[\d:.e \t-]*|shared )?\|\w* )"
 )
+_PIECE = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,9 @@ class Named(Logged):
     """Rows with a column for each name. A line stands for the dict of its names and values."""
 
     rows: Csr
-    names: Sequence[str]
+    keys: Sequence[str]
+    texts: Sequence[str]
+    """For a column such as city:rome, its text; else empty."""
 
     def __len__(self) -> int:
         return self.rows.shape[0]
@@ -39,21 +42,18 @@ class Named(Logged):
         return replace(self, rows=self.rows[rounds])
 
     def raw(self) -> list[dict[str, Any]]:
-        entries = zip(self.rows.indices.tolist(), self.rows.data.tolist(), strict=True)
-        cells = [_cell(self.names[column], value) for column, value in entries]
-        return [dict(cells[start:end]) for start, end in pairwise(self.rows.indptr.tolist())]
+        columns, numbers = self.rows.indices.tolist(), self.rows.data.tolist()
+        keys = [self.keys[column] for column in columns]
+        cells = [self.texts[column] or number for column, number in zip(columns, numbers, strict=True)]
+        spans = pairwise(self.rows.indptr.tolist())
+        return [dict(zip(keys[start:end], cells[start:end], strict=True)) for start, end in spans]
+
+    def features(self) -> Csr:
+        return self.rows
 
     def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
-        if encoder != Contexts():
-            return encoder.encode(self.raw())
-        # The open encoder is linear in each value, so each name needs encoding only once.
-        units = encoder.encode([dict([_cell(name, 1.0)]) for name in self.names])
-        return as_csr(self.rows @ units, "the log's features")
-
-
-def _cell(name: str, value: float) -> tuple[str, Any]:
-    key, _, text = name.partition(":")
-    return key, text or value
+        parts = (replace(self, rows=self.rows[at : at + _PIECE]) for at in range(0, len(self), _PIECE))
+        return sparse.vstack([encoder.encode(part.raw()) for part in parts], format="csr")
 
 
 def is_vw(source: Source) -> bool:
@@ -75,18 +75,20 @@ def read_vw(source: Source, actions: Any = None, **options: Any) -> Log:
     numbers = [str(number) for number in range(1, (len(names) if names else highest) + 1)]
     allowed = None
     if len(listed):
-        lists = np.split(listed.astype(str), np.searchsorted(owners, np.arange(1, len(lines))))
-        allowed = pl.Series([one.tolist() for one in lists], dtype=pl.List(pl.String))
+        ends, flat = np.searchsorted(owners, np.arange(len(lines) + 1)).tolist(), listed.tolist()
+        allowed = pl.Series([flat[a:b] for a, b in pairwise(ends)], dtype=pl.List(pl.Int64))
     skipped = rounds["unlabelled"]
+    contexts, form = _contexts(rounds)
+    notes = [f"The contexts are read as {form}."]
     log = Log(
-        _contexts(rounds),
+        contexts,
         pl.Series(played),
         0.0 - rounds["costs"],
         rounds["probabilities"],
         actions=numbers,
         allowed=allowed,
         place=lambda at: f"{source}, line {lines[at]}",
-        notes=[f"Left out {counted(skipped, 'line')} with no label."] * bool(skipped),
+        notes=notes + [f"Left out {counted(skipped, 'line')} with no label."] * bool(skipped),
         **options,
     )
     if names and not isinstance(actions, int):
@@ -96,16 +98,23 @@ def read_vw(source: Source, actions: Any = None, **options: Any) -> Log:
     return log
 
 
-def _contexts(rounds: dict[str, Any]) -> Logged:
-    """Features whose names are all numbers are the indices of a vector, as in Vowpal Wabbit."""
+def _contexts(rounds: dict[str, Any]) -> tuple[Logged, str]:
+    """The contexts, and their form in words. As in Vowpal Wabbit, a name of digits is an index."""
     names, columns, size = rounds["names"], rounds["indices"].view(np.int32), len(rounds["lines"])
     if not names:
-        return Logged(size)
+        return Logged(size), "empty"
     numbered = all(re.fullmatch("[0-9]{1,10}", n) and int(n) < MAX_FEATURES for n in names)
+    if not (numbered or rounds["structured"]):
+        words = np.array(names, object)[columns].tolist()
+        lines = [" ".join(words[start:end]) for start, end in pairwise(rounds["starts"].tolist())]
+        return Values(lines), "text"
     if numbered:
         columns = np.array(list(map(int, names)), np.int32)[columns]
     width = max(map(int, names)) + 1 if numbered else len(names)
-    rows = sparse.csr_array((rounds["values"], columns, rounds["starts"]), (size, width))
+    rows = sparse.csr_array((rounds["values"], columns, rounds["starts"].astype(np.int32)), (size, width))
     rows.sum_duplicates()
     rows = as_csr(rows, "the log's features")
-    return Features(rows, open_ended=True) if numbered else Named(rows, names)
+    if numbered:
+        return Features(rows, open_ended=True), "vectors, with the indices as written"
+    keys, _, texts = zip(*(name.partition(":") for name in names), strict=True)
+    return Named(rows, keys, texts), f"dicts with the keys {some(list(dict.fromkeys(keys)), 3)}"

@@ -28,6 +28,7 @@ fn read_vw(py: Python<'_>, text: Py<PyAny>) -> PyResult<Bound<'_, PyDict>> {
     let allowed = (listing.into_pyarray(py), listed.into_pyarray(py));
     fields.set_item("allowed", allowed)?;
     fields.set_item("unlabelled", rounds.unlabelled)?;
+    fields.set_item("structured", rounds.structured)?;
     Ok(fields)
 }
 

@@ -25,6 +25,8 @@ pub struct Rounds {
     pub allowed: Vec<(u32, u32)>,
     /// Lines with features but no label, which ask for a prediction and are no rounds.
     pub unlabelled: usize,
+    /// Whether any feature has a value or a namespace, and so is more than a word.
+    pub structured: bool,
 }
 
 pub fn read(text: impl BufRead) -> Result<Rounds> {
@@ -158,6 +160,7 @@ impl Reader {
             if name.is_empty() || !(value * factor).is_finite() {
                 return Err(invalid!("{} is not name:number", shown(word)));
             }
+            self.rounds.structured |= !space.is_empty() || factor != 1.0 || word.contains(&b':');
             let column = self.column(space, name);
             self.rounds.features.push(column, value * factor)?;
             line.skip_blanks();
