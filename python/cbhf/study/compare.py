@@ -76,7 +76,7 @@ def pick_thresholds(runs: pl.DataFrame) -> pl.DataFrame:
     A seed has no say in its own pick, so luck in the search does not inflate what is reported.
     With one threshold, or one seed, there is no pick, and each threshold keeps its own name.
     """
-    group = [*LEARNER, "advice", "quality", pl.col("threshold").is_null()]
+    group: list[str | pl.Expr] = [*LEARNER, "advice", "quality", pl.col("threshold").is_null()]
     others = ((value.sum() - value) / (pl.len() - 1)).over(*group, "threshold").fill_nan(None)
     can_pick = (pl.col("threshold").n_unique() > 1) & (pl.col("seed").n_unique() > 1)
     # Rounding keeps a seed's own value from breaking a tie through the last bit of the sum.

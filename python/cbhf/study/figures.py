@@ -146,7 +146,7 @@ def kinds(measure: str) -> list[Kind]:
 
 def figures(runs: Runs, measure: str) -> Iterator[Drawn]:
     """Each kind of figure for each page of data sets."""
-    pages, styles, names = _pages(runs), panels.Styles(), set()
+    pages, styles, names = _pages(runs), panels.Styles(), set[str]()
     for advice in runs.picked["advice"].unique(maintain_order=True):
         styles.colour(advice)
     for kind in kinds(measure):
@@ -204,7 +204,7 @@ def _figure(
     columns = 4 if together in (2, 4) and len(cells) > 4 else 2 if len(cells) == 4 else 3
     columns = min(columns, len(cells))
     rows = -(-len(cells) // columns)
-    figure, legend = Figure(), {}
+    figure, legend = Figure(), dict[str, Any]()
     for place, (title, runs) in enumerate(cells):
         axes = figure.add_subplot(rows, columns, place + 1)
         kind.draw(axes, runs, styles)
@@ -217,7 +217,8 @@ def _figure(
         for axis in (axes.xaxis, axes.yaxis):
             if isinstance(axis.get_major_locator(), AutoLocator):
                 axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        for artist in [*axes.containers, *axes.lines]:
+        artists: list[Any] = [*axes.containers, *axes.lines]
+        for artist in artists:
             if not re.fullmatch(r"_child\d+|_nolegend_", label := str(artist.get_label())):
                 legend.setdefault(textwrap.shorten(label, 60, placeholder="…"), artist)
 

@@ -74,8 +74,8 @@ def quality(axes: Axes, runs: Runs, styles: Styles) -> None:
     """Each feedback, against the expert's quality."""
     table = means(_leading(with_qualities(runs)), ["method", "advice", "quality"]).sort("quality")
     for (method, advice), line in _groups(table, ["method", "advice"]):
-        style = {"color": styles.colour(advice), "label": f"{advice} · {method}", "capsize": 2}
-        axes.errorbar(line["quality"], line["mean"], line["sd"].fill_null(0), marker="o", **style)
+        x, y, sd = line.select("quality", "mean", "sd").fill_null(0)
+        axes.errorbar(x, y, sd, fmt="o-", color=styles.colour(advice), label=f"{advice} · {method}")
     for (name,), seeds in _groups(runs.alone, ["method"]):
         axes.axhline(seeds["value"].to_numpy().mean(), **styles.rival(name))
 
@@ -88,7 +88,7 @@ def bubbles(axes: Axes, runs: Runs, styles: Styles) -> None:
     # Differences too small to matter are not blown up to the full range of sizes.
     level = 1 - (mean.max() - mean) / max(np.ptp(mean), 0.02)
     widest = min(100 / (x.max() + 1), 90 / (y.max() + 1), 20)
-    edges = np.where(table["asks"], "none", "#D55E00")
+    edges = ["none" if asks else "#D55E00" for asks in table["asks"]]
     sizes = widest**2 * (0.12 + 0.88 * level)
     axes.scatter(x, y, sizes, mean, cmap="viridis_r", edgecolors=edges, zorder=2)
     for axis, name, places in ((axes.xaxis, "threshold", x), (axes.yaxis, "quality", y)):
@@ -128,7 +128,7 @@ def cost(axes: Axes, runs: Runs, styles: Styles) -> None:
     )
     table = means(at_best_quality(kinds), ["method", "advice", "gate"]).sort("questions")
     for (method, advice), line in _groups(table, ["method", "advice"]):
-        look = {"color": styles.colour(advice), "marker": styles.marker(method), "linewidth": 0.7}
+        look: Any = {"color": styles.colour(advice), "marker": styles.marker(method), "lw": 0.7}
         x, y, sd = line.select("questions", "mean", "sd").fill_null(0)
         axes.errorbar(x, y, sd, label=f"{advice} · {method}", markersize=3.5, **look)
     for (name,), seeds in _groups(pl.concat([runs.alone, runs.baselines]), ["method"]):
@@ -148,7 +148,7 @@ def split(axes: Axes, runs: Runs, styles: Styles) -> None:
         _band(axes, t, totals, {"color": colour, "label": f"{name} rounds"})
         if shape.any():
             scale = shape @ totals.mean(axis=0) / (shape @ shape)
-            look = {"linestyle": (0, _DASHES[0]), "linewidth": 1, "label": f"Eq. 10, {name}"}
+            look: Any = {"linestyle": (0, _DASHES[0]), "linewidth": 1, "label": f"Eq. 10, {name}"}
             axes.plot(t, scale * shape, color=colour, **look)
     axes.set(xlim=(0, None), ylim=(0, None))
     for axis in (axes.xaxis, axes.yaxis):

@@ -11,7 +11,7 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from importlib.abc import MetaPathFinder, SourceLoader
+from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name, spec_from_file_location
 from pathlib import Path
@@ -82,7 +82,7 @@ def _imports(text: bytes, package: str) -> Iterator[str]:
             yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
 
 
-class _Shipped(MetaPathFinder, SourceLoader):
+class _Shipped(MetaPathFinder, Loader):
     """Imports modules from the text that came with a run."""
 
     def __init__(self) -> None:
@@ -99,11 +99,9 @@ class _Shipped(MetaPathFinder, SourceLoader):
             name, file.path, loader=self, submodule_search_locations=folders
         )
 
-    def get_filename(self, name: str | None = None) -> str:
-        return self.files[str(name)].path
-
-    def get_data(self, path: str) -> bytes:
-        return next(file.text for file in self.files.values() if file.path == path)
+    def exec_module(self, module: ModuleType) -> None:
+        file = self.files[module.__name__]
+        exec(compile(file.text, file.path, "exec"), vars(module))
 
 
 _shipped = _Shipped()

@@ -29,7 +29,7 @@ MEASURES = {
     "held_out_sampled": "held-out reward, sampled",
     "reward": "online reward",
 }
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "data": None,
     "agent": "softmax",
     "gate": "budget",
