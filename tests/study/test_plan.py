@@ -158,3 +158,12 @@ def test_an_object_is_known_by_its_code_and_its_state():
 
     keys = [key("<", 5), key("<", 5), key(">", 5), key("<", 6)]
     assert [keys.index(each) for each in keys] == [0, 0, 2, 3]
+
+
+def test_one_name_for_two_files_is_refused(tmp_path):
+    for folder, head in ((tmp_path, 'extends = "base/s.toml"\n'), (tmp_path / "base", "")):
+        folder.mkdir(exist_ok=True)
+        (folder / "rows.txt").write_text(ROWS)
+        (folder / "s.toml").write_text(head + 'data = "rows.txt"')
+    with pytest.raises(ValueError, match=r"rows\.txt is also"):
+        load(tmp_path / "s.toml")

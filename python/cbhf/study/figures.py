@@ -42,8 +42,8 @@ _STYLE: Any = {
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "text.parse_math": False,  # A $ in a user's name is no formula.
 }
-# Inches: a panel, and the room to its left, below it and above it.
-_WIDTH, _HEIGHT, _LEFT, _BELOW, _ABOVE = 1.72, 1.4, 0.56, 0.4, 0.32
+# Inches of room to the left of a panel, below it and above it.
+_LEFT, _BELOW, _ABOVE = 0.56, 0.4, 0.32
 
 
 @dataclass(frozen=True)
@@ -173,10 +173,16 @@ def _pages(runs: Runs) -> dict[str, list[tuple[str, Runs]]]:
         pages[-1] += group.head(MOST_AGENTS).rows()
     return {
         ", ".join(dict.fromkeys(data for data, _ in page)): [
-            (f"{learner} on {data}", runs.of_learner(data, learner)) for data, learner in page
+            (f"{learner} on {_short(data)}", runs.of_learner(data, learner))
+            for data, learner in page
         ]
         for page in pages
     }
+
+
+def _short(name: str) -> str:
+    """The end of a path tells it apart."""
+    return name if len(name) <= 24 else f"…{name[-23:]}"
 
 
 def _cells(kind: Kind, title: str, runs: Runs) -> list[tuple[str, Runs]]:
@@ -204,34 +210,37 @@ def _figure(
     columns = 4 if together in (2, 4) and len(cells) > 4 else 2 if len(cells) == 4 else 3
     columns = min(columns, len(cells))
     rows = -(-len(cells) // columns)
+    wide, high = (2.7, 1.9) if columns < 3 else (1.72, 1.4)
     figure, legend = Figure(), dict[str, Any]()
     for place, (title, runs) in enumerate(cells):
         axes = figure.add_subplot(rows, columns, place + 1)
         kind.draw(axes, runs, styles)
         # A fixed height spares Matplotlib from measuring every label to place the title.
-        axes.set_title(textwrap.fill(title, 34, max_lines=2, placeholder="…"), y=1)
+        axes.set_title(textwrap.fill(title, 28, max_lines=2, placeholder="…"), y=1)
         axes.set_xlabel(kind.labels[0] * (place + columns >= len(cells)))
         axes.set_ylabel(kind.labels[1] * (place % columns == 0))
-        axes.xaxis.set_label_coords(0.5, -0.16)
-        axes.yaxis.set_label_coords(-0.23, 0.5)
+        axes.xaxis.set_label_coords(0.5, -0.225 / high)
+        axes.yaxis.set_label_coords(-0.4 / wide, 0.5)
         for axis in (axes.xaxis, axes.yaxis):
             if isinstance(axis.get_major_locator(), AutoLocator):
                 axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         artists: list[Any] = [*axes.containers, *axes.lines]
         for artist in artists:
-            if not re.fullmatch(r"_child\d+|_nolegend_", label := str(artist.get_label())):
-                legend.setdefault(textwrap.shorten(label, 60, placeholder="…"), artist)
+            if not re.fullmatch(
+                r"_(child|container)\d+|_nolegend_", label := str(artist.get_label())
+            ):
+                legend.setdefault(textwrap.shorten(label, 50, placeholder="…"), artist)
 
-    width = columns * (_WIDTH + _LEFT) + 0.16
+    width = columns * (wide + _LEFT) + 0.16
     across = max(
         1, min(len(legend), int(width / (0.45 + 0.052 * max(map(len, legend), default=0))))
     )
     foot = -(-len(legend) // across) * 0.16 + 0.1 * bool(legend) + 0.5 * bool(kind.colours)
     gap = _ABOVE + _BELOW / 2
-    height = foot + _BELOW + rows * _HEIGHT + (rows - 1) * gap + _ABOVE
+    height = foot + _BELOW + rows * high + (rows - 1) * gap + _ABOVE
     figure.set_size_inches(width, height)
     sides = _LEFT / width, (foot + _BELOW) / height, 1 - 0.16 / width, 1 - _ABOVE / height
-    figure.subplots_adjust(*sides, wspace=_LEFT / _WIDTH, hspace=gap / _HEIGHT)
+    figure.subplots_adjust(*sides, wspace=_LEFT / wide, hspace=gap / high)
     if legend:
         figure.legend(
             legend.values(), legend.keys(), loc="lower center", ncols=across, columnspacing=1.2

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -111,24 +112,17 @@ def reason(error: BaseException) -> str:
 
 
 def _measures(run: Run, seed: int) -> dict[str, Any]:
-    """The summary, with running totals at rounds that suit a linear and a logarithmic axis."""
-    rounds = run.summary["rounds"]
-    even = np.linspace(0, rounds, CURVE_POINTS + 1)
-    early = np.geomspace(min(10, rounds), rounds, CURVE_POINTS)
-    marks = np.unique(np.concatenate([even, early]).round().astype(np.int64))
+    """The summary, with running totals of the questions and the regret."""
+    marks = _marks(run.summary["rounds"])
     asked, regret = run.columns["asked"], run.columns["regret"]
 
-    def total(values: Any) -> list[int]:
-        sums = np.add.reduceat(values, marks[:-1], dtype=np.int64)
-        return [*map(int, sums.cumsum())]
+    def total(values: Any) -> Any:
+        return np.add.reduceat(values, marks[:-1], dtype=np.int64).cumsum().tolist()
 
-    held_out = split(run.data, seed)[2].labels
     scored, greedy, sampled = ([point[at] for point in run._curve] for at in range(3))
     return run.summary | {
         "held_out_sampled": sampled[-1] if sampled else None,
-        "held_out_best": np.diff(held_out.indptr).astype(bool).mean()
-        if held_out.shape[0]
-        else None,
+        "held_out_best": _best_held_out(run.data, seed),
         "curve_round": marks[1:].tolist(),
         "curve_questions": total(asked),
         "curve_regret_asked": total(regret * asked),
@@ -137,3 +131,18 @@ def _measures(run: Run, seed: int) -> dict[str, Any]:
         "evaluation_greedy": greedy,
         "evaluation_sampled": sampled,
     }
+
+
+@lru_cache(16)
+def _marks(rounds: int) -> Any:
+    """Rounds from 0 to the last, that suit both a linear and a logarithmic axis."""
+    even = np.linspace(0, rounds, CURVE_POINTS + 1)
+    early = np.geomspace(min(10, rounds), rounds, CURVE_POINTS)
+    return np.unique(np.concatenate([even, early]).round().astype(np.int64))
+
+
+@lru_cache(1)
+def _best_held_out(data: Dataset, seed: int) -> float | None:
+    """The share of the held-out rows that have a right action."""
+    sizes = np.diff(split(data, seed)[2].labels.indptr)
+    return float(np.mean(sizes > 0)) if len(sizes) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TypedDict, Unpack
 
 from cbhf.arguments import count
@@ -73,8 +74,9 @@ def _chosen(kind: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]
     """Those of `known` that are wanted; all if none is."""
     names, chosen = list(dict.fromkeys(known)), []
     for want in wanted:
-        start = f"{want.strip().lower()}:"
-        if not (found := [name for name in names if f"{name.lower()}:".startswith(start)]):
+        short = want.strip().lower()
+        found = [name for name in names if f"{name.lower()}:".startswith(f"{short}:")]
+        if not (found := found or [x for x in names if short in (Path(x).name, Path(x).stem)]):
             raise ValueError(f"{kind}: the study has no {quoted(want)}; it has {some(names)}")
         chosen += found
     return chosen or names

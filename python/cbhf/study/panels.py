@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from cbhf.study.compare import Runs, at_best_quality, means
@@ -57,13 +57,16 @@ def regret(axes: Axes, runs: Runs, styles: Styles) -> None:
         shown = rounds >= min(100, rounds[-1] / 20)
         _band(axes, rounds[shown], (total / rounds)[:, shown], style)
     axes.set_xscale("log")
+    if axes.dataLim.x1 < 100 * axes.dataLim.x0:
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def learning(axes: Axes, runs: Runs, styles: Styles, column: str) -> None:
     """Held-out reward, against the round."""
-    for style, seeds in _lines(runs, styles):
+    for style, every in _lines(runs, styles):
+        seeds = every.filter(pl.col("evaluations") == pl.col("evaluations").max())
         if len(rounds := _stacked(seeds, "evaluation_round")[0]):
             _band(axes, rounds, _stacked(seeds, column), style)
     axes.set_xlim(left=0)
@@ -150,7 +153,7 @@ def split(axes: Axes, runs: Runs, styles: Styles) -> None:
             scale = shape @ totals.mean(axis=0) / (shape @ shape)
             look: Any = {"linestyle": (0, _DASHES[0]), "linewidth": 1, "label": f"Eq. 10, {name}"}
             axes.plot(t, scale * shape, color=colour, **look)
-    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.set(xlim=(0, None), ylim=(0, max(axes.get_ylim()[1], 5)))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(EngFormatter(sep=""))
 

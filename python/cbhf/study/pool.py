@@ -6,7 +6,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from joblib.externals import loky
@@ -16,8 +15,11 @@ from cbhf.study.job import Batch, Outcome, reason, work
 
 Deliver = Callable[[list[Outcome]], object]
 
+# A message to a worker costs a millisecond or two, so short runs go together, up to this long.
+CHUNK_SECONDS = 0.15
 # With one thread each, workers do not compete, and sums come out the same however many there are.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_DIED = "its worker died: a crash, or too little memory"
 _held: dict[str, Dataset] = {}
 
 
@@ -28,6 +30,7 @@ class Pool:
         self.size, self.closed = size, False
         self._workers: list[Any] = []
         self._lock = threading.Lock()
+        self._seconds: dict[object, float] = {}
 
     def start(
         self, batches: Sequence[Batch], data: Mapping[str, Dataset], deliver: Deliver
@@ -49,22 +52,36 @@ class Pool:
     def _feed(
         self, queues: list[deque[Batch]], data: Mapping[str, Dataset], deliver: Deliver
     ) -> None:
-        worker = None
-        for queue in queues:
-            with suppress(IndexError):
-                while not self.closed:
-                    batch = queue.popleft()
-                    try:
-                        worker = worker or self._worker()
-                        outcomes = self._submit(worker, batch, None)
-                        deliver(outcomes or self._submit(worker, batch, data[batch.checksum]))
-                    except loky.BrokenProcessPool:
-                        worker = None
-                        if not self.closed:
-                            deliver(batch.failed("its worker died: a crash, or too little memory"))
-                    except Exception as error:
-                        if not self.closed:
-                            deliver(batch.failed(reason(error)))
+        worker, suspects = None, list[Batch]()
+        while not self.closed and (chunk := [suspects.pop()] if suspects else self._take(queues)):
+            try:
+                worker = worker or self._worker()
+                rows = data[chunk[0].checksum]
+                done = self._call(worker, chunk, None) or self._call(worker, chunk, rows)
+            except Exception as error:
+                died = isinstance(error, loky.BrokenProcessPool)
+                worker = None if died else worker
+                if len(chunk) > 1:
+                    suspects += chunk
+                elif not self.closed:
+                    deliver(chunk[0].failed(_DIED if died else reason(error)))
+                continue
+            for batch, outcomes in zip(chunk, done, strict=True):
+                if measures := outcomes[0].measures:
+                    self._seconds[_kind(batch)] = measures["wall_seconds"] * len(outcomes)
+                deliver(outcomes)
+
+    def _take(self, queues: list[deque[Batch]]) -> list[Batch]:
+        """The next batch, with those after it while their like have proved short."""
+        chunk: list[Batch] = []
+        with self._lock:
+            queue, seconds = next(filter(None, queues), deque[Batch]()), 0.0
+            while queue:
+                seconds += self._seconds.get(_kind(queue[0]), CHUNK_SECONDS)
+                if chunk and (seconds >= CHUNK_SECONDS or queue[0].checksum != chunk[0].checksum):
+                    break
+                chunk.append(queue.popleft())
+        return chunk
 
     def _worker(self) -> Any:
         worker = loky.ProcessPoolExecutor(
@@ -73,12 +90,17 @@ class Pool:
         self._workers.append(worker)
         return worker
 
-    def _submit(self, worker: Any, batch: Batch, data: Dataset | None) -> Any:
+    def _call(self, worker: Any, chunk: list[Batch], data: Dataset | None) -> Any:
         with self._lock:
             if self.closed:
                 raise RuntimeError("the pool is closed")
-            future = worker.submit(_work, batch, data)
+            future = worker.submit(_work, chunk, data)
         return future.result()
+
+
+def _kind(batch: Batch) -> object:
+    job = batch.jobs[0]
+    return job.checksum, job.agent.identity, job.rounds, job.evaluations
 
 
 def _begin(parent: int) -> None:
@@ -93,9 +115,10 @@ def _begin(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _work(batch: Batch, data: Dataset | None) -> list[Outcome]:
+def _work(chunk: list[Batch], data: Dataset | None) -> list[list[Outcome]]:
     """Nothing, if the worker must first be sent the data. Batches come in order of data set."""
+    checksum = chunk[0].checksum
     if data is not None:
         _held.clear()
-        _held[batch.checksum] = data
-    return work(batch, _held[batch.checksum]) if batch.checksum in _held else []
+        _held[checksum] = data
+    return [work(batch, _held[checksum]) for batch in chunk if checksum in _held]

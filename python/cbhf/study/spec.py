@@ -153,8 +153,16 @@ def _layered(
     for table in (keys, *grids.values()):
         for name in _listed(table.get("data")):
             if isinstance(name, str | os.PathLike):
-                merged["source"].setdefault(str(name), _source(name, folder, where))
+                _add_implied(merged["source"], name, _source(name, folder, where), where)
     return merged | keys, [folder.resolve(), *folders]
+
+
+def _add_implied(sources: dict[str, Any], name: Any, source: Any, where: str) -> None:
+    """A data set that has no [source.NAME] is called by its path, which must then be one file's."""
+    known = sources.setdefault(str(name), source)
+    if Path(name).suffix and isinstance(known, Source) and known.path != source.path:
+        if Path(source.path).exists() and Path(known.path).name == Path(name).name:
+            raise ValueError(f"{where}: {name} is also {known.path}; name one with [source.NAME]")
 
 
 def _parsed(path: Path) -> dict[str, Any]:

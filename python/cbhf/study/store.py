@@ -61,7 +61,11 @@ class Store:
     def add_plan(self, points: Sequence[Mapping[str, Any]], title: str, measure: str) -> None:
         """Note that a sweep of these points begins."""
         name = digest(repr([tuple(point[key] for key in _POINT) for point in points]).encode())
-        about = {"title": pl.lit(title), "measure": pl.lit(measure), "swept": pl.lit(time.time_ns())}
+        about = {
+            "title": pl.lit(title),
+            "measure": pl.lit(measure),
+            "swept": pl.lit(time.time_ns()),
+        }
         self._write("plans", name, pl.DataFrame(points, SETTINGS).with_columns(**about))
 
     def add_runs(self, runs: Sequence[Mapping[str, Any]]) -> None:
