@@ -145,6 +145,12 @@ def test_a_stopped_sweep_leaves_no_worker_and_goes_on_where_it_was(own, until, n
     assert 0 < len(Path("starts").read_text().split()) == 12 - kept
 
 
+def test_a_crash_among_short_runs_that_travel_together_costs_one(own):
+    write_study(own, "crash=20", 30)
+    with pytest.warns(study.FailedRunsWarning, match="1 run failed.*seed 20"):
+        assert study.sweep("study.toml", "out", jobs=1)["held_out"].count() == 29
+
+
 def test_a_data_set_is_read_once(tmp_path, monkeypatch):
     opened = []
     monkeypatch.setattr("cbhf.study.spec.open_data", lambda x: opened.append(x) or cbhf.load(x))

@@ -160,9 +160,9 @@ def _layered(
 def _add_implied(sources: dict[str, Any], name: Any, source: Any, where: str) -> None:
     """A data set that has no [source.NAME] is called by its path, which must then be one file's."""
     known = sources.setdefault(str(name), source)
-    if Path(name).suffix and isinstance(known, Source) and known.path != source.path:
-        if Path(source.path).exists() and Path(known.path).name == Path(name).name:
-            raise ValueError(f"{where}: {name} is also {known.path}; name one with [source.NAME]")
+    namesake = isinstance(known, Source) and Path(known.path).name == Path(name).name
+    if namesake and Path(name).suffix and known.path != source.path and Path(source.path).exists():
+        raise ValueError(f"{where}: {name} is also {known.path}; name one with [source.NAME]")
 
 
 def _parsed(path: Path) -> dict[str, Any]:

@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 from cbhf import neural
 from cbhf.data.dataset import Dataset
 from cbhf.neural.recipes import PolicyRecipe, check_device
+from cbhf.neural.stack import MOST_RUNS
 from cbhf.study.job import Batch, Job
-
-# Of one batch, whose results all land together.
-MOST_RUNS = 256
 
 
 def batches_of(
@@ -27,8 +25,7 @@ def batches_of(
     singles, alike = [], defaultdict(list)
     for job in sorted(jobs, key=lambda job: (places[job.checksum], job.seed, -job.rounds)):
         if device != "cpu" and isinstance(job.agent.recipe, PolicyRecipe):
-            shared = job.checksum, job.agent.identity, job.rounds, job.evaluations, job.rewards
-            alike[shared].append(job)
+            alike[job.checksum, job.agent.identity, job.rounds].append(job)
         else:
             singles.append(Batch([job]))
     stacks = []
