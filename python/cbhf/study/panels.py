@@ -75,9 +75,9 @@ def learning(axes: Axes, runs: Runs, styles: Styles, column: str) -> None:
 
 def quality(axes: Axes, runs: Runs, styles: Styles) -> None:
     """Each feedback, against the expert's quality."""
-    table = means(_leading(with_qualities(runs)), ["method", "advice", "quality"]).sort("quality")
+    table = means(_leading(with_qualities(runs)), ["method", "advice", "quality"])
     for (method, advice), line in _groups(table, ["method", "advice"]):
-        x, y, sd = line.select("quality", "mean", "sd").fill_null(0)
+        x, y, sd = line.sort("quality").select("quality", "mean", "sd").fill_null(0)
         axes.errorbar(x, y, sd, fmt="o-", color=styles.colour(advice), label=f"{advice} · {method}")
     for (name,), seeds in _groups(runs.alone, ["method"]):
         axes.axhline(seeds["value"].to_numpy().mean(), **styles.rival(name))
@@ -129,10 +129,10 @@ def cost(axes: Axes, runs: Runs, styles: Styles) -> None:
     kinds = runs.every.filter("asks").with_columns(
         method=pl.col("gate").str.split(":").list.first()
     )
-    table = means(at_best_quality(kinds), ["method", "advice", "gate"]).sort("questions")
+    table = means(at_best_quality(kinds), ["method", "advice", "gate"])
     for (method, advice), line in _groups(table, ["method", "advice"]):
         look: Any = {"color": styles.colour(advice), "marker": styles.marker(method), "lw": 0.7}
-        x, y, sd = line.select("questions", "mean", "sd").fill_null(0)
+        x, y, sd = line.sort("questions").select("questions", "mean", "sd").fill_null(0)
         axes.errorbar(x, y, sd, label=f"{advice} · {method}", markersize=3.5, **look)
     for (name,), seeds in _groups(pl.concat([runs.alone, runs.baselines]), ["method"]):
         axes.axhline(seeds["value"].to_numpy().mean(), **styles.rival(name))

@@ -154,7 +154,7 @@ def _layered(
         for name in _listed(table.get("data")):
             if isinstance(name, str | os.PathLike):
                 _add_implied(merged["source"], name, _source(name, folder, where), where)
-    return merged | keys, [folder.resolve(), *folders]
+    return merged | keys, folders if study == "paper" else [folder.resolve(), *folders]
 
 
 def _add_implied(sources: dict[str, Any], name: Any, source: Any, where: str) -> None:

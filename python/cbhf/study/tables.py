@@ -61,13 +61,13 @@ def tables(runs: Runs, measure: str) -> Iterator[Table]:
     what, best = MEASURES[measure], pl.col("held_out_best")
     lost = pl.col("regret") / pl.col("rounds") if measure == "reward" else best - compare.value
     spread = "Mean ± 1 sd over the seeds, and the share of rounds asked. Bold: the row's best."
-    regret = f"Regret over {TABLE_1_ROUNDS} rounds: what the rows offer, less the {what}. {spread}"
+    regret = f"Regret over {TABLE_1_ROUNDS} rounds: what the rows offer, less the reward ({what}). {spread}"
     rest = pl.concat([runs.alone, runs.baselines.with_columns(method="gate")])
     # Where nothing is asked, neither the feedback nor the expert counts.
     asked = {name: pl.when("asks").then(name) for name in ("advice", "quality")}
     every = pl.concat([runs.picked, rest.with_columns(**asked)])
     regrets = every.with_columns(value=TABLE_1_ROUNDS * lost)
-    reward = f"The {what}. {spread}"
+    reward = f"{what.capitalize()}. {spread}"
     yield _by_quality("table-1", "Regret by expert quality (Table 1)", regret, regrets, -1)
     yield _by_quality("table-2", "Reward by expert quality (Table 2)", reward, every, 1)
 
@@ -78,7 +78,7 @@ def tables(runs: Runs, measure: str) -> Iterator[Table]:
         "experts": ("The best expert against the worst", compare.against_worst_expert(runs.picked)),
     }
     caption = (
-        f"The difference in {what}, paired by seed, with its 95% t interval and the share of "
+        f"The difference ({what}), paired by seed, with its 95% t interval and the share of "
         "rounds that each side asked. Bold: the interval excludes 0. The intervals are not "
         "corrected for the number of comparisons."
     )
