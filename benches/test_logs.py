@@ -57,7 +57,7 @@ def vw_file(tmp_path_factory):
 @pytest.mark.parametrize("size", SIZES)
 def test_evaluate_uniform(race, size):
     """The peer gives IPS, its normalised form and one interval; it has no reward model."""
-    peer = pytest.importorskip("estimators.bandits")
+    pytest.importorskip("estimators.bandits")
     from estimators.bandits import gaussian, ips, snips
 
     log, (_, _, rewards, chances) = log_of(size), rounds(PEER_ROUNDS)
@@ -71,7 +71,7 @@ def test_evaluate_uniform(race, size):
 
     options = {"peer_work": PEER_ROUNDS, "peer_name": "vw-estimators (no model)", "repeats": 2}
     name = f"evaluate uniform, {size:,} rounds, 100 actions"
-    race(name, lambda: evaluate(log, "uniform"), peer and theirs, work=size, **options)
+    race(name, lambda: evaluate(log, "uniform"), theirs, work=size, **options)
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -68,3 +68,15 @@ def test_a_refused_log_changes_nothing():
     with pytest.raises(ValueError, match="no round with a reward"):
         bandit.fit_log([("x", "a", None, 0.5)])
     assert bandit.to_bytes() == before
+
+
+@pytest.mark.parametrize("agent", ["softmax", "linucb", "bootstrap-ts", "tamer"])
+@pytest.mark.parametrize(("actions", "usual", "better"), [(2, 0.3, 0.6), (20, 0.03, 0.15)])
+def test_a_rare_action_that_pays_more_beats_the_loggers_favourite(agent, actions, usual, better):
+    random = np.random.default_rng(0)
+    logger = exploring(np.eye(actions)[:1], 0.3)[0]
+    played = random.choice(actions, 30_000, p=logger)
+    rewards = random.random(30_000) < np.where(played == 1, better, usual)
+    contexts = random.normal(size=(30_000, 3))
+    bandit = cbhf.Bandit(actions, agent).fit_log(Log(contexts, played, rewards, logger[played]))
+    assert np.mean(np.array(bandit.assess(contexts[:500]).best) == 1) > 0.5
