@@ -7,6 +7,10 @@ from cbhf.agents.recipe import AgentRecipe
 from cbhf.recipe import imported, resolve
 
 if TYPE_CHECKING:
+    from cbhf.agents.linear import BootstrapTS as BootstrapTS
+    from cbhf.agents.linear import DiagonalLinUCB as DiagonalLinUCB
+    from cbhf.agents.linear import LinUCB as LinUCB
+    from cbhf.agents.linear import Tamer as Tamer
     from cbhf.agents.softmax import Softmax as Softmax
 
 __all__ = ["AGENTS", "Agent", "AgentLike", "AgentRecipe", "Lessons", "as_agent"]

@@ -57,7 +57,7 @@ class BootstrapTS(AgentRecipe):
 
     name = "bootstrap-ts"
     replicates: int = 10
-    rate: float = 4.0
+    rate: float = 3.0
     optimism: float = 4.0
 
     def __post_init__(self) -> None:
@@ -76,7 +76,7 @@ class Tamer(AgentRecipe):
     """
 
     name = "tamer"
-    rate: float = 4.0
+    rate: float = 3.0
 
     def __post_init__(self) -> None:
         number("rate", self.rate, 0, 1000, above=True)

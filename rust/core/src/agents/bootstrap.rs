@@ -2,10 +2,13 @@
 //!
 //! Each replicate is a logistic regression for every action, and learns each lesson with its own
 //! random weight. A round draws one replicate and plays its best action.
+//!
+//! Replicates agree on an action that none has tried, so resampling alone would never try it. The
+//! n-th replicate therefore adds optimism / (n √evidence) to each action's log-odds when it plays.
 
 use serde::{Deserialize, Serialize};
 
-use super::logistic::{Logistic, sigmoid, success};
+use super::logistic::{Logistic, success};
 use super::temperature::{Temperature, believe};
 use super::{Assessment, Query, RowAgent, examples};
 use crate::Result;
@@ -13,6 +16,11 @@ use crate::data::Row;
 use crate::lesson::Lesson;
 use crate::math;
 use crate::random::{Draws, Stream};
+
+/// The evidence that an action is credited with before it is tried.
+const UNTRIED: f32 = 0.1;
+/// The evidence that one answer gives of every action, where one play gives 1.
+const LEFT_OUT: f32 = 0.1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
@@ -64,9 +72,7 @@ impl RowAgent for BootstrapTs {
     }
 
     fn scores(&mut self, row: Row, out: &mut [f32]) {
-        self.replicates.predict(row);
-        self.replicates.average(out);
-        out.iter_mut().for_each(|score| *score = sigmoid(*score));
+        math::sigmoid(self.replicates.average(row), out);
     }
 
     fn assess(&mut self, query: &Query, out: &mut Assessment) {
@@ -74,11 +80,10 @@ impl RowAgent for BootstrapTs {
         let logits = self.replicates.predict(query.row);
         self.belief.resize(self.evidence.len(), 0.0);
         self.doubt.clear();
-        let e0 = 0.1f64 as f32;
         self.doubt.extend(
             self.evidence
                 .iter()
-                .map(|lessons| (lessons + e0).sqrt().recip()),
+                .map(|lessons| (lessons + UNTRIED).sqrt().recip()),
         );
         out.belief.fill(0.0);
         out.policy.reset(0.0);
@@ -89,42 +94,31 @@ impl RowAgent for BootstrapTs {
             query.allowed.mask(&mut self.scores);
             believe(&self.scores, sharpness, &mut self.belief);
             math::axpy((count as f32).recip(), &self.belief, &mut out.belief);
-            let optimism = self.settings.optimism / ((replicate + 1) as f32).powf(1.0f64 as f32);
+            let optimism = self.settings.optimism / (replicate + 1) as f32;
             math::axpy(optimism, &self.doubt, &mut self.scores);
             out.policy.vote(&self.scores, math::max(&self.scores));
         }
     }
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()> {
-        self.replicates.begin(lesson.row)?;
-        if lesson.round.is_some() || lesson.first {
-            self.scores.resize(self.evidence.len(), 0.0);
-            self.replicates.average(&mut self.scores);
-            self.temperature.learn(&self.scores, 1.0, lesson);
-        }
+        let scores = self.replicates.prepare(lesson.row)?;
+        self.temperature.learn(scores, 1.0, lesson);
         let mut draws = Draws::new(self.seed, Stream::Agent, self.lessons);
         self.lessons += 1;
-        for replicate in 0..self.settings.replicates {
-            let weight = match 0.0f64 as u32 {
-                0 => -(1.0 - draws.uniform()).ln() as f32,
-                1 => 2.0 * draws.below(2) as f32,
-                _ => 2.0 * draws.uniform() as f32,
-            };
-            if let Some(outcome) = lesson.outcome {
-                let target = success(lesson, outcome.reward);
-                self.replicates
-                    .add(replicate, outcome.action, target, weight);
-            }
-            let right = lesson.scale.payoff as f32;
-            self.replicates.add_advice(replicate, lesson, right, weight);
-        }
-        self.replicates.finish(lesson.row);
-
+        // Exponential weights, as in the Bayesian bootstrap: no replicate misses a lesson.
+        let draw = |_| -(1.0 - draws.uniform()).ln() as f32;
+        let weights: Vec<f32> = (0..self.settings.replicates).map(draw).collect();
+        self.replicates
+            .learn_advice(lesson, lesson.scale.payoff as f32, &weights);
         if let Some(outcome) = lesson.outcome {
+            let target = success(lesson, outcome.reward);
+            let examples = weights.iter().map(|&weight| (target, weight));
+            self.replicates
+                .learn_action(lesson.row, outcome.action, examples);
             self.evidence[outcome.action as usize] += 1.0;
         }
         if let Some(advice) = examples::advice(lesson).filter(examples::excludes) {
-            let share = advice.weight * 0.1f64 as f32;
+            let share = advice.weight * LEFT_OUT;
             self.evidence
                 .iter_mut()
                 .for_each(|lessons| *lessons += share);

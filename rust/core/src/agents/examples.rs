@@ -31,41 +31,42 @@ pub fn excludes(advice: &Advice) -> bool {
 /// Turns advice into examples: the advised actions, the rejected ones, and their rivals.
 ///
 /// Advised actions alone would teach each action that it always pays. So the `rivals` actions with
-/// the highest `scores` among those left out are taught as wrong. This overwrites `scores`.
+/// the highest `scores` among those left out are taught as wrong.
 pub fn from_advice(
     lesson: &Lesson,
     Targets { right, wrong }: Targets,
     rivals: usize,
-    scores: &mut [f32],
+    scores: &[f64],
     out: &mut Vec<Example>,
 ) {
     let Some(advice) = advice(lesson) else {
         return;
     };
-    let weight = f64::from(advice.weight);
-    let example = |action, target| Example {
-        action,
-        target,
-        weight,
-    };
-    Allowed::new(lesson.allowed, scores.len()).mask(scores);
-    for (actions, target) in [(advice.actions, right), (advice.rejected, wrong)] {
-        for &action in actions {
-            out.push(example(action, target));
-            scores[action as usize] = f32::NEG_INFINITY;
+    let mut others = Vec::new();
+    if excludes(&advice) {
+        let mut named = vec![false; scores.len()];
+        for &action in advice.actions.iter().chain(advice.rejected) {
+            named[action as usize] = true;
         }
+        let allowed = Allowed::new(lesson.allowed, scores.len()).iter();
+        others.extend(allowed.filter(|&action| !named[action as usize]));
     }
-    if !excludes(&advice) {
-        return;
+    if rivals < others.len() {
+        let score = |action: &u32| scores[*action as usize];
+        others.select_nth_unstable_by(rivals, |a, b| score(b).total_cmp(&score(a)).then(a.cmp(b)));
+        others.truncate(rivals);
     }
-    for _ in 0..rivals {
-        let best = crate::math::max(scores);
-        let place = scores.iter().position(|&score| score == best);
-        let Some(action) = place.filter(|_| best.is_finite()) else {
-            break;
-        };
-        out.push(example(action as u32, wrong));
-        scores[action] = f32::NEG_INFINITY;
+    let weight = f64::from(advice.weight);
+    for (actions, target) in [
+        (advice.actions, right),
+        (advice.rejected, wrong),
+        (&others, wrong),
+    ] {
+        out.extend(actions.iter().map(|&action| Example {
+            action,
+            target,
+            weight,
+        }));
     }
 }
 

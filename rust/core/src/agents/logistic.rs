@@ -9,49 +9,56 @@ use crate::lesson::Lesson;
 use crate::math::{self, Weights};
 use crate::policy::Allowed;
 
-/// Each regression has its own AdaGrad step size, so none is affected by another's examples.
-/// Column `action · models + model` holds one of them.
-#[derive(Debug, Serialize, Deserialize)]
+/// Column `action · models + model` holds one regression. Each has its own step size, the rate
+/// over the fourth root of its summed squared gradients, so none feels another's examples.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Logistic {
     models: usize,
-    step: f32,
+    rate: f32,
     weights: Weights,
     biases: Vec<f32>,
-    /// Sums of squared gradients.
     squares: Vec<f32>,
     #[serde(skip)]
     logits: Vec<f32>,
     #[serde(skip)]
-    gradients: Vec<(u32, f32)>,
+    means: Vec<f32>,
     #[serde(skip)]
-    direction: Vec<f32>,
+    dense: Vec<f32>,
+    #[serde(skip)]
+    sparse: Vec<(u32, f32)>,
+}
+
+/// The log-odds that a new action starts at: hopeful, so that it is tried before a poor one.
+const PRIOR: f32 = -1.0;
+/// The bias is in every row, so it moves at this share of the weights' pace.
+const BIAS_PACE: f32 = 0.1;
+
+/// Takes one regression's gradient in, and gives the step of its weights.
+#[inline(always)]
+fn step(rate: f32, gradient: f32, squares: &mut f32, bias: &mut f32) -> f32 {
+    // Anything smaller would teach nothing, and lead to denormal numbers.
+    let gradient = if gradient.abs() > 1e-9 { gradient } else { 0.0 };
+    *squares += gradient * gradient;
+    let step = rate * gradient / squares.sqrt().sqrt();
+    *bias += BIAS_PACE * step;
+    step
 }
 
 impl Logistic {
-    pub fn new(models: usize, step: f32) -> Self {
+    pub fn new(models: usize, rate: f32) -> Self {
         Self {
             models,
-            step,
-            weights: Weights::default(),
-            biases: Vec::new(),
-            squares: Vec::new(),
-            logits: Vec::new(),
-            gradients: Vec::new(),
-            direction: Vec::new(),
+            rate,
+            ..Self::default()
         }
     }
 
-    pub fn actions(&self) -> usize {
-        self.biases.len() / self.models
-    }
-
-    /// A new action starts at odds of 1 to `count`.
     pub fn set_actions(&mut self, count: usize) -> Result<()> {
         let columns = count * self.models;
-        self.weights.grow(0, columns)?;
-        self.biases
-            .resize(columns, -(count as f32).ln() * 1.0f64 as f32);
-        self.squares.resize(columns, 1.0f64 as f32);
+        // Asking for one feature's weights refuses a shape that could never learn.
+        self.weights.grow(1, columns)?;
+        self.biases.resize(columns, PRIOR);
+        self.squares.resize(columns, 1.0);
         Ok(())
     }
 
@@ -62,86 +69,102 @@ impl Logistic {
         &self.logits
     }
 
-    /// Each action's last prediction, averaged over the models.
-    pub fn average(&self, out: &mut [f32]) {
-        for (out, logits) in out.iter_mut().zip(self.logits.chunks_exact(self.models)) {
-            *out = logits.iter().sum::<f32>() / self.models as f32;
-        }
+    /// Each action's log-odds for this row, averaged over the models.
+    pub fn average(&mut self, row: Row) -> &mut [f32] {
+        self.predict(row);
+        let share = (self.models as f32).recip();
+        let actions = self.logits.chunks_exact(self.models);
+        self.means.clear();
+        self.means
+            .extend(actions.map(|logits| logits.iter().sum::<f32>() * share));
+        &mut self.means
     }
 
-    /// Starts a step on `row`, which `add` and `add_advice` fill and `finish` takes.
-    pub fn begin(&mut self, row: Row) -> Result<()> {
+    /// Makes room for the row's features, and gives its `average`. The two kinds of learning
+    /// below follow this call, and step from the predictions that it made.
+    pub fn prepare(&mut self, row: Row) -> Result<&[f32]> {
         let features = row
             .indices
             .iter()
             .max()
             .map_or(0, |&last| last as usize + 1);
         self.weights.grow(features, self.biases.len())?;
-        self.predict(row);
-        self.gradients.clear();
-        Ok(())
+        Ok(self.average(row))
     }
 
-    /// Pulls one regression's probability towards `target`.
-    pub fn add(&mut self, model: usize, action: u32, target: f32, weight: f32) {
-        let column = action as usize * self.models + model;
-        let gradient = weight * (target - sigmoid(self.logits[column]));
-        if gradient.abs() > 1e-9 {
-            self.gradients.push((column as u32, gradient));
+    /// Teaches one action, with a (target, weight) for each model.
+    pub fn learn_action(
+        &mut self,
+        row: Row,
+        action: u32,
+        examples: impl Iterator<Item = (f32, f32)>,
+    ) {
+        let first = action as usize * self.models;
+        self.dense.resize(self.models, 0.0);
+        math::sigmoid(&self.logits[first..first + self.models], &mut self.dense);
+        self.sparse.clear();
+        for ((column, predicted), (target, weight)) in (first..).zip(&self.dense).zip(examples) {
+            let (squares, bias) = (&mut self.squares[column], &mut self.biases[column]);
+            let step = step(self.rate, weight * (target - predicted), squares, bias);
+            self.sparse.push((column as u32, step));
         }
+        self.weights
+            .add_sparse(row.indices, row.values, &self.sparse);
     }
 
-    /// Teaches one model that the advised actions earn `right`, and the others nothing.
-    pub fn add_advice(&mut self, model: usize, lesson: &Lesson, right: f32, weight: f32) {
+    /// Teaches that the advised actions earn `right` and the others nothing, with a weight for
+    /// each model.
+    pub fn learn_advice(&mut self, lesson: &Lesson, right: f32, weights: &[f32]) {
         let Some(advice) = examples::advice(lesson) else {
             return;
         };
-        let weight = weight * advice.weight;
-        if examples::excludes(&advice) {
-            let neg = 1.0f64 as f32;
-            for action in Allowed::new(lesson.allowed, self.actions()).iter() {
-                if advice.actions.contains(&action) {
-                    self.add(model, action, right, weight);
-                } else {
-                    self.add(model, action, 0.0, weight * neg);
-                }
-            }
-        } else {
+        if !examples::excludes(&advice) {
             for &action in advice.rejected {
-                self.add(model, action, 0.0, weight);
+                let examples = weights.iter().map(|weight| (0.0, weight * advice.weight));
+                self.learn_action(lesson.row, action, examples);
             }
+            return;
         }
-    }
-
-    pub fn finish(&mut self, row: Row) {
-        let bias = 0.1f64 as f32;
-        for (column, gradient) in &mut self.gradients {
-            let column = *column as usize;
-            self.squares[column] += *gradient * *gradient;
-            *gradient *= self.step / self.squares[column].powf(0.5f64 as f32);
-            self.biases[column] += *gradient * bias;
+        let Self {
+            models,
+            rate,
+            dense,
+            means: allowed,
+            ..
+        } = self;
+        dense.resize(self.logits.len(), 0.0);
+        math::sigmoid(&self.logits, dense);
+        for &action in advice.actions {
+            let errors = &mut dense[action as usize * *models..][..*models];
+            errors.iter_mut().for_each(|error| *error -= right);
         }
-        if self.gradients.len() * 16 < self.biases.len() {
-            return self
-                .weights
-                .add_sparse(row.indices, row.values, &self.gradients);
+        allowed.fill(advice.weight);
+        Allowed::new(lesson.allowed, allowed.len()).mask(allowed);
+        for (errors, share) in dense.chunks_exact_mut(*models).zip(allowed.iter()) {
+            let terms = errors.iter_mut().zip(weights);
+            terms.for_each(|(error, weight)| *error *= -weight * share.max(0.0));
         }
-        self.direction.clear();
-        self.direction.resize(self.biases.len(), 0.0);
-        for &(column, step) in &self.gradients {
-            self.direction[column as usize] += step;
-        }
+        let (rate, columns) = (
+            *rate,
+            dense
+                .iter_mut()
+                .zip(&mut self.squares)
+                .zip(&mut self.biases),
+        );
+        math::vectorized(
+            #[inline(always)]
+            || {
+                for ((gradient, squares), bias) in columns {
+                    *gradient = step(rate, *gradient, squares, bias);
+                }
+            },
+        );
         self.weights
-            .add_outer(row.indices, row.values, &self.direction);
-        let _ = math::max;
+            .add_outer(lesson.row.indices, lesson.row.values, dense);
     }
 }
 
-pub fn sigmoid(logit: f32) -> f32 {
-    1.0 / (1.0 + (-logit.clamp(-60.0, 60.0)).exp())
-}
-
-/// The lesson's reward as a target: 1 for a success, 0 for a failure, and less with a penalty.
+/// A reward as a target: 1 for a success, 0 for a failure, and less with a penalty.
 pub fn success(lesson: &Lesson, reward: f64) -> f32 {
     lesson.scale.success(reward).clamp(-1.0, 1.0) as f32
 }

@@ -5,15 +5,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::logistic::{Logistic, sigmoid, success};
+use super::logistic::{Logistic, success};
 use super::temperature::{Temperature, believe};
 use super::{Assessment, Query, RowAgent};
 use crate::Result;
 use crate::data::Row;
 use crate::lesson::Lesson;
-
-const REWARD: usize = 0;
-const APPROVAL: usize = 1;
+use crate::math;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
@@ -22,10 +20,9 @@ pub struct Settings {
 
 #[derive(Serialize, Deserialize)]
 pub struct Tamer {
+    /// The reward's model, then the approval's.
     models: Logistic,
     temperature: Temperature,
-    #[serde(skip)]
-    scores: Vec<f32>,
 }
 
 impl Tamer {
@@ -33,13 +30,7 @@ impl Tamer {
         Self {
             models: Logistic::new(2, settings.rate),
             temperature: Temperature::new(1.0),
-            scores: Vec::new(),
         }
-    }
-
-    fn average(&mut self) {
-        self.scores.resize(self.models.actions(), 0.0);
-        self.models.average(&mut self.scores);
     }
 }
 
@@ -51,36 +42,28 @@ impl RowAgent for Tamer {
     }
 
     fn scores(&mut self, row: Row, out: &mut [f32]) {
-        self.models.predict(row);
-        self.models.average(out);
-        out.iter_mut().for_each(|score| *score = sigmoid(*score));
+        math::sigmoid(self.models.average(row), out);
     }
 
     fn assess(&mut self, query: &Query, out: &mut Assessment) {
-        self.models.predict(query.row);
-        self.average();
-        query.allowed.mask(&mut self.scores);
-        let best = believe(&self.scores, self.temperature.sharpness(), &mut out.belief);
+        let scores = self.models.average(query.row);
+        query.allowed.mask(scores);
+        let best = believe(scores, self.temperature.sharpness(), &mut out.belief);
         out.policy.reset(0.0);
-        out.policy.vote(&self.scores, best);
+        out.policy.vote(scores, best);
     }
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()> {
-        self.models.begin(lesson.row)?;
-        if lesson.round.is_some() || lesson.first {
-            self.average();
-            self.temperature.learn(&self.scores, 1.0, lesson);
-        }
+        let scores = self.models.prepare(lesson.row)?;
+        self.temperature.learn(scores, 1.0, lesson);
+        self.models.learn_advice(lesson, 1.0, &[0.0, 1.0]);
         if let Some(outcome) = lesson.outcome {
-            let target = success(lesson, outcome.reward);
-            self.models.add(REWARD, outcome.action, target, 1.0);
-            if let Some(approved) = outcome.approved {
-                self.models
-                    .add(APPROVAL, outcome.action, f32::from(approved), 1.0);
-            }
+            let reward = (success(lesson, outcome.reward), 1.0);
+            let approval = outcome.approved.map(|approved| (f32::from(approved), 1.0));
+            let examples = std::iter::once(reward).chain(approval);
+            self.models
+                .learn_action(lesson.row, outcome.action, examples);
         }
-        self.models.add_advice(APPROVAL, lesson, 1.0, 1.0);
-        self.models.finish(lesson.row);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Turns scores into a belief that is as sure as the scores have proved right.
+//! Turns scores into a belief that sharpens as they prove right, and as evidence grows.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,8 @@ pub struct Temperature {
     ln_sharpness: f64,
     /// A fading sum of squared gradients.
     squares: f64,
+    /// Lessons for each action.
+    evidence: f64,
     #[serde(skip)]
     masked: Vec<f32>,
     #[serde(skip)]
@@ -25,24 +27,36 @@ impl Temperature {
     const FADE: f64 = 0.998;
     /// One surprise, such as a slip of the expert's, counts for no more than this gradient.
     const CLIP: f64 = 3.0;
+    /// The weight of evidence about actions that score below the rest. Several actions may be right,
+    /// so it hardly speaks against the favourite. At full weight, an agent that only ever plays
+    /// advice stays unsure, and so asks for ever.
+    const OUTSIDER: f64 = 0.1;
+    /// Noise in the rewards never goes away, but doubt about which action is best does. So the
+    /// belief is sharper than the fit, by this power of the evidence.
+    const GROWTH: f64 = 0.125;
     const LN_RANGE: (f64, f64) = (-2.0, 8.0);
 
     pub fn new(sharpness: f64) -> Self {
         Self {
             ln_sharpness: sharpness.ln(),
             squares: 1.0,
+            evidence: 0.0,
             masked: Vec::new(),
             belief: Vec::new(),
         }
     }
 
     pub fn sharpness(&self) -> f64 {
-        self.ln_sharpness.exp()
+        self.ln_sharpness.exp() * (1.0 + self.evidence).powf(Self::GROWTH)
     }
 
     /// Learns from the `scores` that the agent gives before it learns `lesson`, measured in `unit`.
     pub fn learn(&mut self, scores: &[f32], unit: f64, lesson: &Lesson) {
-        let sharpness = self.sharpness() / unit;
+        // On a second pass over a data set the scores have seen the answer.
+        if lesson.round.is_none() && !lesson.first {
+            return;
+        }
+        let sharpness = self.ln_sharpness.exp() / unit;
         let advised = examples::advice(lesson).filter(|advice| !advice.actions.is_empty());
         let (actions, truth, weight) = match (advised, &lesson.outcome) {
             (Some(advice), _) => (advice.actions, 1.0, f64::from(advice.weight)),
@@ -53,6 +67,7 @@ impl Temperature {
             }
             (None, None) => return,
         };
+        self.evidence += weight / scores.len() as f64;
         scores.clone_into(&mut self.masked);
         Allowed::new(lesson.allowed, scores.len()).mask(&mut self.masked);
         self.belief.resize(scores.len(), 0.0);
@@ -71,6 +86,11 @@ impl Temperature {
             (true, true) => sharpness * (inside_sum / inside - outside_mean),
             (true, false) => f64::MAX,
             (false, _) => f64::MIN,
+        };
+        let weight = if lead < 0.0 {
+            weight * Self::OUTSIDER
+        } else {
+            weight
         };
         let gradient = weight * ((truth - inside) * lead.clamp(-Self::CLIP, Self::CLIP));
         if gradient.is_finite() {

@@ -82,7 +82,7 @@ pub(crate) fn at_each_level(mut check: impl FnMut()) {
 /// Makes a closure `FnOnce` and no more. One that is also `Fn` is called through a shim, which
 /// may not be inlined and then keeps the closure's body out of the level's code.
 #[inline(always)]
-pub(super) fn once<T, F: FnOnce() -> T>(work: F) -> F {
+pub(crate) fn once<T, F: FnOnce() -> T>(work: F) -> F {
     work
 }
 
@@ -115,7 +115,7 @@ macro_rules! dispatch {
         }
     };
 }
-pub(super) use dispatch;
+pub(crate) use dispatch;
 
 /// Runs plain loops compiled for the chosen level.
 ///

@@ -2,7 +2,8 @@
 //!
 //! A result depends on the level only through rounding, and never on where its arrays lie.
 
-mod level;
+pub(crate) mod blocks;
+pub(crate) mod level;
 mod outer;
 mod softmax;
 mod vector;
@@ -13,6 +14,6 @@ mod tests;
 
 pub use level::{simd_level, vectorized};
 pub use outer::Growth;
-pub use softmax::{entropy, softmax};
+pub use softmax::{entropy, sigmoid, softmax};
 pub use vector::{axpy, dot, max, scale};
 pub use weights::{Table, Weights};

@@ -61,7 +61,9 @@ fn accumulate_narrow<const N: usize>(table: &[f32], row: Row, out: &mut [f32]) {
     let (table, mut sums) = (table.as_chunks::<N>().0, [0.0; N]);
     for (&index, &value) in row.indices.iter().zip(row.values) {
         if let Some(weights) = table.get(index as usize) {
-            sums = std::array::from_fn(|n| sums[n] + value * weights[n]);
+            for n in 0..N {
+                sums[n] += value * weights[n];
+            }
         }
     }
     out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
@@ -146,9 +148,9 @@ fn add_narrow<const N: usize>(table: &mut [f32], steps: Row, direction: &[f32], 
     let direction: [f32; N] = std::array::from_fn(|n| direction.get(n).copied().unwrap_or(0.0));
     for (&index, &step) in steps.indices.iter().zip(steps.values) {
         let weights = &mut table[index as usize];
-        *weights = std::array::from_fn(|n| {
-            weights[n] + gain.times(pulp::Scalar, step, weights[n]) * direction[n]
-        });
+        for n in 0..N {
+            weights[n] += gain.times(pulp::Scalar, step, weights[n]) * direction[n];
+        }
     }
 }
 

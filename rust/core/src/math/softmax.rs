@@ -1,4 +1,4 @@
-//! Softmax and entropy, with their own exponential and logarithm.
+//! Softmax, sigmoid and entropy, with their own exponential and logarithm.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -45,7 +45,7 @@ fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     const ARTANH: [f32; 4] = [2. / 7., 2. / 5., 2. / 3., 2.];
     let (one, least) = (simd.splat_f32s(1.0), FRAC_1_SQRT_2.to_bits());
     let lift = simd.splat_u32s(1f32.to_bits() - least);
-    let bits = simd.add_u32s(simd.transmute_u32s_f32s(simd.abs_f32s(x)), lift);
+    let bits = simd.add_u32s(simd.transmute_u32s_f32s(x), lift);
     let fraction = simd.and_u32s(bits, simd.splat_u32s((1 << FRACTION) - 1));
     let m = simd.transmute_f32s_u32s(simd.add_u32s(fraction, simd.splat_u32s(least)));
     let biased = simd.wrapping_dyn_shr_u32s(bits, simd.splat_u32s(FRACTION));
@@ -89,6 +89,29 @@ pub fn softmax(scores: &[f32], max: f32, inverse_temperature: f32, out: &mut [f3
     }
     assert_eq!(scores.len(), out.len());
     dispatch!(simd => kernel(simd, scores, max, inverse_temperature, out))
+}
+
+/// Writes 1 / (1 + e⁻ˣ) for each of the log-odds, from e to the power of −|x|.
+pub fn sigmoid(logits: &[f32], out: &mut [f32]) {
+    #[inline(always)]
+    fn one<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+        let (small, unit) = (
+            exp(simd, simd.or_f32s(x, simd.splat_f32s(-0.0))),
+            simd.splat_f32s(1.0),
+        );
+        let above = simd.select_f32s(simd.greater_than_f32s(x, simd.splat_f32s(0.0)), unit, small);
+        simd.div_f32s(above, simd.add_f32s(unit, small))
+    }
+    #[inline(always)]
+    fn kernel<S: Simd>(simd: S, logits: &[f32], out: &mut [f32]) {
+        let ((logits, tail), (out, out_tail)) = (S::as_simd_f32s(logits), S::as_mut_simd_f32s(out));
+        for (&logit, out) in logits.iter().zip(out) {
+            *out = one(simd, logit);
+        }
+        simd.partial_store_f32s(out_tail, one(simd, simd.partial_load_f32s(tail)));
+    }
+    assert_eq!(logits.len(), out.len());
+    dispatch!(simd => kernel(simd, logits, out));
 }
 
 /// −Σ p ln p, in nats, with 0 ln 0 = 0.

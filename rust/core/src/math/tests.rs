@@ -4,7 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::level::at_each_level;
+use super::level::{at_each_level, dispatch};
 use super::*;
 use crate::data::RowBuf;
 use crate::random::{Draws, Stream};
@@ -99,6 +99,41 @@ proptest! {
             }
             let terms = out.iter().filter(|&&p| p > 0.0).map(|&p| f64::from(p));
             assert_near(entropy(&out), terms.map(|p| -p * p.ln()).sum(), 2e-6);
+        });
+    }
+
+    #[test]
+    fn sigmoid_follows_its_formula(logits in scores()) {
+        at_each_level(|| {
+            let mut out = vec![9.0; logits.len()];
+            sigmoid(&logits, &mut out);
+            for (&logit, &p) in logits.iter().zip(&out) {
+                let expected = 1.0 / (1.0 + f64::from(-logit).exp());
+                assert_near(p, expected, 1e-6 * expected);
+            }
+        });
+    }
+
+    #[test]
+    fn the_kernels_in_f64_follow_their_formulas((narrow, y) in pairs()) {
+        let count = narrow.len() / blocks::BLOCK * blocks::BLOCK;
+        let wide = |values: &[f32]| values[..count].iter().map(|&v| f64::from(v)).collect::<Vec<_>>();
+        let (x, y) = (wide(&narrow), wide(&y));
+        let products: Vec<f64> = x.iter().zip(&y).map(|(x, y)| x * y).collect();
+        at_each_level(|| {
+            let (mut added, mut taken) = (y.clone(), y.clone());
+            let mut terms = vec![0.0; count + blocks::BLOCK];
+            let sums = dispatch!(simd => {
+                blocks::axpy(simd, 0.5, &x, &mut added);
+                blocks::multiply(simd, &x, &y, &mut terms);
+                let all = blocks::subtract_later(simd, &x, &terms, &mut taken);
+                [all, blocks::dot(simd, &x, &y), blocks::mixed_dot(simd, &narrow[..count], &y)]
+            });
+            sums.into_iter().for_each(|sum| assert_near(sum, products.iter().sum(), 1e-12));
+            for i in 0..count {
+                assert_near(added[i], y[i] + 0.5 * x[i], 1e-12);
+                assert_near(taken[i], y[i] - x[i] * products[i + 1..].iter().sum::<f64>(), 1e-12);
+            }
         });
     }
 

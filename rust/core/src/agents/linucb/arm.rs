@@ -8,12 +8,14 @@ use super::low_rank::LowRank;
 use super::triangle::Triangle;
 use crate::Result;
 use crate::data::RowBuf;
+use crate::math::level::dispatch;
 
 /// Scratch vectors.
 #[derive(Debug, Default)]
 pub struct Work {
     pub first: Vec<f64>,
     pub second: Vec<f64>,
+    pub third: Vec<f64>,
     /// One value for each feature, and all zeros between updates.
     pub gain: Vec<f64>,
 }
@@ -45,7 +47,6 @@ impl Arm {
     const FEW: usize = 32;
     /// Past this zᵀz / ridge, the low-rank form's subtraction leaves too few digits.
     const ILL_SCALED: f64 = 1e7;
-    /// The widest arm that turns dense for the sake of those digits.
     const NARROW: usize = 1024;
 
     pub fn bytes(&self) -> f64 {
@@ -55,6 +56,11 @@ impl Arm {
         }
     }
 
+    /// Whether the arm with `z` has so few features that its dense form is cheap.
+    pub fn stays_narrow(&self, z: &Context) -> bool {
+        self.extent.max(z.extent) <= Self::NARROW
+    }
+
     /// Whether the arm should be dense when it takes `z`, and the most that it will then weigh.
     fn plan(&self, z: &Context, ridge: f64) -> (bool, f64) {
         let extent = self.extent.max(z.extent);
@@ -62,7 +68,7 @@ impl Arm {
         if let Form::LowRank(form) = &self.form {
             let count = form.rows.len() + 1;
             let low_rank = form.rows.bytes() + Kept::cost(z) + Triangle::bytes(count);
-            let ill_scaled = z.square > Self::ILL_SCALED * ridge && extent <= Self::NARROW;
+            let ill_scaled = z.square > Self::ILL_SCALED * ridge && self.stays_narrow(z);
             if !ill_scaled && (count <= Self::FEW || low_rank < dense) {
                 return (false, low_rank);
             }
@@ -97,8 +103,11 @@ impl Arm {
     /// zᵀA⁻¹z, or `None` where it is found early to lie below `needed`.
     pub fn variance(&self, z: &Context, ridge: f64, needed: f64, work: &mut Work) -> Option<f64> {
         match &self.form {
-            Form::LowRank(form) => form.variance(z, ridge, needed, work),
-            Form::Dense(form) => Some(form.variance(z.known.row(), ridge, work) + z.unseen / ridge),
+            Form::LowRank(form) => dispatch!(simd => form.variance(simd, z, ridge, needed, work)),
+            Form::Dense(form) => Some(
+                dispatch!(simd => form.variance(simd, z.known.row(), ridge, work))
+                    + z.unseen / ridge,
+            ),
         }
     }
 
@@ -116,10 +125,10 @@ impl Arm {
         }
         self.extent = self.extent.max(z.extent);
         match &mut self.form {
-            Form::LowRank(form) => form.update(z, weight, ridge, work),
+            Form::LowRank(form) => dispatch!(simd => form.update(simd, z, weight, ridge, work)),
             Form::Dense(form) => {
                 form.widen(self.extent, ridge);
-                form.update(z.known.row(), weight, work);
+                dispatch!(simd => form.update(simd, z.known.row(), weight, work));
             }
         }
         let mut drain = |feature: usize| {
@@ -149,7 +158,7 @@ fn replay(form: &LowRank, mut dense: Dense, extent: usize, ridge: f64, work: &mu
                 z.push(index as u32, value);
             }
         });
-        dense.update(z.row(), weight, work);
+        dispatch!(simd => dense.update(simd, z.row(), weight, work));
     }
     work.gain[..extent].fill(0.0);
     dense

@@ -1,11 +1,12 @@
 //! The vector z = \[1, x\], and the rows that a low-rank arm keeps.
 
+use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
-use super::triangle::{self, BLOCK};
 use crate::Result;
 use crate::data::{Row, RowBuf};
 use crate::error::reserve;
+use crate::math::blocks::{BLOCK, mixed_dot};
 
 /// The context in hand, both as a sparse row and spread out by feature.
 #[derive(Debug, Default)]
@@ -131,10 +132,10 @@ impl Kept {
     }
 
     #[inline(always)]
-    pub fn dot(&self, row: usize, spread: &[f64]) -> f64 {
+    pub fn dot<S: Simd>(&self, simd: S, row: usize, spread: &[f64]) -> f64 {
         let (indices, values) = self.parts(row);
         if indices.is_empty() {
-            return triangle::dot(values, spread);
+            return mixed_dot(simd, values, spread);
         }
         let mut sums = [0.0; 4];
         for (indices, values) in indices
@@ -154,7 +155,11 @@ impl Kept {
     #[inline(always)]
     pub fn add(&self, row: usize, factor: f64, spread: &mut [f64]) {
         match self.parts(row) {
-            ([], values) => triangle::axpy(factor, values, spread),
+            ([], values) => {
+                for (sum, &value) in spread.iter_mut().zip(values) {
+                    *sum += factor * f64::from(value);
+                }
+            }
             _ => self.for_each(row, |index, value| {
                 spread[index] += factor * f64::from(value)
             }),

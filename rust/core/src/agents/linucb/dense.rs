@@ -3,12 +3,13 @@
 //! Bierman's update keeps D positive whatever the rounding. Updating A⁻¹ itself, as Sherman and
 //! Morrison do, loses twice as many digits, and on badly scaled features all of them.
 
+use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
 use super::arm::Work;
-use super::triangle::{BLOCK, Triangle, axpy, total, zeros};
+use super::triangle::Triangle;
 use crate::data::Row;
-use crate::math::vectorized;
+use crate::math::blocks::{BLOCK, axpy, dot, multiply, subtract_later, zeros};
 
 /// Covers the first `lower.rows()` features. On the others A⁻¹ is still I / ridge.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,61 +29,60 @@ impl Dense {
             .resize(self.lower.rows().next_multiple_of(BLOCK), 0.0);
     }
 
-    /// Writes Lᵀz, and returns the squared length of the part of z that is not covered.
+    /// Writes Lᵀz to `work.first` and DLᵀz to `work.second`, and returns the squared length of the
+    /// part of z that is not covered.
     #[inline(always)]
-    fn project(&self, z: Row, out: &mut Vec<f64>) -> f64 {
-        zeros(out, self.lower.rows());
+    fn project<S: Simd>(&self, simd: S, z: Row, work: &mut Work) -> f64 {
+        zeros(&mut work.first, self.lower.rows());
+        zeros(&mut work.second, self.lower.rows());
         let mut beyond = 0.0;
         for (index, value) in z.iter() {
             if (index as usize) < self.lower.rows() {
-                axpy(f64::from(value), self.lower.row(index as usize), out);
+                axpy(
+                    simd,
+                    f64::from(value),
+                    self.lower.row(index as usize),
+                    &mut work.first,
+                );
             } else {
                 beyond += f64::from(value).powi(2);
             }
         }
+        multiply(simd, &self.diagonal, &work.first, &mut work.second);
         beyond
     }
 
     /// zᵀA⁻¹z.
-    pub fn variance(&self, z: Row, ridge: f64, work: &mut Work) -> f64 {
-        vectorized(
-            #[inline(always)]
-            || {
-                let beyond = self.project(z, &mut work.first);
-                let blocks = work.first.as_chunks::<BLOCK>().0.iter();
-                let mut sums = [0.0; BLOCK];
-                for (f, d) in blocks.zip(self.diagonal.as_chunks::<BLOCK>().0) {
-                    sums = std::array::from_fn(|lane| sums[lane] + f[lane] * f[lane] * d[lane]);
-                }
-                total(sums) + beyond / ridge
-            },
-        )
+    #[inline(always)]
+    pub fn variance<S: Simd>(&self, simd: S, z: Row, ridge: f64, work: &mut Work) -> f64 {
+        let beyond = self.project(simd, z, work);
+        dot(simd, &work.first, &work.second) + beyond / ridge
     }
 
     /// Adds weight · zzᵀ to A, and writes the new weight · A⁻¹z to `work.gain`. It must cover z.
-    pub fn update(&mut self, z: Row, weight: f64, work: &mut Work) {
+    #[inline(always)]
+    pub fn update<S: Simd>(&mut self, simd: S, z: Row, weight: f64, work: &mut Work) {
         let width = self.lower.rows();
-        vectorized(
-            #[inline(always)]
-            || self.project(z, &mut work.first),
-        );
-        zeros(&mut work.second, width);
-        let (pulls, spreads) = (&mut work.first[..], &mut work.second[..]);
+        self.project(simd, z, work);
+        let Work {
+            first: pulls,
+            second: spreads,
+            third: terms,
+            gain,
+        } = work;
         let mut variance = weight.recip();
         for column in (0..width).rev() {
-            let (projection, before) = (pulls[column], variance);
-            spreads[column] = self.diagonal[column] * projection;
-            variance += projection * spreads[column];
+            let before = variance;
+            variance += pulls[column] * spreads[column];
             self.diagonal[column] *= before / variance;
-            pulls[column] = projection / before;
+            pulls[column] /= before;
         }
-        for (row, gain) in work.gain[..width].iter_mut().enumerate() {
-            let mut sum = 0.0;
-            let entries = self.lower.row_mut(row)[..=row].iter_mut();
-            for (entry, (pull, spread)) in entries.zip(pulls.iter().zip(&*spreads)).rev() {
-                (*entry, sum) = (*entry - pull * sum, sum + *entry * spread);
-            }
-            *gain = sum / variance;
+        // Zeroed once: no row is shorter than the last, so zeros always follow it.
+        zeros(terms, width + BLOCK);
+        for (row, gain) in gain[..width].iter_mut().enumerate() {
+            let entries = self.lower.row_mut(row);
+            multiply(simd, entries, spreads, terms);
+            *gain = subtract_later(simd, pulls, terms, entries) / variance;
         }
     }
 }

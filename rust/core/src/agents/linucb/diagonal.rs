@@ -10,6 +10,7 @@ use super::{Regressions, Settings};
 use crate::Result;
 use crate::agents::examples::Example;
 use crate::data::Row;
+use crate::lesson::{Advice, Lesson};
 use crate::math::{Table, Weights};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -40,7 +41,8 @@ impl Regressions for Diagonal {
         self.shares.features()
     }
 
-    fn grow(&mut self, features: usize, actions: usize, _: &Settings) -> Result<()> {
+    fn grow(&mut self, features: usize, actions: usize, settings: &Settings) -> Result<()> {
+        settings.check_memory(features, actions, 0.0)?;
         let (old_features, old_actions) = (self.shares.features(), self.shares.actions());
         self.coefficients.grow(features, actions)?;
         self.shares.grow(features, actions)?;
@@ -87,8 +89,13 @@ impl Regressions for Diagonal {
         Some(self.exact_variance(action, z, ridge))
     }
 
+    fn rivals(&self, _: &Advice) -> usize {
+        usize::MAX
+    }
+
     fn learn(
         &mut self,
+        _: &Lesson,
         z: &Context,
         examples: &[Example],
         means: &[f64],

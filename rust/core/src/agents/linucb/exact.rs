@@ -2,14 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::answered::Answered;
 use super::arm::{Arm, Work};
 use super::bound::Bound;
 use super::context::Context;
-use super::triangle::BLOCK;
+use super::triangle::Triangle;
 use super::{Regressions, Settings};
+use crate::Result;
 use crate::agents::examples::Example;
+use crate::error::reserve;
+use crate::lesson::{Advice, Lesson};
 use crate::math::Table;
-use crate::{Error, Result};
+use crate::math::blocks::BLOCK;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Exact {
@@ -19,28 +23,16 @@ pub struct Exact {
     /// What the arms weigh together.
     bytes: f64,
     bound: Bound,
+    answered: Answered,
     #[serde(skip)]
     work: Work,
 }
 
 impl Exact {
-    /// The coefficient and the bound's sum.
-    const BYTES_PER_WEIGHT: f64 = 12.0;
-
-    fn check(&self, features: usize, actions: usize, more: f64, settings: &Settings) -> Result<()> {
-        let tables = features as f64 * actions as f64 * Self::BYTES_PER_WEIGHT;
-        let needed = (tables + self.bytes + more) / 1e6;
-        if needed <= settings.memory_mb {
-            return Ok(());
-        }
-        Err(Error::Memory(format!(
-            "exact LinUCB would need {:.0} MB for {} features, {actions} actions and its \
-             observations, above memory_mb={}. Raise that, or use the agent diagonal-linucb",
-            needed.ceil(),
-            features.saturating_sub(1),
-            settings.memory_mb
-        )))
-    }
+    /// Advice is taught to this many rivals, and to one more for each advised action.
+    const RIVALS: usize = 4;
+    /// Up to these bytes for all arms in dense form, a labelled row is taught to every action.
+    const SMALL: f64 = 8e6;
 }
 
 impl Regressions for Exact {
@@ -49,10 +41,13 @@ impl Regressions for Exact {
     }
 
     fn grow(&mut self, features: usize, actions: usize, settings: &Settings) -> Result<()> {
-        self.check(features, actions, 0.0, settings)?;
-        self.bound.grow(features, actions)?;
+        settings.check_memory(features, actions, self.bytes)?;
+        let more = actions.saturating_sub(self.arms.len());
+        reserve(&mut self.arms, more, "LinUCB's actions")?;
         self.coefficients.grow(features, actions)?;
+        self.bound.grow(features, actions)?;
         self.arms.resize_with(actions, Arm::default);
+        self.answered.set_actions(actions);
         Ok(())
     }
 
@@ -63,14 +58,25 @@ impl Regressions for Exact {
 
     fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>) {
         self.bound.variances(z, ridge, out);
+        self.answered.cap_all(z, ridge, &mut self.work, out);
     }
 
     fn variance(&mut self, action: usize, z: &Context, ridge: f64, needed: f64) -> Option<f64> {
-        self.arms[action].variance(z, ridge, needed, &mut self.work)
+        let own = self.arms[action].variance(z, ridge, needed, &mut self.work)?;
+        Some(self.answered.cap(action, own))
+    }
+
+    fn rivals(&self, advice: &Advice) -> usize {
+        let all_dense = self.arms.len() as f64 * Triangle::bytes(self.features());
+        if advice.complete && all_dense <= Self::SMALL {
+            return usize::MAX;
+        }
+        Self::RIVALS + advice.actions.len()
     }
 
     fn learn(
         &mut self,
+        lesson: &Lesson,
         z: &Context,
         examples: &[Example],
         means: &[f64],
@@ -78,16 +84,19 @@ impl Regressions for Exact {
     ) -> Result<()> {
         let ridge = settings.ridge;
         let actions = || examples.iter().map(|example| example.action as usize);
-        let growth = actions()
+        let growth: f64 = actions()
             .map(|action| self.arms[action].growth(z, ridge))
             .sum();
-        self.check(self.features(), self.arms.len(), growth, settings)?;
+        settings.check_memory(self.features(), self.arms.len(), self.bytes + growth)?;
         let rooms = actions().map(|action| self.arms[action].reserve(z, ridge));
         let rooms = rooms.collect::<Result<Vec<_>>>()?;
+        let room = self.answered.reserve(lesson, z, ridge)?;
 
         self.work
             .gain
             .resize(self.features().next_multiple_of(BLOCK), 0.0);
+        self.answered
+            .observe(lesson, z, ridge, room, &mut self.work);
         for (example, room) in examples.iter().zip(rooms) {
             let action = example.action as usize;
             let (arm, error) = (&mut self.arms[action], example.target - means[action]);

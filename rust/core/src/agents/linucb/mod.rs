@@ -3,6 +3,7 @@
 //! With z = \[1, x\], each action has A = ridge · I + Σ wzzᵀ and b = Σ wrz over its observations,
 //! and the action with the largest zᵀA⁻¹b + α √(zᵀA⁻¹z) is played.
 
+mod answered;
 mod arm;
 mod bound;
 mod context;
@@ -20,11 +21,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::examples::{self, Example, Targets};
 use super::temperature::{Temperature, believe};
 use super::{Assessment, Query, RowAgent};
-use crate::Result;
 use crate::data::Row;
-use crate::lesson::Lesson;
+use crate::lesson::{Advice, Lesson};
 use crate::policy::{Allowed, Policy};
 use crate::scaling::Scaling;
+use crate::{Error, Result};
 use context::Context;
 
 pub type LinUcb = Ucb<exact::Exact>;
@@ -46,6 +47,27 @@ impl Settings {
             Scaling::None
         }
     }
+
+    /// Refuses a model whose tables, and `matrices` bytes beside them, would pass the cap.
+    fn check_memory(&self, features: usize, actions: usize, matrices: f64) -> Result<()> {
+        let tables =
+            features as f64 * actions as f64 * (size_of::<f64>() + size_of::<f32>()) as f64;
+        let (needed, cap) = ((tables + matrices) / 1e6, self.memory_mb);
+        if needed <= cap {
+            return Ok(());
+        }
+        let other = if tables / 1e6 <= cap {
+            ", or use the agent diagonal-linucb"
+        } else {
+            ""
+        };
+        Err(Error::Memory(format!(
+            "LinUCB would need {} MB for {} features and {actions} actions, above memory_mb={cap}. \
+             Raise that{other}",
+            needed.ceil(),
+            features - 1,
+        )))
+    }
 }
 
 /// A ridge regression for each action.
@@ -60,12 +82,16 @@ pub trait Regressions: Default + Serialize + DeserializeOwned + Send + Sync {
     /// An upper bound on every action's zᵀA⁻¹z.
     fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>);
 
-    /// One action's zᵀA⁻¹z. It may be `None` where that lies below `needed`.
+    /// One action's zᵀA⁻¹z, after `bounds`. It may be `None` where that lies below `needed`.
     fn variance(&mut self, action: usize, z: &Context, ridge: f64, needed: f64) -> Option<f64>;
+
+    /// How many of the actions that this advice leaves out can be taught so.
+    fn rivals(&self, advice: &Advice) -> usize;
 
     /// Learns all of the examples, at most one for each action, or on failure none.
     fn learn(
         &mut self,
+        lesson: &Lesson,
         z: &Context,
         examples: &[Example],
         means: &[f64],
@@ -98,6 +124,11 @@ pub struct Ucb<R: Regressions> {
 
 /// Rewards and scores are held within this size, so that their differences fit an f32.
 const LARGEST: f64 = 1e37;
+/// The belief's sharpness before any lesson, for rewards of 0 and 1.
+const FIRST_SHARPNESS: f64 = 8.0;
+/// The belief is at least this sharp, over the width. Softmax adds Gumbel noise to each score, and
+/// here that noise equals the standard error of a mean of rewards that deviate by a half.
+const SHARPNESS_BY_WIDTH: f64 = 2.5;
 
 impl<R: Regressions> Ucb<R> {
     pub fn new(settings: Settings) -> Self {
@@ -105,7 +136,7 @@ impl<R: Regressions> Ucb<R> {
             settings,
             actions: 0,
             regressions: R::default(),
-            temperature: Temperature::new(8.0f64),
+            temperature: Temperature::new(FIRST_SHARPNESS),
             unit: 1.0,
             scratch: Scratch::default(),
         }
@@ -200,7 +231,7 @@ impl<R: Regressions> RowAgent for Ucb<R> {
         self.estimate(query.row);
         out.policy.reset(0.0);
         let width = self.choose(query.allowed, &mut out.policy);
-        let sharpness = (self.temperature.sharpness() * 1.0f64).max(2.5f64 / width) / self.unit;
+        let sharpness = self.temperature.sharpness().max(SHARPNESS_BY_WIDTH / width) / self.unit;
         query.allowed.mask(&mut self.scratch.scores);
         believe(&self.scratch.scores, sharpness, &mut out.belief);
     }
@@ -230,10 +261,11 @@ impl<R: Regressions> RowAgent for Ucb<R> {
         }));
         let rivals = lesson
             .advice
-            .map_or(0, |a| (2.0f64 + 1.0f64 * a.actions.len() as f64) as usize);
-        examples::from_advice(lesson, targets, rivals, &mut scores.clone(), examples);
+            .map_or(0, |advice| self.regressions.rivals(&advice));
+        examples::from_advice(lesson, targets, rivals, means, examples);
         examples::merge(examples);
-        self.regressions.learn(z, examples, means, &self.settings)?;
+        self.regressions
+            .learn(lesson, z, examples, means, &self.settings)?;
         self.unit = (held(lesson.scale.high) - targets.wrong).max(LARGEST.recip());
         self.temperature.learn(scores, self.unit, lesson);
         Ok(())
