@@ -32,7 +32,7 @@ class Cluster:
         self, batches: Sequence[Batch], data: Mapping[str, Dataset], deliver: Deliver
     ) -> None:
         """Begin. `deliver` gets the outcomes of each batch, from another thread."""
-        waiting, finished = {}, SimpleQueue[Any]()
+        waiting, finished = dict[Any, Batch](), SimpleQueue[Any]()
         for place, checksum in enumerate(dict.fromkeys(batch.checksum for batch in batches)):
             # Scattered data would be lost with its workers; the scheduler can repeat a task.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
