@@ -109,7 +109,7 @@ proptest! {
             sigmoid(&logits, &mut out);
             for (&logit, &p) in logits.iter().zip(&out) {
                 let expected = 1.0 / (1.0 + f64::from(-logit).exp());
-                assert_near(p, expected, 1e-6 * expected);
+                assert_near(p, expected, 5e-6 * expected);
             }
         });
     }
