@@ -14,7 +14,7 @@ def test_schemathesis_finds_no_fault(serve, tmp_path):
         "--seed",
         "1",
     ]
-    options += ["--phases", "examples,coverage,fuzzing", "--generation-database", "none"]
+    options += ["--generation-database", "none"]
     options += ["--header", f"Authorization: Bearer {api.token}"]
     # So that no generated request waits for an expert.
     (tmp_path / "schemathesis.toml").write_text("[parameters]\nwait = 0\n")

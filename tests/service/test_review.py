@@ -141,3 +141,11 @@ def test_no_file_of_the_users_is_overwritten(tickets, review, tmp_path):
     assert "exists" in review("1\n", status=2)
     assert "exists" in review("1\n", file="routed.csv", status=2)
     assert (tmp_path / "routed.csv").read_text() == "mine"
+
+
+def test_an_edited_result_is_not_overwritten_and_its_answers_are_kept(tickets, review, tmp_path):
+    review("1\n")
+    (tmp_path / "routed.csv").write_text("edited")
+    assert "move it away" in review("1\n", status=2)
+    (tmp_path / "routed.csv").unlink()
+    assert "Going on after 1 answer" in review("q\n")

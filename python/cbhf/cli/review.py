@@ -26,15 +26,14 @@ def review(
 ) -> None:
     """Route a file in the terminal, answering only the uncertain rows.
 
-    Each answer is kept at once. Quit when you like: the same command goes on from there.
-    With --label, rows that have a label in that column keep it, and teach the bandit.
-
     Parameters
     ----------
     file
-        A table: CSV, TSV, Parquet, JSON Lines or xlsx.
+        A table: CSV, TSV, Parquet, JSON Lines or xlsx. Rows that have a label in the --label column
+        keep it, and teach the bandit.
     out
-        The table with action, confidence and chosen_by added: .csv, .tsv or .parquet.
+        The table with action, confidence and chosen_by added: .csv, .tsv or .parquet. Quit when you
+        like: the same command goes on from there.
     actions
         Names with commas between them, or @FILE with one on each line.
     from_

@@ -42,12 +42,11 @@ def serve(
 ) -> None:
     """Serve a bandit over HTTP, with a page for its experts.
 
-    The owner's token is CBHF_TOKEN if that is set. Otherwise one is made, and shown once.
-
     Parameters
     ----------
     store
-        The SQLite file that keeps everything, such as router.db.
+        The SQLite file that keeps everything, such as router.db. The owner's token is CBHF_TOKEN
+        if that is set; otherwise one is made, and shown once.
     actions
         Names with commas between them, or @FILE with one on each line.
     from_

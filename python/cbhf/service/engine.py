@@ -17,7 +17,7 @@ from cbhf.bandit import Bandit, Clock
 from cbhf.decision import Expired, Name
 from cbhf.recipe import describe
 from cbhf.service.ledger import Ledger, as_decision
-from cbhf.service.origin import Origin, built_in
+from cbhf.service.origin import Origin, built_in, fingerprint
 from cbhf.service.questions import Question, Queue, Seat, assess
 from cbhf.service.store import Entry, Record, Store, as_json, from_json
 from cbhf.service.swap import succeed
@@ -71,7 +71,7 @@ class Engine:
                 bandit = bandit or origin.bandit()
                 store.lay_out()
                 store.set_actions(0, bandit.actions)
-                store.set_note("model", origin.fingerprint())
+                store.set_note("model", fingerprint(origin.file))
                 Ledger(bandit, Tally(), describe(bandit.settings.gate), clock()).save(store)
                 store.commit()
             del bandit

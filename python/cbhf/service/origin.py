@@ -29,6 +29,14 @@ def built_in(kind: str, text: str) -> str:
     return describe(as_part(text))
 
 
+def fingerprint(file: Path | None) -> str | None:
+    """The SHA-256 of a file, if there is one."""
+    if file is None or not file.is_file():
+        return None
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Origin:
     """The arguments of a new `Bandit`, or the `file` of a saved one. None stands for not given."""
@@ -64,13 +72,6 @@ class Origin:
         bandit.set_limits(**limits)
         return bandit
 
-    def fingerprint(self) -> str | None:
-        """Of the file, if there is one."""
-        if self.file is None or not self.file.is_file():
-            return None
-        with self.file.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
-
     def _given(self) -> dict[str, Any]:
         given = {key: value for key, value in vars(self).items() if value is not None}
         for key, value in given.items():
@@ -80,10 +81,10 @@ class Origin:
                 given[key] = seconds(key, value)
         return given
 
-    def differences(self, bandit: Bandit, gate: str, fingerprint: str | None) -> list[str]:
-        """A line for each thing given that a store with this bandit, gate and origin lacks."""
+    def differences(self, bandit: Bandit, gate: str, model: str | None) -> list[str]:
+        """A line for each thing given that differs from a store's bandit, gate and model hash."""
         settings, given, lines = bandit.settings, self._given(), []
-        if given.pop("file", None) and (self.fingerprint() or "") != fingerprint:
+        if given.pop("file", None) and (fingerprint(self.file) or "") != model:
             lines.append(f"--from {self.file} is ignored: the store's model did not come from it")
         if (names := given.pop("actions", None)) and set(names) != set(bandit.actions):
             shown = ", ".join(map(repr, bandit.actions[:12])) + ", …" * (len(bandit.actions) > 12)

@@ -92,7 +92,8 @@ class Review:
     def next(self) -> Doubt | None:
         """The row that is most worth a question, if any is."""
         asked = self._groups[[row for row, _ in (*self.known, *self.answers)]]
-        left = np.random.default_rng(len(self.answers)).permutation(np.delete(self._firsts, asked))
+        left = np.sort(np.delete(self._firsts, asked))
+        np.random.default_rng(len(self.answers)).shuffle(left)
         size = max(1, min(_CANDIDATES, _CELLS // len(self.actions)))
         sure = self.sure if self._foreseen >= _PROOF else np.inf
         for start in range(0, len(left), size):

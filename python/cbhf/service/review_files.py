@@ -17,6 +17,7 @@ from cbhf.data.tables.columns import Choices, layout_of
 from cbhf.data.tables.table import find_columns
 from cbhf.data.wording import counted, quoted
 from cbhf.decision import Name
+from cbhf.service.origin import fingerprint
 from cbhf.service.review import Answer, Review
 from cbhf.service.sheets import check_format, write_table
 
@@ -34,9 +35,11 @@ class ReviewFiles:
     ) -> None:
         self.out, self.kept = out, out.with_name(f"{out.name}.answers.json")
         check_format(out)
-        if out.exists() and (out.samefile(source) or not self.kept.exists()):
+        saved = self._saved()
+        self._written = saved["written"]
+        if out.exists() and (out.samefile(source) or fingerprint(out) != self._written):
             raise FileExistsError(
-                f"--out {out} exists and is no review's result: give another name"
+                f"--out {out} exists, and is not as a review left it: move it away"
             )
         reading = {key: options.pop(key, None) for key in ("sheet", "encoding")}
         self.table = table = open_table(source, **reading)
@@ -61,7 +64,13 @@ class ReviewFiles:
         self._unused: dict[str, list[str]] = {}
         twins = table.frame.select(used).hash_rows().to_numpy()
         self.review = Review(
-            bandit, rows, twins, self._resumed(actions), known, sure, not isinstance(start, Path)
+            bandit,
+            rows,
+            twins,
+            self._resumed(saved["answers"], actions),
+            known,
+            sure,
+            not isinstance(start, Path),
         )
         self.keep()
 
@@ -93,16 +102,19 @@ class ReviewFiles:
             )
         return bandit, used
 
-    def _resumed(self, actions: list[str]) -> list[Answer]:
+    def _saved(self) -> dict[str, Any]:
+        """The `answers` of earlier sittings, and the fingerprint of the table last `written`."""
         if not self.kept.exists():
-            return []
+            return {"answers": {}, "written": None}
         try:
             saved = json.loads(self.kept.read_bytes())
-            found, kept = {key: saved[key] for key in FORMAT}, dict(saved["answers"])
+            if (found := {key: saved[key] for key in FORMAT}) == FORMAT:
+                return {"answers": dict(saved["answers"]), "written": saved["written"]}
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"{self.kept} is damaged, or holds no review's answers") from None
-        if found != FORMAT:
-            raise ValueError(f"{self.kept} is {found}; this cbhf reads {FORMAT}")
+        raise ValueError(f"{self.kept} is {found}; this cbhf reads {FORMAT}")
+
+    def _resumed(self, kept: dict[str, list[str]], actions: list[str]) -> list[Answer]:
         rows = {key: row for row, key in enumerate(self._keys)}
         places = {name: place for place, name in enumerate(actions)}
         answers = []
@@ -121,7 +133,9 @@ class ReviewFiles:
         names = self.review.actions
         given = {self._keys[row]: [names[a] for a in right] for row, right in self.review.answers}
         with replacing(self.kept) as draft:
-            draft.write_text(json.dumps({**FORMAT, "answers": self._unused | given}))
+            draft.write_text(
+                json.dumps({**FORMAT, "written": self._written, "answers": self._unused | given})
+            )
 
     def write(self) -> pl.DataFrame:
         """Write the table with the review's result beside it, and give that result."""
@@ -131,6 +145,8 @@ class ReviewFiles:
             prefix += "cbhf_"
         added = result.rename(lambda name: prefix + name)
         write_table(frame.hstack(added), self.out, semicolons=self.table.separator == ";")
+        self._written = fingerprint(self.out)
+        self.keep()
         return result
 
 

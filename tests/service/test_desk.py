@@ -1,0 +1,40 @@
+import asyncio
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+from cbhf.service.desk import Desk, StoreError
+from cbhf.service.engine import Engine
+from cbhf.service.log import read_log
+from cbhf.service.origin import Origin
+
+
+def together(*calls):
+    async def gathered():
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, gathered()).result()
+
+
+def test_calls_that_arrive_together_share_one_commit(store):
+    with Engine.open(store, Origin(actions=["a", "b"])) as engine:
+        desk = Desk(engine)
+        together(*(desk.change(engine.decide, "hello") for _ in range(32)))
+        assert (desk.commits, len(read_log(store))) == (1, 32)
+
+
+def test_a_failed_commit_fails_every_reply_that_rested_on_it(store, monkeypatch):
+    def fail():
+        raise sqlite3.OperationalError("disk I/O error")
+
+    with Engine.open(store, Origin(actions=["a", "b"])) as engine, monkeypatch.context() as patch:
+        desk = Desk(engine)
+        patch.setattr(engine.store, "commit", fail)
+        replies = together(
+            desk.change(engine.decide, "hello", id="a"),
+            desk.change(engine.decide, "hello", id="a"),
+            desk.change(engine.decide, "a conflict", id="a"),
+            desk.look(engine.find, "a"),
+        )
+        assert [type(reply) for reply in replies] == [StoreError] * 4
+        assert engine.bandit.stats()["decisions"] == len(read_log(store)) == 0
