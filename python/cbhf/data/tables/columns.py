@@ -152,14 +152,16 @@ def _refined(column: pl.Series, name: str, sample: pl.Series, numbers: _Verdict)
     finite = values[np.isfinite(values)]
     has_words = column.dtype == pl.String and np.isinf(values).any()
     if (finite == np.round(finite)).all():
-        distinct = len(np.unique(finite))
+        # Nothing is counted or measured to sixteen digits, and float64 would merge such codes.
+        is_long = bool(len(finite)) and np.abs(finite).min() >= 1e15
+        distinct = column.n_unique() if is_long else len(np.unique(finite))
         counts_rows = len(finite) >= ID_ROWS and np.ptp(finite) < 1.25 * distinct
-        if _ID_NAME.search(name) and distinct > 0.9 * len(finite):
+        if (is_long or _ID_NAME.search(name)) and distinct > 0.9 * len(finite):
             return _id(column, "--number")
         if distinct == len(finite) and counts_rows:
             return _id(column, "--number")
         padded = column.dtype == pl.String and sample.str.contains(r"^0\d+$").any()
-        if padded or _ID_NAME.search(name) or _CODE_NAME.search(name):
+        if padded or is_long or _ID_NAME.search(name) or _CODE_NAME.search(name):
             return _Verdict("category")
     if has_words and _TEXT_NAME.search(name):
         return _Verdict("text")

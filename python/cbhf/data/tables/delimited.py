@@ -28,7 +28,7 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     head = list(islice(_records(text, separator), HEAD_ROWS))
     header = header_row([fields for _, fields in head], expected)
     line, names = head[header]
-    check_size(name, 0, len(names))
+    check_size(name, text.count("\n"), len(names), len(text))
 
     frame = None
     # polars takes a quote after a space for text, so it would split `a, "b, c"` in three.
@@ -47,7 +47,7 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     def locate(row: int) -> str:
         return f"line {next(islice(_records(text, separator), header + row, None))[0]}"
 
-    return under_header(Table(frame, name, separator=separator, locate=locate), 0)
+    return under_header(Table(frame, name, separator=separator, locate=locate), 0, expected)
 
 
 def _records(text: str, separator: str, quotes: bool = True) -> Iterator[tuple[int, list[str]]]:

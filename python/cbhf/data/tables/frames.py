@@ -46,7 +46,7 @@ def frame_of_records(records: Sequence[Any], name: str) -> pl.DataFrame:
         if not isinstance(record, Mapping):
             raise TypeError(f"{name}, record {number}: is a {type(record).__name__}, not a dict")
     keys = dict.fromkeys(key for record in records for key in record)
-    check_size(name, len(records), len(keys))
+    check_size(name, len(records), len(keys), 8 * sum(map(len, records)))
     return _side_by_side([(str(key), series_of([r.get(key) for r in records])) for key in keys])
 
 
@@ -100,6 +100,7 @@ def _from_pandas(cells: Any) -> pl.Series:
 
 
 def _flat(name: str, column: pl.Series, depth: int = 0) -> Iterator[tuple[str, pl.Series]]:
+    column = column.alias("")
     if column.dtype == pl.Object:
         column = series_of(column.to_list())
     if column.dtype != pl.Struct:

@@ -48,11 +48,12 @@ def _holds_names(head: Sequence[Sequence[str]], number: int) -> bool:
     )
 
 
-def under_header(grid: Table, header: int) -> Table:
+def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
     """The rows of `grid` below its row `header`, which names their columns."""
     frame = grid.frame.select(pl.all().str.strip_chars().replace("", None))
     names = [name or "" for name in frame.row(header)]
-    if 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) >= len(names):
+    known = set(map(bare, expected)) & set(map(bare, names))
+    if not known and 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) >= len(names):
         raise ValueError(f"{grid.place(header)}: holds numbers. Add a first row of column names")
     above = pl.int_range(frame.height, eager=True) <= header
     table = replace(grid, frame=frame).without(above)
@@ -63,7 +64,7 @@ def under_header(grid: Table, header: int) -> Table:
     columns = [column.alias(name) for (column, _), name in zip(kept.values(), own, strict=True)]
     table = replace(table, frame=pl.DataFrame(columns))
     for (_, name), unique in zip(kept.values(), own, strict=True):
-        if name and name != unique:
+        if name and name != unique.strip():
             table = table.noting(f"a second column {quoted(name)} is called {quoted(unique)}")
 
     table = table.without(empty_rows(table.frame))
@@ -79,8 +80,9 @@ def under_header(grid: Table, header: int) -> Table:
 def distinct_names(names: Sequence[str]) -> list[str]:
     """A name that comes again gets `.1`, `.2` and so on, as in pandas."""
     taken: dict[str, int] = {}
-    for name in names:
-        unique = name
+    for given in names:
+        # polars would take these for patterns. Names are matched without their spaces.
+        unique = name = given + " " * bool(re.fullmatch(r"\*|\^.*\$", given, re.DOTALL))
         while unique in taken:
             taken[name] += 1
             unique = f"{name}.{taken[name]}"

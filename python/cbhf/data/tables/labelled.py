@@ -49,7 +49,7 @@ def read_table(
     tables = [open_table(one, **options) for one in ([source] if test is None else [source, test])]  # type: ignore[arg-type]
     _check_rows(tables, "has no rows")
     columns = label_columns(tables[0], label)
-    if not label:
+    if not options["expected"]:
         tables[0] = tables[0].noting(f"the labels are column {quoted(columns[0])}")
     targets = targets_of(tables, columns, separator)
     train = targets.tables[0]

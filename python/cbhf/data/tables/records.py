@@ -12,6 +12,7 @@ import polars as pl
 from cbhf.data.tables.frames import frame_of_records, tidied
 from cbhf.data.tables.table import Table, check_size
 
+_MANY_KEYS = 1_000
 _LINE = re.compile(r"^[ \t]*(?!//)\S.*", re.MULTILINE)
 
 
@@ -28,10 +29,12 @@ def read_records(text: str, name: str) -> Table:
         return f"line {next(islice(_lines(text), row, None))[0]}"
 
     frame = None
-    with suppress(pl.exceptions.PolarsError):
-        lazy = pl.scan_ndjson(text.encode(), infer_schema_length=None)
-        check_size(name, text.count("\n"), len(lazy.collect_schema()))
-        frame = lazy.collect()
+    # polars takes time in rows × keys to find the schema, before its size can be checked.
+    if len(set(re.findall(r'"[^"]*"(?=\s*:)', text[: 1 << 20]))) < _MANY_KEYS:
+        with suppress(pl.exceptions.PolarsError):
+            lazy = pl.scan_ndjson(text.encode(), infer_schema_length=None)
+            check_size(name, text.count("\n"), len(lazy.collect_schema()), len(text))
+            frame = lazy.collect()
     if frame is None:
         # Python's parser takes the NaN that Python writes, and names the line of a real fault.
         rows = [_parsed(line.rstrip(", \t"), name, number) for number, line in _lines(text)]

@@ -12,9 +12,10 @@ import polars as pl
 from cbhf.data.wording import counted, quoted, some
 
 MAX_COLUMNS = 100_000
-# A JSON Lines file whose rows all have other keys, or a sheet with one far-off cell, is small on
-# disk and huge as a table.
-MAX_CELLS = 2_000_000_000
+# A JSON Lines file whose rows all have other keys is small on disk, and huge as a table. So past
+# FREE_CELLS, a table may have only so many cells for each byte of its source.
+FREE_CELLS = 50_000_000
+CELLS_A_BYTE = 4
 
 Names = str | Sequence[str]
 """Columns: a list, or one string with commas between them. `tag_*` stands for several."""
@@ -58,12 +59,13 @@ class Table:
         return rest.noting(f"left out {counted(int(dropped.sum()), 'row')} {what} (first: {first})")
 
 
-def check_size(name: str, rows: int, columns: int) -> None:
+def check_size(name: str, rows: int, columns: int, size: int) -> None:
     if columns > MAX_COLUMNS:
         raise ValueError(f"{name}: has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
-    if rows * columns > MAX_CELLS:
+    if rows * columns > max(FREE_CELLS, CELLS_A_BYTE * size):
         raise ValueError(
-            f"{name}: {rows:,} rows of {columns:,} columns are more than {MAX_CELLS:,} cells"
+            f"{name}: {rows:,} rows of {columns:,} columns are nearly all empty, and the limit for "
+            f"such a table is {FREE_CELLS:,} cells. Use a sparse format, such as LIBSVM"
         )
 
 
@@ -82,8 +84,8 @@ def find_column(frame: pl.DataFrame, name: str, argument: str = "column") -> str
 
 
 def listed(names: Names | None, argument: str) -> list[str]:
-    if names is None or isinstance(names, str):
-        return [names] if names else []
+    if names is None or isinstance(names, str | int):
+        return [] if names in (None, "") else [str(names)]
     if not hasattr(names, "__iter__"):
         raise TypeError(f"{argument} must be the name of a column, or a list, not {names!r}")
     return [str(name) for name in names]

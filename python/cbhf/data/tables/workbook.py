@@ -26,7 +26,7 @@ def read_workbook(content: bytes, name: str, expected: Collection[str], sheet: s
             loaded = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
             if loaded.visible != "visible" and sheet is None:
                 continue
-            check_size(name, loaded.height, loaded.width)
+            check_size(name, loaded.height, loaded.width, len(content))
             grids[title] = grid = pl.DataFrame(loaded)
             if wanted & {bare(cell) for row in _head(grid) for cell in row}:
                 break
@@ -41,7 +41,7 @@ def read_workbook(content: bytes, name: str, expected: Collection[str], sheet: s
     table = Table(grids[title], name, locate=lambda row: f"row {row + 1}")
     if len(titles) > 1:
         table = table.noting(f"read the sheet {quoted(title)}; --sheet picks another")
-    return under_header(table, header_row(_head(table.frame), expected))
+    return under_header(table, header_row(_head(table.frame), expected), expected)
 
 
 def _head(grid: pl.DataFrame) -> list[tuple[str, ...]]:

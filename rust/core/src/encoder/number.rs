@@ -74,8 +74,8 @@ pub fn is_missing(text: &str) -> bool {
         "", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-", "–", "—",
         "?", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!",
     ];
-    !text.starts_with(|char: char| char.is_ascii_digit())
-        && MARKS.iter().any(|mark| text.eq_ignore_ascii_case(mark))
+    // MySQL writes a missing date as zeros.
+    text.starts_with("0000-00-00") || MARKS.iter().any(|mark| text.eq_ignore_ascii_case(mark))
 }
 
 fn without_currency(text: &str) -> &str {
