@@ -39,6 +39,7 @@ def features(cells, name="x", **options):
         ("area", ["01234", "20095"] * 20, "category"),
         ("zip", [10115, 20095] * 20, "category"),
         ("customerID", [17, 4, 9, 4] * 10, "category"),
+        ("user", [2**62 + row % 3 for row in range(ROWS)], "category"),
         ("vip", [True, False] * 20, "category"),
         ("city", ["New York", "Rome"] * 20, "category"),
         ("level", pl.Series(["1", "2"] * 20, dtype=pl.Categorical), "category"),

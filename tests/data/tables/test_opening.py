@@ -131,8 +131,11 @@ def test_any_cells_come_back_as_written(tmp_path_factory, rows, separator):
         (FORMS["xlsx"][:-200], "damaged"),
         (b"PAR1\0\0\0PAR1", "damaged"),
         (",".join(f"c{at}" for at in range(100_001)), "the limit is 100,000"),
+        ("".join(f'{{"k{at}": 1}}\n' for at in range(8000)), "nearly all empty"),
+        ("a," * 9000 + "z\n" + "1\n" * 9000, "nearly all empty"),
+        (workbook(far=[["a"], *[[]] * 900_000, [*[None] * 16_000, "z"]]), "nearly all empty"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_a_fault_is_named_with_its_file_and_line(file, content, message):
     with pytest.raises(ValueError, match=rf"t\.csv.*{message}"):
@@ -145,6 +148,12 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(file, monkeypatch):
         archive.writestr("xl/worksheets/sheet1.xml", b" " * 2_000_000)
     with pytest.raises(ValueError, match="unpacks to more than"):
         open_table(file(out.getvalue()))
+
+
+def test_any_text_may_name_a_column(file):
+    data = read_table(file("^a.*$,*,0.5,1.5,2.5,a,a,y\n1,2,3,4,5,6,7,x\n"), label="y")
+    assert " ".join(column.name.strip() for column in data.columns) == "^a.*$ * 0.5 1.5 2.5 a a.1 y"
+    assert (data.encoder.encode([{"^a.*$": 2}]) != data.encoder.encode([{"*": 2}])).nnz
 
 
 def test_an_encoding_and_a_sheet_can_be_named(file):

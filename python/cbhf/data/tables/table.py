@@ -65,7 +65,7 @@ def check_size(name: str, rows: int, columns: int, size: int) -> None:
     if rows * columns > max(FREE_CELLS, CELLS_A_BYTE * size):
         raise ValueError(
             f"{name}: {rows:,} rows of {columns:,} columns are nearly all empty, and the limit for "
-            f"such a table is {FREE_CELLS:,} cells. Use a sparse format, such as LIBSVM"
+            f"such a table is {FREE_CELLS:,} cells. Remove stray cells, or use a sparse format"
         )
 
 

@@ -198,3 +198,58 @@ fn seconds(time: &str) -> Option<u32> {
     (is_zone && hour < 24 && minute < 60 && second <= 60)
         .then(|| hour * 3600 + minute * 60 + second.min(59))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::DateOrder::{Dmy, Mdy};
+
+    #[test]
+    fn the_leap_day_of_2024_was_a_thursday() {
+        for text in [
+            "2024-02-29",
+            "Thu, 29th of Feb 2024",
+            "45351",
+            "20240229",
+            "1709164800",
+        ] {
+            let date = Dmy.parse(text).and_then(|moment| moment.date).expect(text);
+            assert_eq!(
+                (date.days, date.month, date.weekday()),
+                (19_782, 2, 3),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn twelve_am_is_midnight() {
+        let seconds = |text| Mdy.parse(text).map(|moment| moment.seconds);
+        assert_eq!(
+            (seconds("12:05 am"), seconds("12:05PM")),
+            (Some(300), Some(43_500))
+        );
+    }
+
+    #[test]
+    fn what_is_no_date_is_not_read_as_one() {
+        for text in [
+            "2023-02-29",
+            "31/01/2024",
+            "1.2.3",
+            "May",
+            "12",
+            "25:00",
+            "3:1",
+            "9:30 call",
+        ] {
+            assert_eq!(Mdy.parse(text), None, "{text}");
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn any_text_gives_a_real_time_or_none(text in "([0-9]{1,11}|[-/.:T Z]|Jan|pm){0,9}") {
+            assert!(Dmy.parse(&text).is_none_or(|moment| moment.seconds < 86_400));
+        }
+    }
+}

@@ -104,3 +104,30 @@ fn is_grouped(whole: &str) -> bool {
         _ => digits(whole, 0..=whole.len()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Decimal::{Comma, Point};
+
+    #[test]
+    fn a_mark_that_groups_no_thousands_is_not_skipped() {
+        assert_eq!(Point.parse("12,34,567.5"), Some(1_234_567.5));
+        assert_eq!(
+            (Point.parse("1,234"), Comma.parse("1,234")),
+            (Some(1234.0), Some(1.234))
+        );
+        for text in [
+            "1,5", "0,123", "1234,567", "1.2.3", "1 2", "--1", "1-2", "inf", "NaN", "$", "",
+        ] {
+            assert_eq!(Point.parse(text), None, "{text}");
+        }
+        assert_eq!(Comma.parse("1.5"), None);
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn any_text_gives_a_finite_number_or_none(text in "[-+0-9.,e%$€() −１]{0,12}") {
+            assert!([Point, Comma].iter().filter_map(|mark| mark.parse(&text)).all(f64::is_finite));
+        }
+    }
+}

@@ -1,0 +1,174 @@
+"""Each table reader, and each kind of context through `Bandit.decide`."""
+
+import datetime as dt
+from functools import partial
+
+import cbhf
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from cbhf.contexts import DEFAULT_MODEL
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+PEER_ROWS = 50_000
+WRITERS = {"csv": "csv", "jsonl": "ndjson", "parquet": "parquet", "xlsx": "excel"}
+PEER_READERS = {
+    "csv": pd.read_csv,
+    "jsonl": lambda path: pd.read_json(path, lines=True),
+    "parquet": pd.read_parquet,
+}
+
+
+@pytest.fixture(scope="module")
+def requests(shared):
+    return pl.read_csv(shared("banking77/train.csv"))
+
+
+def tickets(requests, rows):
+    random = np.random.default_rng(0)
+    return requests[random.integers(len(requests), size=rows)].with_columns(
+        amount=random.lognormal(4, 1.5, rows).round(2),
+        channel=random.choice(["web", "phone", "mail"], rows),
+        opened=np.datetime64("2024-01-01", "ms") + random.integers(3e7, size=rows) * 1000,
+    )
+
+
+def words():
+    """Words and their pairs: about a third of the features that cbhf makes of a text."""
+    return HashingVectorizer(ngram_range=(1, 2), norm=None, alternate_sign=False)
+
+
+def peer_features(frame):
+    frame = frame.assign(weekday=pd.to_datetime(frame["opened"]).dt.day_of_week)
+    parts = (words(), "text"), (StandardScaler(), ["amount"])
+    return make_column_transformer(*parts, (OneHotEncoder(), ["channel", "weekday"])).fit_transform(
+        frame
+    )
+
+
+def written(frame, path):
+    getattr(frame, f"write_{WRITERS[path.suffix[1:]]}")(path)
+    return path
+
+
+@pytest.mark.parametrize("rows", [1_000, 1_000_000])
+def test_a_csv_of_short_texts(race, requests, tmp_path, rows):
+    frame = tickets(requests, rows).select("text", "category")
+    path, few = written(frame, tmp_path / "t.csv"), min(rows, PEER_ROWS)
+    race(
+        f"read a CSV of {rows:,} short texts",
+        lambda: cbhf.read(path, label="category"),
+        lambda: words().transform(pd.read_csv(path, nrows=few)["text"]),
+        work=rows,
+        peer_work=few,
+        unit="rows",
+        peer_name="pandas + scikit-learn",
+        repeats=3,
+    )
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("form", [*WRITERS, "pandas", "polars"])
+def test_a_table_of_tickets(race, requests, tmp_path, form, large):
+    rows = (20_000 if form == "xlsx" else 100_000) if large else 1_000
+    frame = tickets(requests, rows)
+    if form in WRITERS:
+        source = written(frame, tmp_path / f"t.{form}")
+        load = PEER_READERS.get(form, lambda path: pl.read_excel(path).to_pandas())
+    else:
+        source = frame.to_pandas() if form == "pandas" else frame
+        load = pd.DataFrame if form == "pandas" else pl.DataFrame.to_pandas
+    race(
+        f"read {rows:,} tickets from {form}",
+        lambda: cbhf.read(source, label="category"),
+        lambda: peer_features(load(source)),
+        work=rows,
+        unit="rows",
+        peer_name="pandas + scikit-learn",
+        repeats=3,
+        peer_repeats=1 if large else 3,
+    )
+
+
+@pytest.mark.parametrize("columns", [100, 1_000])
+def test_a_csv_of_numbers(race, tmp_path, columns):
+    random, rows = np.random.default_rng(0), 2_000_000 // columns
+    frame = pl.DataFrame(random.normal(size=(rows, columns)).round(4))
+    path = written(frame.with_columns(label=random.integers(9, size=rows)), tmp_path / "t.csv")
+    race(
+        f"read a CSV of {rows:,} x {columns:,} numbers",
+        lambda: cbhf.read(path, label="label"),
+        lambda: sparse.csr_array(pd.read_csv(path).to_numpy(np.float32)),
+        work=rows * columns,
+        unit="cells",
+        peer_name="pandas + SciPy",
+        repeats=3,
+    )
+
+
+def rounds(bandit, contexts):
+    def play():
+        for context in contexts:
+            bandit.reward(bandit.decide(context, ask=False), 1.0)
+
+    return play
+
+
+VECTORS = {
+    "NumPy float32": lambda rows: list(rows.astype(np.float32)),
+    "NumPy float64, strided": lambda rows: list(np.asfortranarray(rows)),
+    "list": np.ndarray.tolist,
+    "SciPy CSR row": lambda rows: [sparse.csr_array(row[None]) for row in rows],
+    "SciPy COO row": lambda rows: [sparse.coo_array(row) for row in rows],
+    "dict of indices": lambda rows: [dict(enumerate(row)) for row in rows.tolist()],
+}
+
+
+@pytest.mark.parametrize("width", [68, 1_000])
+@pytest.mark.parametrize("kind", VECTORS)
+def test_deciding_on_a_vector(race, kind, width):
+    contexts = VECTORS[kind](np.random.default_rng(0).normal(size=(1_000, width)))
+    name = f"decide + reward, {kind} of {width:,}"
+    race(name, rounds(cbhf.Bandit(10), contexts), work=len(contexts))
+
+
+@pytest.mark.parametrize("kind", ["short text", "long text", "dict", "raw row of a table"])
+def test_deciding_on_named_cells(race, requests, kind):
+    frame, bandit = tickets(requests, 1_000), cbhf.Bandit(10)
+    contexts, texts = frame.drop("category").to_dicts(), frame["text"].to_list()
+    if kind.endswith("text"):
+        length = 40 if kind == "long text" else 1
+        contexts = [" ".join(texts[at : at + length]) for at in range(len(texts))]
+        vectorizer, peer_contexts = words(), contexts
+    else:
+        peer_contexts = [{**row, "opened": dt.date.isoformat(row["opened"])} for row in contexts]
+        vectorizer = DictVectorizer().fit(peer_contexts)
+    if kind.endswith("table"):
+        bandit = cbhf.Bandit(10, embed=cbhf.read(frame, label="category").encoder)
+    race(
+        f"decide + reward, {kind}",
+        rounds(bandit, contexts),
+        lambda: [vectorizer.transform([context]) for context in peer_contexts[:200]],
+        work=len(contexts),
+        peer_work=200,
+        peer_name="scikit-learn, encoding alone",
+    )
+
+
+@pytest.mark.parametrize("way", ["live", "table", "table, without ONNX"])
+def test_embedding(race, requests, way):
+    frame = requests.gather_every(50)
+    model = "all-MiniLM-L6-v2" if "without" in way else DEFAULT_MODEL
+    try:
+        bandit = cbhf.Bandit(["cards", "billing"], embed=model)
+    except OSError as error:
+        pytest.skip(str(error))
+
+    read = partial(cbhf.read, frame, label="category", embed=model)
+    ours = rounds(bandit, frame["text"].to_list()) if way == "live" else read
+    race(f"embed short texts, {way}", ours, work=len(frame), unit="texts", repeats=2)
