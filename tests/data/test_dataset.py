@@ -41,6 +41,16 @@ def test_given_actions_fix_the_order():
     assert Dataset(FEATURES, ["a", "B", "a"], ["b", "a"]).labels.toarray().tolist() == MATRIX
 
 
+def test_misaligned_arrays_reach_the_core():
+    rows = sparse.csr_array(FEATURES, dtype=np.float32)
+    rows.data = np.frombuffer(b"\0" + rows.data.tobytes(), np.float32, offset=1)
+    bandit = Bandit(2).fit(Dataset(rows, MATRIX))
+    assert (
+        bandit.scores([1, 1]).tolist()
+        == Bandit(2).fit(Dataset(FEATURES, MATRIX)).scores([1, 1]).tolist()
+    )
+
+
 def test_stored_zeros_are_dropped():
     stored = sparse.csr_array(([0.0, 1.0], [0, 1], [0, 2]), dtype=np.float32)
     data = Dataset(stored, stored)

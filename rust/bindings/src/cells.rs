@@ -7,6 +7,8 @@ use pyo3::types::{PyList, PyString};
 
 use crate::error::OrRaise;
 
+type Parsed<'py> = Option<Bound<'py, PyArray1<f64>>>;
+
 #[pyclass(frozen, module = "cbhf._core")]
 pub struct Cells(pub core::Cells);
 
@@ -34,24 +36,30 @@ impl Cells {
         }
     }
 
-    #[pyo3(signature = (*, comma, unit=""))]
-    fn numbers<'py>(&self, py: Python<'py>, comma: bool, unit: &str) -> Bound<'py, PyArray1<f64>> {
+    fn numbers<'py>(
+        &self,
+        py: Python<'py>,
+        unit: &str,
+        comma: bool,
+        most_strays: usize,
+    ) -> Parsed<'py> {
         let decimal = if comma {
             Decimal::Comma
         } else {
             Decimal::Point
         };
-        py.detach(|| self.0.numbers(decimal, unit)).into_pyarray(py)
+        let values = py.detach(|| self.0.numbers(decimal, unit, most_strays))?;
+        Some(values.into_pyarray(py))
     }
 
-    #[pyo3(signature = (*, month_first))]
-    fn days<'py>(&self, py: Python<'py>, month_first: bool) -> Bound<'py, PyArray1<f64>> {
+    fn days<'py>(&self, py: Python<'py>, month_first: bool, most_strays: usize) -> Parsed<'py> {
         let order = if month_first {
             DateOrder::Mdy
         } else {
             DateOrder::Dmy
         };
-        py.detach(|| self.0.days(order)).into_pyarray(py)
+        let values = py.detach(|| self.0.days(order, most_strays))?;
+        Some(values.into_pyarray(py))
     }
 }
 

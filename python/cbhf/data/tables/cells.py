@@ -1,6 +1,7 @@
 """polars columns as the core's cells, and what they spell."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,15 +50,16 @@ class Reading:
     depends on the choice, if the column itself does not settle it.
     """
 
-    def __init__(self, parse: Callable[[bool], NDArray[np.float64]]) -> None:
-        first = parse(False)
-        other = parse(True)
-        strays, other_strays = np.isinf(first).sum(), np.isinf(other).sum()
-        self.second = bool(other_strays < strays)
-        self.proven = bool(strays != other_strays)
-        self._readings = first, other
-        differing = np.flatnonzero(np.isfinite(first) & (first != other))
-        self.doubtful = int(differing[0]) if len(differing) and not self.proven else None
+    def __init__(self, parse: Callable[[bool, int], NDArray[np.float64] | None], rows: int) -> None:
+        first = parse(False, rows)
+        assert first is not None
+        strays = int(np.isinf(first).sum())
+        other = parse(True, strays)
+        self.second = other is not None and bool(np.isinf(other).sum() < strays)
+        self.proven = other is None or self.second
+        self._readings = first, first if other is None else other
+        differing = () if self.proven else np.flatnonzero(np.isfinite(first) & (first != other))
+        self.doubtful = int(differing[0]) if len(differing) else None
 
     @property
     def values(self) -> NDArray[np.float64]:
@@ -69,13 +71,11 @@ class Reading:
 
 
 def read_numbers(column: pl.Series, unit: str = "") -> Reading:
-    cells = cells_of(column)
-    return Reading(lambda comma: cells.numbers(comma=comma, unit=unit))
+    return Reading(partial(cells_of(column).numbers, unit), len(column))
 
 
 def read_dates(column: pl.Series) -> Reading:
-    cells = cells_of(column)
-    return Reading(lambda month_first: cells.days(month_first=month_first))
+    return Reading(cells_of(column).days, len(column))
 
 
 def numbers_of(column: pl.Series) -> NDArray[np.float64]:

@@ -18,7 +18,7 @@ from cbhf.data.tables.opening import open_table
 from cbhf.data.tables.table import Names, Table, find_columns
 from cbhf.data.wording import counted, quoted
 
-SAMPLE_ROWS = 500
+SAMPLE_ROWS = 200
 MOSTLY = 0.8
 """A column with this share of numbers or dates is one of them, and its other cells are faults."""
 FEW_VALUES = 20
@@ -69,6 +69,8 @@ class Layout:
     core: _core.Encoder
     columns: list[Column]
     notes: list[str]
+    numbers: list[pl.Series]
+    """The columns of numbers as the encoder has parsed them, which spares it doing so again."""
 
 
 def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Contexts:
@@ -101,6 +103,11 @@ def layout_of(table: Table, choices: Choices, labels: Mapping[str, str] | None =
         _core.Encoder.of_columns(json.dumps(schema)),
         [_described(table.frame[name], verdict) for name, verdict in verdicts.items()],
         [note for verdict in verdicts.values() for note in verdict.notes],
+        [
+            pl.Series(name, v.reading.values)
+            for name, v in verdicts.items()
+            if v.reading and v.kind == "number"
+        ],
     )
 
 
@@ -122,8 +129,8 @@ def _judge(column: pl.Series, chosen: str | None) -> _Verdict:
 
     # "ticketID" and "ticket_id" become "ticket id".
     name = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)))
-    name, filled = name.lower(), column.drop_nulls()
-    sample = filled.gather_every(len(filled) // SAMPLE_ROWS + 1)
+    name, filled = name.lower(), column.drop_nulls() if column.has_nulls() else column
+    sample = filled[np.arange(0, len(filled), len(filled) // SAMPLE_ROWS + 1)]
     is_date = column.dtype.is_temporal() and column.dtype != pl.Duration
     # Only its name tells a serial day or a Unix time from any other number.
     is_date = is_date or bool(_DATE_NAME.search(name) and read_dates(sample).share() == 1)

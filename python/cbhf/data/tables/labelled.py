@@ -63,6 +63,7 @@ def read_table(
         raise ValueError("; ".join([f"{train.name}: no column to learn from", *layout.notes]))
     if embed and "text" not in kinds:
         raise ValueError(f"embed: {train.name} has no column of text. Name one with --text")
+    train = replace(train, frame=train.frame.with_columns(layout.numbers))
     tables = [train, *(_matched(table, layout) for table in targets.tables[1:])]
     notes = [note for table in tables for note in table.notes] + layout.notes
     notes += leaks(train.frame, layout.columns, targets.labels[0], targets.actions)

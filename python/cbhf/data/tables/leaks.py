@@ -19,13 +19,15 @@ def leaks(
     frame: pl.DataFrame, columns: Sequence[Column], labels: Labels, actions: Sequence[str]
 ) -> Iterator[str]:
     """A note for each column whose value alone tells the label, or whose text spells it out."""
-    rows = np.random.default_rng(0).permutation(frame.height)[:SAMPLE_ROWS]
-    sets = [tuple(row) for row in labels[rows].tolil().rows]
-    truth = np.unique([hash(row) for row in sets], return_inverse=True)[1]
+    random = np.random.default_rng(0)
+    rows = random.choice(frame.height, min(frame.height, SAMPLE_ROWS), replace=False)
+    sets = labels[rows]
+    # A random sum tells sets of labels apart.
+    truth = np.unique(sets @ random.random(len(actions)), return_inverse=True)[1]
     blind = _misses(np.zeros_like(truth), truth)
     if len(rows) < FEWEST_ROWS or blind < FEWEST_ROWS / 4:
         return
-    names = pl.Series([actions[row[0]].lower() if row else None for row in sets], dtype=pl.String)
+    names = pl.Series([action.lower() for action in actions])[np.asarray(sets.argmax(axis=1))]
     sample = frame[rows]
     for column in columns:
         if column.kind not in ("number", "category", "text"):

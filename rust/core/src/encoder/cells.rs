@@ -1,6 +1,6 @@
 //! Whole columns, as a table's parser hands them over.
 
-use super::number::is_missing;
+use super::number::{is_missing, without_unit};
 use super::{Cell, DateOrder, Decimal, Encoder};
 use crate::data::RowBuf;
 use crate::{Error, Result, invalid};
@@ -48,27 +48,36 @@ impl Cells {
         self.len() == 0
     }
 
-    /// Each cell as a number: NaN where it is missing, infinity where it is something else.
-    pub fn numbers(&self, decimal: Decimal, unit: &str) -> Vec<f64> {
+    /// Each cell as a number: NaN where it is missing, and infinity where it is a stray. It gives
+    /// up once there are more strays than `most_strays`.
+    pub fn numbers(&self, decimal: Decimal, unit: &str, most_strays: usize) -> Option<Vec<f64>> {
         match self {
-            Self::Numbers(values) | Self::Flags(values) => values.clone(),
-            _ => self.parsed(|text| decimal.parse(text.strip_suffix(unit).unwrap_or(text))),
+            Self::Numbers(values) | Self::Flags(values) => Some(values.clone()),
+            _ => self.parsed(most_strays, |text| decimal.parse(without_unit(text, unit))),
         }
     }
 
-    /// Each cell as days since 1970, with the same marks as [`Cells::numbers`].
-    pub fn days(&self, order: DateOrder) -> Vec<f64> {
-        self.parsed(|text| Some(order.parse(text)?.days()))
+    /// Each cell as days since 1970; otherwise as [`Cells::numbers`].
+    pub fn days(&self, order: DateOrder, most_strays: usize) -> Option<Vec<f64>> {
+        self.parsed(most_strays, |text| Some(order.parse(text)?.days()))
     }
 
-    fn parsed(&self, parse: impl Fn(&str) -> Option<f64>) -> Vec<f64> {
+    fn parsed(
+        &self,
+        mut most_strays: usize,
+        parse: impl Fn(&str) -> Option<f64>,
+    ) -> Option<Vec<f64>> {
         let parsed = |cell: Cell<'_>| {
             let text = cell.spelled()?;
             parse(&text).or_else(|| is_missing(&text).then_some(f64::NAN))
         };
-        (0..self.len())
-            .map(|row| self.with(row, parsed).unwrap_or(f64::INFINITY))
-            .collect()
+        let mut values = Vec::with_capacity(self.len());
+        for row in 0..self.len() {
+            let value = self.with(row, parsed);
+            most_strays = most_strays.checked_sub(usize::from(value.is_none()))?;
+            values.push(value.unwrap_or(f64::INFINITY));
+        }
+        Some(values)
     }
 
     fn scalar(&self, row: usize) -> Cell<'_> {

@@ -78,6 +78,13 @@ pub fn is_missing(text: &str) -> bool {
     text.starts_with("0000-00-00") || MARKS.iter().any(|mark| text.eq_ignore_ascii_case(mark))
 }
 
+pub fn without_unit<'a>(text: &'a str, unit: &str) -> &'a str {
+    match unit {
+        "" => text,
+        _ => text.strip_suffix(unit).unwrap_or(text),
+    }
+}
+
 fn without_currency(text: &str) -> &str {
     const CODES: [&str; 9] = ["USD", "EUR", "GBP", "CHF", "CAD", "AUD", "JPY", "US$", "R$"];
     let bare = CODES

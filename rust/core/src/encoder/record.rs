@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::date::Moment;
 use super::features::{Features, VALUES};
 use super::hash::Hash;
-use super::number::is_missing;
+use super::number::{is_missing, without_unit};
 use super::schema::Place;
 use super::tiles::{MOST_TILED, tiles};
 use super::words::{category, count_words, is_unspaced};
@@ -188,7 +188,7 @@ impl<'a> Record<'a> {
                 _,
             ) => {
                 let text = cell.spelled().ok_or(NUMBER)?;
-                let bare = text.strip_suffix(unit).unwrap_or(&text);
+                let bare = without_unit(&text, unit);
                 match decimal.parse(bare).or_else(|| decimal.other().parse(bare)) {
                     Some(number) => self.add_number(place, number, *origin),
                     None => self.add_missing(place, &text).ok_or(NUMBER),
