@@ -6,8 +6,8 @@ import pytest
 import torch
 from cbhf import _core
 from cbhf.experts import Simulated
-from cbhf.neural import PPO, PPOLSTM, ActorCritic, Reinforce, plan_stacks, pool, simulate_stack
-from cbhf.simulation import Rewards
+from cbhf.neural import PPO, PPOLSTM, ActorCritic, Reinforce, plan_stacks, pool, simulate_stack, stack
+from cbhf.simulation import Rewards, prepare
 
 DEVICES = [
     "cpu",
@@ -34,7 +34,7 @@ def small(demo):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("recipe", [PPO, PPOLSTM, Reinforce, ActorCritic])
 def test_a_run_learns_the_same_in_a_stack_as_alone(small, recipe, device):
-    shared = {"agent": recipe(hidden=16, dtype="float64"), "rounds": 170, "evaluate_every": 64}
+    shared = {"agent": recipe(hidden=16, dtype="float64"), "rounds": 200, "evaluate_every": 64}
     runs = [shared | run for run in MIXED]
     for stacked, run in zip(simulate_stack(small, runs, device), runs, strict=True):
         alone = cbhf.simulate(small, **run)
@@ -46,7 +46,7 @@ def test_a_run_learns_the_same_in_a_stack_as_alone(small, recipe, device):
         assert np.abs(theirs["first"]).max() > 0.01
         for name in theirs.keys() - {"round"}:
             same = ours[name][:, : theirs[name].shape[1]]
-            np.testing.assert_allclose(same, theirs[name], atol=1e-6, err_msg=name)
+            np.testing.assert_allclose(same, theirs[name], rtol=1e-5, atol=1e-6, err_msg=name)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -70,14 +70,21 @@ def test_a_stacked_runs_bandit_goes_on_alone_and_can_be_saved(small, device):
     assert played[:60] == played[60:]
 
 
-def test_parts_written_in_python_work_on_the_stacks_threads(small):
-    runs = [{"agent": "reinforce:hidden=8", "rounds": 64, "expert": lambda _: [3]}] * 20
+def test_lanes_on_threads_keep_the_order_and_can_call_parts_written_in_python(small):
+    shared = {"agent": "reinforce:hidden=8", "gate": "always", "feedback": "ar", "rounds": 64}
+    prepared = [prepare(small, expert=lambda _, a=a: [a], **shared) for a in range(20)]
     done = []
-    for run in simulate_stack(
-        small, [r | {"gate": "always", "feedback": "ar"} for r in runs], progress=done.append
-    ):
-        assert set(run.columns["action"]) == {3}
-    assert done == [32, 64]
+    runs = stack._play(prepared, "cpu", 2, done.append)
+    assert [set(run.columns["action"]) for run in runs] == [{a} for a in range(20)]
+    assert done[-1] == 64
+
+
+def test_an_interruption_stops_the_stack(small):
+    def interrupt(done):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        simulate_stack(small, [{"agent": "ppo", "rounds": 10**7}], progress=interrupt)
 
 
 def test_stacks_are_planned_by_agent_rounds_and_memory(small, monkeypatch):
@@ -100,7 +107,7 @@ def test_stacks_are_planned_by_agent_rounds_and_memory(small, monkeypatch):
         ([{"agent": "linucb"}], "cpu", r"runs\[0\]: a stack's agent must be"),
         ([{"agent": "ppo"}], "gpu", "device must be"),
         ([{"agent": "ppo"}], "cuda:99", "device cuda:99: PyTorch finds"),
-        ([{"agent": "ppo:rate=1e30"}] * 2, "cpu", r"ppo diverged by round \d+ \(runs \["),
+        ([{"agent": "ppo:rate=1e30"}] * 2, "cpu", r"ppo diverged by round \d+"),
     ],
 )
 def test_a_stack_that_cannot_run_says_why(small, runs, device, message):

@@ -4,6 +4,7 @@ The weights are runs × features × hidden. They keep one sum of squares a featu
 Σ x² · mean(g²) over the rows, where g is the gradient at the hidden units' sums.
 """
 
+import warnings
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,11 +17,17 @@ from cbhf.agents.protocol import Rows
 DENSE_FROM = 0.15
 """The share of stored values from which matrix products beat a loop over them, on a processor."""
 
+# PyTorch 2.11 says this even where the checks are turned off in so many words.
+warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly", module=__name__)
+
 
 def send(array: NDArray[Any], like: Tensor) -> Tensor:
     """The array on the device of `like`, and of its precision if it holds real numbers."""
     tensor = torch.from_numpy(array)
     dtype = like.dtype if array.dtype.kind == "f" else None
+    if like.is_cuda:
+        # A copy from memory that is not pinned would wait for the kernels before it.
+        tensor = tensor.pin_memory()
     return tensor.to(like.device, dtype, non_blocking=True)
 
 
@@ -77,10 +84,8 @@ class SparseInputs:
         energy = gradient.square().mean(2).view(-1).index_select(0, self.rows)
         squares.scatter_add_(0, self.features, energy.mul_(self.values).mul_(self.values))
         steps = squares.index_select(0, self.features).rsqrt_().mul_(self.values)
-        places, shape = (
-            torch.stack([self.features, self.rows]),
-            (len(weights), len(self.starts) - 1),
-        )
+        places = torch.stack([self.features, self.rows])
+        shape = len(weights), len(self.starts) - 1
         transposed = torch.sparse_coo_tensor(places, steps, shape, check_invariants=False)
         weights.addmm_(transposed, (gradient * -size).flatten(0, 1))
 
@@ -101,7 +106,8 @@ class DenseInputs:
         weights.baddbmm_((self.values * squares.rsqrt()).mT, gradient * -size)
 
 
-def as_inputs(rows: Rows, weights: Tensor) -> Inputs:
-    """The rows, with the kernel that is faster for them."""
-    sparse = weights.is_cpu and rows.nnz < DENSE_FROM * rows.shape[0] * rows.shape[1]
+def as_inputs(rows: Rows, weights: Tensor, *, training: bool = False) -> Inputs:
+    """The rows, with the kernel that is faster for them. A GPU's steps are always dense."""
+    sparse = rows.nnz < DENSE_FROM * rows.shape[0] * rows.shape[1]
+    sparse &= weights.is_cpu or not training
     return SparseInputs(rows, weights) if sparse else DenseInputs(rows, weights)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from cbhf.agents.protocol import Lessons, Lists, Rows
-from cbhf.neural.inputs import owners, send
+from cbhf.neural.inputs import send
 from cbhf.neural.network import Loss, Network
 from cbhf.neural.recipes import NeuralRecipe
 from cbhf.neural.steps import step_size
@@ -39,7 +39,7 @@ def alone() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with torch.inference_mode(False):
+        with torch.inference_mode(False), torch.autograd.set_multithreading_enabled(False):
             yield
     finally:
         torch.set_num_threads(threads)
@@ -56,9 +56,8 @@ def spread(lists: Lists, actions: int, like: Tensor) -> Tensor:
     """Runs × lessons × actions: 1 for each member of a lesson's list."""
     starts, members = lists
     table = like.new_zeros(len(starts) - 1, actions)
-    table.view(-1).index_fill_(
-        0, owners(starts, like) * actions + send(members.astype(int), like), 1
-    )
+    places = np.repeat(np.arange(len(table)) * actions, starts[1:] - starts[:-1]) + members
+    table.view(-1).index_fill_(0, send(places, like), 1)
     return table.view(len(like), -1, actions)
 
 
@@ -100,10 +99,8 @@ class Learner:
 
     def checked(self, outputs: Tensor) -> Tensor:
         """The network's outputs, unless training has diverged."""
-        lengths = torch.linalg.vector_norm(outputs, dim=(1, 2)).tolist()
-        if runs := [run for run, length in enumerate(lengths) if not length < DIVERGED]:
-            which = f" (runs {runs} of the stack)" if len(outputs) > 1 else ""
-            where = f"agent {self.recipe.name} diverged by round {self.round}{which}"
+        if not torch.linalg.vector_norm(outputs).item() < DIVERGED:
+            where = f"agent {self.recipe.name} diverged by round {self.round}"
             raise ValueError(f"{where}: its outputs have blown up. Try a lower rate")
         return outputs
 
@@ -157,7 +154,7 @@ class Learner:
 
 
 def _table(outputs: Tensor) -> NDArray[Any]:
-    outputs = outputs.flatten(0, 1).float()
+    outputs = outputs.flatten(0, 1).float().contiguous()
     if not outputs.is_cpu:
         outputs = torch.empty(outputs.shape, dtype=outputs.dtype, pin_memory=True).copy_(outputs)
     return outputs.numpy()

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from cbhf.agents.protocol import Rows
-from cbhf.neural.inputs import as_inputs, send
+from cbhf.neural.graphs import Graphs
+from cbhf.neural.inputs import Inputs, as_inputs, send
 from cbhf.neural.recipes import NeuralRecipe
 from cbhf.neural.steps import FLOOR, descend
 
@@ -92,6 +93,7 @@ class Perceptron(Network):
         self.add("bias", zeros(1, 1, recipe.hidden))
         self.add("head", zeros(1, recipe.hidden + extra, 1))
         self.add("head_bias", zeros(1, 1, 1))
+        self.graphs: Graphs | None = None
         self.features = 0
         """How many rows of the first layer may have been learned. The rest is room to grow."""
 
@@ -152,17 +154,23 @@ class Perceptron(Network):
     def train(self, rows: Rows, loss: Loss, sizes: Tensor) -> None:
         self.reserve(rows.shape[1])
         self.features = max(self.features, rows.shape[1])
+        first = self.tensors["first"]
+        inputs = as_inputs(rows, first, training=True)
+        if self.graphs is None:
+            return self._train(inputs, loss, sizes)
+        arguments = [*vars(inputs).values(), *vars(loss).values(), sizes, first.data_ptr()]
+        self.graphs.run(lambda: self._train(inputs, loss, sizes), arguments)
+
+    def _train(self, inputs: Inputs, loss: Loss, sizes: Tensor) -> None:
         first, squares = self.tensors["first"], self.tensors["first.squares"]
-        inputs = as_inputs(rows, first)
         weights = {name: self.tensors[name].detach().requires_grad_() for name in self.trained}
         for size in sizes:
             sums = inputs.times(first).requires_grad_()
             outputs = self.head(self.hidden(sums, weights, "learn"), weights)
             outputs.register_hook(lambda gradient: gradient.hardshrink(NEGLIGIBLE))
             values, logits = outputs.split_with_sizes([1, outputs.shape[2] - 1], 2)
-            at_sums, *gradients = torch.autograd.grad(
-                loss(logits, values), [sums, *weights.values()]
-            )
+            total = loss(logits, values)
+            at_sums, *gradients = torch.autograd.grad(total, [sums, *weights.values()])
             inputs.descend(first, squares, at_sums, size * GAIN)
             self.descend(self.trained, gradients, size)
 

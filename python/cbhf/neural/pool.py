@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,11 @@ import torch
 from numpy.typing import NDArray
 
 from cbhf.agents.protocol import Arrays, Lessons, as_rows
+from cbhf.neural.graphs import Graphs
 from cbhf.neural.learner import Learner, alone, require_device
 from cbhf.neural.network import Perceptron
+
+Table = NDArray[np.float32]
 
 
 def free_bytes(device: str) -> int:
@@ -24,41 +28,60 @@ def free_bytes(device: str) -> int:
 
 
 class Pool:
-    """Takes over the runs' networks, and gives them back trained."""
+    """What `_core.simulate_stack` calls in place of each run's own agent."""
 
-    @alone()
     def __init__(
         self,
         learners: Sequence[Learner],
-        features: int,
+        stack: Perceptron,
         actions: int,
-        device: str,
-        progress: Callable[[int], object] | None,
+        progress: Callable[[int], object],
     ) -> None:
-        require_device(device)
-        self.learners, self.actions = learners, actions
-        self.progress = progress or (lambda done: None)
-        self.networks = [learner.network for learner in learners]
+        self.learners, self.actions, self.progress = learners, actions, progress
         self.learner = copy.copy(learners[0])
-        self.learner.network = self.stack = Perceptron.stacked(self.networks, features, device)
+        self.learner.network = self.stack = stack
+        self.width = stack.tensors["first"].shape[1]
 
-    def decide(self, arrays: Arrays, round: int) -> NDArray[np.float32]:
-        """Runs × rounds × actions: the beliefs, which are also the policies."""
-        beliefs, _ = self.learner.assess(as_rows(arrays, 1), None, round)
-        return beliefs.reshape(len(self.learners), -1, self.actions)
+    def decide(self, arrays: Arrays, round: int) -> Table:
+        """The beliefs, which are also the policies, of one run after another."""
+        return self.learner.assess(as_rows(arrays, self.width), None, round)[0]
 
     def learn(self, columns: dict[str, Any]) -> None:
         """Update every run on its lessons."""
-        self.learner.learn(Lessons.from_core(columns, as_rows(columns["rows"], 1), self.actions))
+        rows = as_rows(columns["rows"], self.width)
+        self.learner.learn(Lessons.from_core(columns, rows, self.actions))
 
     def lend(self) -> None:
-        """Let each run look through its part of the stack, to be scored."""
+        """Let each run's own agent look through its part of the stack, from any thread."""
+        if self.stack.steps.is_cuda:
+            torch.cuda.current_stream().synchronize()
         for place, learner in enumerate(self.learners):
             learner.network, learner.round = self.stack.run(place), self.learner.round
 
-    @alone()
-    def give_back(self) -> None:
-        """Leave each run with weights of its own, where its recipe wants them."""
-        for place, (learner, network) in enumerate(zip(self.learners, self.networks, strict=True)):
-            network.restore(self.stack.run(place).state())
+    def look(self, place: int, arrays: Arrays, beliefs: bool) -> tuple[Table, Table | None]:
+        """One run's scores for these rows, and its beliefs if they are wanted."""
+        learner, rows = self.learners[place], as_rows(arrays, self.width)
+        return learner.scores(rows), learner.assess(rows, None, None)[0] if beliefs else None
+
+
+@contextmanager
+def pooled(
+    learners: Sequence[Learner],
+    features: int,
+    actions: int,
+    device: str,
+    progress: Callable[[int], object],
+) -> Iterator[Pool]:
+    """Take the learners' networks to `device` as one stack, and give them back trained."""
+    require_device(device)
+    networks = [learner.network for learner in learners]
+    on_gpu = device != "cpu"
+    with alone(), torch.cuda.stream(torch.cuda.Stream(device)) if on_gpu else nullcontext():
+        stack = Perceptron.stacked(networks, features, device)
+        stack.graphs = Graphs() if on_gpu else None
+        pool = Pool(learners, stack, actions, progress)
+        pool.lend()
+        yield pool
+        for place, (learner, network) in enumerate(zip(learners, networks, strict=True)):
+            network.restore(stack.run(place).state())
             learner.network = network

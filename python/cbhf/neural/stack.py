@@ -1,6 +1,8 @@
 """Many runs of one policy agent, trained as one stack of networks."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,13 @@ from cbhf.agents import as_agent
 from cbhf.data.dataset import Dataset
 from cbhf.extras import needs
 from cbhf.neural.recipes import PolicyRecipe, check_device
-from cbhf.simulation import Run, prepare
+from cbhf.simulation import Prepared, Run, prepare
 
 Arguments = Mapping[str, Any]
 """Keyword arguments of `cbhf.simulate`."""
 
+LANES = 3
+"""On a GPU a stack goes in this many parts, so that one trains while another plays its rounds."""
 MOST_RUNS = 256
 """A stack gains no speed past this, and its runs all end together."""
 
@@ -97,14 +101,47 @@ def simulate_stack(
             raise ValueError(f"runs[{place}]: its agent or its rounds differ from those of runs[0]")
     if not runs:
         return []
-    with needs("torch"):
-        from cbhf.neural.pool import Pool
+    prepared = [prepare(data, **arguments) for arguments in runs]
+    lanes = 1 if device == "cpu" else min(LANES, -(-len(runs) // 16))
+    return _play(prepared, device, lanes, progress)
+
+
+def _play(
+    prepared: list[Prepared], device: str, lanes: int, progress: Callable[[int], object] | None
+) -> list[Run]:
+    """Deal the runs out to lanes, each on its own thread, and report on the slowest."""
     from joblib import cpu_count
 
-    prepared = [prepare(data, **arguments) for arguments in runs]
-    learners = [_core.agent_adapter(ready.bandit._core).agent for ready in prepared]
-    pool = Pool(learners, _features(data), len(data.actions), device, progress)
-    jobs = [(p.bandit._core, p.expert, p.plan, p.train, p.test) for p in prepared]
-    results = _core.simulate_stack(jobs, pool, cpu_count())
-    pool.give_back()
+    from cbhf.neural.pool import pooled
+
+    data, threads = prepared[0].data, max(1, cpu_count() // lanes)
+    features, done, stopping = _features(data), [0] * lanes, threading.Event()
+
+    def play(lane: int) -> list[dict[str, Any]]:
+        def note(rounds: int) -> None:
+            done[lane] = rounds
+            if stopping.is_set():
+                raise CancelledError
+
+        jobs = [(p.bandit._core, p.expert, p.plan, p.train, p.test) for p in prepared[lane::lanes]]
+        learners = [_core.agent_adapter(job[0]).agent for job in jobs]
+        with pooled(learners, features, len(data.actions), device, note) as pool:
+            return _core.simulate_stack(jobs, pool, threads)
+
+    with ThreadPoolExecutor(lanes) as executor:
+        playing, going = [executor.submit(play, lane) for lane in range(lanes)], True
+        try:
+            while going:
+                ended, left = wait(playing, 0.1, FIRST_EXCEPTION)
+                going = bool(left)
+                for lane in ended:
+                    lane.result()
+                if progress:
+                    progress(min(done))
+        finally:
+            stopping.set()
+    results = [playing[run % lanes].result()[run // lanes] for run in range(len(prepared))]
+    seconds = max(result["summary"]["seconds"] for result in results) / len(results)
+    for summary in (result["summary"] for result in results):
+        summary.update(seconds=seconds, rounds_per_second=summary["rounds"] / seconds)
     return [ready.finished(result) for ready, result in zip(prepared, results, strict=True)]

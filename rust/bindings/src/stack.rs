@@ -11,18 +11,22 @@ use cbhf_core::batches::Kept;
 use cbhf_core::pulse::Pulse;
 use cbhf_core::simulate::{Labelled, Simulation};
 use cbhf_core::{Result, invalid, state};
-use numpy::PyReadonlyArray3;
+use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::bandit::Bandit;
-use crate::error::OrRaise;
-use crate::parts::batch::{LessonBatch, RowBatch};
-use crate::parts::{Part, PythonAgent};
+use crate::error::{OrRaise, in_python};
+use crate::parts::batch::{Joined, LessonBatch, RowBatch};
+use crate::parts::{Mailbox, Part, PythonAgent};
 use crate::simulation::{Data, labelled, lend, results};
 
 /// A thread for fewer runs than this costs about as much as it saves.
 const RUNS_A_THREAD: usize = 8;
+/// The most held-out scores of one run that are fetched at once.
+const MOST_FETCHED: usize = 1 << 23;
+
+type Table<'py> = PyReadonlyArray2<'py, f32>;
 
 struct Run<'a> {
     simulation: Simulation<'a>,
@@ -45,9 +49,15 @@ impl Run<'_> {
         python_agent(self.simulation.bandit)
     }
 
+    fn mailbox(&mut self) -> Result<&mut Mailbox> {
+        Ok(self.agent()?.mailbox.get_or_insert_default())
+    }
+
     fn gather_upcoming(&mut self) -> Result<()> {
         let (train, rows) = (self.train, self.simulation.upcoming(&self.train).to_vec());
-        self.upcoming = self.agent()?.gather(rows.iter().map(|&row| train.row(row)));
+        self.upcoming = self
+            .agent()?
+            .gather(rows.iter().map(|&row| train.features().row(row)));
         Ok(())
     }
 
@@ -59,7 +69,7 @@ impl Run<'_> {
     }
 
     fn play(&mut self, beliefs: &[f32]) -> Result<()> {
-        beliefs.clone_into(self.agent()?.mailbox.get_or_insert_default());
+        self.mailbox()?.beliefs.post(beliefs);
         self.simulation.step(&self.train)?;
         self.gather_due()?;
         self.gather_upcoming()
@@ -69,16 +79,41 @@ impl Run<'_> {
         self.test.is_some() && self.simulation.is_due_for_scoring()
     }
 
-    fn score(&mut self) -> Result<()> {
-        let Some(test) = self.test else { return Ok(()) };
+    /// Fetches all that scoring will ask in one call, which spares a GPU many small ones.
+    fn fetch_looks(&mut self, pool: &Py<PyAny>, place: usize, test: &Labelled) -> Result<()> {
+        let (rows, sampled) = (test.features(), self.is_due_for_scoring());
+        if rows.len() * self.simulation.bandit.actions().max(256) > MOST_FETCHED {
+            return Ok(());
+        }
+        let rows = self.agent()?.gather(rows.iter());
+        let mailbox = self.mailbox()?;
+        in_python(|py| {
+            let arguments = (place, rows.into_arrays(py), sampled);
+            let looks = pool.bind(py).call_method1("look", arguments)?;
+            let (scores, beliefs): (Table, Option<Table>) = looks.extract()?;
+            mailbox.scores.post(scores.as_slice()?);
+            if let Some(beliefs) = beliefs {
+                mailbox.beliefs.post(beliefs.as_slice()?);
+            }
+            Ok(())
+        })
+    }
+
+    fn score(&mut self, pool: &Py<PyAny>, place: usize) -> Result<()> {
+        let (due, done) = (self.is_due_for_scoring(), self.simulation.is_done());
+        let Some(test) = self.test.filter(|_| due || done) else {
+            return Ok(());
+        };
+        self.fetch_looks(pool, place, &test)?;
         let mut quiet = |_| Ok(());
         let mut pulse = Pulse::new(&mut quiet);
-        if self.is_due_for_scoring() {
+        if due {
             self.simulation.score(&test, &mut pulse)?;
         }
-        if self.simulation.is_done() {
+        if done {
             self.held_out = Some(self.simulation.held_out(&test, &mut pulse)?);
         }
+        *self.mailbox()? = Mailbox::default();
         Ok(())
     }
 }
@@ -121,28 +156,30 @@ impl<'a> Stack<'a> {
             .filter_map(|run| run.due.last().map(LessonBatch::len))
             .max()
         {
-            let mut all = LessonBatch::default();
-            for run in &mut self.runs {
+            let padded = |run: &mut Run| {
                 let mut batch = run.due.pop().unwrap_or_default();
                 (batch.len()..longest).for_each(|_| batch.push(&blank));
-                all.append(&mut batch);
-            }
+                batch
+            };
+            let runs = &mut self.runs;
+            let all = py.detach(|| LessonBatch::joined(runs.iter_mut().map(padded).collect()));
             self.pool.call_method1(py, "learn", (all.into_dict(py)?,))?;
         }
         Ok(())
     }
 
     fn play_window(&mut self, py: Python) -> PyResult<()> {
-        let (round, mut rows) = (self.round(), RowBatch::default());
+        let (round, mut rows) = (self.round(), Vec::new());
         for run in &mut self.runs {
             run.agent().or_raise()?.batches.reach(round);
             run.gather_due().or_raise()?;
-            rows.append(&mut run.upcoming);
+            rows.push(std::mem::take(&mut run.upcoming));
         }
         self.learn(py)?;
+        let rows = py.detach(|| RowBatch::joined(rows));
         let arguments = (rows.into_arrays(py), round);
         let beliefs = self.pool.bind(py).call_method1("decide", arguments)?;
-        let beliefs: PyReadonlyArray3<f32> = beliefs.extract()?;
+        let beliefs: Table = beliefs.extract()?;
         let beliefs = beliefs.as_slice()?;
         let size = beliefs.len() / self.runs.len();
         self.each(py, |at, run| run.play(&beliefs[at * size..][..size]))?;
@@ -164,7 +201,8 @@ impl<'a> Stack<'a> {
             done = self.runs[0].simulation.is_done();
             if done || self.runs.iter().any(Run::is_due_for_scoring) {
                 self.pool.call_method0(py, "lend")?;
-                self.each(py, |_, run| run.score())?;
+                let pool = self.pool.clone_ref(py);
+                self.each(py, |at, run| run.score(&pool, at))?;
             }
             self.pool.call_method1(py, "progress", (self.round(),))?;
         }
@@ -190,6 +228,8 @@ type Prepared<'py> = (
 );
 
 /// Plays fresh bandits, which share their window and their rounds, through their plans.
+///
+/// Each run's `seconds` are those of the whole stack.
 #[pyfunction]
 pub fn simulate_stack<'py>(
     py: Python<'py>,
@@ -224,7 +264,7 @@ pub fn simulate_stack<'py>(
         pool,
         threads,
     };
-    let seconds = stack.run(py)? / stack.runs.len() as f64;
+    let seconds = stack.run(py)?;
     let finish = |mut run: Run| {
         run.agent().or_raise()?.mailbox = None;
         run.simulation.seconds = seconds;

@@ -23,8 +23,34 @@ pub struct PythonAgent {
     scaler: Option<Scaler>,
     scaled: RowBuf,
     pub batches: Batches,
-    /// In a stack, the beliefs for the window to come. The stack then collects the batches too.
-    pub mailbox: Option<Vec<f32>>,
+    /// Set in a stack, which then collects the batches too.
+    pub mailbox: Option<Mailbox>,
+}
+
+/// Answers that a stack has fetched ahead, row after row in the order in which they will be asked.
+#[derive(Default)]
+pub struct Mailbox {
+    pub scores: Mail,
+    pub beliefs: Mail,
+}
+
+#[derive(Default)]
+pub struct Mail {
+    values: Vec<f32>,
+    read: usize,
+}
+
+impl Mail {
+    pub fn post(&mut self, values: &[f32]) {
+        values.clone_into(&mut self.values);
+        self.read = 0;
+    }
+
+    fn take(&mut self, count: usize) -> Option<&[f32]> {
+        let values = self.values.get(self.read..self.read + count)?;
+        self.read += count;
+        Some(values)
+    }
 }
 
 impl PythonAgent {
@@ -57,17 +83,17 @@ impl PythonAgent {
         }
         batch
     }
+}
 
-    fn fill(&self, out: &mut [Assessment], beliefs: &[f32], policies: &[f32]) {
-        let actions = beliefs.len() / out.len();
-        let assessed = beliefs.chunks(actions).zip(policies.chunks(actions));
-        for (out, (belief, policy)) in out.iter_mut().zip(assessed) {
-            out.belief.copy_from_slice(belief);
-            out.policy.reset(self.explore);
-            out.policy.choices.extend((0..).zip(policy.iter().copied()));
-            if policy.iter().fold(false, |any, &p| any | (p == 0.0)) {
-                out.policy.choices.retain(|choice| choice.1 > 0.0);
-            }
+fn fill(explore: f64, out: &mut [Assessment], beliefs: &[f32], policies: &[f32]) {
+    let actions = beliefs.len() / out.len();
+    let assessed = beliefs.chunks(actions).zip(policies.chunks(actions));
+    for (out, (belief, policy)) in out.iter_mut().zip(assessed) {
+        out.belief.copy_from_slice(belief);
+        out.policy.reset(explore);
+        out.policy.choices.extend((0..).zip(policy.iter().copied()));
+        if policy.iter().fold(false, |any, &p| any | (p == 0.0)) {
+            out.policy.choices.retain(|choice| choice.1 > 0.0);
         }
     }
 }
@@ -91,6 +117,10 @@ impl Agent for PythonAgent {
     }
 
     fn scores(&mut self, rows: &[Row], out: &mut [f32]) -> Result<()> {
+        if let Some(scores) = self.mailbox.as_mut().and_then(|m| m.scores.take(out.len())) {
+            out.copy_from_slice(scores);
+            return Ok(());
+        }
         let rows = self.gather(rows.iter().copied());
         in_python(|py| {
             let scores = self
@@ -103,15 +133,16 @@ impl Agent for PythonAgent {
     }
 
     fn assess(&mut self, queries: &[Query], out: &mut [Assessment]) -> Result<()> {
-        if out.is_empty() {
+        let Some(last) = queries.last() else {
+            return Ok(());
+        };
+        let count = out.len() * out[0].belief.len();
+        if let Some(beliefs) = self.mailbox.as_mut().and_then(|m| m.beliefs.take(count)) {
+            fill(self.explore, out, beliefs, beliefs);
             return Ok(());
         }
-        if let Some(last) = queries.last().and_then(|query| query.round) {
-            if let Some(beliefs) = &self.mailbox {
-                self.fill(out, beliefs, beliefs);
-                return Ok(());
-            }
-            self.batches.reach(last);
+        if let Some(round) = last.round {
+            self.batches.reach(round);
         }
         self.flush()?;
         let rows = self.gather(queries.iter().map(|query| query.row));
@@ -128,7 +159,7 @@ impl Agent for PythonAgent {
             let assessed = self.adapter.bind(py).call_method1("assess", arguments)?;
             let (beliefs, policies): (PyReadonlyArray2<f32>, PyReadonlyArray2<f32>) =
                 assessed.extract()?;
-            self.fill(out, beliefs.as_slice()?, policies.as_slice()?);
+            fill(self.explore, out, beliefs.as_slice()?, policies.as_slice()?);
             Ok(())
         })
     }

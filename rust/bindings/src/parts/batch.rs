@@ -29,13 +29,6 @@ impl Lists {
         self.starts.push(self.indices.len() as i64);
     }
 
-    fn append(&mut self, other: &mut Self) {
-        let shift = self.indices.len() as i64;
-        self.starts
-            .extend(other.starts.drain(1..).map(|start| start + shift));
-        self.indices.append(&mut other.indices);
-    }
-
     pub fn into_arrays(self, py: Python<'_>) -> (Array<'_, i64>, Array<'_, u32>) {
         (self.starts.into_pyarray(py), self.indices.into_pyarray(py))
     }
@@ -53,15 +46,46 @@ impl RowBatch {
         self.values.extend_from_slice(row.values);
     }
 
-    /// Moves the other's rows to the end of these.
-    pub fn append(&mut self, other: &mut Self) {
-        self.lists.append(&mut other.lists);
-        self.values.append(&mut other.values);
-    }
-
     pub fn into_arrays(self, py: Python<'_>) -> (Array<'_, i64>, Array<'_, u32>, Array<'_, f32>) {
         let (starts, indices) = self.lists.into_arrays(py);
         (starts, indices, self.values.into_pyarray(py))
+    }
+}
+
+/// What can be laid end to end.
+pub trait Joined: Default {
+    fn joined(parts: Vec<Self>) -> Self;
+}
+
+/// Takes one field out of each part, and joins those.
+fn join<P, T: Joined>(parts: &mut [P], field: impl Fn(&mut P) -> &mut T) -> T {
+    T::joined(parts.iter_mut().map(field).map(std::mem::take).collect())
+}
+
+impl<T: Copy> Joined for Vec<T> {
+    fn joined(parts: Vec<Self>) -> Self {
+        parts.concat()
+    }
+}
+
+impl Joined for Lists {
+    fn joined(mut parts: Vec<Self>) -> Self {
+        let mut starts = vec![0];
+        for part in &parts {
+            let shift = starts[starts.len() - 1];
+            starts.extend(part.starts[1..].iter().map(|start| start + shift));
+        }
+        let indices = join(&mut parts, |part| &mut part.indices);
+        Self { starts, indices }
+    }
+}
+
+impl Joined for RowBatch {
+    fn joined(mut parts: Vec<Self>) -> Self {
+        Self {
+            lists: join(&mut parts, |part| &mut part.lists),
+            values: join(&mut parts, |part| &mut part.values),
+        }
     }
 }
 
@@ -75,13 +99,16 @@ macro_rules! lesson_batch {
             $($flat: Vec<$item>,)*
         }
 
-        impl LessonBatch {
-            /// Moves the other's lessons to the end of these.
-            pub fn append(&mut self, other: &mut Self) {
-                $(self.$ragged.append(&mut other.$ragged);)*
-                $(self.$flat.append(&mut other.$flat);)*
+        impl Joined for LessonBatch {
+            fn joined(mut parts: Vec<Self>) -> Self {
+                Self {
+                    $($ragged: join(&mut parts, |part| &mut part.$ragged),)*
+                    $($flat: join(&mut parts, |part| &mut part.$flat),)*
+                }
             }
+        }
 
+        impl LessonBatch {
             pub fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
                 let columns = PyDict::new(py);
                 $(columns.set_item(stringify!($ragged), self.$ragged.into_arrays(py))?;)*

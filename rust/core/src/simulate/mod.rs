@@ -35,8 +35,8 @@ impl<'a> Labelled<'a> {
         Ok(Self { features, labels })
     }
 
-    pub fn row(&self, row: usize) -> crate::data::Row<'a> {
-        self.features.row(row)
+    pub fn features(&self) -> Rows<'a> {
+        self.features
     }
 
     /// 1 for a right action and otherwise 0 (Seraj et al., Eq. 14).
