@@ -8,9 +8,8 @@ import itertools
 import os
 import time
 
-import torch
-
 import cbhf
+import torch
 from cbhf.neural import simulate_stack
 
 

@@ -6,10 +6,9 @@ They have no gate and no expert, which ours pay for.
 
 import time
 
+import cbhf
 import numpy as np
 import pytest
-
-import cbhf
 from cbhf.agents import as_agent
 from cbhf.neural import simulate_stack
 
@@ -119,7 +118,11 @@ def plain_loop(data, name, rounds):
 
 @pytest.mark.parametrize(
     ("folder", "name"),
-    [*(("bibtex", name) for name in [*POLICY_AGENTS, "ee-net"]), ("delicious", "ppo"), ("yahoo-arts", "ppo")],
+    [
+        *(("bibtex", name) for name in [*POLICY_AGENTS, "ee-net"]),
+        ("delicious", "ppo"),
+        ("yahoo-arts", "ppo"),
+    ],
 )
 def test_simulate(race, shared, folder, name):
     data, peer_rounds = cbhf.read(shared(folder)), 192 if folder == "yahoo-arts" else 960

@@ -169,6 +169,15 @@ def simulate(
     progress: Callable[[int], object] | None,
 ) -> dict[str, Any]: ...
 
+# first_layer.rs
+
+def ascend_sparse(
+    starts: NDArray[np.int32],
+    indices: NDArray[np.int32],
+    values: NDArray[np.float32],
+    step: tuple[NDArray[Any], ...],
+) -> None: ...
+
 # stack.rs
 
 def agent_adapter(bandit: Bandit) -> Any: ...

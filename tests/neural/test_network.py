@@ -5,6 +5,7 @@ import pytest
 import torch
 from cbhf.neural import PPO, PPOLSTM
 from cbhf.neural.inputs import DenseInputs, SparseInputs
+from cbhf.neural.network import GAIN
 from cbhf.neural.recurrent import unroll
 from cbhf.neural.steps import step_size
 from cbhf.states import pack, unpack
@@ -23,11 +24,11 @@ def test_a_kernel_agrees_with_a_loop_over_features(kernel, runs):
 
     inputs = kernel(sparse.csr_array(rows.reshape(-1, 7)), ours)
     assert inputs.times(ours).numpy() == pytest.approx(rows @ weights[:, :7])
-    inputs.descend(ours, our_squares, torch.tensor(gradient), torch.tensor(size))
+    inputs.ascend(ours, our_squares, torch.tensor(gradient), torch.tensor(size))
     for run, feature in np.ndindex(runs, 7):
         x = rows[run, :, feature].astype(float)
         squares[run, feature] += x**2 @ (gradient[run] ** 2).mean(1)
-        weights[run, feature] -= size[run, 0] * (x @ gradient[run]) / squares[run, feature] ** 0.5
+        weights[run, feature] += size[run, 0] * (x @ gradient[run]) / squares[run, feature] ** 0.5
     assert our_squares.numpy() == pytest.approx(squares)
     assert ours.numpy() == pytest.approx(weights)
 
@@ -96,8 +97,46 @@ def test_the_memory_runs_on_across_batches_looks_and_a_resume(trained, learner):
 def test_a_batch_is_replayed_in_the_states_in_which_it_was_decided(trained):
     decide(trained, 0, 4)
     decided = np.vstack([decide(trained, 4, 6), decide(trained, 6, 8)])
-    replayed = trained.network(sparse.csr_array(ROWS[4:8]), "learn")[0].softmax(1)
-    assert replayed.numpy() == pytest.approx(decided, abs=1e-6)
+    seen = []
+    size = torch.zeros(1, 1, 1, 1, dtype=torch.float64)
+    trained.network.train(sparse.csr_array(ROWS[4:8]), lambda o: seen.append(o) or o, size)
+    assert seen[0][0, :, 1:].softmax(1).numpy() == pytest.approx(decided, abs=1e-6)
+
+
+@pytest.mark.parametrize("recipe", [PPO, PPOLSTM])
+def test_an_update_follows_autograd_on_the_written_objective(learner, lessons, recipe):
+    agent = learner(recipe(hidden=6, epochs=1, rate=0.1, anneal=None, dtype="float64"), 3)
+    agent.learn(lessons(ROWS[:4], 3, *[{"advised": [row % 3]} for row in range(4)]))
+    tensors = agent.network.tensors
+    before = {name: tensor.clone() for name, tensor in tensors.items()}
+    w = {n: t.clone().requires_grad_() for n, t in tensors.items() if f"{n}.squares" in tensors}
+    rows, action, reward, old = torch.tensor(ROWS[4:8]).double(), [0, 1, 2, 0], [1, 0, 1, 0], 0.3
+
+    sums = rows @ w["first"][0, :5] + w["bias"][0]
+    sums.retain_grad()
+    read = sums.relu()
+    if recipe is PPOLSTM:
+        read = torch.cat([read, unroll(read[None], tensors["memory"], w)[0][0]], 1)
+    outputs = read @ w["head"][0] + w["head_bias"][0]
+    error, ratio = (
+        torch.tensor(reward) - outputs[:, 0],
+        outputs[:, 1:].softmax(1)[range(4), action] / old,
+    )
+    surrogate = torch.minimum(ratio * error.detach(), ratio.clamp(0.8, 1.2) * error.detach())
+    (surrogate - error**2 / 2).sum().backward()
+
+    each = [
+        {"action": a, "reward": r, "probability": old} for a, r in zip(action, reward, strict=True)
+    ]
+    agent.learn(lessons(ROWS[4:8], 3, *each))
+    for name, weights in w.items():
+        size, squares = 0.1 * 2**0.5, before[f"{name}.squares"]
+        if name == "first":
+            size, squares = size * GAIN, (squares + sums.grad.square().mean(1) @ rows**2)[..., None]
+        else:
+            squares = squares + weights.grad**2
+        expected = before[name] + size * weights.grad / squares.sqrt()
+        assert tensors[name].numpy() == pytest.approx(expected.numpy(), abs=1e-4), name
 
 
 def test_a_feature_that_was_never_learned_adds_nothing(learner, lessons):

@@ -1,6 +1,4 @@
-"""The policy agents' losses, against values and gradients worked out by hand."""
-
-import math
+"""The policy agents' objectives, against values and gradients worked out by hand."""
 
 import numpy as np
 import pytest
@@ -18,13 +16,10 @@ def towards(action):
 
 
 def ascent(objective, policy=POLICY, value=VALUE):
-    """Minus the loss's gradient at the logits and at the value of each lesson."""
-    size = objective.action.shape[1]
-    logits = torch.tensor(np.log(policy)).repeat(1, size, 1).requires_grad_()
-    values = torch.full((1, size, 1), value, dtype=torch.float64, requires_grad=True)
-    loss = objective(logits, values)
-    at_logits, at_values = torch.autograd.grad(loss, [logits, values], materialize_grads=True)
-    return -at_logits.squeeze().numpy(), -at_values.squeeze().numpy()
+    """The gradient at the logits and at the value of each lesson."""
+    outputs = torch.tensor([value, *np.log(policy)]).repeat(1, objective.action.shape[1], 1)
+    gradient = objective(outputs).squeeze().numpy()
+    return gradient[..., 1:], gradient[..., 0]
 
 
 @pytest.fixture
@@ -44,10 +39,11 @@ def objective(lessons):
     ],
 )
 def test_clipping_stops_only_the_moves_that_have_gone_far_enough(ratio, advantage, value, slope):
-    log_ratio = torch.tensor(math.log(ratio), requires_grad=True)
-    surrogate = objectives.clipped_surrogate(log_ratio, torch.tensor(advantage), clip=0.2)
+    log_ratio, advantage = torch.tensor(ratio).log().requires_grad_(), torch.tensor(advantage)
+    surrogate = min(log_ratio.exp() * advantage, log_ratio.exp().clamp(0.8, 1.2) * advantage)
     surrogate.backward()
     assert (surrogate.item(), log_ratio.grad.item()) == pytest.approx((value, slope))
+    assert objectives.clipped(torch.tensor(ratio), advantage, 0.2).item() == pytest.approx(slope)
 
 
 @pytest.mark.parametrize(

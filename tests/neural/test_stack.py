@@ -6,7 +6,16 @@ import pytest
 import torch
 from cbhf import _core
 from cbhf.experts import Simulated
-from cbhf.neural import PPO, PPOLSTM, ActorCritic, Reinforce, plan_stacks, pool, simulate_stack, stack
+from cbhf.neural import (
+    PPO,
+    PPOLSTM,
+    ActorCritic,
+    Reinforce,
+    plan_stacks,
+    pool,
+    simulate_stack,
+    stack,
+)
 from cbhf.simulation import Rewards, prepare
 
 DEVICES = [

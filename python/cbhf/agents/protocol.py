@@ -1,7 +1,8 @@
 """What an agent written in Python does, and what it is given."""
 
+import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -17,14 +18,22 @@ Arrays = tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float32]]
 """Rows as the core gives them: where each starts, their indices and their values."""
 
 
+@lru_cache(maxsize=16)
+def _empty(rows: int, width: int) -> Rows:
+    return sparse.csr_array((rows, width), dtype=np.float32)
+
+
 def as_rows(arrays: Arrays, width: int) -> Rows:
     """The arrays as a matrix at least `width` wide."""
     starts, indices, values = arrays
     width = max(width, int(indices.max(initial=0)) + 1)
+    if width >= 2**31:
+        return sparse.csr_array((values, indices, starts), (len(starts) - 1, width))
+    # The core's arrays are sound, and SciPy's checks would cost more than a small network does.
+    rows = copy.copy(_empty(len(starts) - 1, width))
     # scikit-learn takes 32-bit indices only.
-    narrow = (values, indices.view(np.int32), starts.astype(np.int32))
-    wide = (values, indices, starts)
-    return sparse.csr_array(narrow if width < 2**31 else wide, (len(starts) - 1, width))
+    rows.data, rows.indices, rows.indptr = values, indices.view(np.int32), starts.astype(np.int32)
+    return rows
 
 
 def as_mask(lists: Lists, actions: int) -> NDArray[np.bool_]:

@@ -12,7 +12,7 @@ from torch import Tensor
 from cbhf.agents.protocol import Lessons, Rows
 from cbhf.neural.inputs import send
 from cbhf.neural.learner import Learner, Mask, alone, masked, spread, successes
-from cbhf.neural.network import Loss, Perceptron, Tensors
+from cbhf.neural.network import Perceptron, Slope, Tensors
 from cbhf.neural.recipes import EENet
 
 _EXPLORER = ("explorer_in", "explorer_out")
@@ -54,7 +54,6 @@ class EENetLearner(Learner):
         recipe, network = self.recipe, Perceptron(self.recipe, seed)
         network.add("explorer_in", network.random(0, recipe.explorer, 2 * recipe.hidden))
         network.add("explorer_out", network.steps.new_zeros(1, 1, recipe.explorer))
-        network.trained = network.trained[: -len(_EXPLORER)]
         return network
 
     @alone()
@@ -67,8 +66,8 @@ class EENetLearner(Learner):
     def _exploitation(self, rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
         """The hidden units, the actions' rows of the head, and the logits."""
         network = self.network
-        hidden = network.hidden(network.sums(rows), network.tensors, "look")
-        logits = self.checked(network.head(hidden, network.tensors))
+        hidden = network.hidden(rows)
+        logits = self.checked(network.head(hidden))
         return hidden[0], network.tensors["head"][0, :, 1:].T, logits[0, :, 1:]
 
     def distributions(self, rows: Rows, allowed: Mask, deciding: bool) -> tuple[Tensor, Tensor]:
@@ -91,13 +90,14 @@ class EENetLearner(Learner):
         features, residual = self.residuals(lessons)
         weights = {name: self.network.tensors[name].detach().requires_grad_() for name in _EXPLORER}
         for size in sizes:
-            error = (exploration(features, weights) - residual).square().sum()
-            gradients = torch.autograd.grad(error, list(weights.values()))
-            self.network.descend(_EXPLORER, gradients, size)
+            fit = -(exploration(features, weights) - residual).square().sum()
+            gradients = torch.autograd.grad(fit, list(weights.values()))
+            for name, gradient in zip(_EXPLORER, gradients, strict=True):
+                self.network.ascend(name, gradient, size)
         super().train(lessons, sizes)
 
-    def loss(self, lessons: Lessons) -> Loss:
-        """Cross-entropy with each outcome, and with 1 for what is advised and 0 for the rest."""
+    def slope(self, lessons: Lessons) -> Slope:
+        """That of the likelihood of each outcome, and of 1 for the advised and 0 for the rest."""
         like, actions = self.network.steps, lessons.actions
         advised = spread(lessons.advised_lists, actions, like)[0]
         rejected = spread(lessons.rejected_lists, actions, like)[0]
@@ -110,8 +110,5 @@ class EENetLearner(Learner):
         action = send(np.maximum(lessons.action, 0), like)[:, None]
         weight.scatter_add_(1, action, send((lessons.action >= 0) * 1.0, like)[:, None])
         paid.scatter_add_(1, action, send(successes(lessons), like)[:, None])
-
-        def cross_entropy(logits: Tensor, _: Tensor) -> Tensor:
-            return (weight * torch.nn.functional.softplus(logits) - paid * logits).sum()
-
-        return cross_entropy
+        paid, weight = (torch.nn.functional.pad(table, (1, 0)) for table in (paid, weight))
+        return lambda outputs: paid - weight * outputs.sigmoid()

@@ -4,7 +4,6 @@ The weights are runs × features × hidden. They keep one sum of squares a featu
 Σ x² · mean(g²) over the rows, where g is the gradient at the hidden units' sums.
 """
 
-import warnings
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,13 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from cbhf import _core
 from cbhf.agents.protocol import Rows
 
 DENSE_FROM = 0.15
 """The share of stored values from which matrix products beat a loop over them, on a processor."""
-
-# PyTorch 2.11 says this even where the checks are turned off in so many words.
-warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly", module=__name__)
 
 
 def send(array: NDArray[Any], like: Tensor) -> Tensor:
@@ -53,41 +50,32 @@ class Inputs(Protocol):
         """Runs × rows × hidden."""
         ...
 
-    def descend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
+    def ascend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
         """Take one step in place, given the gradient at what `times` gave."""
         ...
 
 
 class SparseInputs:
-    """Touches only the weights of the features that are present."""
+    """Touches only the weights of the features that are present. It trains on a processor only."""
 
     def __init__(self, rows: Rows, weights: Tensor) -> None:
-        self.runs, capacity, _ = weights.shape
-        self.values, self.starts = send(rows.data, weights), send(rows.indptr, weights).long()
-        self.features, self.rows = send(rows.indices, weights).long(), owners(rows.indptr, weights)
-        if self.runs > 1:
-            self.features = self.features + self.rows // (rows.shape[0] // self.runs) * capacity
+        self.rows, (runs, room, _) = rows, weights.shape
+        self.values, self.starts = send(rows.data, weights), send(rows.indptr, weights)
+        self.features = send(rows.indices, weights)
+        if runs > 1:
+            run = owners(rows.indptr[:: rows.shape[0] // runs], weights)
+            self.features, self.starts = self.features + run * room, self.starts.long()
 
     def times(self, weights: Tensor) -> Tensor:
-        sums = torch.nn.functional.embedding_bag(
-            self.features,
-            weights.flatten(0, 1),
-            self.starts,
-            mode="sum",
-            per_sample_weights=self.values,
-            include_last_offset=True,
-        )
-        return sums.view(self.runs, -1, weights.shape[2])
+        runs, _, hidden = weights.shape
+        bags = weights.view(-1, hidden), self.features, self.starts
+        # Summed (mode 0), with a weight for each member and an offset after the last bag.
+        sums = torch.embedding_bag(*bags, False, 0, False, self.values, True)[0]
+        return sums.view(runs, -1, hidden)
 
-    def descend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
-        weights, squares = weights.flatten(0, 1), squares.view(-1)
-        energy = gradient.square().mean(2).view(-1).index_select(0, self.rows)
-        squares.scatter_add_(0, self.features, energy.mul_(self.values).mul_(self.values))
-        steps = squares.index_select(0, self.features).rsqrt_().mul_(self.values)
-        places = torch.stack([self.features, self.rows])
-        shape = len(weights), len(self.starts) - 1
-        transposed = torch.sparse_coo_tensor(places, steps, shape, check_invariants=False)
-        weights.addmm_(transposed, (gradient * -size).flatten(0, 1))
+    def ascend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
+        step = weights.numpy(), squares.numpy(), gradient.numpy(), size.numpy()
+        _core.ascend_sparse(self.rows.indptr, self.rows.indices, self.rows.data, step)
 
 
 class DenseInputs:
@@ -100,10 +88,10 @@ class DenseInputs:
     def times(self, weights: Tensor) -> Tensor:
         return torch.bmm(self.values, weights[:, : self.width])
 
-    def descend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
+    def ascend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
         weights, squares = weights[:, : self.width], squares[:, None, : self.width]
         squares += torch.bmm(gradient.square().mean(2)[:, None], self.values.square())
-        weights.baddbmm_((self.values * squares.rsqrt()).mT, gradient * -size)
+        weights.baddbmm_((self.values * squares.rsqrt()).mT, gradient * size)
 
 
 def as_inputs(rows: Rows, weights: Tensor, *, training: bool = False) -> Inputs:

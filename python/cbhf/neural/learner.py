@@ -1,7 +1,7 @@
 """A neural agent as the bandit sees it. With a stack of networks, it serves all their runs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from cbhf.agents.protocol import Lessons, Lists, Rows
 from cbhf.neural.inputs import send
-from cbhf.neural.network import Loss, Network
+from cbhf.neural.network import Network, Slope
 from cbhf.neural.recipes import NeuralRecipe
 from cbhf.neural.steps import step_size
 from cbhf.states import State
@@ -39,7 +39,8 @@ def alone() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with torch.inference_mode(False), torch.autograd.set_multithreading_enabled(False):
+        usual = torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+        with nullcontext() if usual else torch.inference_mode(False):
             yield
     finally:
         torch.set_num_threads(threads)
@@ -63,7 +64,7 @@ def spread(lists: Lists, actions: int, like: Tensor) -> Tensor:
 
 def successes(lessons: Lessons) -> NDArray[np.float64]:
     """The rewards with a failure at 0 and a success at 1; 0 without an outcome."""
-    return np.where(lessons.action >= 0, lessons.success, 0).clip(-10, 10)
+    return np.where(lessons.action >= 0, np.minimum(np.maximum(lessons.success, -10), 10), 0)
 
 
 class Learner:
@@ -89,13 +90,13 @@ class Learner:
         """The belief and the policy, each runs × rows × actions."""
         raise NotImplementedError
 
-    def loss(self, lessons: Lessons) -> Loss:
-        """What an update on these lessons lessens."""
+    def slope(self, lessons: Lessons) -> Slope:
+        """The gradient of what an update on these lessons should raise."""
         raise NotImplementedError
 
     def train(self, lessons: Lessons, sizes: Tensor) -> None:
         """Take a step of each size on these lessons."""
-        self.network.train(lessons.rows, self.loss(lessons), sizes)
+        self.network.train(lessons.rows, self.slope(lessons), sizes)
 
     def checked(self, outputs: Tensor) -> Tensor:
         """The network's outputs, unless training has diverged."""
@@ -117,7 +118,7 @@ class Learner:
 
     @alone()
     def scores(self, rows: Rows) -> NDArray[Any]:
-        return _table(self.checked(self.network(rows, "look")))
+        return _table(self.checked(self.network(rows, deciding=False)))
 
     @alone()
     def assess(

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,12 +12,11 @@ from cbhf.agents.protocol import Rows
 from cbhf.neural.graphs import Graphs
 from cbhf.neural.inputs import Inputs, as_inputs, send
 from cbhf.neural.recipes import NeuralRecipe
-from cbhf.neural.steps import FLOOR, descend
+from cbhf.neural.steps import FLOOR, ascend
 
 Tensors = dict[str, Tensor]
-Loss = Callable[[Tensor, Tensor], Tensor]
-"""From logits (runs × rows × actions) and values (runs × rows × 1), a number to lessen."""
-Use = Literal["look", "decide", "learn"]
+Slope = Callable[[Tensor], Tensor]
+"""From outputs, runs × rows × (a value and the logits), the gradient of the objective at them."""
 
 MAX_BYTES = 4 * 10**9
 """The most that one run's layer may take."""
@@ -34,7 +33,6 @@ class Network:
         self.seed = seed
         steps = torch.zeros(1, 1, 1, dtype=getattr(torch, recipe.dtype), device=recipe.device)
         self.tensors: Tensors = {"steps": steps}
-        self.trained: list[str] = []
 
     @property
     def steps(self) -> Tensor:
@@ -44,12 +42,10 @@ class Network:
     def add(self, name: str, weights: Tensor) -> None:
         """Take on weights to train."""
         self.tensors |= {name: weights, f"{name}.squares": torch.full_like(weights, FLOOR)}
-        self.trained.append(name)
 
-    def descend(self, names: Sequence[str], gradients: Sequence[Tensor], size: Tensor) -> None:
-        """Take one step for each of these weights."""
-        for name, gradient in zip(names, gradients, strict=True):
-            descend(self.tensors[name], self.tensors[f"{name}.squares"], gradient, size)
+    def ascend(self, name: str, gradient: Tensor, size: Tensor) -> None:
+        """Take one step for these weights."""
+        ascend(self.tensors[name], self.tensors[f"{name}.squares"], gradient, size)
 
     def set_actions(self, count: int) -> None:
         """Grow to `count` actions."""
@@ -58,11 +54,11 @@ class Network:
     def begin_window(self) -> None:
         """The next round to be decided is the first of a window."""
 
-    def __call__(self, rows: Rows, use: Use) -> Tensor:
+    def __call__(self, rows: Rows, deciding: bool) -> Tensor:
         """The logits, runs × rows × actions. `rows` holds one run's after another's."""
         raise NotImplementedError
 
-    def train(self, rows: Rows, loss: Loss, sizes: Tensor) -> None:
+    def train(self, rows: Rows, slope: Slope, sizes: Tensor) -> None:
         """Take a step of each size on these rows."""
         raise NotImplementedError
 
@@ -134,45 +130,46 @@ class Perceptron(Network):
                     raise refusal from None
         self.tensors |= grown
 
-    def sums(self, rows: Rows) -> Tensor:
-        """The first layer's output, before its bias."""
+    def hidden(self, rows: Rows) -> Tensor:
+        """Runs × rows × hidden units."""
         self.reserve(rows.shape[1])
-        return as_inputs(rows, self.tensors["first"]).times(self.tensors["first"])
+        first = self.tensors["first"]
+        return as_inputs(rows, first).times(first).add_(self.tensors["bias"]).relu_()
 
-    def hidden(self, sums: Tensor, weights: Tensors, use: Use) -> Tensor:
-        """What the head reads."""
-        # Unlike relu, clamp has a gradient at 0, where every unit starts.
-        return (sums + weights["bias"]).clamp_min(0)
-
-    def head(self, hidden: Tensor, weights: Tensors) -> Tensor:
+    def head(self, hidden: Tensor) -> Tensor:
         """Runs × rows × (1 + actions)."""
-        return torch.baddbmm(weights["head_bias"], hidden, weights["head"])
+        return torch.baddbmm(self.tensors["head_bias"], hidden, self.tensors["head"])
 
-    def __call__(self, rows: Rows, use: Use) -> Tensor:
-        return self.head(self.hidden(self.sums(rows), self.tensors, use), self.tensors)[..., 1:]
+    def __call__(self, rows: Rows, deciding: bool) -> Tensor:
+        return self.head(self.hidden(rows))[..., 1:]
 
-    def train(self, rows: Rows, loss: Loss, sizes: Tensor) -> None:
+    def train(self, rows: Rows, slope: Slope, sizes: Tensor) -> None:
         self.reserve(rows.shape[1])
         self.features = max(self.features, rows.shape[1])
         first = self.tensors["first"]
         inputs = as_inputs(rows, first, training=True)
         if self.graphs is None:
-            return self._train(inputs, loss, sizes)
-        arguments = [*vars(inputs).values(), *vars(loss).values(), sizes, first.data_ptr()]
-        self.graphs.run(lambda: self._train(inputs, loss, sizes), arguments)
+            return self._train(inputs, slope, sizes)
+        arguments = [*vars(inputs).values(), *vars(slope).values(), sizes, first.data_ptr()]
+        self.graphs.run(lambda: self._train(inputs, slope, sizes), arguments)
 
-    def _train(self, inputs: Inputs, loss: Loss, sizes: Tensor) -> None:
+    def _train(self, inputs: Inputs, slope: Slope, sizes: Tensor) -> None:
         first, squares = self.tensors["first"], self.tensors["first.squares"]
-        weights = {name: self.tensors[name].detach().requires_grad_() for name in self.trained}
-        for size in sizes:
-            sums = inputs.times(first).requires_grad_()
-            outputs = self.head(self.hidden(sums, weights, "learn"), weights)
-            outputs.register_hook(lambda gradient: gradient.hardshrink(NEGLIGIBLE))
-            values, logits = outputs.split_with_sizes([1, outputs.shape[2] - 1], 2)
-            total = loss(logits, values)
-            at_sums, *gradients = torch.autograd.grad(total, [sums, *weights.values()])
-            inputs.descend(first, squares, at_sums, size * GAIN)
-            self.descend(self.trained, gradients, size)
+        for size, first_size in zip(sizes.unbind(), (sizes * GAIN).unbind(), strict=True):
+            sums = inputs.times(first).add_(self.tensors["bias"])
+            at_hidden = self.train_head(sums.relu(), slope, size)
+            # A unit at exactly 0, where all of them start, lets its gradient through.
+            at_sums = torch.ops.aten.threshold_backward.default(at_hidden, sums, -1e-30)
+            inputs.ascend(first, squares, at_sums, first_size)
+            self.ascend("bias", at_sums.sum(1, keepdim=True), size)
+
+    def train_head(self, hidden: Tensor, slope: Slope, size: Tensor) -> Tensor:
+        """Take one step for all above the hidden units, and give the gradient at those."""
+        at_outputs = slope(self.head(hidden)).hardshrink(NEGLIGIBLE)
+        at_hidden = torch.bmm(at_outputs, self.tensors["head"].mT)
+        self.ascend("head", torch.bmm(hidden.mT, at_outputs), size)
+        self.ascend("head_bias", at_outputs.sum(1, keepdim=True), size)
+        return at_hidden
 
     def state(self) -> Tensors:
         learned = {key: self.tensors[key][:, : self.features] for key in ("first", "first.squares")}

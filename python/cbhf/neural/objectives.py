@@ -1,29 +1,33 @@
-"""The mathematics of the policy agents, as pure functions. Each objective is to be raised."""
+"""The mathematics of the policy agents, as pure functions.
 
-import torch
+Each objective depends on the network through ln π(a | x), so its gradient is a multiple of
+∇ ln π(a | x). These functions give that multiple: for batches this small, autograd would take
+longer than all the arithmetic.
+"""
+
 from torch import Tensor
 
 
 def advantage(reward: Tensor, value: Tensor) -> Tensor:
-    """r − V(x). At discount 0 this is also the generalised advantage estimate, whatever its λ."""
-    return reward - value.detach()
+    """r − V(x). At discount 0 this is also the generalised advantage estimate, whatever its λ.
 
-
-def policy_gradient(log_probability: Tensor, advantage: Tensor) -> Tensor:
-    """A · ln π(a | x) (Williams 1992)."""
-    return advantage * log_probability
-
-
-def clipped_surrogate(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """min(ρ A, clip(ρ, 1 − ε, 1 + ε) A), where ρ = π / π_old (Schulman et al. 2017, Eq. 7).
-
-    >>> clipped_surrogate(torch.tensor(1.5).log(), torch.tensor([2.0, -2.0]), clip=0.25)
-    tensor([ 2.5000, -3.0000])
+    It is the multiple for the policy gradient, A · ln π (Williams 1992).
     """
-    ratio = log_ratio.exp()
-    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+    return reward - value
 
 
-def avoidance(log_probability: Tensor) -> Tensor:
-    """ln(1 − π(a | x)), kept finite where the policy is sure of the action."""
-    return (1.0001 - log_probability.exp()).log()
+def clipped(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """For min(ρ A, clip(ρ, 1 − ε, 1 + ε) A), with ρ = π / π_old (Schulman et al. 2017, Eq. 7).
+
+    That equals min(ρ A, A + ε |A|), so the multiple is ρ A until the bound is reached, and then 0.
+
+    >>> clipped(torch.tensor(1.5), torch.tensor([2.0, -2.0]), clip=0.25)
+    tensor([ 0., -3.])
+    """
+    gain = ratio * advantage
+    return gain.masked_fill_(gain > advantage.add(advantage.abs(), alpha=clip), 0)
+
+
+def avoiding(probability: Tensor) -> Tensor:
+    """For ln(1 − π), kept finite where the policy is sure of the action."""
+    return probability / (probability - 1.0001)

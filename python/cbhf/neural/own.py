@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from cbhf.agents.protocol import Rows
 from cbhf.neural.inputs import densified
-from cbhf.neural.network import Loss, Network, Tensors, Use
+from cbhf.neural.network import NEGLIGIBLE, Network, Slope, Tensors
 from cbhf.neural.recipes import PolicyRecipe
-from cbhf.neural.steps import FLOOR, descend
+from cbhf.neural.steps import FLOOR, ascend
 
 
 class Own(Network):
@@ -49,7 +49,7 @@ class Own(Network):
             raise ValueError(f"network: it gives {values.numel()} values for {size} rows")
         return logits[None, :, : self.actions], None if values is None else values.view(1, -1, 1)
 
-    def __call__(self, rows: Rows, use: Use) -> Tensor:
+    def __call__(self, rows: Rows, deciding: bool) -> Tensor:
         with torch.no_grad():
             self.module.eval()
             return self._outputs(rows)[0]
@@ -67,20 +67,23 @@ class Own(Network):
         finally:
             draws.set_state(before)
 
-    def train(self, rows: Rows, loss: Loss, sizes: Tensor) -> None:
+    def train(self, rows: Rows, slope: Slope, sizes: Tensor) -> None:
         # Batch normalisation cannot train on one row.
         self.module.train(rows.shape[0] > 1)
         level = self.tensors["value"].detach().requires_grad_()
         with self._seeded():
             for size in sizes:
                 logits, values = self._outputs(rows)
-                total = loss(logits, level if values is None else values)
-                wanted = [level, *self.weights.values()]
-                at_level, *gradients = torch.autograd.grad(total, wanted, materialize_grads=True)
-                self.descend(["value"], [at_level], size)
+                values = level.expand(1, rows.shape[0], 1) if values is None else values
+                outputs, wanted = torch.cat([values, logits], 2), [level, *self.weights.values()]
+                at_outputs = slope(outputs.detach()).hardshrink(NEGLIGIBLE)
+                at_level, *gradients = torch.autograd.grad(
+                    outputs, wanted, at_outputs, materialize_grads=True
+                )
+                self.ascend("value", at_level, size)
                 for (name, weights), gradient in zip(self.weights.items(), gradients, strict=True):
                     squares = self.tensors[f"squares.{name}"]
-                    descend(weights.detach(), squares, gradient.to_dense(), size.squeeze())
+                    ascend(weights.detach(), squares, gradient.to_dense(), size.squeeze())
 
     def state(self) -> Tensors:
         return self.tensors | {f"module.{k}": t for k, t in self.module.state_dict().items()}

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from cbhf.neural.network import Perceptron, Tensors, Use
+from cbhf.agents.protocol import Rows
+from cbhf.neural.network import Perceptron, Slope, Tensors
 from cbhf.neural.recipes import PPOLSTM
 
 _LSTM = ("lstm_input", "lstm_own", "lstm_bias")
@@ -55,15 +56,23 @@ class Recurrent(Perceptron):
         """Note the memory from which the rounds to come will be replayed."""
         self.tensors["replay_from"].copy_(self.tensors["memory"])
 
-    def hidden(self, sums: Tensor, weights: Tensors, use: Use) -> Tensor:
-        below = super().hidden(sums, weights, use)
-        memory = self.tensors["replay_from" if use == "learn" else "memory"]
-        if use == "look":
-            entry, own, bias = (weights[name] for name in _LSTM)
-            h, c = memory[:, :, None].expand(-1, -1, below.shape[1], -1).unbind(1)
-            outputs, _ = cell(torch.baddbmm(bias, below, entry.mT), h, c, own)
+    def __call__(self, rows: Rows, deciding: bool) -> Tensor:
+        hidden, memory = self.hidden(rows), self.tensors["memory"]
+        if deciding:
+            outputs, after = unroll(hidden, memory, self.tensors)
+            memory.copy_(after)
         else:
-            outputs, after = unroll(below, memory, weights)
-            if use == "decide":
-                memory.copy_(after)
-        return torch.cat([below, outputs], 2)
+            entry, own, bias = (self.tensors[name] for name in _LSTM)
+            h, c = memory[:, :, None].expand(-1, -1, hidden.shape[1], -1).unbind(1)
+            outputs, _ = cell(torch.baddbmm(bias, hidden, entry.mT), h, c, own)
+        return self.head(torch.cat([hidden, outputs], 2))[..., 1:]
+
+    def train_head(self, hidden: Tensor, slope: Slope, size: Tensor) -> Tensor:
+        weights = {name: self.tensors[name].detach().requires_grad_() for name in _LSTM}
+        outputs, _ = unroll(hidden.requires_grad_(), self.tensors["replay_from"], weights)
+        read = torch.cat([hidden, outputs], 2)
+        at_read = super().train_head(read.detach(), slope, size)
+        at_hidden, *gradients = torch.autograd.grad(read, [hidden, *weights.values()], at_read)
+        for name, gradient in zip(_LSTM, gradients, strict=True):
+            self.ascend(name, gradient, size)
+        return at_hidden

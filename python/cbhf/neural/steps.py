@@ -15,7 +15,7 @@ def step_size(rate: float, anneal: float | None, steps: Tensor) -> Tensor:
     return rate * (steps if anneal is None else steps / (1 + steps / anneal)).sqrt()
 
 
-def descend(weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
+def ascend(weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
     """Take one step in place, where `size` broadcasts to the weights."""
     squares.addcmul_(gradient, gradient)
-    weights.addcmul_(gradient, squares.rsqrt().mul_(size), value=-1)
+    weights.addcmul_(gradient, squares.rsqrt().mul_(size))

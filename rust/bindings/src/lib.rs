@@ -18,6 +18,7 @@ mod error;
 
 mod kernels;
 
+mod first_layer;
 mod stack;
 
 mod logs;
@@ -40,6 +41,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<bandit::Bandit>()?;
     module.add_function(wrap_pyfunction!(simulation::simulate, module)?)?;
 
+    module.add_function(wrap_pyfunction!(first_layer::ascend_sparse, module)?)?;
     module.add_function(wrap_pyfunction!(stack::agent_adapter, module)?)?;
     module.add_function(wrap_pyfunction!(stack::simulate_stack, module)?)?;
 

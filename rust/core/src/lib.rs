@@ -3,6 +3,7 @@
 pub mod agents;
 
 pub mod batches;
+pub mod first_layer;
 
 pub mod data;
 
