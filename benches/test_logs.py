@@ -46,7 +46,9 @@ def vw_file(tmp_path_factory):
     @cache
     def write(size):
         words, played, rewards, chances = rounds(size)
-        label = pl.format("{}:{}:{} |", pl.Series(played + 1), pl.Series(-rewards), pl.Series(chances))
+        label = pl.format(
+            "{}:{}:{} |", pl.Series(played + 1), pl.Series(-rewards), pl.Series(chances)
+        )
         lines = pl.select(pl.concat_str(label, *map(pl.Series, words.T), separator=" "))
         lines.write_csv(path := tmp_path_factory.mktemp("logs") / "log.vw", include_header=False)
         return path
@@ -86,7 +88,9 @@ def test_read_vw(race, vw_file, size):
     vowpalwabbit, path = pytest.importorskip("vowpalwabbit"), vw_file(size)
 
     def theirs():
-        vowpalwabbit.Workspace(arg_list=["-d", str(path), "--cb_explore", "100", "--noop", "--quiet"]).finish()
+        vowpalwabbit.Workspace(
+            arg_list=["-d", str(path), "--cb_explore", "100", "--noop", "--quiet"]
+        ).finish()
 
     name = f"read VW text, {size:,} rounds"
     race(name, lambda: read(path), theirs, work=size, peer_name="VW --noop", repeats=2)

@@ -26,7 +26,9 @@ def test_the_other_open_bandit_log_agrees_with_what_uniform_really_earned(shared
 @pytest.fixture
 def log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = [f"case {n} word{n % 2},{'ab'[n // 2 % 2]},{int(n % 4 in (0, 3))},0.5" for n in range(400)]
+    rows = [
+        f"case {n} word{n % 2},{'ab'[n // 2 % 2]},{int(n % 4 in (0, 3))},0.5" for n in range(400)
+    ]
     (tmp_path / "log.csv").write_text("\n".join(["text,action,reward,probability", *rows]))
     cbhf.Bandit(["a", "b"]).fit_log(cbhf.logs.read("log.csv")[:200]).save("router.cbhf")
     return "log.csv"

@@ -22,7 +22,9 @@ def guesses(data, right, seed):
     """A policy that plays a row's first label in a share `right` of rows, and else at random."""
     random, width = np.random.default_rng(seed), len(data.actions)
     first = data.labels.argmax(axis=1)
-    played = np.where(random.random(len(data)) < right, first, random.integers(width, size=len(data)))
+    played = np.where(
+        random.random(len(data)) < right, first, random.integers(width, size=len(data))
+    )
     return np.eye(width)[played]
 
 

@@ -86,9 +86,7 @@ def verdict_of(whole: Estimator, support: Support) -> Verdict:
     return Verdict(**found, bounds=bounds, **facts)
 
 
-def _checked(
-    whole: Estimator, support: Support, notes: list[str]
-) -> Estimator:
+def _checked(whole: Estimator, support: Support, notes: list[str]) -> Estimator:
     """Weights average 1 if the probabilities are right and every action had a chance."""
     sample = whole.sample
     own = sample.take(~support.expert)

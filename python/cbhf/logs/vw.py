@@ -44,7 +44,9 @@ class Named(Logged):
     def raw(self) -> list[dict[str, Any]]:
         columns, numbers = self.rows.indices.tolist(), self.rows.data.tolist()
         keys = [self.keys[column] for column in columns]
-        cells = [self.texts[column] or number for column, number in zip(columns, numbers, strict=True)]
+        cells = [
+            self.texts[column] or number for column, number in zip(columns, numbers, strict=True)
+        ]
         spans = pairwise(self.rows.indptr.tolist())
         return [dict(zip(keys[start:end], cells[start:end], strict=True)) for start, end in spans]
 
@@ -52,7 +54,9 @@ class Named(Logged):
         return self.rows
 
     def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
-        parts = (replace(self, rows=self.rows[at : at + _PIECE]) for at in range(0, len(self), _PIECE))
+        parts = (
+            replace(self, rows=self.rows[at : at + _PIECE]) for at in range(0, len(self), _PIECE)
+        )
         return sparse.vstack([encoder.encode(part.raw()) for part in parts], format="csr")
 
 
@@ -111,7 +115,9 @@ def _contexts(rounds: dict[str, Any]) -> tuple[Logged, str]:
     if numbered:
         columns = np.array(list(map(int, names)), np.int32)[columns]
     width = max(map(int, names)) + 1 if numbered else len(names)
-    rows = sparse.csr_array((rounds["values"], columns, rounds["starts"].astype(np.int32)), (size, width))
+    rows = sparse.csr_array(
+        (rounds["values"], columns, rounds["starts"].astype(np.int32)), (size, width)
+    )
     rows.sum_duplicates()
     rows = as_csr(rows, "the log's features")
     if numbered:
