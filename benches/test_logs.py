@@ -4,13 +4,12 @@ import subprocess
 import sys
 from functools import cache
 
+import cbhf
 import numpy as np
 import polars as pl
 import pytest
-from scipy import sparse
-
-import cbhf
 from cbhf.logs import Log, evaluate, read
+from scipy import sparse
 
 ACTIONS, WORDS, PER_ROW, EXPLORE = 100, 2000, 10, 0.3
 SIZES = [10_000, 1_000_000]
@@ -19,7 +18,7 @@ PEER_ROUNDS = 20_000
 
 @cache
 def rounds(size, seed=0):
-    """Ten words a context, of which the first settles the right action. The logger half knows it."""
+    """Ten words a context, and the first settles the right action. The logger may know it."""
     random = np.random.default_rng(seed)
     stride = WORDS // PER_ROW
     words = random.integers(stride, size=(size, PER_ROW)) + np.arange(PER_ROW) * stride

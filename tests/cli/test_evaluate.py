@@ -1,8 +1,7 @@
 import json
 
-import pytest
-
 import cbhf
+import pytest
 from cbhf.cli import main
 
 COLUMNS = ["--action", "item_id", "--reward", "click", "--probability", "propensity_score"]

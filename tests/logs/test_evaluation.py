@@ -3,14 +3,13 @@
 import json
 import tracemalloc
 
+import cbhf
 import numpy as np
 import pytest
-from logs.worlds import ACTIONS, exploring, guesses, labelled, logged, verdict
-from scipy import stats
-
-import cbhf
 from cbhf.logs import Log, evaluate
 from cbhf.logs.intervals import limit
+from logs.worlds import ACTIONS, exploring, guesses, labelled, logged, verdict
+from scipy import stats
 
 FOUR = Log(None, ["a", "b", "a", "b"], [1, 0, 0.5, 1], [0.5, 0.25, 0.8, 0.4])
 
@@ -180,3 +179,9 @@ def test_memory_does_not_grow_as_rounds_times_actions():
 def test_bad_arguments_are_named(policy, options, message):
     with pytest.raises((ValueError, TypeError, FileNotFoundError), match=message):
         evaluate(FOUR, policy, **options)
+
+
+def test_a_log_beyond_the_limit_is_refused_at_once():
+    rounds = np.arange(150_000)
+    with pytest.raises(ValueError, match="150,000 rounds of 150,000 actions; the limit"):
+        evaluate(Log(None, rounds, rounds, np.ones(len(rounds))), "uniform")

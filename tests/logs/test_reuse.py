@@ -1,11 +1,10 @@
 """A policy that has learned from the log that judges it."""
 
+import cbhf
 import numpy as np
 import pytest
-from logs.worlds import ACTIONS, exploring, guesses, labelled, logged, verdict
-
-import cbhf
 from cbhf.logs import Log, read
+from logs.worlds import ACTIONS, exploring, guesses, labelled, logged, verdict
 
 DATA = labelled()
 LOGGER = exploring(guesses(DATA, 0.3, seed=0), 0.3)

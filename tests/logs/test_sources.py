@@ -3,13 +3,12 @@
 import gzip
 import json
 
+import cbhf
 import numpy as np
 import polars as pl
 import pytest
-from logs.worlds import labelled, verdict
-
-import cbhf
 from cbhf.logs import Log, read
+from logs.worlds import labelled, verdict
 
 CSV = "text,action,reward,probability\nlost card,cards,1,0.5\nbad bill,billing,,0.25\nhm,cards,0,\n"
 
@@ -82,7 +81,7 @@ def test_a_bad_option_is_named(file, options, message):
 
 
 def test_a_missing_column_says_how_to_name_it(file):
-    with pytest.raises(ValueError, match='no column "probability". Name it with --probability'):
+    with pytest.raises(ValueError, match=r'no column "probability"\. Name it with --probability'):
         read(file("action,reward,p\na,1,0.5\n"))
 
 
@@ -102,6 +101,7 @@ def test_contexts_may_be_nested_json_or_chosen(file):
     assert nested.contexts.raw().to_dicts() == [line["context"]]
     quoted = read([line | {"context": json.dumps(line["context"])}])
     assert quoted.contexts.raw() == [line["context"]]
+    assert read([line]).contexts.raw() == [line["context"]]
     assert read([line], context="id").contexts.raw().columns == ["id"]
 
 

@@ -1,8 +1,11 @@
 """Over many seeds, the estimates and bounds against the truth."""
 
+import cbhf
 import numpy as np
 import polars as pl
 import pytest
+from cbhf.agents import Softmax
+from cbhf.logs import Log, evaluate
 from logs.worlds import (
     ACTIONS,
     drawn,
@@ -14,10 +17,6 @@ from logs.worlds import (
     logged,
     verdict,
 )
-
-import cbhf
-from cbhf.agents import Softmax
-from cbhf.logs import Log, evaluate
 
 DATA = labelled()
 GOOD, POOR = guesses(DATA, 0.7, seed=1), guesses(DATA, 0.3, seed=2)

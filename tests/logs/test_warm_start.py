@@ -1,12 +1,12 @@
+import cbhf
 import numpy as np
 import polars as pl
 import pytest
-from logs.worlds import ACTIONS, earned, exploring, guesses, labelled, logged
-
-import cbhf
 from cbhf.agents import AGENTS
+from cbhf.contexts import Contexts
 from cbhf.logs import Log
 from cbhf.logs.warm_start import assess
+from logs.worlds import ACTIONS, earned, exploring, guesses, labelled, logged
 
 DATA = labelled()
 LOGGER = exploring(guesses(DATA, 0.3, seed=0), 0.3)
@@ -80,3 +80,13 @@ def test_a_rare_action_that_pays_more_beats_the_loggers_favourite(agent, actions
     contexts = random.normal(size=(30_000, 3))
     bandit = cbhf.Bandit(actions, agent).fit_log(Log(contexts, played, rewards, logger[played]))
     assert np.mean(np.array(bandit.assess(contexts[:500]).best) == 1) > 0.5
+
+
+@pytest.mark.parametrize("encoder", [None, Contexts()])
+def test_what_a_bandit_has_learned_from_plain_text_outlasts_a_table(encoder):
+    texts = ["my card is lost", "this bill is wrong"] * 20
+    data = cbhf.Dataset(texts, ["cards", "billing"] * 20, encoder=encoder)
+    bandit = cbhf.Bandit(["cards", "billing"]).fit(data)
+    rows = [{"body": text, "action": "cards", "reward": 1, "prob": 0.5} for text in texts[:4:2]]
+    bandit.fit_log([*rows, {"body": "a bill", "action": "cards", "reward": 0, "prob": 0.5}])
+    assert [bandit.best(text) for text in texts[:2]] == ["cards", "billing"]

@@ -1,8 +1,7 @@
 """Logs made from labelled data, where what any policy earns is known."""
 
-import numpy as np
-
 import cbhf
+import numpy as np
 from cbhf.logs import Log
 from cbhf.logs.contexts import Features
 

@@ -26,7 +26,7 @@ def declared(actions: int | Iterable[Name], argument: str = "actions") -> list[N
         return list(range(count(argument, actions, 1, MAX_ACTIONS)))
     if isinstance(actions, str | bytes) or not isinstance(actions, Iterable):
         raise TypeError(f"{argument} must be a list of names or a count, not {actions!r}")
-    names = [int(name) if isinstance(name, Integral) else str(name) for name in actions]
+    names: list[Name] = [int(name) if isinstance(name, Integral) else str(name) for name in actions]
     if len(set(names)) < len(names):
         raise ValueError(f"{argument}: holds a name twice")
     return names

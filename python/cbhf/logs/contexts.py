@@ -1,6 +1,7 @@
 """A log's contexts, kept as they were logged, so that each policy can encode them its own way."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -45,7 +46,7 @@ class Logged:
                 f"the log has no contexts, but the bandit takes {encoder.core.expects}. "
                 "For a simulation's trace, pass its data too"
             )
-        return sparse.csr_array((len(self), 1), dtype=np.float32)
+        return as_csr(sparse.csr_array((len(self), 1)), "contexts")
 
     def features(self) -> Csr:
         """For the reward model."""
@@ -144,6 +145,9 @@ class Columns(Logged):
         wanted = core.missing({})
         used = [name for name in frame.columns if len(core.missing({name: 0})) < len(wanted)]
         lacking = core.missing(dict.fromkeys(used, 0))
+        if len(wanted) == 1 and not used and frame.dtypes == [pl.String]:
+            with suppress(TypeError):  # Raised unless the bandit's one column is text too.
+                return plain(frame.to_series()).encode(encoder, notes)
         if wanted and not used:
             have = some(frame.columns)
             raise ValueError(f"the bandit takes {core.expects}, but the log's columns are {have}")

@@ -20,6 +20,9 @@ from cbhf.logs.verdict import verdict_of
 
 Range = tuple[float, float]
 
+MAX_CELLS = 20_000_000_000
+"""Each action is scored in each round, so time grows as their product."""
+
 _TRAINED = "This policy has learned from rounds of this log, so it would look better than it is."
 _REMEDY = "Judge it on later rounds (--skip), or pass --in-sample to see the figures anyway."
 
@@ -55,6 +58,9 @@ def evaluate(
     tail = (1 - number("confidence", confidence, 0.5, 0.999999)) / 2
     count("seed", seed, 0, 2**64 - 1)
     given, log = named(policies), read(log, **reading)
+    if len(log) * len(log.actions) > MAX_CELLS:
+        size = f"{len(log):,} rounds of {len(log.actions):,} actions"
+        raise ValueError(f"the log has {size}; the limit on their product is {MAX_CELLS:,}")
     least, most = span = _range(log, reward_range)
     ready = {name: policy_for(policy, log, greedy) for name, policy in given.items()}
     judged = {name: one for name, one in ready.items() if in_sample or not one.trained_on_log}
@@ -117,13 +123,13 @@ def _notes(log: Log, support: Support, span: Range, is_range_seen: bool) -> Iter
         yield "No round has a policy's probability, so there are bounds and no estimates."
     elif support.expert.any():
         yield (
-            f"An expert had a say in {support.expert.mean():.1%} of the rounds, and such rounds are "
-            "not typical. The estimates are for the others; the bounds are for all."
+            f"An expert had a say in {support.expert.mean():.1%} of the rounds, and such rounds "
+            "are not typical. The estimates are for the others; the bounds are for all."
         )
         if (support.expert & ~log.asked).any():
             yield (
                 "Rounds without a probability are taken to be picked by their context. If they "
-                "were picked for the action drawn, mark all rounds that were looked at with --asked."
+                "were picked for the action drawn, mark all that were looked at with --asked."
             )
     if (missing := np.isnan(log.rewards)).any():
         yield (

@@ -12,7 +12,7 @@ def limit(terms: Terms, extreme: float, side: int, tail: float) -> float:
 
     It is that quantile of a mean with Dirichlet(1, …, 1) weights, over the terms and one more: the
     most `extreme` that a term could be on this side. Matched in three moments by a gamma law, it is
-    close to Clopper and Pearson's limit for 0s and 1s, and to the normal limit for many light terms.
+    close to Clopper and Pearson's limit for 0s and 1s, and to the normal one for many light terms.
 
     >>> round(limit(np.zeros(1000), 1, side=1, tail=0.025), 4)
     0.0037

@@ -25,7 +25,7 @@ class Log:
         contexts: A matrix, a frame, a sequence of texts, dicts or vectors, or None.
         played: The actions, by name or as places in `actions`.
         rewards: None or NaN where the reward never came.
-        probabilities: The logging policy's, of the action played; None or NaN where an expert chose.
+        probabilities: The logging policy's, of the action played; None where an expert chose.
         actions: All that the logging policy chose among, or their count. By default, those played.
         floor: The least probability that any allowed action had: one number, or one a round.
         asked: The rounds in which an expert was asked.
@@ -34,9 +34,9 @@ class Log:
 
     `played` is kept as places in `actions`. `log[100:]` and `log[mask]` are logs of some rounds.
 
-    >>> log = Log(["card lost", "wrong bill"], ["cards", "cards"], [1, 0], [0.9, 0.1])
+    >>> log = Log(["card lost", "wrong bill"], ["cards", "billing"], [1, 0], [0.9, 0.1])
     >>> log, log.actions
-    (<Log: 2 rounds, 1 actions>, ['cards'])
+    (<Log: 2 rounds, 2 actions>, ['billing', 'cards'])
     """
 
     numbered_from: int | None = None
@@ -118,6 +118,13 @@ class Log:
         part.contexts, part.place = self.contexts.take(rounds), lambda at: place(int(rounds[at]))
         return part
 
+    def number_actions(self, names: Sequence[Name], first: int) -> None:
+        """Gives `names` to actions that the source knew by their place, counting from `first`."""
+        if list(names) == list(range(len(names))):
+            self.numbered_from = first
+        else:
+            self.actions = list(names)
+
     def places_in(self, actions: Sequence[Name], whose: str) -> NDArray[np.intp]:
         """Where each of the log's actions stands among other `actions`; −1 for one that they lack.
 
@@ -136,7 +143,8 @@ class Log:
         lacking = (found < 0) & (places(self.actions, self.retired) < 0)
         if (strays := lacking[self.played]).any():
             at = int(strays.argmax())
-            raise unknown(self.place(at), self.actions[self.played[at]], actions, whose)
+            error = unknown(self.place(at), self.actions[self.played[at]], actions, whose)
+            raise ValueError(f"{error}. If it was dropped on purpose, name it in --retired")
         return found
 
 

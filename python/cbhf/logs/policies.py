@@ -95,8 +95,8 @@ def _checked(answer: Any, log: Log, rounds: Rounds) -> Chances:
     shape = len(rounds), len(log.actions)
     if np.shape(answer) not in (shape, shape[:1]):
         raise ValueError(
-            f"a policy gave the shape {np.shape(answer)} for {shape[0]:,} rounds; expected an action "
-            f"for each, or a probability for each of the log's {shape[1]:,} actions"
+            f"a policy gave the shape {np.shape(answer)} for {shape[0]:,} rounds; expected an "
+            f"action for each, or a probability for each of the log's {shape[1]:,} actions"
         )
 
     def place(at: int) -> str:

@@ -20,7 +20,7 @@ _STAKES = np.array([0.01, 0.1, 0.5, 0.9])[:, None]
 
 
 def has_learned_from(bandit: Bandit, log: Log, rows: Csr, columns: NDArray[np.intp]) -> bool:
-    """`rows` are the log's contexts as the bandit encodes them, and `columns` its actions' places."""
+    """`rows` and `columns` are the log's contexts and actions as the bandit knows them."""
     if not (sample := bandit._core.seen()):
         return False
     places, keys, actions, chances = zip(*sample, strict=True)
@@ -32,8 +32,11 @@ def has_learned_from(bandit: Bandit, log: Log, rows: Csr, columns: NDArray[np.in
     probabilities = np.nan_to_num(log.probabilities, nan=1.0)
 
     def same(rounds: NDArray[np.intp], which: int | NDArray[np.bool]) -> NDArray[np.bool]:
-        alike = np.isclose(probabilities[rounds], chance[which], rtol=0.01, atol=1e-4)
-        return alike & (ours[rounds] == key[which]) & (played[rounds] == action[which])
+        alike: NDArray[np.bool] = np.isclose(
+            probabilities[rounds], chance[which], rtol=0.01, atol=1e-4
+        )
+        alike &= (ours[rounds] == key[which]) & (played[rounds] == action[which])
+        return alike
 
     # The log itself, or its beginning. Learning from a log numbers only the rounds with a reward.
     for order in (np.arange(len(log)), np.flatnonzero(~np.isnan(log.rewards))):
@@ -45,7 +48,7 @@ def has_learned_from(bandit: Bandit, log: Log, rows: Csr, columns: NDArray[np.in
     # Any part of it, in any order. A context that comes m times has m chances to match.
     shared = np.flatnonzero(np.isin(ours, key))
     shared = shared[np.argsort(ours[shared])]
-    starts, ends = (np.searchsorted(ours[shared], key, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    starts, ends = (np.searchsorted(ours[shared], key, side) for side in ("left", "right"))
     distinct = np.unique(key + action.astype(np.uint64), return_index=True)[1]
     met = distinct[ends[distinct] > starts[distinct]]
     found = np.array([same(shared[starts[at] : ends[at]], at).any() for at in met], bool)

@@ -51,8 +51,8 @@ def predictions(
     rewards = np.nan_to_num((log.rewards - span[0]) / (span[1] - span[0])).astype(np.float32)
     usable = usable & ~np.isnan(log.rewards)
     # Rare actions count for more, or the model would know only what the logging policy favours.
-    weights = np.nan_to_num(log.probabilities, nan=1.0) ** -0.5
-    weights = np.minimum(weights / np.quantile(weights, 0.25), MAX_WEIGHT).astype(np.float32)
+    rarity = np.nan_to_num(log.probabilities, nan=1.0) ** -0.5
+    weights = np.minimum(rarity / np.quantile(rarity, 0.25), MAX_WEIGHT).astype(np.float32)
     shuffled, matrix = _shuffled(len(log), seed), lend(rows)
 
     def fitted(taught: NDArray[np.bool]) -> _core.RewardModel:
@@ -78,7 +78,7 @@ def _shuffled(size: int, seed: int) -> Rounds:
     """In a long log, neighbours stay together in short runs, which memory serves much faster."""
     run = min(max(size // 20_000, 1), 32)
     starts = np.random.default_rng(seed).permutation(np.arange(0, size, run))
-    rounds = (starts[:, None] + np.arange(run)).ravel()
+    rounds: Rounds = (starts[:, None] + np.arange(run)).ravel()
     return rounds[rounds < size]
 
 

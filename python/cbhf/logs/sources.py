@@ -1,7 +1,7 @@
 """Any source of logged rounds as a `Log`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cbhf.data.dataset import Dataset
@@ -9,6 +9,7 @@ from cbhf.data.source import Source, source_of
 from cbhf.data.tables import Table, open_table
 from cbhf.data.tables.table import Names
 from cbhf.decision import Name
+from cbhf.logs.contexts import Values
 from cbhf.logs.log import Log
 from cbhf.logs.table import USUAL, Layout, log_of
 from cbhf.logs.vw import is_vw, read_vw
@@ -85,9 +86,20 @@ def read(
         elif is_vw(source):
             no_columns("Vowpal Wabbit's text", ("floor", isinstance(floor, str)))
             return read_vw(source, **facts)
+    contexts = None
+    if isinstance(source, list | tuple) and not context and _has_own_contexts(source):
+        contexts = Values([one["context"] for one in source], choices.get("embed", False))
+        source = [{**one, "context": True} for one in source]
     expected = [named[role] or usual[0] for role, usual in USUAL.items()]
     table = open_table(source, expected=expected, sheet=sheet, encoding=encoding)
-    return log_of(table, Layout(**columns, **facts, choices=choices))
+    return log_of(table, Layout(**columns, **facts, choices=choices), contexts)
+
+
+def _has_own_contexts(rounds: Any) -> bool:
+    """Whether each round holds its context as the object that was decided on. Text may be JSON."""
+    if not all(isinstance(one, Mapping) and one.get("context") is not None for one in rounds):
+        return False
+    return not all(isinstance(one["context"], str) for one in rounds)
 
 
 def _of_tuples(rounds: Any, facts: dict[str, Any]) -> Log:

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from cbhf.bandit import MAX_ACTIONS
 from cbhf.data.dataset import Dataset
 from cbhf.data.tables import Table, find_column
 from cbhf.data.tables.table import Names, bare, find_columns
 from cbhf.data.wording import counted, quoted, some
 from cbhf.decision import Name
 from cbhf.logs import cells
+from cbhf.logs.actions import declared
 from cbhf.logs.contexts import Columns, Features, Logged, Values, only, plain
 from cbhf.logs.log import Log
 
@@ -45,48 +47,39 @@ class Layout:
     choices: dict[str, Any] = field(default_factory=dict)
 
 
-def log_of(table: Table, layout: Layout) -> Log:
+def log_of(table: Table, layout: Layout, contexts: Logged | None = None) -> Log:
+    """`contexts` stand in for any in the table."""
     if not table.frame.height:
         raise ValueError(f"{table.name}: has no rounds")
     columns = set(table.frame.columns)
-    is_trace = columns >= _TRACE
-    if layout.data is not None and not is_trace:
+    if columns >= _TRACE:
+        return _of_trace(table, layout)
+    if layout.data is not None:
         raise ValueError(f"data: applies to a simulation's trace, and {table.name} is none")
     if columns >= _STORE and layout.action is None:
         table = _of_store(table)
     reader = _Reader(table, layout)
-    played = table.frame[reader.needed("action")]
-    fields = reader.fields()
-    if is_trace:
-        played = pl.Series(_places(table, "action", None))
-        fields["actions"] = layout.actions or (
-            layout.data.actions if layout.data else int(played.to_numpy().max()) + 1
-        )
-        names, fields["actions"] = fields["actions"], _count(fields["actions"])
-    contexts = _of_trace(table, layout.data) if is_trace else reader.contexts()
-    log = Log(contexts, played, **fields, place=table.place, notes=reader.notes)
-    if is_trace and isinstance(names, int):
-        log.numbered_from = 0
-    elif is_trace:
-        log.actions = list(names)
+    played, fields = table.frame[reader.needed("action")], reader.fields()
+    return Log(contexts or reader.contexts(), played, **fields)
+
+
+def _of_trace(table: Table, layout: Layout) -> Log:
+    """A trace holds places in its data set, for rows and for actions."""
+    data, played = layout.data, _places(table, "action", MAX_ACTIONS)
+    names = data.actions if data and layout.actions is None else layout.actions
+    names = declared(int(played.max()) + 1 if names is None else names)
+    fields = _Reader(table, replace(layout, actions=len(names))).fields()
+    rows = data and Features(data.features[_places(table, "row", len(data))], data.encoder)
+    log = Log(rows, played, **fields)
+    log.number_actions(names, first=0)
     return log
 
 
-def _count(actions: Any) -> int:
-    return actions if isinstance(actions, int) else len(actions)
-
-
-def _places(table: Table, name: str, limit: int | None) -> NDArray[np.int64]:
+def _places(table: Table, name: str, limit: int) -> NDArray[np.int64]:
     values = cells.numbers(table, name, ".")
-    if (odd := ~((values >= 0) & (values < (limit or 2**32)) & (values % 1 == 0))).any():
+    if (odd := ~((values >= 0) & (values < limit) & (values % 1 == 0))).any():
         raise table.refusal(name, int(odd.argmax()), ", which is no place in the data")
     return values.astype(np.int64)
-
-
-def _of_trace(table: Table, data: Dataset | None) -> Logged:
-    if data is None:
-        return Logged(table.frame.height)
-    return Features(data.features[_places(table, "row", len(data))], data.encoder)
 
 
 def _of_store(table: Table) -> Table:
@@ -99,7 +92,7 @@ def _of_store(table: Table) -> Table:
     if table.separator:  # The export's guard against formulas.
         names = [name.str.replace(r"^'(\s*[=+\-@])", "$1") for name in names]
     own, played = names
-    by_expert = pl.Series(cells.flags(frame["by_expert"]) == 1)
+    by_expert = pl.Series(np.array(cells.flags(frame["by_expert"]), np.float64) == 1)
     overruled = (own != played) & ~by_expert
     frame = frame.with_columns(
         action=played.zip_with(by_expert, own),
@@ -117,7 +110,6 @@ class _Reader:
 
     def __init__(self, table: Table, layout: Layout) -> None:
         self.table, self.layout = table, layout
-        self.notes = [f"{note[0].upper()}{note[1:]}." for note in table.notes]
         self.roles: dict[str, str] = {}
         self.ignored = find_columns(table.frame, layout.ignore, "ignore")
 
@@ -172,6 +164,8 @@ class _Reader:
             "allowed": self.optional("allowed", lambda name: cells.lists(table, name), "lists"),
             "actions": layout.actions,
             "retired": layout.retired,
+            "place": table.place,
+            "notes": [f"{note[0].upper()}{note[1:]}." for note in table.notes],
         }
 
     def optional(self, role: str, parse: Any, wanted: str) -> Any:

@@ -61,7 +61,7 @@ def verdict_of(whole: Estimator, support: Support) -> Verdict:
     if sample.missing.all():
         return Verdict(bounds=bounds, **facts)
 
-    found = {"ips": estimator.estimate(Baseline(0.0, 0.0), guess)}
+    found: dict[str, Any] = {"ips": estimator.estimate(Baseline(0.0, 0.0), guess)}
     if sample.weighted_mean is not None:
         found["snips"] = estimator.estimate(sample.constant(guess), guess)
     if has_model:

@@ -75,8 +75,8 @@ def read_vw(source: Source, actions: Any = None, **options: Any) -> Log:
         raise ValueError(f"{source}: no line starts with action:cost:probability")
     owners, listed = rounds["allowed"]
     highest = int(max(played.max(), listed.max(initial=0)))
-    names = None if actions is None else declared(actions)
-    numbers = [str(number) for number in range(1, (len(names) if names else highest) + 1)]
+    names = declared(highest if actions is None else actions)
+    numbers = [str(number) for number in range(1, len(names) + 1)]
     allowed = None
     if len(listed):
         ends, flat = np.searchsorted(owners, np.arange(len(lines) + 1)).tolist(), listed.tolist()
@@ -95,10 +95,7 @@ def read_vw(source: Source, actions: Any = None, **options: Any) -> Log:
         notes=notes + [f"Left out {counted(skipped, 'line')} with no label."] * bool(skipped),
         **options,
     )
-    if names and not isinstance(actions, int):
-        log.actions = names
-    else:
-        log.numbered_from = 1
+    log.number_actions(names, first=1)
     return log
 
 

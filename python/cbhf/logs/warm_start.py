@@ -9,7 +9,7 @@ from cbhf.bandit import Bandit
 from cbhf.contexts import Contexts
 from cbhf.data.matrix import lend
 from cbhf.decision import Assessment, Name
-from cbhf.logs.contexts import Csr, Logged
+from cbhf.logs.contexts import Columns, Csr, Logged
 from cbhf.logs.sources import read
 
 _PROBES = 64
@@ -33,7 +33,7 @@ def lessons(bandit: Bandit, source: Any, **options: Any) -> Lessons:
     if not len(rounds):
         raise ValueError("the log has no round with a reward")
     encoder = bandit.contexts
-    if _takes_anything(encoder) and not (bandit.stats()["decisions"] or bandit._core.seen()):
+    if _is_fresh(bandit, log.contexts):
         own = log.contexts.encoder()
         encoder = Contexts(encoder.model or own.model or False, core=own.core)
         rows = log.contexts.encode(encoder, [])
@@ -49,22 +49,30 @@ def _takes_anything(encoder: Contexts) -> bool:
     return not encoder.core.has_columns and encoder.core.width is None
 
 
+def _is_fresh(bandit: Bandit, contexts: Logged) -> bool:
+    """Whether another encoder would cost the bandit nothing that it has learned."""
+    if not _takes_anything(bandit.contexts) or bandit.stats()["decisions"] or bandit._core.seen():
+        return False
+    forms = contexts.spellings() if isinstance(contexts, Columns) else ()
+    return not any(_spread(bandit, form) for form in forms)
+
+
+def _spread(bandit: Bandit, contexts: Logged) -> float:
+    """How much the bandit's scores vary over these contexts."""
+    probes = contexts.take(np.arange(0, len(contexts), max(len(contexts) // _PROBES, 1)))
+    scores = assess(bandit, probes.encode(bandit.contexts, []), None).scores
+    return float(np.ptp(scores, axis=0).sum())
+
+
 def features(bandit: Bandit, contexts: Logged, notes: list[str]) -> Csr:
     """The contexts as `bandit` encodes them.
 
     One that takes any context learned a table's rows as dicts, as vectors or as plain text, and
     knows the features of that form alone. So it gets the form that moves its scores most.
     """
-    encoder = bandit.contexts
-    if _takes_anything(encoder) and len(forms := list(contexts.spellings())) > 1:
-        probes = np.arange(0, len(contexts), max(len(contexts) // _PROBES, 1))
-
-        def spread(form: Logged) -> float:
-            scores = assess(bandit, form.take(probes).encode(encoder, []), None).scores
-            return float(scores.var(axis=0, dtype=np.float64).sum())
-
-        contexts = max(forms, key=spread)
-    return contexts.encode(encoder, notes)
+    if _takes_anything(bandit.contexts) and len(forms := list(contexts.spellings())) > 1:
+        contexts = max(forms, key=lambda form: _spread(bandit, form))
+    return contexts.encode(bandit.contexts, notes)
 
 
 def assess(bandit: Bandit, rows: Csr, allowed: list[Any] | None) -> Assessment:
