@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::logistic::{Logistic, success};
 use super::temperature::{Temperature, believe};
-use super::{Assessment, Query, RowAgent, examples};
+use super::{Assessment, Query, RowAgent, advice};
 use crate::Result;
 use crate::data::Row;
 use crate::lesson::Lesson;
@@ -117,7 +117,7 @@ impl RowAgent for BootstrapTs {
                 .learn_action(lesson.row, outcome.action, examples);
             self.evidence[outcome.action as usize] += 1.0;
         }
-        if let Some(advice) = examples::advice(lesson).filter(examples::excludes) {
+        if let Some(advice) = advice::of(lesson).filter(advice::excludes) {
             let share = advice.weight * LEFT_OUT;
             self.evidence
                 .iter_mut()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::examples;
+use super::advice;
 use crate::Result;
 use crate::data::Row;
 use crate::lesson::Lesson;
@@ -115,10 +115,10 @@ impl Logistic {
     /// Teaches that the advised actions earn `right` and the others nothing, with a weight for
     /// each model.
     pub fn learn_advice(&mut self, lesson: &Lesson, right: f32, weights: &[f32]) {
-        let Some(advice) = examples::advice(lesson) else {
+        let Some(advice) = advice::of(lesson) else {
             return;
         };
-        if !examples::excludes(&advice) {
+        if !advice::excludes(&advice) {
             for &action in advice.rejected {
                 let examples = weights.iter().map(|weight| (0.0, weight * advice.weight));
                 self.learn_action(lesson.row, action, examples);

@@ -1,7 +1,7 @@
 //! Agents score actions for a context and learn from lessons. They know no gate and no expert.
 
+mod advice;
 mod bootstrap;
-mod examples;
 mod linucb;
 mod logistic;
 mod tamer;

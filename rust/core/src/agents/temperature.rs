@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::examples;
+use super::advice;
 use crate::lesson::Lesson;
 use crate::math;
 use crate::policy::Allowed;
@@ -57,7 +57,7 @@ impl Temperature {
             return;
         }
         let sharpness = self.ln_sharpness.exp() / unit;
-        let advised = examples::advice(lesson).filter(|advice| !advice.actions.is_empty());
+        let advised = advice::of(lesson).filter(|advice| !advice.actions.is_empty());
         let (actions, truth, weight) = match (advised, &lesson.outcome) {
             (Some(advice), _) => (advice.actions, 1.0, f64::from(advice.weight)),
             (None, Some(outcome)) => {

@@ -11,7 +11,7 @@ use super::arm::{Arm, Work};
 use super::context::Context;
 use super::dense::Dense;
 use crate::Result;
-use crate::agents::examples;
+use crate::agents::advice;
 use crate::lesson::Lesson;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ impl Answered {
     }
 
     fn weight(&self, lesson: &Lesson, z: &Context) -> Option<f64> {
-        let advice = examples::advice(lesson).filter(examples::excludes)?;
+        let advice = advice::of(lesson).filter(advice::excludes)?;
         let affordable = self.observations < Self::OBSERVATIONS || self.arm.stays_narrow(z);
         affordable.then_some(f64::from(advice.weight))
     }

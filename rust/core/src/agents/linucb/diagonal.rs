@@ -1,21 +1,20 @@
-//! Ridge regressions that keep only the diagonal of each A.
+//! Only the diagonal of each A.
 //!
 //! Solving with that diagonal would count the reward once for each feature. So the coefficients
 //! take the recursive least-squares step, with the diagonal in the place of A.
 
 use serde::{Deserialize, Serialize};
 
+use super::Inverses;
 use super::context::Context;
-use super::{Regressions, Settings};
+use super::examples::Example;
 use crate::Result;
-use crate::agents::examples::Example;
 use crate::data::Row;
 use crate::lesson::{Advice, Lesson};
-use crate::math::{Table, Weights};
+use crate::math::Weights;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Diagonal {
-    coefficients: Table<f64>,
     /// ridge / Aᵢᵢ, which falls from 1.
     shares: Weights,
     #[serde(skip)]
@@ -36,35 +35,19 @@ impl Diagonal {
     }
 }
 
-impl Regressions for Diagonal {
-    fn features(&self) -> usize {
-        self.shares.features()
-    }
-
-    fn grow(&mut self, features: usize, actions: usize, settings: &Settings) -> Result<()> {
-        settings.check_memory(features, actions, 0.0)?;
+impl Inverses for Diagonal {
+    fn grow(&mut self, features: usize, actions: usize) -> Result<()> {
         let (old_features, old_actions) = (self.shares.features(), self.shares.actions());
-        self.coefficients.grow(features, actions)?;
         self.shares.grow(features, actions)?;
-        let first = if actions > old_actions {
-            0
-        } else {
-            old_features
-        };
-        for feature in first..features {
-            let from = if feature < old_features {
-                old_actions
-            } else {
-                0
-            };
-            self.shares.row_mut(feature)[from..].fill(1.0);
+        if actions > old_actions {
+            (0..old_features).for_each(|old| self.shares.row_mut(old)[old_actions..].fill(1.0));
         }
+        (old_features..features).for_each(|new| self.shares.row_mut(new).fill(1.0));
         Ok(())
     }
 
-    fn means(&mut self, z: &Context, out: &mut [f64]) {
-        out.fill(0.0);
-        self.coefficients.accumulate_exactly(z.known.row(), out);
+    fn bytes(&self, _: &Context, _: f64, _: &[Example]) -> f64 {
+        0.0
     }
 
     fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>) {
@@ -97,23 +80,18 @@ impl Regressions for Diagonal {
         &mut self,
         _: &Lesson,
         z: &Context,
+        ridge: f64,
         examples: &[Example],
-        means: &[f64],
-        settings: &Settings,
+        mut step: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
-        for example in examples {
-            let (action, ridge) = (example.action as usize, settings.ridge);
-            let variance = example.weight.recip() + self.exact_variance(action, z, ridge);
-            let step = (example.target - means[action]) / (variance * ridge);
+        for (place, &Example { action, weight, .. }) in examples.iter().enumerate() {
+            let pace = (ridge * (weight.recip() + self.exact_variance(action, z, ridge))).recip();
             for (index, value) in z.known.row().iter() {
-                let (value, stored) = (
-                    f64::from(value),
-                    &mut self.shares.row_mut(index as usize)[action],
-                );
-                let share = f64::from(*stored);
-                let fallen = share / (1.0 + share * example.weight * value * value / ridge);
+                let stored = &mut self.shares.row_mut(index as usize)[action];
+                let (value, share) = (f64::from(value), f64::from(*stored));
+                let fallen = share / (1.0 + share * weight * value * value / ridge);
                 *stored = fallen.max(Self::LEAST) as f32;
-                self.coefficients.row_mut(index as usize)[action] += step * share * value;
+                step(place, index as usize, pace * share * value);
             }
         }
         Ok(())

@@ -1,24 +1,22 @@
-//! Every action's ridge regression, solved exactly after each observation.
+//! Every action's A⁻¹, exactly.
 
 use serde::{Deserialize, Serialize};
 
+use super::Inverses;
 use super::answered::Answered;
 use super::arm::{Arm, Work};
 use super::bound::Bound;
 use super::context::Context;
+use super::examples::Example;
 use super::triangle::Triangle;
-use super::{Regressions, Settings};
 use crate::Result;
-use crate::agents::examples::Example;
 use crate::error::reserve;
 use crate::lesson::{Advice, Lesson};
-use crate::math::Table;
 use crate::math::blocks::BLOCK;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Exact {
-    /// A⁻¹b, a column for each action.
-    coefficients: Table<f64>,
+    features: usize,
     arms: Vec<Arm>,
     /// What the arms weigh together.
     bytes: f64,
@@ -35,25 +33,20 @@ impl Exact {
     const SMALL: f64 = 8e6;
 }
 
-impl Regressions for Exact {
-    fn features(&self) -> usize {
-        self.coefficients.features()
-    }
-
-    fn grow(&mut self, features: usize, actions: usize, settings: &Settings) -> Result<()> {
-        settings.check_memory(features, actions, self.bytes)?;
+impl Inverses for Exact {
+    fn grow(&mut self, features: usize, actions: usize) -> Result<()> {
         let more = actions.saturating_sub(self.arms.len());
         reserve(&mut self.arms, more, "LinUCB's actions")?;
-        self.coefficients.grow(features, actions)?;
         self.bound.grow(features, actions)?;
-        self.arms.resize_with(actions, Arm::default);
-        self.answered.set_actions(actions);
+        self.features = features;
+        self.arms.resize_with(self.arms.len() + more, Arm::default);
+        self.answered.set_actions(self.arms.len());
         Ok(())
     }
 
-    fn means(&mut self, z: &Context, out: &mut [f64]) {
-        out.fill(0.0);
-        self.coefficients.accumulate_exactly(z.known.row(), out);
+    fn bytes(&self, z: &Context, ridge: f64, examples: &[Example]) -> f64 {
+        let growth = |example: &Example| self.arms[example.action].growth(z, ridge);
+        self.bytes + examples.iter().map(growth).sum::<f64>()
     }
 
     fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>) {
@@ -67,7 +60,7 @@ impl Regressions for Exact {
     }
 
     fn rivals(&self, advice: &Advice) -> usize {
-        let all_dense = self.arms.len() as f64 * Triangle::bytes(self.features());
+        let all_dense = self.arms.len() as f64 * Triangle::bytes(self.features);
         if advice.complete && all_dense <= Self::SMALL {
             return usize::MAX;
         }
@@ -78,40 +71,29 @@ impl Regressions for Exact {
         &mut self,
         lesson: &Lesson,
         z: &Context,
+        ridge: f64,
         examples: &[Example],
-        means: &[f64],
-        settings: &Settings,
+        mut step: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
-        let ridge = settings.ridge;
-        let actions = || examples.iter().map(|example| example.action as usize);
-        let growth: f64 = actions()
-            .map(|action| self.arms[action].growth(z, ridge))
-            .sum();
-        settings.check_memory(self.features(), self.arms.len(), self.bytes + growth)?;
-        let rooms = actions().map(|action| self.arms[action].reserve(z, ridge));
+        let rooms = examples
+            .iter()
+            .map(|example| self.arms[example.action].reserve(z, ridge));
         let rooms = rooms.collect::<Result<Vec<_>>>()?;
         let room = self.answered.reserve(lesson, z, ridge)?;
 
-        self.work
-            .gain
-            .resize(self.features().next_multiple_of(BLOCK), 0.0);
-        self.answered
-            .observe(lesson, z, ridge, room, &mut self.work);
-        for (example, room) in examples.iter().zip(rooms) {
-            let action = example.action as usize;
-            let (arm, error) = (&mut self.arms[action], example.target - means[action]);
+        let work = &mut self.work;
+        work.gain.resize(self.features.next_multiple_of(BLOCK), 0.0);
+        self.answered.observe(lesson, z, ridge, room, work);
+        for (place, (&Example { action, weight, .. }, room)) in
+            examples.iter().zip(rooms).enumerate()
+        {
+            let (arm, step) = (&mut self.arms[action], |feature, gain| {
+                step(place, feature, gain)
+            });
             self.bytes -= arm.bytes();
-            arm.update(
-                z,
-                (example.weight, ridge),
-                room,
-                &mut self.work,
-                |feature, gain| {
-                    self.coefficients.row_mut(feature)[action] += gain * error;
-                },
-            );
+            arm.update(z, (weight, ridge), room, work, step);
             self.bytes += arm.bytes();
-            self.bound.observe(action, z, example.weight, ridge);
+            self.bound.observe(action, z, weight, ridge);
         }
         Ok(())
     }

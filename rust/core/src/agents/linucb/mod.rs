@@ -6,10 +6,12 @@
 mod answered;
 mod arm;
 mod bound;
+mod coefficients;
 mod context;
 mod dense;
 mod diagonal;
 mod exact;
+mod examples;
 mod low_rank;
 mod triangle;
 
@@ -18,15 +20,16 @@ mod tests;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::examples::{self, Example, Targets};
 use super::temperature::{Temperature, believe};
-use super::{Assessment, Query, RowAgent};
+use super::{Assessment, Query, RowAgent, advice};
 use crate::data::Row;
 use crate::lesson::{Advice, Lesson};
 use crate::policy::{Allowed, Policy};
 use crate::scaling::Scaling;
 use crate::{Error, Result};
+use coefficients::Coefficients;
 use context::Context;
+use examples::Example;
 
 pub type LinUcb = Ucb<exact::Exact>;
 pub type DiagonalLinUcb = Ucb<diagonal::Diagonal>;
@@ -48,10 +51,8 @@ impl Settings {
         }
     }
 
-    /// Refuses a model whose tables, and `matrices` bytes beside them, would pass the cap.
-    fn check_memory(&self, features: usize, actions: usize, matrices: f64) -> Result<()> {
-        let tables =
-            features as f64 * actions as f64 * (size_of::<f64>() + size_of::<f32>()) as f64;
+    /// Refuses a model whose `tables` and `matrices`, in bytes, would pass the cap.
+    fn check_memory(&self, tables: f64, matrices: f64) -> Result<()> {
         let (needed, cap) = ((tables + matrices) / 1e6, self.memory_mb);
         if needed <= cap {
             return Ok(());
@@ -61,23 +62,19 @@ impl Settings {
         } else {
             ""
         };
+        let needed = needed.ceil();
         Err(Error::Memory(format!(
-            "LinUCB would need {} MB for {} features and {actions} actions, above memory_mb={cap}. \
-             Raise that{other}",
-            needed.ceil(),
-            features - 1,
+            "LinUCB would need {needed} MB, above memory_mb={cap}. Raise that{other}"
         )))
     }
 }
 
-/// A ridge regression for each action.
-pub trait Regressions: Default + Serialize + DeserializeOwned + Send + Sync {
-    fn features(&self) -> usize;
+/// Every action's A⁻¹. It has one f32 for each feature and action, and perhaps matrices beside them.
+pub trait Inverses: Default + Serialize + DeserializeOwned + Send + Sync {
+    fn grow(&mut self, features: usize, actions: usize) -> Result<()>;
 
-    fn grow(&mut self, features: usize, actions: usize, settings: &Settings) -> Result<()>;
-
-    /// Every action's zᵀA⁻¹b.
-    fn means(&mut self, z: &Context, out: &mut [f64]);
+    /// The size of the matrices, at most, once these examples are learned.
+    fn bytes(&self, z: &Context, ridge: f64, examples: &[Example]) -> f64;
 
     /// An upper bound on every action's zᵀA⁻¹z.
     fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>);
@@ -88,14 +85,15 @@ pub trait Regressions: Default + Serialize + DeserializeOwned + Send + Sync {
     /// How many of the actions that this advice leaves out can be taught so.
     fn rivals(&self, advice: &Advice) -> usize;
 
-    /// Learns all of the examples, at most one for each action, or on failure none.
+    /// Learns all of the examples, or on failure none. `step` gets the entries of each one's new
+    /// weight · A⁻¹z, as (the example's place, feature, value).
     fn learn(
         &mut self,
         lesson: &Lesson,
         z: &Context,
+        ridge: f64,
         examples: &[Example],
-        means: &[f64],
-        settings: &Settings,
+        step: impl FnMut(usize, usize, f64),
     ) -> Result<()>;
 }
 
@@ -107,14 +105,16 @@ struct Scratch {
     bounds: Vec<f64>,
     candidates: Vec<u32>,
     examples: Vec<Example>,
+    errors: Vec<coefficients::Errors>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
-pub struct Ucb<R: Regressions> {
+pub struct Ucb<R: Inverses> {
     settings: Settings,
     actions: usize,
-    regressions: R,
+    coefficients: Coefficients,
+    inverses: R,
     temperature: Temperature,
     /// The gap between a failure's reward and a success's, as of the last lesson.
     unit: f64,
@@ -130,16 +130,35 @@ const FIRST_SHARPNESS: f64 = 8.0;
 /// here that noise equals the standard error of a mean of rewards that deviate by a half.
 const SHARPNESS_BY_WIDTH: f64 = 2.5;
 
-impl<R: Regressions> Ucb<R> {
+fn held(reward: f64) -> f64 {
+    reward.clamp(-LARGEST, LARGEST)
+}
+
+impl<R: Inverses> Ucb<R> {
     pub fn new(settings: Settings) -> Self {
         Self {
             settings,
             actions: 0,
-            regressions: R::default(),
+            coefficients: Coefficients::default(),
+            inverses: R::default(),
             temperature: Temperature::new(FIRST_SHARPNESS),
             unit: 1.0,
             scratch: Scratch::default(),
         }
+    }
+
+    /// The bytes of all that has a value for each feature and action.
+    fn tables(&self, features: usize, actions: usize, advised: bool) -> f64 {
+        let beside = features as f64 * actions as f64 * size_of::<f32>() as f64;
+        self.coefficients.bytes(features, actions, advised) + beside
+    }
+
+    fn grow(&mut self, features: usize, actions: usize, advised: bool) -> Result<()> {
+        let features = features.max(self.coefficients.features());
+        self.settings
+            .check_memory(self.tables(features, actions, advised), 0.0)?;
+        self.inverses.grow(features, actions)?;
+        self.coefficients.grow(features, actions, advised)
     }
 
     /// Fills the scratch space's z, means and scores.
@@ -147,15 +166,11 @@ impl<R: Regressions> Ucb<R> {
         let Scratch {
             z, means, scores, ..
         } = &mut self.scratch;
-        z.set(row, self.regressions.features());
+        z.set(row, self.coefficients.features());
         means.resize(self.actions, 0.0);
-        self.regressions.means(z, means);
+        self.coefficients.means(z, means);
         scores.clear();
-        scores.extend(
-            means
-                .iter()
-                .map(|mean| mean.clamp(-LARGEST, LARGEST) as f32),
-        );
+        scores.extend(means.iter().map(|&mean| held(mean) as f32));
     }
 
     /// Gives the policy the actions with the highest upper bound, and returns their width.
@@ -170,7 +185,7 @@ impl<R: Regressions> Ucb<R> {
             ..
         } = &mut self.scratch;
         let Settings { alpha, ridge, .. } = self.settings;
-        self.regressions.bounds(z, ridge, bounds);
+        self.inverses.bounds(z, ridge, bounds);
         for (bound, mean) in bounds.iter_mut().zip(&*means) {
             *bound = mean + alpha * bound.sqrt();
         }
@@ -184,8 +199,7 @@ impl<R: Regressions> Ucb<R> {
             } else {
                 f64::NEG_INFINITY
             };
-            let Some(variance) = self.regressions.variance(action as usize, z, ridge, needed)
-            else {
+            let Some(variance) = self.inverses.variance(action as usize, z, ridge, needed) else {
                 return;
             };
             let upper = mean + alpha * variance.sqrt();
@@ -214,10 +228,9 @@ impl<R: Regressions> Ucb<R> {
     }
 }
 
-impl<R: Regressions> RowAgent for Ucb<R> {
+impl<R: Inverses> RowAgent for Ucb<R> {
     fn set_actions(&mut self, count: usize) -> Result<()> {
-        let features = self.regressions.features().max(1);
-        self.regressions.grow(features, count, &self.settings)?;
+        self.grow(1, count, false)?;
         self.actions = count;
         Ok(())
     }
@@ -237,37 +250,37 @@ impl<R: Regressions> RowAgent for Ucb<R> {
     }
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()> {
-        let features = context::extent(lesson.row).max(self.regressions.features());
-        self.regressions
-            .grow(features, self.actions, &self.settings)?;
+        let (advice, ridge) = (advice::of(lesson), self.settings.ridge);
+        self.grow(context::extent(lesson.row), self.actions, advice.is_some())?;
         self.estimate(lesson.row);
+        let tables = self.tables(self.coefficients.features(), self.actions, false);
         let Scratch {
             z,
             means,
             scores,
             examples,
+            errors,
             ..
         } = &mut self.scratch;
-        let held = |reward: f64| reward.clamp(-LARGEST, LARGEST);
-        let targets = Targets {
-            right: held(lesson.scale.right()),
-            wrong: held(lesson.scale.low),
+        let rivals = advice.map_or(0, |advice| self.inverses.rivals(&advice));
+        examples::gather(lesson, rivals, means, examples);
+        self.settings
+            .check_memory(tables, self.inverses.bytes(z, ridge, examples))?;
+
+        let error = |example: &Example| {
+            self.coefficients
+                .errors(lesson, z, example, means[example.action])
         };
-        examples.clear();
-        examples.extend(lesson.outcome.map(|outcome| Example {
-            action: outcome.action,
-            target: held(outcome.reward),
-            weight: 1.0,
-        }));
-        let rivals = lesson
-            .advice
-            .map_or(0, |advice| self.regressions.rivals(&advice));
-        examples::from_advice(lesson, targets, rivals, means, examples);
-        examples::merge(examples);
-        self.regressions
-            .learn(lesson, z, examples, means, &self.settings)?;
-        self.unit = (held(lesson.scale.high) - targets.wrong).max(LARGEST.recip());
+        errors.clear();
+        errors.extend(examples.iter().map(error));
+        let step = |place: usize, feature, gain| {
+            self.coefficients
+                .step(feature, examples[place].action, gain, errors[place]);
+        };
+        self.inverses.learn(lesson, z, ridge, examples, step)?;
+        self.coefficients.revalue(lesson);
         self.temperature.learn(scores, self.unit, lesson);
+        self.unit = (held(lesson.scale.high) - held(lesson.scale.low)).max(LARGEST.recip());
         Ok(())
     }
 }

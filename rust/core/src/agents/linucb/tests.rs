@@ -11,7 +11,7 @@ use crate::state::{from_bytes, to_bytes};
 
 const ACTIONS: usize = 4;
 
-fn fresh<R: Regressions>(alpha: f64, ridge: f64, memory_mb: f64) -> Ucb<R> {
+fn fresh<R: Inverses>(alpha: f64, ridge: f64, memory_mb: f64) -> Ucb<R> {
     let mut agent = Ucb::new(Settings {
         alpha,
         ridge,
@@ -122,7 +122,7 @@ impl Twin {
 }
 
 /// Each action's mean, variance, and the bound on that variance.
-fn estimates<R: Regressions>(agent: &mut Ucb<R>, row: &RowBuf) -> Vec<[f64; 3]> {
+fn estimates<R: Inverses>(agent: &mut Ucb<R>, row: &RowBuf) -> Vec<[f64; 3]> {
     agent.estimate(row.row());
     let (
         Scratch {
@@ -130,14 +130,14 @@ fn estimates<R: Regressions>(agent: &mut Ucb<R>, row: &RowBuf) -> Vec<[f64; 3]> 
         },
         ridge,
     ) = (&mut agent.scratch, agent.settings.ridge);
-    agent.regressions.bounds(z, ridge, bounds);
-    let mut variance = |action| agent.regressions.variance(action, z, ridge, 0.0).unwrap();
+    agent.inverses.bounds(z, ridge, bounds);
+    let mut variance = |action| agent.inverses.variance(action, z, ridge, 0.0).unwrap();
     (0..ACTIONS)
         .map(|a| [means[a], variance(a), bounds[a]])
         .collect()
 }
 
-fn assert_nothing_that_wins_is_skipped<R: Regressions>(agent: &mut Ucb<R>, row: &RowBuf) -> u32 {
+fn assert_nothing_that_wins_is_skipped<R: Inverses>(agent: &mut Ucb<R>, row: &RowBuf) -> u32 {
     let (alpha, estimates) = (agent.settings.alpha, estimates(agent, row));
     assert!(
         estimates

@@ -1,0 +1,209 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+from worlds import clusters, dataset, play
+
+import cbhf
+from cbhf.agents.linear import BootstrapTS, DiagonalLinUCB, LinUCB, Tamer
+from cbhf.logs import Log
+
+every_agent = pytest.mark.parametrize(
+    "agent", ["linucb", "diagonal-linucb", "bootstrap-ts", "tamer"]
+)
+
+
+def with_constant(contexts, scale=False):
+    contexts = np.float32(contexts).astype(float)
+    if scale:
+        contexts /= np.maximum(np.linalg.norm(contexts, axis=1, keepdims=True), 1e-300)
+    return np.column_stack([contexts, np.ones(len(contexts))])
+
+
+def solved(seen, rewards, queries, ridge):
+    """Ridge regression's means and widths, by QR, which squares no condition number."""
+    q, r = np.linalg.qr(np.vstack([seen, np.sqrt(ridge) * np.eye(seen.shape[1])]))
+    whitened = np.linalg.solve(r.T, queries.T)
+    return whitened.T @ q[: len(seen)].T @ rewards, np.linalg.norm(whitened, axis=0)
+
+
+def mean_of(key, data, seeds=3, **settings):
+    return np.mean([cbhf.simulate(data, seed=s, **settings).summary[key] for s in range(seeds)])
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize(("features", "density"), [(5, 1), (60, 1), (80, 0.1)])
+def test_linucb_scores_and_plays_as_numpy_does_in_every_round(features, density, scale):
+    draws = np.random.default_rng(0)
+    contexts = draws.normal(size=(300, features)) * (draws.random((300, features)) < density)
+    rewards = contexts @ draws.normal(size=(features, 3)) / 3 + draws.normal(size=(300, 3))
+    bandit = cbhf.Bandit(3, LinUCB(alpha=1.5, ridge=0.5, scale=scale), gate="never")
+    a, b = np.tile(0.5 * np.eye(features + 1), (3, 1, 1)), np.zeros((3, features + 1))
+    for context, z, paid in zip(contexts, with_constant(contexts, scale), rewards, strict=True):
+        solution = np.linalg.solve(a, z)
+        means = (solution * b).sum(axis=1)
+        upper = means + 1.5 * np.sqrt(solution @ z)
+        np.testing.assert_allclose(bandit.scores(context), means, rtol=1e-5, atol=1e-5)
+        decision = bandit.decide(context)
+        assert upper[decision.action] > upper.max() - 1e-5
+        bandit.reward(decision, paid[decision.action])
+        a[decision.action] += np.outer(z, z)
+        b[decision.action] += paid[decision.action] * z
+
+
+@pytest.mark.parametrize("rounds", [8, 100_000])
+def test_linucb_stays_exact_on_badly_scaled_and_collinear_features(rounds):
+    draws = np.random.default_rng(1)
+    plain = draws.normal(size=(rounds + 200, 10))
+    contexts = plain * 10.0 ** np.arange(-4, 6)
+    contexts = np.column_stack([contexts, contexts[:, -1], 1.7e9 + 1e6 * plain[:, 0]])
+    played = draws.integers(2, size=rounds)
+    rewards = plain[:rounds].sum(axis=1) / 3 + draws.normal(size=rounds)
+    log = Log(contexts[:rounds], played, rewards, np.full(rounds, 0.5), actions=2)
+    bandit = cbhf.Bandit(2, LinUCB(alpha=30, scale=False)).fit_log(log)
+
+    seen, queries = np.split(with_constant(contexts), [rounds])
+    means, widths = np.transpose(
+        [solved(seen[played == k], rewards[played == k], queries, 1) for k in (0, 1)], (1, 2, 0)
+    )
+    found = bandit.assess(contexts[rounds:])
+    np.testing.assert_allclose(found.scores, means, rtol=1e-4, atol=1e-4)
+    assert (found.probabilities.argmax(axis=1) == (means + 30 * widths).argmax(axis=1)).all()
+
+
+def test_fitting_a_small_problem_gives_linucb_the_full_ridge_solution():
+    contexts, right = clusters(300, actions=12, features=20)
+    labels, rows = np.eye(12)[right], with_constant(contexts, scale=True)
+    bandit = cbhf.Bandit(12, "linucb").fit(cbhf.Dataset(contexts, labels))
+    expected, _ = solved(rows, labels, rows, 1)
+    np.testing.assert_allclose(bandit.assess(contexts).scores, expected, atol=1e-5)
+
+
+def test_past_its_memory_cap_linucb_names_the_size_and_the_diagonal_variant_serves():
+    data = dataset(1500, actions=3, features=400)
+    with pytest.raises(MemoryError, match=r"need 2 MB, above memory_mb=1\b.* diagonal-linucb"):
+        cbhf.simulate(data, LinUCB(memory_mb=1))
+    assert cbhf.simulate(data, DiagonalLinUCB(memory_mb=1)).summary["held_out"] > 0.95
+
+
+@pytest.mark.parametrize("agent", ["linucb", "bootstrap-ts"])
+def test_the_belief_sharpens_with_evidence_though_rewards_stay_noisy(agent):
+    draws, bandit = np.random.default_rng(0), cbhf.Bandit(3, agent, gate="never")
+    entropies = []
+    for _ in range(6000):
+        decision = bandit.decide([1.0])
+        entropies.append(decision.entropy)
+        bandit.reward(decision, float(draws.random() < [0.3, 0.6, 0.3][decision.action]))
+    assert entropies[0] == pytest.approx(np.log(3))
+    assert np.mean(entropies[-500:]) < min(0.5, np.mean(entropies[:200]))
+
+
+def test_on_bibtex_linucb_asks_on_some_rounds_and_ever_more_rarely(shared):
+    run = cbhf.simulate(cbhf.read(shared("bibtex")), "linucb", "entropy:2.5", "ar")
+    first, second, third = (part.mean() for part in np.array_split(run.columns["asked"], 3))
+    assert 0.9 > first > second > third > 0.05
+
+
+@pytest.mark.parametrize("agent", ["linucb", "bootstrap-ts"])
+def test_teach_beats_ar_at_equal_questions(agent, shared):
+    settings = {"data": cbhf.read(shared("bibtex")), "agent": agent, "gate": "periodic:10"}
+    teach, ar = (mean_of("reward", seeds=1, feedback=f, **settings) for f in ("teach", "ar"))
+    assert teach > ar + 0.02
+
+
+def test_thompson_sampling_tries_every_action_though_the_first_always_pays():
+    bandit, played = cbhf.Bandit(30, "bootstrap-ts", gate="never"), set()
+    for _ in range(1000):
+        decision = bandit.decide([1.0])
+        played.add(decision.action)
+        bandit.reward(decision, 1.0)
+    assert len(played) == 30
+
+
+def test_thompson_samplings_probabilities_are_votes_and_its_belief_is_wider():
+    contexts, right = clusters(400, actions=40, noise=3)
+    bandit = cbhf.Bandit(40, BootstrapTS(replicates=4), gate="always")
+    play(bandit, contexts, right)
+    found = bandit.assess(contexts)
+    np.testing.assert_allclose(found.probabilities * 4, np.round(found.probabilities * 4))
+    assert found.probabilities.max(axis=1).min() < 1
+    assert found.entropy.max() > np.log(4)
+
+
+def test_tamer_learns_from_approval_where_the_reward_says_nothing():
+    contexts, right = clusters(500, actions=3)
+    bandit = cbhf.Bandit(3, "tamer", gate="always", feedback="rm:penalty=0")
+    for context, label in zip(contexts, right, strict=True):
+        bandit.reward(bandit.advise(bandit.decide(context), [int(label)]), 0.0)
+    assert np.mean(bandit.assess(contexts).best == right) > 0.95
+
+
+@every_agent
+@pytest.mark.parametrize(("actions", "features"), [(2, 5), (20, 768)])
+def test_fit_and_play_both_learn_dense_data(agent, actions, features):
+    data = dataset(500, actions, features=features, noise=0.2)
+    assert mean_of("held_out", data, seeds=1, agent=agent, gate="budget:0.3") > 0.9
+    bandit = cbhf.Bandit(actions, agent).fit(data)
+    assert data.labels[np.arange(500), bandit.assess(data.features).best].mean() > 0.95
+
+
+@every_agent
+@pytest.mark.parametrize(("actions", "used"), [(2, 2), (10_000, 8)])
+def test_a_million_sparse_features_cost_only_those_that_are_seen(agent, actions, used):
+    draws = np.random.default_rng(0)
+    right, words = draws.integers(used, size=200), draws.choice(10**6, 50, replace=False)
+    columns = np.column_stack([words[right], words[draws.integers(used, 50, size=200)]])
+    starts = np.arange(201)
+    features = sparse.csr_array((np.ones(400), columns.ravel(), 2 * starts), shape=(200, 10**6))
+    labels = sparse.csr_array((np.ones(200), right, starts), shape=(200, actions))
+    run = cbhf.simulate(cbhf.Dataset(features, labels), agent, "always", expert=1.0)
+    assert run.summary["held_out"] > 0.9
+
+
+@every_agent
+@pytest.mark.parametrize(("low", "high"), [(-1, 0), (0, 100), (0, 1e-6), (-1e9, 1e9)])
+def test_rewards_of_any_scale_are_learned(agent, low, high):
+    run = cbhf.simulate(dataset(1500), agent, rewards=cbhf.Rewards(low=low, high=high))
+    assert run.summary["held_out"] > 0.9
+
+
+@every_agent
+@pytest.mark.parametrize(("low", "high"), [(-1, 0), (0, 100), (0, 0.01)])
+def test_what_fit_taught_outlasts_the_first_rewards_whatever_their_scale(agent, low, high):
+    contexts, right = clusters(600)
+    bandit = cbhf.Bandit(5, agent, gate="never").fit(cbhf.Dataset(contexts, np.eye(5)[right]))
+    for context, label, played in zip(contexts, right, np.arange(40) % 5, strict=False):
+        bandit.reward(bandit.decide(context), high if played == label else low, played=int(played))
+    assert np.mean(bandit.assess(contexts).best == right) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("recipe", "name", "value"),
+    [
+        (LinUCB, "alpha", -1),
+        (LinUCB, "ridge", 0),
+        (LinUCB, "scale", "no"),
+        (DiagonalLinUCB, "memory_mb", 0),
+        (BootstrapTS, "replicates", 0),
+        (Tamer, "rate", np.nan),
+    ],
+)
+def test_a_bad_setting_is_named(recipe, name, value):
+    with pytest.raises((ValueError, TypeError), match=name):
+        recipe(**{name: value})
+
+
+def test_the_environment_lowers_the_simd_level_and_the_agents_still_learn():
+    code = """
+import cbhf
+print(cbhf._core.simd_level(), cbhf.simulate(cbhf.load("demo"), "linucb", rounds=800).summary["held_out"])
+"""
+    environment = {**os.environ, "CBHF_SIMD": "plain"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    level, held_out = printed.split()
+    expected = cbhf.simulate(cbhf.load("demo"), "linucb", rounds=800).summary["held_out"]
+    assert level == "plain"
+    assert float(held_out) == pytest.approx(expected, abs=0.08)
