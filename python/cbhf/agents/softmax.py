@@ -17,7 +17,7 @@ class Softmax(AgentRecipe):
 
     name = "softmax"
     rate: float = 1.0
-    optimism: float = 2.5
+    optimism: float = 2.8
     explore: float = 0.01
     memory: int = 1024
 

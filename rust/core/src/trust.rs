@@ -17,8 +17,10 @@ const OWN_WINDOW: f64 = 150.0;
 /// The reliability of experts of whom nothing is known, and how many checks that is worth.
 const PRIOR: f64 = 0.9;
 const PRIOR_CHECKS: f64 = 4.0;
-/// Below this reliability, advice counts as guessing.
-const USELESS: f64 = 0.06;
+/// Below this reliability, advice may be guessing.
+const USELESS: f64 = 0.15;
+/// Checks after which such advice is given up without proof that the agent does better.
+const PATIENCE: f64 = 100.0;
 
 /// One answer, and the reward that followed it.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +44,8 @@ struct Standing {
     earns: Mean,
     own: Mean,
     breadth: Mean,
+    /// How often the advice held the agent's own choice.
+    agreement: Mean,
 }
 
 impl Standing {
@@ -60,6 +64,8 @@ impl Standing {
             }
         }
         self.breadth.add(check.breadth, 1.0, EARNS_WINDOW);
+        self.agreement
+            .add(f64::from(check.agreed), 1.0, EARNS_WINDOW);
         self.checked += u64::from(check.played || paid > 0.0);
     }
 
@@ -91,8 +97,6 @@ pub struct Trust {
     pool: Standing,
     /// The success of actions on which agent and expert agreed.
     agreed: Mean,
-    /// How often they agree.
-    agreement: Mean,
     /// The success of all the agent's own plays, asked or not.
     own: Mean,
 }
@@ -111,32 +115,51 @@ impl Trust {
 
     /// Records the outcome of an answer; `followed` says that the action was drawn from it.
     pub fn check(&mut self, expert: &str, check: &Check, followed: bool) {
-        self.agreement
-            .add(f64::from(check.agreed), 1.0, EARNS_WINDOW);
         if check.agreed && check.own {
             self.agreed.add(check.success, 1.0, EARNS_WINDOW);
         }
-        let payoff = self.payoff();
+        let payoff = self.payoffs().1;
         self.pool.check(check, followed, payoff);
         if let Some(standing) = self.experts.get_mut(expert) {
             standing.check(check, followed, payoff);
         }
     }
 
-    /// The mean success of a right action. Nobody earns more than that.
-    pub fn payoff(&self) -> f64 {
+    /// The success of agreed actions; and the same without the agreements that were only two wrong
+    /// guesses meeting by chance. Nobody earns more than a right action does.
+    fn payoffs(&self) -> (f64, f64) {
         let Standing {
             earns,
             own,
             breadth,
+            agreement,
             ..
         } = &self.pool;
         let least = self.own.value.max(earns.value).max(1e-4);
-        let agreed = self.agreed.with_prior(1.0, 0.5).max(least);
-        // Some agreements are two wrong guesses that met by chance.
-        let both_wrong = (1.0 - earns.value / agreed) * (1.0 - own.value).max(0.0);
-        let chance = breadth.value * both_wrong / self.agreement.with_prior(1.0, 1.0);
-        (agreed / (1.0 - chance.min(0.8))).min(1.0)
+        let agreed = self.agreed.with_prior(1.0, 0.5).max(least).min(1.0);
+        let both_wrong = (1.0 - earns.value / agreed).max(0.0) * (1.0 - own.value).max(0.0);
+        let chance = breadth.value * both_wrong / agreement.with_prior(1.0, 1.0);
+        (agreed, (agreed / (1.0 - chance.min(0.8))).min(1.0))
+    }
+
+    /// The mean success of a right action.
+    ///
+    /// Too high a figure would discredit a good expert, from whom the agent would then never learn
+    /// enough to show the error. So the higher one holds only once the agent outdoes the experts.
+    pub fn payoff(&self) -> f64 {
+        let (cautious, corrected) = self.payoffs();
+        if self.lead(&self.pool) > 2.0 {
+            corrected
+        } else {
+            cautious
+        }
+    }
+
+    /// By how many standard errors the agent's plays, asked or not, have outdone this advice.
+    fn lead(&self, Standing { earns, .. }: &Standing) -> f64 {
+        let variance = self.own.value.max(earns.value).max(1e-4);
+        (self.own.value - earns.value)
+            / (variance / self.own.weight + variance / earns.weight).sqrt()
     }
 
     /// The probability that this expert's next answer is right.
@@ -169,16 +192,33 @@ impl Trust {
     /// Whether the advice has earned less than the agent's own choice, by two standard errors,
     /// or no more than guessing would.
     pub fn proved_worse(&self, expert: &str) -> bool {
-        let Some(Standing { earns, own, .. }) = self.experts.get(expert) else {
+        let Some(standing) = self.experts.get(expert) else {
             return false;
         };
+        let Standing {
+            earns,
+            own,
+            breadth,
+            agreement,
+            ..
+        } = standing;
+        // Poor earnings may only mean a poor payoff. But an agent comes to agree with an expert who
+        // knows something, whatever the rewards, and with one who guesses it never does.
+        let by_chance = breadth.value + 2.0 * (breadth.value / agreement.weight).sqrt();
+        let needed = if earns.weight > PATIENCE { -1.0 } else { 2.0 };
+        if self.reliability(expert) < USELESS
+            && agreement.value < by_chance
+            && self.lead(standing) > needed
+        {
+            return true;
+        }
         // Advice that never pays says nothing of the agent, so start from its other rounds.
         // The gate picks the hard ones; hence the half.
         let own_weight = own.weight + PRIOR_CHECKS;
         let own = own.with_prior(self.own.value / 2.0, PRIOR_CHECKS);
         let variance = |rate: f64| rate.clamp(0.0, 1.0) * (1.0 - rate.clamp(0.0, 0.9));
         let error = (variance(own) / earns.weight + variance(earns.value) / own_weight).sqrt();
-        earns.value + 2.0 * error < own || self.reliability(expert) < USELESS
+        earns.value + 2.0 * error < own
     }
 
     pub fn report(&self, scale: Scale) -> BTreeMap<&str, Report> {
