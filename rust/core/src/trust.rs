@@ -17,10 +17,9 @@ const OWN_WINDOW: f64 = 150.0;
 /// The reliability of experts of whom nothing is known, and how many checks that is worth.
 const PRIOR: f64 = 0.9;
 const PRIOR_CHECKS: f64 = 4.0;
-/// Below this reliability, advice may be guessing.
-const USELESS: f64 = 0.15;
-/// Checks after which such advice is given up without proof that the agent does better.
-const PATIENCE: f64 = 100.0;
+/// Checks before an expert can be taken for guessing, and before that is the likelier cause.
+const HEARING: f64 = 30.0;
+const PATIENCE: f64 = 150.0;
 
 /// One answer, and the reward that followed it.
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +94,8 @@ pub struct Trust {
     experts: BTreeMap<String, Standing>,
     /// All experts as one: where a newcomer starts.
     pool: Standing,
+    /// The pool has been taken for guessing at some time.
+    exposed: bool,
     /// The success of actions on which agent and expert agreed.
     agreed: Mean,
     /// The success of all the agent's own plays, asked or not.
@@ -162,12 +163,48 @@ impl Trust {
             / (variance / self.own.weight + variance / earns.weight).sqrt()
     }
 
+    /// Whether nothing sets this advice apart from guessing.
+    ///
+    /// Poor earnings alone may only mean a poor payoff. But an agent comes to agree with an expert
+    /// who knows something, whatever the rewards, and with one who guesses it never does.
+    fn guesses(&self, standing: &Standing) -> bool {
+        let Mean {
+            value: breadth,
+            weight: checks,
+        } = standing.breadth;
+        let by_chance = |errors: f64| breadth + errors * (breadth / checks).sqrt();
+        let (agreement, lead) = if checks > PATIENCE {
+            (2.5, -2.0)
+        } else {
+            (1.0, 0.5)
+        };
+        checks > HEARING
+            && standing.earns.value < by_chance(2.5)
+            && standing.agreement.value < by_chance(agreement)
+            && self.lead(standing) > lead
+    }
+
+    /// The first time that all the advice so far looks like guessing, how many answers that is.
+    pub fn expose(&mut self) -> Option<f64> {
+        let now = !self.exposed && self.guesses(&self.pool);
+        self.exposed |= now;
+        now.then_some(self.pool.breadth.weight)
+    }
+
     /// The probability that this expert's next answer is right.
     pub fn reliability(&self, expert: &str) -> f64 {
-        let payoff = self.payoff();
-        let pooled = self.pool.reliability(payoff, PRIOR);
-        let standing = self.experts.get(expert);
-        standing.map_or(pooled, |standing| standing.reliability(payoff, pooled))
+        let of = |standing: &Standing, prior: f64| {
+            let payoff = if self.guesses(standing) {
+                1.0
+            } else {
+                self.payoff()
+            };
+            standing.reliability(payoff, prior)
+        };
+        let pooled = of(&self.pool, PRIOR);
+        self.experts
+            .get(expert)
+            .map_or(pooled, |standing| of(standing, pooled))
     }
 
     /// The probability that an answer is right, given what followed it (Bayes' rule).
@@ -195,30 +232,14 @@ impl Trust {
         let Some(standing) = self.experts.get(expert) else {
             return false;
         };
-        let Standing {
-            earns,
-            own,
-            breadth,
-            agreement,
-            ..
-        } = standing;
-        // Poor earnings may only mean a poor payoff. But an agent comes to agree with an expert who
-        // knows something, whatever the rewards, and with one who guesses it never does.
-        let by_chance = breadth.value + 2.0 * (breadth.value / agreement.weight).sqrt();
-        let needed = if earns.weight > PATIENCE { -1.0 } else { 2.0 };
-        if self.reliability(expert) < USELESS
-            && agreement.value < by_chance
-            && self.lead(standing) > needed
-        {
-            return true;
-        }
+        let Standing { earns, own, .. } = standing;
         // Advice that never pays says nothing of the agent, so start from its other rounds.
         // The gate picks the hard ones; hence the half.
         let own_weight = own.weight + PRIOR_CHECKS;
         let own = own.with_prior(self.own.value / 2.0, PRIOR_CHECKS);
         let variance = |rate: f64| rate.clamp(0.0, 1.0) * (1.0 - rate.clamp(0.0, 0.9));
         let error = (variance(own) / earns.weight + variance(earns.value) / own_weight).sqrt();
-        earns.value + 2.0 * error < own
+        earns.value + 2.0 * error < own || self.guesses(standing)
     }
 
     pub fn report(&self, scale: Scale) -> BTreeMap<&str, Report> {

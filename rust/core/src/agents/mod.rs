@@ -93,7 +93,7 @@ pub trait Agent: Send + Sync {
         Ok(())
     }
 
-    /// Rewards have fallen for good: what was learned may no longer hold.
+    /// What was learned may not hold: rewards have fallen for good, or the advice was guesswork.
     fn unsettle(&mut self) {}
 
     /// The agent itself, for a driver that knows its type, as a stack of runs does.

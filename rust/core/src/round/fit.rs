@@ -118,6 +118,7 @@ impl Bandit {
         pulse: &mut Pulse,
         mut visit: impl FnMut(&mut Self, usize, bool) -> Result<()>,
     ) -> Result<()> {
+        self.state.fitted += rows as u64;
         for pass in 0..self.parts.agent.passes() {
             let order = Draws::new(self.state.seed, Stream::Fit, pass as u64).permutation(rows);
             for batch in order.chunks(BATCH) {

@@ -70,6 +70,8 @@ struct State {
     levels: Levels,
     watch: Watch,
     trust: Trust,
+    /// Rows learned from data sets and logs.
+    fitted: u64,
     seen: Seen,
     recent_reward: Mean,
     /// Of recent decisions that have a reward or never will, the share that never will.

@@ -194,6 +194,16 @@ impl Bandit {
             .trust
             .check(&answer.expert, &check, record.by_expert());
         record.credence = state.trust.credence(&answer.expert, &check);
+        // The first answers were taken on trust. If they are much of what the agent knows, and
+        // turn out to be guesses, it does better to let go of them.
+        let learned = (state.counts.rewards + state.fitted) as f64;
+        if state
+            .trust
+            .expose()
+            .is_some_and(|answers| learned < 10.0 * answers)
+        {
+            self.parts.agent.unsettle();
+        }
     }
 
     /// Teaches whatever the feedback says is due and the agent has not had yet.

@@ -15,7 +15,8 @@ use crate::policy::Allowed;
 use memory::Memory;
 use model::{Model, Pass};
 
-/// How much a play that fails adds to what is known of an action; one that pays adds 1 more.
+/// What advice, and a play that fails, add to what is known of an action. One that pays adds 1 more.
+const ADVICE: f32 = 0.4;
 const FAILURE: f32 = 0.1;
 /// The step on a row that has been learned before, beside that on a new one.
 const AGAIN: f32 = 0.5;
@@ -118,7 +119,7 @@ impl RowAgent for Softmax {
         if let Some(advice) = lesson.advice {
             self.pass.advised(advice.actions, advice.weight);
             for &action in advice.actions {
-                self.get_to_know(action, advice.weight);
+                self.get_to_know(action, ADVICE * advice.weight);
             }
             for &action in advice.rejected {
                 self.pass.played(&self.model, action, 0.0, advice.weight);
