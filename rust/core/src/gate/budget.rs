@@ -17,6 +17,9 @@ const PACE: f64 = 8.0;
 /// has settled saves part of its income, and one that has just been surprised spends its savings.
 const THRIFT: f64 = 0.2;
 const LEAST_STRETCH: f64 = 150.0;
+/// For about this × √actions rounds an agent knows too little to choose its questions, so most
+/// rounds are asked about however small the budget.
+const INFANCY: f64 = 20.0;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -124,8 +127,10 @@ impl Gate for Budget {
             self.stretch(moment),
             self.rank(moment),
         );
+        let infancy = INFANCY * (moment.belief.len() as f64).sqrt();
+        let rate = (credit / stretch).max(1.0 / (1.0 + (moment.calm as f64 / infancy).powi(2)));
         // An entropy of 0 means one allowed action, or a belief that no answer would sharpen.
-        Ok(credit >= 1.0 && rank * stretch < credit && moment.entropy > 0.0)
+        Ok(credit >= 1.0 && rank < rate && moment.entropy > 0.0)
     }
 
     fn credit(&self, term: &Term) -> Option<f64> {

@@ -12,7 +12,7 @@ use crate::random::{Draws, Stream};
 const LEAST_CREDENCE: f32 = 0.3;
 /// Each answer earns this many rehearsals: one at once, and the rest spread over later lessons.
 const REHEARSALS: f32 = 3.0;
-const SPREAD: f32 = 400.0;
+const SPREAD: f32 = 1000.0;
 
 #[derive(Serialize, Deserialize)]
 pub struct Example {

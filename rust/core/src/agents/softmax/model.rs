@@ -17,11 +17,11 @@ use crate::policy::Allowed;
 
 /// A weight's step grows with its size, so the few features that matter outrun the many that do not.
 const GROWTH: Growth = Growth {
-    least: 0.33,
+    least: 0.27,
     most: 1.5,
 };
 /// Base step sizes, and the squared gradient that each sum starts from.
-const WEIGHTS: (f32, f32) = (3.45, 0.03);
+const WEIGHTS: (f32, f32) = (3.7, 0.04);
 const BIAS: (f32, f32) = (1.0, 3.0);
 const OFFSET: (f32, f32) = (0.8, 1.0);
 const SHARPNESS: (f32, f32) = (0.15, 10.0);
