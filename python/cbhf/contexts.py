@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,6 @@ from scipy import sparse
 
 from cbhf import _core
 from cbhf.data.matrix import as_csr
-
-if TYPE_CHECKING:
-    from cbhf.data.embedding import Embedder
 
 Embed = bool | str | os.PathLike[str]
 """Whether text is embedded, or by which model: a name on the Hugging Face hub, or a folder."""
@@ -108,15 +105,18 @@ class Contexts:
             raise ValueError(f"the saved encoder has version {version}; expected {STATE_VERSION}")
         return cls(model or False, core=_core.Encoder.from_bytes(core))
 
-    def _embedder(self) -> "Embedder":
+    def _embeddings(self, passages: Sequence[str]) -> NDArray[np.float32]:
+        """Each value is about 1 in size, as a word's count is. At unit length they would drown
+        among the words, for an agent that does not standardise."""
         from cbhf.data.embedding import embedder
 
         assert self.model is not None
-        return embedder(self.model)
+        vectors = embedder(self.model)(passages)
+        return vectors * np.float32(vectors.shape[1] ** 0.5)
 
     def _embed_one(self, context: Any) -> Any:
         passage = self.core.passage(context)
-        return _core.Embedded(context, self._embedder()([passage])[0]) if passage else context
+        return _core.Embedded(context, self._embeddings([passage])[0]) if passage else context
 
     def _encode_table(self, given: Any) -> "sparse.csr_array[np.float32]":
         from cbhf.data.tables.cells import cells_of
@@ -150,5 +150,5 @@ class Contexts:
     def _with_embeddings(
         self, rows: "sparse.csr_array[np.float32]", passages: Sequence[str]
     ) -> "sparse.csr_array[np.float32]":
-        embeddings = sparse.csr_array(self._embedder()(passages))
+        embeddings = sparse.csr_array(self._embeddings(passages))
         return as_csr(sparse.hstack([rows, embeddings], format="csr"), "embeddings")

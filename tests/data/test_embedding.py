@@ -62,7 +62,7 @@ def test_a_saved_bandit_embeds_live_rows_as_the_table_was(folder, tmp_path):
     assert data.features.shape[1] == 2**20 + 384
     cbhf.Bandit(data.actions).fit(data).save(tmp_path / "b.cbhf")
     bandit = cbhf.Bandit.load(tmp_path / "b.cbhf")
-    assert abs(bandit.contexts.encode(rows) - data.features).max() < 1e-6
+    assert abs(bandit.contexts.encode(rows) - data.features).max() < 1e-4
     expected = bandit.assess(data.features).scores
     np.testing.assert_allclose([bandit.scores(row) for row in rows], expected, atol=1e-4)
 

@@ -27,7 +27,8 @@ def leaks(
     blind = _misses(np.zeros_like(truth), truth)
     if len(rows) < FEWEST_ROWS or blind < FEWEST_ROWS / 4:
         return
-    names = pl.Series([action.lower() for action in actions])[np.asarray(sets.argmax(axis=1))]
+    first = np.append(sets.indices, 0)[sets.indptr[:-1]]
+    names = pl.Series([action.lower() for action in actions])[first]
     sample = frame[rows]
     for column in columns:
         if column.kind not in ("number", "category", "text"):
