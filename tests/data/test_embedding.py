@@ -47,7 +47,7 @@ def test_actions_start_from_their_names_and_descriptions(model):
     bandit = cbhf.Bandit(["lost_card", "invoice", "q3"], embed=True, descriptions=descriptions)
     bandit.add_action("password reset")
     asked = {
-        "my visa has gone missing": "lost_card",
+        "my Mastercard has gone missing": "lost_card",
         "the bill is wrong": "invoice",
         "how many euros for a dollar?": "q3",
         "I cannot log in": "password reset",
