@@ -18,7 +18,7 @@ from cbhf.service.origin import Origin
 from cbhf.service.store import Store
 
 CLIENTS = 32
-SECONDS = 4
+SECONDS = 3
 TOKEN = "the-owners-token-for-benchmarks"
 ACTIONS = [f"queue-{number}" for number in range(77)]
 
@@ -40,11 +40,12 @@ function done(run, latency)
     latency:percentile(99), e.connect + e.read + e.write + e.status + e.timeout))
 end
 """
-# Each decision has a random id of the client's, which is the worst case for the store's index.
+# Random ids from the client, such as UUIDs, are the worst case for the store's index.
 ROUNDS = """
-local texts, due = {}, {}
+local texts, due, random_ids = {}, {}, false
 function init(args)
   math.randomseed(os.time())
+  random_ids = args[3] == "random"
   for line in io.lines(args[1]) do texts[#texts + 1] = line end
   wrk.headers["Authorization"] = "Bearer " .. args[2]
   wrk.headers["Content-Type"] = "application/json"
@@ -55,8 +56,9 @@ function request()
     local body = '{"reward":' .. math.random(0, 1) .. '}'
     return wrk.format("POST", "/decisions/" .. id .. "/reward", nil, body)
   end
-  id = string.format("%08x%08x", math.random(2^31 - 1), math.random(2^31 - 1))
-  local body = '{"id":"' .. id .. '","context":' .. texts[math.random(#texts)] .. '}'
+  id = not random_ids and "null" or
+    string.format('"%08x%08x"', math.random(2^31 - 1), math.random(2^31 - 1))
+  local body = '{"id":' .. id .. ',"context":' .. texts[math.random(#texts)] .. '}'
   return wrk.format("POST", "/decisions", nil, body)
 end
 function response(status, headers, body)
@@ -113,8 +115,10 @@ def fill(path, texts, decisions):
 
 
 @pytest.mark.skipif(not shutil.which("wrk"), reason="wrk is not installed")
-@pytest.mark.parametrize("decisions", [10_000, 1_000_000])
-def test_durable_rounds(race, report, tmp_path, texts, decisions):
+@pytest.mark.parametrize(
+    ("decisions", "ids"), [(10_000, "its own"), (1_000_000, "its own"), (1_000_000, "random")]
+)
+def test_durable_rounds(race, report, tmp_path, texts, decisions, ids):
     fill(store := tmp_path / "router.db", texts, decisions)
     (lines := tmp_path / "texts").write_text("\n".join(map(json.dumps, texts)))
     runs = {ROUNDS: [], "": []}
@@ -122,7 +126,9 @@ def test_durable_rounds(race, report, tmp_path, texts, decisions):
     def load(url, script):
         (lua := tmp_path / "load.lua").write_text(script + REPORT)
         options = ["-t1", f"-c{CLIENTS}", f"-d{SECONDS}s", "-s", lua]
-        printed = subprocess.check_output(["wrk", *options, url, "--", lines, TOKEN], text=True)
+        printed = subprocess.check_output(
+            ["wrk", *options, url, "--", lines, TOKEN, ids], text=True
+        )
         requests, micros, p50, p99, errors = map(int, re.search("RESULT (.*)", printed)[1].split())
         assert errors == 0, printed
         runs[script].append((micros / 1e6 / requests, p50 / 1000, p99 / 1000))
@@ -131,7 +137,7 @@ def test_durable_rounds(race, report, tmp_path, texts, decisions):
     serve = "-m", "cbhf", "serve", store, "--port"
     with running(*serve) as (ours, _), running("-c", EMPTY) as (empty, _):
         race(
-            f"service, decide + reward, {decisions:,} stored",
+            f"decide + reward by HTTP, {decisions:,} stored, {ids} ids",
             lambda: load(ours, ROUNDS),
             lambda: load(f"{empty}/health", ""),
             unit="requests",
