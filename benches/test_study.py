@@ -5,10 +5,11 @@ import subprocess
 import sys
 import time
 
-import cbhf
 import joblib
 import polars as pl
 import pytest
+
+import cbhf
 from cbhf import study
 from cbhf.study.plan import plan_of
 from cbhf.study.spec import load

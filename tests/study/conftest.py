@@ -9,14 +9,19 @@ import os, time
 import numpy as np
 from {name}_choice import ACTION
 
+BALLAST = []
+
 class Fixed:
     """Always plays one action. It can be told to dawdle, or to fail with one seed."""
 
-    def __init__(self, sleep=0.0, fail=None, crash=None, log=None):
+    def __init__(self, sleep=0.0, fail=None, crash=None, log=None, grow=0):
+        self.grow = grow
         self.sleep, self.fail, self.crash, self.log = sleep, fail, crash, log
 
     def start(self, seed):
+        print("starting")
         if self.log:
+            BALLAST.append(b"x" * self.grow)
             with open(self.log, "a") as log:
                 print(os.getpid(), file=log)
         time.sleep(self.sleep)

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-import cbhf
 import pytest
-from cbhf import study
 from polars.testing import assert_frame_equal
+
+import cbhf
+from cbhf import study
 
 distributed = pytest.importorskip("distributed")
 

@@ -3,9 +3,10 @@ import math
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
+
 from cbhf.study import compare
 from cbhf.study.panels import bound_shapes
-from scipy import stats
 
 USUAL = {
     **{"data": "d", "agent": "a", "preset": "", "rewards": "", "rounds": 100, "questions": 10},

@@ -1,9 +1,10 @@
 import math
 from pathlib import Path
 
-import cbhf
 import numpy as np
 import pytest
+
+import cbhf
 from cbhf.study.narrowing import narrowed
 from cbhf.study.plan import checksum, plan_of
 from cbhf.study.spec import load

@@ -1,10 +1,11 @@
 import re
 from dataclasses import replace
 
-import cbhf
 import numpy as np
 import polars as pl
 import pytest
+
+import cbhf
 from cbhf import study
 from cbhf.cli import main
 

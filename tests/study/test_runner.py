@@ -4,18 +4,19 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import cbhf
 import numpy as np
 import polars as pl
 import psutil
 import pytest
+from polars.testing import assert_frame_equal
+
+import cbhf
 from cbhf import study
 from cbhf.cli import main
 from cbhf.study import job as jobs
 from cbhf.study.plan import plan_of
 from cbhf.study.spec import load
 from cbhf.study.stacks import batches_of
-from polars.testing import assert_frame_equal
 
 SMALL = {"data": "demo", "gate": ["entropy:2.5", "never"], "expert": [0.5, 1], "rounds": 300}
 TIMES = ["seconds", "rounds_per_second", "wall_seconds"]
@@ -149,6 +150,12 @@ def test_a_crash_among_short_runs_that_travel_together_costs_one(own):
     write_study(own, "crash=20", 30)
     with pytest.warns(study.FailedRunsWarning, match="1 run failed.*seed 20"):
         assert study.sweep("study.toml", "out", jobs=1)["held_out"].count() == 29
+
+
+def test_a_worker_that_grows_as_pytorch_makes_it_is_kept(own):
+    write_study(own, "log=starts,sleep=0.4,grow=120_000_000", 4)
+    study.sweep("study.toml", "out", jobs=1)
+    assert len(set(Path("starts").read_text().split())) == 1
 
 
 def test_a_data_set_is_read_once(tmp_path, monkeypatch):

@@ -80,7 +80,10 @@ def work(batch: Batch, data: Dataset) -> list[Outcome]:
     install({name: x for job in batch.jobs for part in job.parts for name, x in part.files.items()})
     if batch.device is None:
         return _attempt(batch, data)
-    groups = neural.plan_stacks(data, [job.arguments() for job in batch.jobs], batch.device)
+    try:
+        groups = neural.plan_stacks(data, [job.arguments() for job in batch.jobs], batch.device)
+    except Exception as error:
+        return batch.failed(reason(error))
     stacks = [replace(batch, jobs=[batch.jobs[place] for place in group]) for group in groups]
     return [outcome for stack in stacks for outcome in _attempt(stack, data)]
 

@@ -9,7 +9,6 @@ from functools import cached_property
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-import joblib
 import polars as pl
 
 from cbhf.arguments import count
@@ -129,12 +128,18 @@ def run_study(
 def workers_for(jobs: int | None, scheduler: str | None) -> "Pool | Cluster":
     """A Dask cluster, or `jobs` processes here: by default, one for each core."""
     if scheduler is None:
-        return Pool(joblib.cpu_count() if jobs in (None, -1) else count("jobs", jobs, 1, 1024))
+        return Pool(_cores() if jobs in (None, -1) else count("jobs", jobs, 1, 1024))
     if jobs is not None:
         raise ValueError("jobs: with a scheduler, its workers decide how many runs go at once")
     from cbhf.study.cluster import Cluster
 
     return Cluster(scheduler)
+
+
+def _cores() -> int:
+    from joblib import cpu_count  # Unlike the standard library, it knows a container's share.
+
+    return int(cpu_count())
 
 
 def _gathered(arrived: SimpleQueue[Any], until: float) -> Iterator[Any]:
