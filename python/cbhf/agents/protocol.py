@@ -20,7 +20,8 @@ Arrays = tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float32]]
 
 @lru_cache(maxsize=16)
 def _empty(rows: int, width: int) -> Rows:
-    return sparse.csr_array((rows, width), dtype=np.float32)
+    starts = np.zeros(rows + 1, np.int32)
+    return sparse.csr_array((np.zeros(0, np.float32), starts[:0], starts), (rows, width))
 
 
 def as_rows(arrays: Arrays, width: int) -> Rows:

@@ -16,7 +16,6 @@ from cbhf.neural.network import Perceptron, Slope, Tensors
 from cbhf.neural.recipes import EENet
 
 _EXPLORER = ("explorer_in", "explorer_out")
-HOPE = 0.5
 _CELLS = 2**22
 """About how many numbers f₂'s hidden layer may hold at a time."""
 
@@ -61,7 +60,7 @@ class EENetLearner(Learner):
         had = self.network.tensors["head_bias"].shape[2]
         super().set_actions(count)
         # A new action is hoped to pay about 1 / √K: far more than 1 / K, so that it gets tried.
-        self.network.tensors["head_bias"][..., had:] = -HOPE * np.log(count)
+        self.network.tensors["head_bias"][..., had:] = -0.5 * np.log(count)
 
     def _exploitation(self, rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
         """The hidden units, the actions' rows of the head, and the logits."""
@@ -72,8 +71,8 @@ class EENetLearner(Learner):
 
     def distributions(self, rows: Rows, allowed: Mask, deciding: bool) -> tuple[Tensor, Tensor]:
         hidden, head, logits = self._exploitation(rows)
-        at_once = max(1, _CELLS // (len(head) * self.recipe.explorer))
-        bonus = [exploration_of_all(h, head, self.network.tensors) for h in hidden.split(at_once)]
+        parts = hidden.chunk(1 + logits.numel() * self.recipe.explorer // _CELLS)
+        bonus = [exploration_of_all(h, head, self.network.tensors) for h in parts]
         worth = masked(logits.sigmoid() + torch.cat(bonus), allowed)
         best = worth == worth.amax(1, keepdim=True)
         return masked(logits, allowed).softmax(1).hardshrink(1e-30)[None], best[None]

@@ -76,7 +76,8 @@ def pooled(
     require_device(device)
     networks = [learner.network for learner in learners]
     on_gpu = device != "cpu"
-    stream = torch.cuda.stream(torch.cuda.Stream(device)) if on_gpu else nullcontext()
+    own = torch.cuda.Stream(device) if on_gpu else None  # type: ignore[no-untyped-call]
+    stream = torch.cuda.stream(own) if on_gpu else nullcontext()
     # A graph is captured on one thread, so autograd must not hand work to its own.
     with alone(), stream, torch.autograd.set_multithreading_enabled(False):
         stack = Perceptron.stacked(networks, features, device)

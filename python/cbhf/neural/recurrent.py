@@ -30,7 +30,7 @@ def unroll(inputs: Tensor, memory: Tensor, weights: Tensors) -> tuple[Tensor, Te
         outputs, h, c = torch.lstm(inputs, (h, c), flat, True, 1, 0.0, True, False, True)
         return outputs, torch.cat([h, c], 1)
     steps = []
-    for inflow in torch.baddbmm(bias, inputs, entry.mT).split(1, 1):
+    for inflow in torch.baddbmm(bias, inputs, entry.mT).chunk(inputs.shape[1], 1):
         h, c = cell(inflow, h, c, own)
         steps.append(h)
     return torch.cat(steps, 1), torch.cat([h, c], 1)

@@ -89,8 +89,10 @@ impl Kept {
 
 /// Cuts the stream of lessons into batches.
 ///
-/// A batch is cut once it holds `size` outcomes or labelled rows, and before any round whose
-/// number is a multiple of `size` is decided. Without a size, each flush cuts one.
+/// A batch is cut once it holds `size` outcomes or labelled rows, or when a lesson comes in a later
+/// window of `size` rounds. So deciding alone leaves a rewarded agent as it is. A batch of nothing
+/// but advice, which no lesson may follow for long, ends with its window.
+/// Without a size, each flush cuts one.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Batches {
     size: Option<usize>,
@@ -98,6 +100,8 @@ pub struct Batches {
     filled: usize,
     /// The last round decided, over `size`.
     window: u64,
+    /// The gathering began in an earlier window.
+    stale: bool,
     ready: VecDeque<Vec<Kept>>,
 }
 
@@ -113,6 +117,9 @@ impl Batches {
         let Some(size) = self.size else {
             return self.gathering.push(lesson);
         };
+        if std::mem::take(&mut self.stale) {
+            self.cut();
+        }
         self.filled += usize::from(lesson.fills_a_place());
         let round = lesson.round.filter(|_| !lesson.first);
         let mut earlier = self.gathering.iter_mut().rev();
@@ -136,7 +143,8 @@ impl Batches {
     /// Notes that rounds up to this one are about to be decided.
     pub fn reach(&mut self, round: u64) {
         let window = round / self.size.unwrap_or(1) as u64;
-        if std::mem::replace(&mut self.window, window) != window {
+        self.stale |= std::mem::replace(&mut self.window, window) != window;
+        if self.stale && self.filled == 0 {
             self.cut();
         }
     }
@@ -210,6 +218,16 @@ mod tests {
         batches.reach(3);
         assert!(batches.pop().is_none());
         batches.reach(4);
+        assert_eq!(batches.pop().unwrap().len(), 1);
+    }
+
+    #[test]
+    fn a_part_of_a_batch_of_outcomes_waits_for_the_next_lesson() {
+        let mut batches = Batches::new(Some(4));
+        batches.push(rewarded(advice(0, true, 1.0, 1.0)));
+        batches.reach(9);
+        assert!(batches.pop().is_none());
+        batches.push(advice(9, true, 1.0, 1.0));
         assert_eq!(batches.pop().unwrap().len(), 1);
     }
 
