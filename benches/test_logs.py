@@ -4,12 +4,13 @@ import subprocess
 import sys
 from functools import cache
 
-import cbhf
 import numpy as np
 import polars as pl
 import pytest
-from cbhf.logs import Log, evaluate, read
 from scipy import sparse
+
+import cbhf
+from cbhf.logs import Log, evaluate, read
 
 ACTIONS, WORDS, PER_ROW, EXPLORE = 100, 2000, 10, 0.3
 SIZES = [10_000, 1_000_000]
@@ -57,7 +58,7 @@ def vw_file(tmp_path_factory):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_evaluate_uniform(race, size):
-    """The peer gives IPS, its normalised form and one interval; it has no reward model."""
+    """The peer gives IPS, its normalised form and one interval; ours, all four intervals."""
     pytest.importorskip("estimators.bandits")
     from estimators.bandits import gaussian, ips, snips
 
@@ -70,9 +71,9 @@ def test_evaluate_uniform(race, size):
                 part.add_example(chance, reward, 1 / ACTIONS)
         return [part.get() for part in parts]
 
-    options = {"peer_work": PEER_ROUNDS, "peer_name": "vw-estimators (no model)", "repeats": 2}
-    name = f"evaluate uniform, {size:,} rounds, 100 actions"
-    race(name, lambda: evaluate(log, "uniform"), theirs, work=size, **options)
+    options = {"peer_work": PEER_ROUNDS, "peer_name": "vw-estimators", "repeats": 2}
+    name = f"evaluate uniform, no reward model, {size:,} rounds"
+    race(name, lambda: evaluate(log, "uniform", reward_model=False), theirs, work=size, **options)
 
 
 @pytest.mark.parametrize("size", SIZES)

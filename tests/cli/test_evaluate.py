@@ -1,7 +1,8 @@
 import json
 
-import cbhf
 import pytest
+
+import cbhf
 from cbhf.cli import main
 
 COLUMNS = ["--action", "item_id", "--reward", "click", "--probability", "propensity_score"]

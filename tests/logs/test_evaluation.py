@@ -3,13 +3,14 @@
 import json
 import tracemalloc
 
-import cbhf
 import numpy as np
 import pytest
+from scipy import stats
+
+import cbhf
 from cbhf.logs import Log, evaluate
 from cbhf.logs.intervals import limit
 from logs.worlds import ACTIONS, exploring, guesses, labelled, logged, verdict
-from scipy import stats
 
 FOUR = Log(None, ["a", "b", "a", "b"], [1, 0, 0.5, 1], [0.5, 0.25, 0.8, 0.4])
 
@@ -35,6 +36,11 @@ def test_the_model_learns_rewards_that_the_action_settles():
     assert found.dm.value == pytest.approx(3, abs=0.05)
     assert found.dr.value == pytest.approx(3, abs=0.01)
     assert found.gain.value == pytest.approx(-2, abs=0.01)
+
+
+def test_without_a_reward_model_the_other_estimates_stay():
+    full, quick = (verdict(FOUR, "uniform", reward_model=choice) for choice in (True, False))
+    assert (quick.ips, quick.snips, quick.dm, quick.dr) == (full.ips, full.snips, None, None)
 
 
 def test_greedy_bounds():

@@ -1,8 +1,9 @@
 """A policy that has learned from the log that judges it."""
 
-import cbhf
 import numpy as np
 import pytest
+
+import cbhf
 from cbhf.logs import Log, read
 from logs.worlds import ACTIONS, exploring, guesses, labelled, logged, verdict
 

@@ -3,10 +3,11 @@
 import gzip
 import json
 
-import cbhf
 import numpy as np
 import polars as pl
 import pytest
+
+import cbhf
 from cbhf.logs import Log, read
 from logs.worlds import labelled, verdict
 

@@ -1,9 +1,10 @@
 """Over many seeds, the estimates and bounds against the truth."""
 
-import cbhf
 import numpy as np
 import polars as pl
 import pytest
+
+import cbhf
 from cbhf.agents import Softmax
 from cbhf.logs import Log, evaluate
 from logs.worlds import (

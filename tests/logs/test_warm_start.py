@@ -1,7 +1,8 @@
-import cbhf
 import numpy as np
 import polars as pl
 import pytest
+
+import cbhf
 from cbhf.agents import AGENTS
 from cbhf.contexts import Contexts
 from cbhf.logs import Log

@@ -1,7 +1,8 @@
 """Logs made from labelled data, where what any policy earns is known."""
 
-import cbhf
 import numpy as np
+
+import cbhf
 from cbhf.logs import Log
 from cbhf.logs.contexts import Features
 

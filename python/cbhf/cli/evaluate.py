@@ -24,6 +24,7 @@ def evaluate(
     skip: int = 0,
     in_sample: Flag = False,
     data: str | None = None,
+    reward_model: bool = True,
     seed: int = 0,
     json: Flag = False,
     columns: LogOptions = NO_LOG_OPTIONS,
@@ -40,6 +41,7 @@ def evaluate(
         skip: Leave out this many rounds at the start, such as those that a policy learned from.
         in_sample: Give figures even for a bandit that has learned from this log.
         data: For a simulation's trace, the data set that it ran on.
+        reward_model: Fit one, for the direct method and doubly robust. It takes most of the time.
         seed: Of the folds of the reward model.
         json: Print JSON.
     """
@@ -57,6 +59,7 @@ def evaluate(
         confidence=confidence,
         greedy=greedy,
         in_sample=in_sample,
+        reward_model=reward_model,
         seed=seed,
     )
     print(jsonlib.dumps(evaluation.to_dict(), indent=2) if json else evaluation)

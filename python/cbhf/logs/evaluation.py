@@ -35,6 +35,7 @@ def evaluate(
     confidence: float = 0.95,
     greedy: bool = False,
     in_sample: bool = False,
+    reward_model: bool = True,
     seed: int = 0,
     **reading: Any,
 ) -> Evaluation:
@@ -49,6 +50,7 @@ def evaluate(
         confidence: Of every interval and bound.
         greedy: Judge a bandit's `best` action, without its exploration.
         in_sample: Give figures even for a bandit that has learned from this log.
+        reward_model: False is much faster, and gives neither `dm` nor `dr`.
         seed: Of the folds of the reward model.
 
     >>> log = Log(None, ["a", "b", "a", "b"], rewards=[1, 0, 0, 0], probabilities=[0.5] * 4)
@@ -67,9 +69,9 @@ def evaluate(
     support = Support.of(log)
 
     verdicts = dict.fromkeys(ready, Verdict(trained_on_log=True, notes=[_TRAINED, _REMEDY]))
-    samples = samples_of(log, support, list(judged.values()), span, seed)
+    samples = samples_of(log, support, list(judged.values()), span, seed if reward_model else None)
     for (name, policy), sample in zip(judged.items(), samples, strict=True):
-        verdict = verdict_of(Estimator(sample, least, most, tail), support)
+        verdict = verdict_of(Estimator(sample, least, most, tail), support, reward_model)
         notes = [_TRAINED] * policy.trained_on_log + policy.notes + verdict.notes
         verdicts[name] = replace(verdict, trained_on_log=policy.trained_on_log, notes=notes)
 

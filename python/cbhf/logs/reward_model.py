@@ -62,16 +62,20 @@ def predictions(
     folds = np.empty(len(log), np.int8)
     folds[shuffled] = np.arange(len(log)) % FOLDS
     from_others = [fitted(folds != fold) for fold in range(FOLDS)]
-    earlier, size = np.zeros(len(log), bool), max(CELLS // actions, 1)
+    earlier = np.zeros(len(log), bool)
     for start, end in pairwise(round(share * len(log)) for share in STRETCHES):
         stretch, from_earlier = order[start:end], fitted(earlier)
         for fold in range(FOLDS):
-            own = stretch[folds[stretch] == fold]
-            for rounds in (own[at : at + size] for at in range(0, len(own), size)):
+            for rounds in pieces(stretch[folds[stretch] == fold], actions):
                 batch = lend(rows[rounds])
                 logits = (model.logits(batch) for model in (from_others[fold], from_earlier))
                 yield Batch(rounds, *(_logistic(one).reshape(-1, actions) for one in logits))
         earlier[stretch] = True
+
+
+def pieces(rounds: Rounds, actions: int) -> Iterator[Rounds]:
+    size = max(CELLS // actions, 1)
+    return (rounds[at : at + size] for at in range(0, len(rounds), size))
 
 
 def _shuffled(size: int, seed: int) -> Rounds:

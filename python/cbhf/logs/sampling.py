@@ -1,35 +1,47 @@
 """One pass over a log in batches, which keeps a few numbers a round and none for each action."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from cbhf.logs.contexts import Rounds
 from cbhf.logs.estimators import Sample
 from cbhf.logs.log import Log
 from cbhf.logs.policies import Policy, open_actions
-from cbhf.logs.reward_model import offsets, order_of, predictions
+from cbhf.logs.reward_model import offsets, order_of, pieces, predictions
 from cbhf.logs.support import Support
 
 
 def samples_of(
-    log: Log, support: Support, policies: Sequence[Policy], span: tuple[float, float], seed: int
+    log: Log,
+    support: Support,
+    policies: Sequence[Policy],
+    span: tuple[float, float],
+    seed: int | None,
 ) -> Iterator[Sample]:
-    """The log as each policy sees it. Rewards lie within `span`."""
+    """The log as each policy sees it. Rewards lie within `span`. With no `seed`, no model is made."""
     if not policies:
         return
-    order, has_all = order_of(log, seed), log.allowed is None and support.had.all()
-    modelled, kept = np.empty(len(log)), np.empty((len(policies), 5, len(log)))
-    for rounds, from_others, from_earlier in predictions(log, order, ~support.expert, span, seed):
+    order, has_all = order_of(log, seed or 0), log.allowed is None and support.had.all()
+    modelled, kept = np.zeros(len(log)), np.zeros((len(policies), 5, len(log)))
+    batches: Iterator[tuple[Rounds, Any, Any]]
+    if seed is None:
+        batches = ((rounds, None, None) for rounds in pieces(order, len(log.actions)))
+    else:
+        batches = predictions(log, order, ~support.expert, span, seed)
+    for rounds, from_others, from_earlier in batches:
         played = np.arange(len(rounds)), log.played[rounds]
-        modelled[rounds] = from_earlier[played]
+        modelled[rounds] = 0 if seed is None else from_earlier[played]
         had = None if has_all else support.had & open_actions(log, rounds)
         for policy, (chance, largest, inside, direct, expected) in zip(policies, kept, strict=True):
             chances = policy.chances(rounds)
             chance[rounds] = chances[played]
             chances = (chances if had is None else chances * had).astype(np.float32, order="C")
             largest[rounds], inside[rounds] = chances.max(axis=1), chances.sum(axis=1)
-            direct[rounds] = np.vecdot(chances, from_others)
-            expected[rounds] = np.vecdot(chances, from_earlier)
+            if seed is not None:
+                direct[rounds] = np.vecdot(chances, from_others)
+                expected[rounds] = np.vecdot(chances, from_earlier)
 
     least, width = span[0], span[1] - span[0]
     modelled = least + width * modelled

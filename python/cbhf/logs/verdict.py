@@ -22,7 +22,7 @@ THIN = 100
 """An effective sample size below this gets a note."""
 
 
-def verdict_of(whole: Estimator, support: Support) -> Verdict:
+def verdict_of(whole: Estimator, support: Support, wants_model: bool) -> Verdict:
     """`whole` holds all the rounds."""
     notes: list[str] = []
     own = ~support.expert
@@ -45,7 +45,7 @@ def verdict_of(whole: Estimator, support: Support) -> Verdict:
     }
     guess = sample.weighted_mean
     guess = (whole.least + whole.most) / 2 if guess is None else guess
-    has_model = not _model_has_peeked(estimator, guess)
+    has_model = wants_model and not _model_has_peeked(estimator, guess)
     bounds = whole.bounds(whole.sample.model() if has_model else whole.sample.constant(guess))
     if unsupported + 2 * lacking.std() / np.sqrt(len(sample)) > NEGLIGIBLE:
         notes.append(
@@ -71,7 +71,7 @@ def verdict_of(whole: Estimator, support: Support) -> Verdict:
         found["dm"] = Estimate(direct, min(direct, robust.low), max(direct, robust.high))
         if max(robust.low - direct, direct - robust.high) > WRONG * (whole.most - whole.least):
             notes.append("The reward model is wrong about this policy: ignore the direct method.")
-    else:
+    elif wants_model:
         notes.append(
             "No estimate uses the reward model: a context column seems to give away the action or "
             "its outcome. Leave it out with --ignore."
