@@ -61,7 +61,7 @@ def tables(runs: Runs, measure: str) -> Iterator[Table]:
     what, best = MEASURES[measure], pl.col("held_out_best")
     lost = pl.col("regret") / pl.col("rounds") if measure == "reward" else best - compare.value
     spread = "Mean ± 1 sd over the seeds, and the share of rounds asked. Bold: the row's best."
-    regret = f"Regret over {TABLE_1_ROUNDS} rounds: what the rows offer, less the reward ({what}). {spread}"
+    regret = f"What {TABLE_1_ROUNDS} rounds offer, less what they earn ({what}). {spread}"
     rest = pl.concat([runs.alone, runs.baselines.with_columns(method="gate")])
     # Where nothing is asked, neither the feedback nor the expert counts.
     asked = {name: pl.when("asks").then(name) for name in ("advice", "quality")}
