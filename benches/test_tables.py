@@ -3,17 +3,18 @@
 import datetime as dt
 from functools import partial
 
-import cbhf
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cbhf.contexts import DEFAULT_MODEL
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import cbhf
+from cbhf.contexts import DEFAULT_MODEL
 
 PEER_ROWS = 50_000
 WRITERS = {"csv": "csv", "jsonl": "ndjson", "parquet": "parquet", "xlsx": "excel"}

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cbhf import Bandit, Dataset
-from cbhf.contexts import Contexts
-from cbhf.data.tables import encoder_for
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+
+from cbhf import Bandit, Dataset
+from cbhf.contexts import Contexts
+from cbhf.data.tables import encoder_for
 
 OPEN = Contexts()
 VALUES = [0, 3, 0, 0, 7, 1]

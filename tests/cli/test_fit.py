@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+
 from cbhf import Bandit
 from cbhf.cli import main
 

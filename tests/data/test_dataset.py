@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cbhf import Bandit, Dataset
 from scipy import sparse
+
+from cbhf import Bandit, Dataset
 
 FEATURES = np.array([[1.0, 0], [0, 2], [3, 4]])
 MATRIX = [[0, 1], [1, 0], [0, 1]]

@@ -2,9 +2,10 @@ import json
 import shutil
 import sys
 
-import cbhf
 import numpy as np
 import pytest
+
+import cbhf
 from cbhf.contexts import DEFAULT_MODEL, Contexts
 from cbhf.data.embedding import Embedder, embedder
 from cbhf.extras import MissingExtraError
@@ -36,6 +37,15 @@ def test_vectors_have_unit_length_whatever_their_batch(model):
     vectors = model(TEXTS)
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), [1, 1, 0, 1, 1], atol=1e-5)
     np.testing.assert_allclose(vectors, [model([text])[0] for text in TEXTS], atol=1e-6)
+
+
+def test_a_long_job_shows_progress_on_a_terminal_alone(model, monkeypatch, capsys):
+    monkeypatch.setattr("cbhf.data.embedding._QUIET_BATCHES", 1)
+    for terminal in (False, True):
+        monkeypatch.setenv("TTY_COMPATIBLE", str(int(terminal)))
+        monkeypatch.setenv("TERM", "xterm")
+        model(TEXTS[:2])
+        assert ("Embedding" in capsys.readouterr().err) == terminal
 
 
 def test_bert_in_numpy_agrees_with_the_onnx_export(model):

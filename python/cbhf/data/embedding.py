@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ Network = Callable[[NDArray[np.int64]], NDArray[np.float32]]
 MAX_TOKENS = 256
 """Of a longer text the start is embedded, unless the model states its own limit."""
 _BATCH_TOKENS = 1024
+_QUIET_BATCHES = 50
 _CHARACTERS_PER_TOKEN = 32
 
 _SETTINGS = ["config.json", "sentence_bert_config.json", "1_Pooling/config.json"]
@@ -53,11 +54,13 @@ class Embedder:
                 tokens = self._tokens(text)
                 by_length.setdefault(len(tokens), []).append((at, tokens))
         vectors = np.zeros((len(distinct), self.width), np.float32)
+        batches = []
         for length, group in by_length.items():
             size = max(1, _BATCH_TOKENS // length)
-            for start in range(0, len(group), size):
-                rows, batch = zip(*group[start : start + size], strict=True)
-                vectors[list(rows)] = self._pooled(batch)
+            batches += [group[start : start + size] for start in range(0, len(group), size)]
+        for batch in _with_progress(batches) if len(batches) > _QUIET_BATCHES else batches:
+            rows, ids = zip(*batch, strict=True)
+            vectors[list(rows)] = self._pooled(ids)
         return vectors[[distinct[text] for text in texts]]
 
     def _tokens(self, text: str) -> list[int]:
@@ -68,6 +71,16 @@ class Embedder:
         vectors = states[:, 0] if self._first_token else states.mean(axis=1)
         pooled: NDArray[np.float32] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         return pooled
+
+
+def _with_progress(batches: Sequence[Any]) -> Iterable[Any]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(
+        batches, "Embedding", console=console, transient=True, disable=not console.is_terminal
+    )
 
 
 def embedder(model: str) -> Embedder:

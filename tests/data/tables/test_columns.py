@@ -2,14 +2,15 @@ import csv
 import datetime as dt
 import uuid
 
-import cbhf
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cbhf.data.tables import encoder_for, numbers_of, read_table
 from hypothesis import given
 from hypothesis import strategies as st
+
+import cbhf
+from cbhf.data.tables import encoder_for, numbers_of, read_table
 
 ROWS = 40
 RANDOM = np.random.default_rng(0)

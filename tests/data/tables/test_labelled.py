@@ -1,5 +1,6 @@
-import cbhf
 import pytest
+
+import cbhf
 from cbhf.data.tables import read_table
 
 

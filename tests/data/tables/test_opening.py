@@ -9,9 +9,10 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from cbhf.data.tables import open_table, read_frame, read_table
 from hypothesis import given
 from hypothesis import strategies as st
+
+from cbhf.data.tables import open_table, read_frame, read_table
 
 HEADER = ["amount", "text", "queue"]
 ROWS = [
