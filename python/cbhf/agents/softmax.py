@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cbhf.agents.recipe import AgentRecipe
-from cbhf.arguments import count, number
+from cbhf.arguments import choice, count, number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +12,8 @@ class Softmax(AgentRecipe):
 
     It plays its best action, after a bonus of up to `optimism` logits for those that it knows
     little about. A share `explore` of its plays are uniform, so that its logs can be evaluated.
-    It rehearses its last `memory` answers.
+    It rehearses its last `memory` answers. With `growth`, larger weights take larger steps. With
+    `calibrate`, it learns how sharp its belief should be, and how often a believed action pays.
     """
 
     name = "softmax"
@@ -20,9 +21,13 @@ class Softmax(AgentRecipe):
     optimism: float = 2.8
     explore: float = 0.01
     memory: int = 1024
+    growth: bool = True
+    calibrate: bool = True
 
     def __post_init__(self) -> None:
         number("rate", self.rate, 0, 1000, above=True)
         number("optimism", self.optimism, 0, 1000)
         count("memory", self.memory, 0)
+        choice("growth", self.growth, [True, False])
+        choice("calibrate", self.calibrate, [True, False])
         number("explore", self.explore, 0, 1)

@@ -3,6 +3,7 @@
 use super::Bandit;
 use crate::data::{Row, Rows};
 use crate::lesson::{Advice, Lesson, Outcome};
+use crate::logs::Prior;
 use crate::pulse::Pulse;
 use crate::random::{Draws, Stream};
 use crate::{Result, invalid};
@@ -63,7 +64,14 @@ impl Bandit {
                 .seen
                 .offer(row as u64, context, log.actions[row], probability);
         }
-        self.passes(features.len(), pulse, |bandit, row, first| {
+        let actions = self.state.allowed(None).iter().collect();
+        let prior = Prior::new(log, actions, self.state.seed);
+        let rounds = features.len() + prior.rounds();
+        self.passes(rounds, pulse, |bandit, row, first| {
+            if let Some(imagined) = row.checked_sub(features.len()) {
+                let (row, outcome) = prior.round(imagined);
+                return bandit.learn(features.row(row), Some(outcome), None, first);
+            }
             let outcome = Outcome {
                 action: log.actions[row],
                 reward: log.rewards[row],

@@ -2,6 +2,7 @@
 //!
 //! It learns from lessons alone, so deciding changes nothing here and no row still to come is seen.
 
+mod tally;
 mod vocabulary;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,8 @@ use crate::data::{Row, RowBuf};
 use crate::encoder::CELLS;
 use crate::lesson::Lesson;
 use crate::math;
+use crate::random::{Draws, Stream};
+use tally::{Rule, Tally};
 use vocabulary::Vocabulary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,38 +27,13 @@ pub enum Scaling {
     Running,
 }
 
-/// Standard deviations at which a measure is clipped.
-const CLIP: f32 = 4.0;
 /// The weight of a token that every row holds; each e-fold of rarity adds 1.
 const IDF_FLOOR: f32 = 2.0;
+/// With each of this many rows, a row stands in for one more, up to the most.
+const SETTLED: u64 = 200;
+const MOST_TIMES: u64 = 8;
 /// The most cells of a table that a text counts as.
 const TEXT_CELLS: f32 = 12.0;
-
-/// Sums over the rows that hold a feature, taken around its first value to keep their precision.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Tally {
-    count: u64,
-    first: f32,
-    sum: f64,
-    squares: f64,
-    /// Some value was not a whole positive number, so this is no word count.
-    real: bool,
-}
-
-/// How one feature is scaled at present.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Rule {
-    measure: bool,
-    centre: f32,
-    factor: f32,
-    log_count: f32,
-}
-
-impl Rule {
-    fn deviation(&self, value: f32) -> f32 {
-        ((value - self.centre) * self.factor).clamp(-CLIP, CLIP)
-    }
-}
 
 /// The factor that brings `count` values with this sum of squares to about unit length.
 ///
@@ -68,35 +46,13 @@ fn unit(count: f32, squares: f32, measures: bool) -> f32 {
     }
 }
 
-impl Tally {
-    fn rule(&self, rows: u64, was_measure: bool) -> Rule {
-        let count = self.count as f64;
-        let (shift, presence) = (self.sum / count, count / rows as f64);
-        let mean = f64::from(self.first) + shift;
-        let variance = (self.squares / count - shift * shift).max(0.0);
-        // Common words vary too, but are small whole numbers and missing from many rows.
-        let needed = if self.real || mean > 5.0 { 0.5 } else { 0.9 };
-        // The gap keeps a feature from changing kind back and forth.
-        let measure = variance > 0.0 && presence > needed - if was_measure { 0.15 } else { 0.0 };
-        let size = if measure {
-            variance
-        } else {
-            variance + mean * mean
-        };
-        Rule {
-            measure,
-            centre: mean as f32,
-            factor: size.sqrt().recip().min(1e37) as f32,
-            log_count: count.ln_1p() as f32,
-        }
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scaler {
     scaling: Scaling,
     vocabulary: Vocabulary,
     rows: u64,
+    /// The number of rows at which the measures' rules are next worked out.
+    refresh: u64,
     tallies: Vec<Tally>,
     rules: Vec<Rule>,
     /// The numbers of the measures, in the order of their indices.
@@ -109,6 +65,7 @@ impl Scaler {
             scaling,
             vocabulary: Vocabulary::default(),
             rows: 0,
+            refresh: 0,
             tallies: Vec::new(),
             rules: Vec::new(),
             measures: Vec::new(),
@@ -142,7 +99,13 @@ impl Scaler {
         match self.scaling {
             Scaling::None => {}
             Scaling::Unit => {
-                let squares: f64 = row.values.iter().map(|&v| f64::from(v).powi(2)).sum();
+                // A table's numbers come in any unit, and one amount would be all of the row's length.
+                for (index, value) in row.indices.iter().zip(&mut out.values) {
+                    if CELLS.contains(index) {
+                        *value = value.abs().ln_1p().copysign(*value);
+                    }
+                }
+                let squares: f64 = out.values.iter().map(|&v| f64::from(v).powi(2)).sum();
                 let factor = squares.sqrt().max(f64::MIN_POSITIVE).recip();
                 out.values
                     .iter_mut()
@@ -161,10 +124,7 @@ impl Scaler {
                     present += 1;
                     rule.deviation(*value)
                 }
-                Some(rule) => {
-                    let size = (value.abs() * rule.factor).min(1e4).sqrt();
-                    (size * (log_rows - rule.log_count)).copysign(*value)
-                }
+                Some(rule) => rule.token(*value, log_rows),
                 None => log_rows.copysign(*value),
             };
         }
@@ -232,58 +192,54 @@ impl Scaler {
         }
     }
 
-    /// Takes in a lesson's row, once, given what `apply` has just made of it.
+    /// Takes in a lesson's row, given what `apply` has just made of it.
     pub fn observe(&mut self, lesson: &Lesson, scaled: Row) {
-        if !lesson.first && !scaled.indices.contains(&(self.features() as u32)) {
-            return;
-        }
-        let running = self.scaling == Scaling::Running;
-        let mut kinds_changed = false;
-        self.rows += 1;
-        for ((index, value), &number) in lesson.row.iter().zip(scaled.indices) {
-            let number = number as usize;
-            if number == self.features() {
+        let (known, running) = (self.features() as u32, self.scaling == Scaling::Running);
+        let numbered = || lesson.row.iter().zip(scaled.indices.iter().copied());
+        if scaled
+            .indices
+            .iter()
+            .fold(false, |any, &n| any | (n >= known))
+        {
+            for ((index, value), _) in numbered().filter(|entry| entry.1 >= known) {
                 self.vocabulary.add(index);
                 if running {
-                    let tally = Tally {
-                        first: value,
-                        ..Tally::default()
-                    };
-                    self.tallies.push(tally);
-                    self.rules
-                        .push(Tally { count: 1, ..tally }.rule(self.rows, false));
+                    self.tallies.push(Tally::new(value));
+                    self.rules.push(Rule::new(value));
                 }
             }
-            let Some(tally) = self.tallies.get_mut(number) else {
-                continue;
-            };
-            let shifted = f64::from(value) - f64::from(tally.first);
-            tally.count += 1;
-            tally.sum += shifted;
-            tally.squares += shifted * shifted;
-            tally.real |= value != value as u32 as f32;
-            // A rule is worked out again some eight times for each doubling of the count.
-            if tally.count.trailing_zeros() + 3 >= tally.count.ilog2() {
-                let was_measure = self.rules[number].measure;
-                self.rules[number] = tally.rule(self.rows, was_measure);
-                if self.rules[number].measure && !was_measure {
-                    self.measures.push(number as u32);
-                }
-                kinds_changed |= self.rules[number].measure != was_measure;
+        }
+        self.rows += u64::from(lesson.first);
+        // Once the statistics have settled, a random row stands in for several.
+        let times = (self.rows / SETTLED).clamp(1, MOST_TIMES);
+        if !(running && lesson.first)
+            || Draws::new(0, Stream::Agent, self.rows).below(times as usize) > 0
+        {
+            return;
+        }
+        let before = self.measures.len();
+        for ((_, value), number) in numbered().filter(|entry| entry.1 < known) {
+            let (tally, rule) = (
+                &mut self.tallies[number as usize],
+                &mut self.rules[number as usize],
+            );
+            if tally.add(value, times) && !rule.measure {
+                *rule = tally.rule(self.rows, false);
+                self.measures.extend(rule.measure.then_some(number));
             }
         }
-        // A measure that has stopped coming is not refreshed above.
-        if running && (self.rows < 64 || self.rows.is_multiple_of(64)) {
-            for &number in &self.measures {
-                self.rules[number as usize] = self.tallies[number as usize].rule(self.rows, true);
-            }
-            kinds_changed = true;
-        }
-        if kinds_changed {
-            self.measures.retain(|&n| self.rules[n as usize].measure);
+        if self.measures.len() > before {
             self.measures
                 .sort_unstable_by_key(|&n| self.vocabulary.indices[n as usize]);
-            self.measures.dedup();
+        }
+        // Measures go by the number of rows, so that one that stops coming is noticed too.
+        if self.rows >= self.refresh {
+            self.refresh = self.rows + (self.rows / 8).min(1000);
+            self.measures.retain(|&number| {
+                let rule = self.tallies[number as usize].rule(self.rows, true);
+                self.rules[number as usize] = rule;
+                rule.measure
+            });
         }
     }
 }

@@ -20,6 +20,8 @@ const ADVICE: f32 = 0.4;
 const FAILURE: f32 = 0.1;
 /// The step on a row that has been learned before, beside that on a new one.
 const AGAIN: f32 = 0.5;
+/// The first steps are large, so after n contexts only n / (n + this) of the scores is believed.
+const MODESTY: u64 = 10;
 
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
@@ -27,6 +29,8 @@ pub struct Settings {
     optimism: f32,
     explore: f64,
     memory: usize,
+    growth: bool,
+    calibrate: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +40,8 @@ pub struct Softmax {
     memory: Memory,
     /// Each action's bonus, over the optimism: 1 / √(1 + what is known of it).
     novelty: Vec<f32>,
+    /// How many have been learned from.
+    contexts: u64,
     #[serde(skip)]
     pass: Pass,
     /// The round that `pass` belongs to, while believing it again would give the same.
@@ -49,6 +55,7 @@ impl Softmax {
             model: Model::default(),
             memory: Memory::new(settings.memory, seed),
             novelty: Vec::new(),
+            contexts: 0,
             pass: Pass::default(),
             round: None,
             settings,
@@ -71,6 +78,7 @@ impl Softmax {
                 example.row.row(),
                 &mut self.pass,
                 AGAIN * self.settings.rate,
+                self.settings.growth,
             );
         }
     }
@@ -96,6 +104,13 @@ impl RowAgent for Softmax {
         self.model.believe(query.row, query.allowed, &mut self.pass);
         self.round = query.round;
         out.belief.copy_from_slice(&self.pass.belief);
+        if self.contexts < 20 * MODESTY {
+            let (scores, share) = (
+                &self.pass.scores,
+                self.contexts as f32 / (self.contexts + MODESTY) as f32,
+            );
+            math::softmax(scores, math::max(scores), share.max(0.01), &mut out.belief);
+        }
         let hopes = &mut self.pass.scores;
         math::axpy(self.settings.optimism, &self.novelty, hopes);
         out.policy.reset(self.settings.explore);
@@ -132,12 +147,14 @@ impl RowAgent for Softmax {
             self.pass.played(&self.model, outcome.action, success, 1.0);
             self.get_to_know(outcome.action, FAILURE + success.clamp(0.0, 1.0));
         }
-        if lesson.first {
+        self.contexts += u64::from(lesson.first);
+        if lesson.first && self.settings.calibrate {
             self.model.calibrate(&self.pass);
         }
         let repeated = lesson.round.is_none() && !lesson.first;
         let rate = self.settings.rate * if repeated { AGAIN } else { 1.0 };
-        self.model.step(lesson.row, &mut self.pass, rate);
+        self.model
+            .step(lesson.row, &mut self.pass, rate, self.settings.growth);
         if lesson.round.is_some() {
             self.memory.take_in(lesson);
             self.rehearse();

@@ -20,6 +20,10 @@ const GROWTH: Growth = Growth {
     least: 0.27,
     most: 1.5,
 };
+const EVEN: Growth = Growth {
+    least: 0.7,
+    most: 0.7,
+};
 /// Base step sizes, and the squared gradient that each sum starts from.
 const WEIGHTS: (f32, f32) = (3.7, 0.04);
 const BIAS: (f32, f32) = (1.0, 3.0);
@@ -161,7 +165,7 @@ impl Model {
     }
 
     /// Moves the weights along the pass's gradient.
-    pub fn step(&mut self, row: Row, pass: &mut Pass, rate: f32) {
+    pub fn step(&mut self, row: Row, pass: &mut Pass, rate: f32, growth: bool) {
         let square = math::dot(&pass.gradient, &pass.gradient);
         if square < 1e-6 {
             return;
@@ -181,8 +185,12 @@ impl Model {
                 }
             },
         );
-        self.weights
-            .add_growing(row.indices, &pass.steps, &pass.gradient, GROWTH);
+        self.weights.add_growing(
+            row.indices,
+            &pass.steps,
+            &pass.gradient,
+            if growth { GROWTH } else { EVEN },
+        );
         let size = rate * adapt(&mut self.bias_squares, square, BIAS);
         math::axpy(size, &pass.gradient, &mut self.bias);
     }

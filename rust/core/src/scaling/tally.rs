@@ -1,0 +1,88 @@
+//! What has been seen of one feature, and the rule for scaling it that follows.
+
+use serde::{Deserialize, Serialize};
+
+/// Standard deviations at which a measure is clipped.
+const CLIP: f32 = 4.0;
+
+/// Sums over the rows that hold a feature, taken around its first value to keep their precision.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    count: u64,
+    sum: f64,
+    squares: f64,
+    first: f32,
+    /// Some value was not a whole positive number, so this is no word count.
+    real: bool,
+}
+
+/// How one feature is scaled at present.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Rule {
+    pub measure: bool,
+    centre: f32,
+    factor: f32,
+    log_count: f32,
+}
+
+impl Rule {
+    /// For a feature seen once.
+    pub fn new(value: f32) -> Self {
+        Self {
+            measure: false,
+            centre: value,
+            factor: value.abs().recip().min(1e37),
+            log_count: std::f32::consts::LN_2,
+        }
+    }
+
+    pub fn deviation(&self, value: f32) -> f32 {
+        ((value - self.centre) * self.factor).clamp(-CLIP, CLIP)
+    }
+
+    /// A token's value; `log_rows` less the logarithm of its count is its weight.
+    pub fn token(&self, value: f32, log_rows: f32) -> f32 {
+        let size = (value.abs() * self.factor).min(1e4).sqrt();
+        (size * (log_rows - self.log_count).max(1.0)).copysign(value)
+    }
+}
+
+impl Tally {
+    pub fn new(first: f32) -> Self {
+        Self {
+            count: 1,
+            first,
+            real: first != first as u32 as f32,
+            ..Self::default()
+        }
+    }
+
+    /// Counts a value `times` times, and says whether the rule is due to be worked out again,
+    /// which it is four times for each doubling of the count.
+    pub fn add(&mut self, value: f32, times: u64) -> bool {
+        let (shifted, before) = (f64::from(value) - f64::from(self.first), self.count);
+        self.count += times;
+        self.sum += times as f64 * shifted;
+        self.squares += times as f64 * shifted * shifted;
+        self.real |= value != value as u32 as f32;
+        (before ^ self.count) > before >> 2
+    }
+
+    pub fn rule(&self, rows: u64, was_measure: bool) -> Rule {
+        let count = self.count as f64;
+        let (shift, presence) = (self.sum / count, count / rows as f64);
+        let mean = f64::from(self.first) + shift;
+        let variance = (self.squares / count - shift * shift).max(0.0);
+        // Common words vary too, but are small whole numbers and missing from many rows.
+        let needed = if self.real || mean > 5.0 { 0.5 } else { 0.9 };
+        // The gap keeps a feature from changing kind back and forth.
+        let measure = variance > 0.0 && presence > needed - if was_measure { 0.15 } else { 0.0 };
+        let size = variance + if measure { 0.0 } else { mean * mean };
+        Rule {
+            measure,
+            centre: mean as f32,
+            factor: size.sqrt().recip().min(1e37) as f32,
+            log_count: (count as f32 + 1.0).ln(),
+        }
+    }
+}
