@@ -45,8 +45,8 @@ def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
 def lend(rows: "sparse.csr_array[np.float32]") -> _core.Matrix:
     """The result of `as_csr` for the core, sharing its values and 32-bit indices."""
     return _core.Matrix(
-        np.require(rows.indptr, np.int64, "CA"),
-        np.require(rows.indices, np.int32, "CA").view(np.uint32),
-        np.require(rows.data, np.float32, "CA"),
+        np.require(rows.indptr, np.int64, ["C", "A"]),
+        np.require(rows.indices, np.int32, ["C", "A"]).view(np.uint32),
+        np.require(rows.data, np.float32, ["C", "A"]),
         rows.shape[1],
     )

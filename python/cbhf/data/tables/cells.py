@@ -58,8 +58,8 @@ class Reading:
         self.second = other is not None and bool(np.isinf(other).sum() < strays)
         self.proven = other is None or self.second
         self._readings = first, first if other is None else other
-        differing = () if self.proven else np.flatnonzero(np.isfinite(first) & (first != other))
-        self.doubtful = int(differing[0]) if len(differing) else None
+        differing = np.flatnonzero(np.isfinite(first) & (first != self._readings[1]))
+        self.doubtful = int(differing[0]) if len(differing) and not self.proven else None
 
     @property
     def values(self) -> NDArray[np.float64]:

@@ -23,7 +23,7 @@ def leaks(
     rows = random.choice(frame.height, min(frame.height, SAMPLE_ROWS), replace=False)
     sets = labels[rows]
     # A random sum tells sets of labels apart.
-    truth = np.unique(sets @ random.random(len(actions)), return_inverse=True)[1]
+    truth = np.unique(np.asarray(sets @ random.random(len(actions))), return_inverse=True)[1]
     blind = _misses(np.zeros_like(truth), truth)
     if len(rows) < FEWEST_ROWS or blind < FEWEST_ROWS / 4:
         return
