@@ -25,7 +25,7 @@ def report(evaluation: Evaluation) -> str:
     digits = max(0, 2 - math.floor(math.log10(size)))
 
     def row(policy: str, label: str, found: Estimate | Bounds, rest: str = "") -> list[str]:
-        style = f"{'+' * label.startswith('gain')},.{digits}f"
+        style = f"{'+' * label.startswith('gain')}z,.{digits}f"
         value = format(found.value, style) if isinstance(found, Estimate) else ""
         return [policy, label, value, f"{found.low:{style}} to {found.high:{style}}", rest]
 
