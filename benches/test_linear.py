@@ -1,0 +1,105 @@
+"""The classic linear agents, beside contextualbandits."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from contextualbandits import online
+from sklearn.linear_model import SGDClassifier
+from sklearn.preprocessing import normalize
+
+import cbhf
+
+# The peer's rounds cost the same from first to last, or grow dearer, so a few do not wrong it.
+RACES = [
+    ("linucb", "mediamill-2000", 50, 300),
+    ("linucb", "bibtex", 1000, 8),
+    ("bootstrap-ts", "bibtex", 100, 200),
+]
+
+
+def peer_policy(agent, actions):
+    if agent == "linucb":
+        return online.LinUCB(actions, alpha=1.0, lambda_=1.0, random_state=1)
+    learner = SGDClassifier(loss="log_loss", random_state=1)
+    settings = {"batch_train": True, "njobs_arms": 1, "random_state": 1}
+    return online.BootstrappedTS(learner, actions, nsamples=10, **settings)
+
+
+def peer_rounds(agent, data, rounds):
+    """Times the peer a round at a time, after a first batch that shows it every action."""
+    rows, labels = normalize(data.features).toarray(), data.labels.toarray()
+    draws, actions = np.random.default_rng(0), len(data.actions)
+    policy = peer_policy(agent, actions)
+    first = draws.integers(len(rows), size=2 * actions)
+    played = np.arange(len(first)) % actions
+    policy.partial_fit(rows[first], played, labels[first, played])
+
+    def job():
+        started = time.perf_counter()
+        for row in draws.integers(len(rows), size=rounds):
+            context = rows[row : row + 1]
+            action = policy.predict(context).astype(int)
+            policy.partial_fit(context, action, labels[row, action])
+        return time.perf_counter() - started
+
+    return job
+
+
+def simulated(data, agent, gate="budget"):
+    return lambda: cbhf.simulate(data, agent, gate).summary["seconds"]
+
+
+@pytest.mark.parametrize("gate", ["never", "budget"])
+@pytest.mark.parametrize(("agent", "name", "target", "rounds"), RACES)
+def test_one_pass_beside_the_peer(race, shared, agent, name, target, rounds, gate):
+    data = cbhf.read(shared(name))
+    race(
+        f"simulate, {agent}, {name}, gate {gate}",
+        simulated(data, agent, gate),
+        peer_rounds(agent, data, rounds),
+        work=len(data),
+        peer_work=rounds,
+        peer_name="contextualbandits",
+        target=target,
+        repeats=3,
+        peer_repeats=2,
+    )
+
+
+@pytest.mark.parametrize("agent", ["diagonal-linucb", "tamer"])
+def test_one_pass_of_the_agents_without_a_peer(race, shared, agent):
+    data = cbhf.read(shared("bibtex"))
+    race(f"simulate, {agent}, bibtex", simulated(data, agent), work=len(data), repeats=3)
+
+
+@pytest.mark.parametrize("agent", ["linucb", "bootstrap-ts"])
+def test_decide_and_reward_from_python(race, shared, agent):
+    data = cbhf.read(shared("mediamill-2000"))
+    rows, labels = data.features.toarray(), data.labels.toarray()
+
+    def job():
+        bandit = cbhf.Bandit(len(data.actions), agent, gate="never")
+        for context, paid in zip(rows, labels, strict=True):
+            decision = bandit.decide(context)
+            bandit.reward(decision, paid[decision.action])
+
+    race(f"decide + reward, {agent}, mediamill-2000", job, work=len(rows), repeats=3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+@pytest.mark.parametrize("name", ["bibtex", "delicious", "yahoo-arts"])
+@pytest.mark.parametrize("agent", ["linucb", "bootstrap-ts"])
+def test_peak_memory_of_one_pass(report, shared, agent, name):
+    code = """
+import cbhf, sys
+run = cbhf.simulate(cbhf.read(sys.argv[1]), sys.argv[2])
+print(run.summary["rounds_per_second"], open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code, shared(name), agent], text=True)
+    rate, kibibytes = map(float, printed.split())
+    peak, limit = kibibytes * 1024 / 1e6, 500 if (agent, name) == ("linucb", "bibtex") else 1000
+    label, verdict = f"peak memory, {agent}, {name}", "met" if peak < limit else "MISSED"
+    report(f"{label:<58} {peak:>13,.0f} MB at {rate:,.0f} rounds/s | target {limit} MB {verdict}")
