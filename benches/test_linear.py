@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 import cbhf
 
-# The peer's rounds cost the same from first to last, or grow dearer, so a few do not wrong it.
+# Agent, data, the ratio to reach, and the peer's rounds: a whole pass would take it 20 minutes.
 RACES = [
     ("linucb", "mediamill-2000", 50, 300),
     ("linucb", "bibtex", 1000, 8),
@@ -96,7 +96,8 @@ def test_peak_memory_of_one_pass(report, shared, agent, name):
     code = """
 import cbhf, sys
 run = cbhf.simulate(cbhf.read(sys.argv[1]), sys.argv[2])
-print(run.summary["rounds_per_second"], open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(run.summary["rounds_per_second"], peak)
 """
     printed = subprocess.check_output([sys.executable, "-c", code, shared(name), agent], text=True)
     rate, kibibytes = map(float, printed.split())

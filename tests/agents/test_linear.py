@@ -5,11 +5,11 @@ import sys
 import numpy as np
 import pytest
 from scipy import sparse
-from worlds import clusters, dataset, play
 
 import cbhf
 from cbhf.agents.linear import BootstrapTS, DiagonalLinUCB, LinUCB, Tamer
-from cbhf.logs import Log
+from logs.worlds import logged
+from worlds import clusters, dataset, play
 
 every_agent = pytest.mark.parametrize(
     "agent", ["linucb", "diagonal-linucb", "bootstrap-ts", "tamer"]
@@ -62,8 +62,10 @@ def test_linucb_stays_exact_on_badly_scaled_and_collinear_features(rounds):
     contexts = np.column_stack([contexts, contexts[:, -1], 1.7e9 + 1e6 * plain[:, 0]])
     played = draws.integers(2, size=rounds)
     rewards = plain[:rounds].sum(axis=1) / 3 + draws.normal(size=rounds)
-    log = Log(contexts[:rounds], played, rewards, np.full(rounds, 0.5), actions=2)
-    bandit = cbhf.Bandit(2, LinUCB(alpha=30, scale=False)).fit_log(log)
+    bandit = cbhf.Bandit(2, LinUCB(alpha=30, scale=False), gate="never")
+    for batch in np.array_split(np.arange(rounds), rounds // 1000 + 1):
+        decisions = bandit.decide_batch(contexts[batch])
+        bandit.reward_batch(decisions, rewards[batch], played=played[batch].tolist())
 
     seen, queries = np.split(with_constant(contexts), [rounds])
     means, widths = np.transpose(
@@ -80,6 +82,14 @@ def test_fitting_a_small_problem_gives_linucb_the_full_ridge_solution():
     bandit = cbhf.Bandit(12, "linucb").fit(cbhf.Dataset(contexts, labels))
     expected, _ = solved(rows, labels, rows, 1)
     np.testing.assert_allclose(bandit.assess(contexts).scores, expected, atol=1e-5)
+
+
+def test_one_labelled_row_for_each_of_many_actions_is_enough_for_linucb():
+    draws = np.random.default_rng(0)
+    names = 1 + draws.normal(size=(80, 384))
+    bandit = cbhf.Bandit(80, "linucb").fit(cbhf.Dataset(names, np.eye(80)))
+    found = bandit.assess(names + 3 * draws.normal(size=names.shape))
+    assert np.mean(found.best == np.arange(80)) > 0.9
 
 
 def test_past_its_memory_cap_linucb_names_the_size_and_the_diagonal_variant_serves():
@@ -112,6 +122,15 @@ def test_teach_beats_ar_at_equal_questions(agent, shared):
     settings = {"data": cbhf.read(shared("bibtex")), "agent": agent, "gate": "periodic:10"}
     teach, ar = (mean_of("reward", seeds=1, feedback=f, **settings) for f in ("teach", "ar"))
     assert teach > ar + 0.02
+
+
+@every_agent
+def test_a_log_teaches_more_than_its_logger_earned_on_bibtex(agent, shared):
+    data = cbhf.read(shared("bibtex"))
+    logger = cbhf.Bandit(data.actions, "softmax:explore=0.2").fit(data.take(np.arange(150)))
+    log, _ = logged(data, logger.assess(data.features).probabilities, 10_000, seed=0)
+    scores = cbhf.Bandit(data.actions, agent).fit_log(log).assess(data.test.features).scores
+    assert data.test.labels[np.arange(len(scores)), scores.argmax(1)].mean() > log.rewards.mean()
 
 
 def test_thompson_sampling_tries_every_action_though_the_first_always_pays():
@@ -199,7 +218,8 @@ def test_a_bad_setting_is_named(recipe, name, value):
 def test_the_environment_lowers_the_simd_level_and_the_agents_still_learn():
     code = """
 import cbhf
-print(cbhf._core.simd_level(), cbhf.simulate(cbhf.load("demo"), "linucb", rounds=800).summary["held_out"])
+run = cbhf.simulate(cbhf.load("demo"), "linucb", rounds=800)
+print(cbhf._core.simd_level(), run.summary["held_out"])
 """
     environment = {**os.environ, "CBHF_SIMD": "plain"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)

@@ -1,6 +1,7 @@
 """The settings of the classic linear agents: LinUCB, bootstrapped Thompson sampling and TAMER."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from cbhf.agents.recipe import AgentRecipe
 from cbhf.arguments import count, number
@@ -23,6 +24,7 @@ class LinUCB(AgentRecipe):
     """
 
     name = "linucb"
+    paper_settings = MappingProxyType({"alpha": 0.1})
     alpha: float = 1.0
     ridge: float = 1.0
     scale: bool = True

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::advice;
 use crate::Result;
 use crate::data::Row;
-use crate::lesson::Lesson;
+use crate::lesson::{Lesson, Outcome};
 use crate::math::{self, Weights};
 use crate::policy::Allowed;
 
@@ -164,7 +164,14 @@ impl Logistic {
     }
 }
 
-/// A reward as a target: 1 for a success, 0 for a failure, and less with a penalty.
-pub fn success(lesson: &Lesson, reward: f64) -> f32 {
-    lesson.scale.success(reward).clamp(-1.0, 1.0) as f32
+/// An outcome as a target and a weight. The target is 1 for a success, 0 for a failure, and less
+/// with a penalty.
+///
+/// A logging policy mostly plays an action where it is right, so its rare draws, which show where
+/// the action is wrong, weigh more: 1 / √probability, up to 10.
+pub fn example(lesson: &Lesson, outcome: &Outcome) -> (f32, f32) {
+    let target = lesson.scale.success(outcome.reward).clamp(-1.0, 1.0);
+    let logged = outcome.probability.filter(|_| lesson.round.is_none());
+    let weight = logged.map_or(1.0, |probability| probability.sqrt().recip().min(10.0));
+    (target as f32, weight as f32)
 }

@@ -29,6 +29,10 @@ impl Answered {
     /// The arm is read in every round, so a wide one takes no more observations than this.
     const OBSERVATIONS: usize = 256;
 
+    pub fn observations(&self) -> usize {
+        self.observations
+    }
+
     pub fn set_actions(&mut self, count: usize) {
         self.covered.resize(count, self.observations == 0);
     }

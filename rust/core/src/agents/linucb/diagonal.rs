@@ -76,6 +76,11 @@ impl Inverses for Diagonal {
         usize::MAX
     }
 
+    /// The logger's favourites would use up the steps before its rare draws could correct them.
+    fn logged_weight(probability: f64) -> f64 {
+        0.3 / probability.max(0.01)
+    }
+
     fn learn(
         &mut self,
         _: &Lesson,

@@ -31,6 +31,8 @@ impl Exact {
     const RIVALS: usize = 4;
     /// Up to these bytes for all arms in dense form, a labelled row is taught to every action.
     const SMALL: f64 = 8e6;
+    /// So are the first rows of a larger problem, up to these bytes in all.
+    const EARLY: f64 = 64e6;
 }
 
 impl Inverses for Exact {
@@ -61,7 +63,9 @@ impl Inverses for Exact {
 
     fn rivals(&self, advice: &Advice) -> usize {
         let all_dense = self.arms.len() as f64 * Triangle::bytes(self.features);
-        if advice.complete && all_dense <= Self::SMALL {
+        // With a row or two for each action, the scores cannot yet tell who the rivals are.
+        let early = self.answered.observations() < 2 * self.arms.len() && self.bytes < Self::EARLY;
+        if advice.complete && (all_dense <= Self::SMALL || early) {
             return usize::MAX;
         }
         Self::RIVALS + advice.actions.len()

@@ -1,6 +1,6 @@
 //! A lesson as one weighted observation for each action that it speaks of.
 
-use super::held;
+use super::{Inverses, held};
 use crate::agents::advice;
 use crate::lesson::Lesson;
 use crate::policy::Allowed;
@@ -20,15 +20,20 @@ const WRONG: [f64; 2] = [0.0, 1.0];
 
 /// Gives the played action, the advised and the rejected ones, and their rivals.
 ///
-/// Advised actions alone would teach each action that it always pays. So the `rivals` actions with
-/// the highest `scores` among those left out are taught as wrong.
-pub fn gather(lesson: &Lesson, rivals: usize, scores: &[f64], out: &mut Vec<Example>) {
+/// Advised actions alone would teach each action that it always pays. So the actions with the
+/// highest `scores` among those left out are taught as wrong.
+pub fn gather<R: Inverses>(lesson: &Lesson, inverses: &R, scores: &[f64], out: &mut Vec<Example>) {
     out.clear();
-    out.extend(lesson.outcome.map(|outcome| Example {
-        action: outcome.action as usize,
-        weight: 1.0,
-        reward: held(outcome.reward),
-        shares: [0.0; 2],
+    out.extend(lesson.outcome.map(|outcome| {
+        Example {
+            action: outcome.action as usize,
+            weight: outcome
+                .probability
+                .filter(|_| lesson.round.is_none())
+                .map_or(1.0, R::logged_weight),
+            reward: held(outcome.reward),
+            shares: [0.0; 2],
+        }
     }));
     let Some(advice) = advice::of(lesson) else {
         return;
@@ -42,6 +47,7 @@ pub fn gather(lesson: &Lesson, rivals: usize, scores: &[f64], out: &mut Vec<Exam
         let allowed = Allowed::new(lesson.allowed, scores.len()).iter();
         others.extend(allowed.filter(|&action| !named[action as usize]));
     }
+    let rivals = inverses.rivals(&advice);
     if rivals < others.len() {
         let score = |action: &u32| scores[*action as usize];
         others.select_nth_unstable_by(rivals, |a, b| score(b).total_cmp(&score(a)).then(a.cmp(b)));

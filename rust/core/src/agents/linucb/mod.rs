@@ -85,6 +85,11 @@ pub trait Inverses: Default + Serialize + DeserializeOwned + Send + Sync {
     /// How many of the actions that this advice leaves out can be taught so.
     fn rivals(&self, advice: &Advice) -> usize;
 
+    /// The weight of a logged outcome that was played with this probability.
+    fn logged_weight(_probability: f64) -> f64 {
+        1.0
+    }
+
     /// Learns all of the examples, or on failure none. `step` gets the entries of each one's new
     /// weight · A⁻¹z, as (the example's place, feature, value).
     fn learn(
@@ -250,8 +255,8 @@ impl<R: Inverses> RowAgent for Ucb<R> {
     }
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()> {
-        let (advice, ridge) = (advice::of(lesson), self.settings.ridge);
-        self.grow(context::extent(lesson.row), self.actions, advice.is_some())?;
+        let (advised, ridge) = (advice::of(lesson).is_some(), self.settings.ridge);
+        self.grow(context::extent(lesson.row), self.actions, advised)?;
         self.estimate(lesson.row);
         let tables = self.tables(self.coefficients.features(), self.actions, false);
         let Scratch {
@@ -262,8 +267,7 @@ impl<R: Inverses> RowAgent for Ucb<R> {
             errors,
             ..
         } = &mut self.scratch;
-        let rivals = advice.map_or(0, |advice| self.inverses.rivals(&advice));
-        examples::gather(lesson, rivals, means, examples);
+        examples::gather(lesson, &self.inverses, means, examples);
         self.settings
             .check_memory(tables, self.inverses.bytes(z, ridge, examples))?;
 
