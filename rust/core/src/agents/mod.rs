@@ -78,6 +78,11 @@ pub trait Agent: Send + Sync {
         1
     }
 
+    /// Whether `fit_log` adds the imagined rounds of [`crate::logs::Prior`].
+    fn takes_prior(&self) -> bool {
+        false
+    }
+
     /// Grows to `count` actions.
     fn set_actions(&mut self, count: usize) -> Result<()>;
 

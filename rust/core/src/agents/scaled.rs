@@ -40,6 +40,10 @@ impl<A: RowAgent> Agent for Scaled<A> {
         A::PASSES
     }
 
+    fn takes_prior(&self) -> bool {
+        true
+    }
+
     fn set_actions(&mut self, count: usize) -> Result<()> {
         self.agent.set_actions(count)
     }

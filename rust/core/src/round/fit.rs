@@ -66,7 +66,12 @@ impl Bandit {
         }
         let actions = self.state.allowed(None).iter().collect();
         let prior = Prior::new(log, actions, self.state.seed);
-        let rounds = features.len() + prior.rounds();
+        let rounds = features.len()
+            + if self.parts.agent.takes_prior() {
+                prior.rounds()
+            } else {
+                0
+            };
         self.passes(rounds, pulse, |bandit, row, first| {
             if let Some(imagined) = row.checked_sub(features.len()) {
                 let (row, outcome) = prior.round(imagined);

@@ -1,13 +1,14 @@
 //! The live bandit. `cbhf.Bandit` holds a lock around every call.
 
+mod convert;
+
 use cbhf_core::data::{Row, RowBuf};
 use cbhf_core::encoder::Encoder;
-use cbhf_core::error::reserve;
-use cbhf_core::live::{Live, Name};
+use cbhf_core::live::Live;
 use cbhf_core::round::{self, Decision, Logged, Request, Timing};
 use cbhf_core::state;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -17,29 +18,7 @@ use crate::names::{name, names, optional, to_python};
 use crate::parts::{self, Part};
 use crate::pulse::detached;
 use crate::simulation::{Data, lend};
-
-type Any<'py> = Bound<'py, PyAny>;
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
-/// The fields of `cbhf.Decision`.
-type Fields = (
-    Py<PyAny>,
-    Py<PyAny>,
-    Option<f64>,
-    f64,
-    bool,
-    bool,
-    f64,
-    u64,
-    Option<String>,
-);
-/// Scores, beliefs and probabilities (flat, over every action there has been), entropies, best.
-type Assessed<'py> = (
-    Array<'py, f32>,
-    Array<'py, f32>,
-    Array<'py, f64>,
-    Array<'py, f64>,
-    Vec<Py<PyAny>>,
-);
+use convert::{Any, Array, Assessed, Fields, each_once, requests};
 
 #[pyclass(module = "cbhf._core")]
 pub struct Bandit {
@@ -57,130 +36,12 @@ impl Bandit {
         }
     }
 
-    fn allowed(&self, allowed: &Any) -> PyResult<Option<Vec<u32>>> {
-        if allowed.is_none() {
-            return Ok(None);
-        }
-        match names(allowed, "allowed")? {
-            none if none.is_empty() => Err(PyValueError::new_err("allowed: it holds no action")),
-            some => self
-                .live
-                .actions()
-                .numbers(&some, "allowed")
-                .map(Some)
-                .or_raise(),
-        }
-    }
-
-    fn action(&self, py: Python, action: u32) -> PyResult<Py<PyAny>> {
-        to_python(py, self.live.actions().name(action))
-    }
-
-    fn fields(
-        &self,
-        py: Python,
-        id: &Name,
-        decision: &Decision,
-        note: Option<String>,
-    ) -> PyResult<Fields> {
-        let &Decision {
-            round,
-            action,
-            probability,
-            floor,
-            entropy,
-            ask,
-        } = decision;
-        let (id, action) = (to_python(py, id)?, self.action(py, action)?);
-        Ok((
-            id,
-            action,
-            Some(probability),
-            entropy,
-            ask,
-            false,
-            floor,
-            round,
-            note,
-        ))
-    }
-
     /// Ends a transition: what it made due is learned, and what is overdue by now expires.
     fn settle(&mut self, now: f64) -> PyResult<()> {
         self.live
             .tick(now)
             .and_then(|()| self.live.bandit.flush())
             .or_raise()
-    }
-
-    fn assess_rows<'py>(
-        &mut self,
-        py: Python<'py>,
-        rows: &[Row],
-        allowed: &[Option<Vec<u32>>],
-        look: bool,
-    ) -> PyResult<Assessed<'py>> {
-        let actions = self.live.bandit.actions();
-        let (mut scores, mut beliefs, mut probabilities) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut entropies, mut best, mut block) = (Vec::new(), Vec::new(), Vec::new());
-        let size = rows.len() * actions;
-        reserve(&mut scores, size, "the scores").or_raise()?;
-        reserve(&mut beliefs, size * usize::from(look), "the beliefs").or_raise()?;
-        reserve(
-            &mut probabilities,
-            size * usize::from(look),
-            "the probabilities",
-        )
-        .or_raise()?;
-        for (rows, allowed) in rows.chunks(256).zip(allowed.chunks(256)) {
-            self.live.bandit.scores(rows, &mut block).or_raise()?;
-            for (scores, allowed) in block.chunks(actions).zip(allowed) {
-                best.push(self.action(py, self.live.bandit.best(scores, allowed.as_deref()))?);
-            }
-            scores.extend(&block);
-            if look {
-                for look in self
-                    .live
-                    .bandit
-                    .look(&requests(rows, allowed, true))
-                    .or_raise()?
-                {
-                    beliefs.extend(&look.assessment.belief);
-                    probabilities.resize(beliefs.len(), 0.0);
-                    look.probabilities(&mut probabilities[beliefs.len() - actions..]);
-                    entropies.push(look.entropy());
-                }
-            }
-            py.check_signals()?;
-        }
-        Ok((
-            scores.into_pyarray(py),
-            beliefs.into_pyarray(py),
-            probabilities.into_pyarray(py),
-            entropies.into_pyarray(py),
-            best,
-        ))
-    }
-}
-
-fn requests<'a>(
-    rows: &[Row<'a>],
-    allowed: &'a [Option<Vec<u32>>],
-    may_ask: bool,
-) -> Vec<Request<'a>> {
-    let request = |(&row, allowed): (&Row<'a>, &'a Option<Vec<u32>>)| Request {
-        allowed: allowed.as_deref(),
-        may_ask,
-        ..row.into()
-    };
-    rows.iter().zip(allowed).map(request).collect()
-}
-
-fn each_once(mut rounds: Vec<u64>) -> PyResult<()> {
-    rounds.sort_unstable();
-    match rounds.windows(2).any(|pair| pair[0] == pair[1]) {
-        true => Err(PyValueError::new_err("decisions: one stands twice")),
-        false => Ok(()),
     }
 }
 
@@ -385,8 +246,7 @@ impl Bandit {
     fn reward(&mut self, rewards: Vec<(Any, Any, Any, Any)>, now: f64) -> PyResult<()> {
         let check = |(id, reward, played, correct): &(Any, Any, Any, Any)| {
             let (played, correct) = (optional(played, "played")?, optional(correct, "correct")?);
-            let not_a_number =
-                |_| pyo3::exceptions::PyTypeError::new_err("reward must be a finite number");
+            let not_a_number = |_| PyTypeError::new_err("reward must be a finite number");
             let reward = reward.extract().map_err(not_a_number)?;
             self.live
                 .check_reward(&name(id, "id")?, reward, played.as_ref(), correct.as_ref())
