@@ -80,7 +80,9 @@ def test_a_rare_action_that_pays_more_beats_the_loggers_favourite(agent, actions
     rewards = random.random(30_000) < np.where(played == 1, better, usual)
     contexts = random.normal(size=(30_000, 3))
     bandit = cbhf.Bandit(actions, agent).fit_log(Log(contexts, played, rewards, logger[played]))
-    assert np.mean(np.array(bandit.assess(contexts[:500]).best) == 1) > 0.5
+    picks = np.bincount(bandit.assess(contexts[:500]).best)
+    assert picks.argmax() == 1
+    assert picks[1] > 4 * picks[0]
 
 
 @pytest.mark.parametrize("encoder", [None, Contexts()])
