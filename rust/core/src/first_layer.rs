@@ -13,12 +13,14 @@ pub trait Real:
 }
 
 impl Real for f32 {
+    #[inline(always)]
     fn sqrt(self) -> Self {
         self.sqrt()
     }
 }
 
 impl Real for f64 {
+    #[inline(always)]
     fn sqrt(self) -> Self {
         self.sqrt()
     }
