@@ -12,7 +12,7 @@ from cbhf.neural import (
     ActorCritic,
     Reinforce,
     plan_stacks,
-    pool,
+   
     simulate_stack,
     stack,
 )
@@ -104,7 +104,7 @@ def test_stacks_are_planned_by_agent_rounds_and_memory(small, monkeypatch):
         {"agent": "ppo", "preset": "paper"},
     ]
     assert plan_stacks(small, runs) == [[0, 1, 2, 3, 4, 5], [7], [8]]
-    monkeypatch.setattr(pool, "free_bytes", lambda device: 1)
+    monkeypatch.setattr(stack, "HOST_BYTES", 1)
     assert plan_stacks(small, runs[:3]) == [[0], [1], [2]]
 
 

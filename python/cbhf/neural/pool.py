@@ -1,7 +1,6 @@
 """The learners of a stack's runs, pooled into one for the core to call."""
 
 import copy
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -19,10 +18,8 @@ Table = NDArray[np.float32]
 
 
 def free_bytes(device: str) -> int:
-    """A GPU's free memory. For the processor, half of the machine's."""
+    """A GPU's free memory."""
     require_device(device)
-    if device == "cpu":
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info(device)[0]
 

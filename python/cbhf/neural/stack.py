@@ -21,6 +21,8 @@ LANES = 3
 """On a GPU a stack goes in this many parts, so that one trains while another plays its rounds."""
 MOST_RUNS = 256
 """A stack gains no speed past this, and its runs all end together."""
+HOST_BYTES = 8 * 10**9
+"""What a planned stack may take of the main memory. Of a GPU's free memory it may take half."""
 
 
 def _shared(arguments: Arguments) -> tuple[PolicyRecipe, int | None] | None:
@@ -40,16 +42,28 @@ def _features(data: Dataset) -> int:
     return int(min(len(np.unique(data.features.indices)) + longest, data.features.shape[1]))
 
 
-def _bytes_a_run(data: Dataset, agent: PolicyRecipe) -> int:
-    """On the device: the weights, their sums of squares, and one update's temporaries."""
+def _network_bytes(data: Dataset, agent: PolicyRecipe) -> int:
+    """One run's weights, their sums of squares, and the temporaries of an update."""
     first = _features(data) * (agent.hidden + 6 * agent.batch)
     width = agent.hidden + 4 * getattr(agent, "memory", 0)
     head = (len(data.actions) + width) * (5 * width + 24 * agent.batch)
     return (first + head) * np.dtype(agent.dtype).itemsize
 
 
+def _most_runs(data: Dataset, agent: PolicyRecipe, rounds: int | None, device: str) -> int:
+    network = _network_bytes(data, agent)
+    # Without a test part, each run has its own split of the rows.
+    split = 0 if data.test is not None else 8 * (data.features.nnz + data.labels.nnz)
+    most = min(MOST_RUNS, HOST_BYTES // (network + split + 120 * (rounds or len(data))))
+    if device != "cpu":
+        with needs("torch"):
+            from cbhf.neural.pool import free_bytes
+        most = min(most, free_bytes(device) // 2 // network)
+    return max(1, most)
+
+
 def plan_stacks(data: Dataset, runs: Sequence[Arguments], device: str = "cpu") -> list[list[int]]:
-    """Groups of places in `runs` that can share a stack, and fit in half of the free memory.
+    """Groups of places in `runs` that can share a stack, and fit in memory.
 
     A run that no stack can take is in no group: any but a built-in policy agent's.
 
@@ -59,16 +73,13 @@ def plan_stacks(data: Dataset, runs: Sequence[Arguments], device: str = "cpu") -
     [[0, 2]]
     """
     check_device(device)
-    with needs("torch"):
-        from cbhf.neural.pool import free_bytes
-    free = free_bytes(device)
     alike: dict[tuple[PolicyRecipe, int | None], list[int]] = {}
     for place, arguments in enumerate(runs):
         if shared := _shared(arguments):
             alike.setdefault(shared, []).append(place)
     groups = []
-    for (agent, _), places in alike.items():
-        most = min(MOST_RUNS, max(1, free // 2 // _bytes_a_run(data, agent)))
+    for (agent, rounds), places in alike.items():
+        most = _most_runs(data, agent, rounds, device)
         groups += [part.tolist() for part in np.array_split(places, -(-len(places) // most))]
     return groups
 
