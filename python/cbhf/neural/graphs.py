@@ -13,6 +13,7 @@ WARM_UP = 2
 MOST_GRAPHS = 32
 
 _capturing = threading.Lock()
+"""Captures and replays all touch the device's one random generator."""
 
 
 class Graphs:
@@ -42,4 +43,5 @@ class Graphs:
                 finally:
                     graph.capture_end()
             self.graphs[key] = graph, tensors
-        self.graphs[key][0].replay()
+        with _capturing:
+            self.graphs[key][0].replay()
