@@ -8,8 +8,9 @@ import itertools
 import os
 import time
 
-import cbhf
 import torch
+
+import cbhf
 from cbhf.neural import simulate_stack
 
 

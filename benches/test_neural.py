@@ -6,9 +6,10 @@ They have no gate and no expert, which ours pay for.
 
 import time
 
-import cbhf
 import numpy as np
 import pytest
+
+import cbhf
 from cbhf.agents import as_agent
 from cbhf.neural import simulate_stack
 

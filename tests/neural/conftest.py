@@ -1,8 +1,9 @@
-import cbhf
 import numpy as np
 import pytest
-from cbhf.agents import Lessons
 from scipy import sparse
+
+import cbhf
+from cbhf.agents import Lessons
 
 pytest.importorskip("torch")
 

@@ -6,15 +6,16 @@ import signal
 import subprocess
 import sys
 
-import cbhf
 import numpy as np
 import pytest
 import torch
+from torch import nn
+
+import cbhf
 from cbhf.agents import as_agent
 from cbhf.data.matrix import lend
 from cbhf.neural import PPO, PPOLSTM, ActorCritic, Reinforce
 from cbhf.simulation import Rewards
-from torch import nn
 
 NAMES = ["ppo", "ppo-lstm", "reinforce", "actor-critic", "ee-net"]
 every_agent = pytest.mark.parametrize("name", NAMES)

@@ -1,10 +1,11 @@
-import cbhf
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
+
+import cbhf
 from cbhf.neural import EENet
 from cbhf.neural.ee_net import exploration, exploration_of_all
-from scipy import sparse
 
 ROWS = np.random.default_rng(2).normal(size=(6, 5)).astype(np.float32)
 OUTCOMES = [{"action": row % 3, "reward": row % 2, "probability": 1} for row in range(6)]

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
+
 from cbhf.neural import PPO, PPOLSTM
 from cbhf.neural.inputs import DenseInputs, SparseInputs
 from cbhf.neural.network import GAIN
 from cbhf.neural.recurrent import unroll
 from cbhf.neural.steps import step_size
 from cbhf.states import pack, unpack
-from scipy import sparse
 
 
 @pytest.mark.parametrize("kernel", [SparseInputs, DenseInputs])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+
 from cbhf.neural import PPO, ActorCritic, Reinforce, objectives
 from cbhf.neural.policy import Objective
 

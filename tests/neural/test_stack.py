@@ -1,9 +1,10 @@
 import copy
 
-import cbhf
 import numpy as np
 import pytest
 import torch
+
+import cbhf
 from cbhf import _core
 from cbhf.experts import Simulated
 from cbhf.neural import (
@@ -12,7 +13,6 @@ from cbhf.neural import (
     ActorCritic,
     Reinforce,
     plan_stacks,
-   
     simulate_stack,
     stack,
 )
