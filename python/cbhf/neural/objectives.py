@@ -21,6 +21,7 @@ def clipped(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
 
     That equals min(ρ A, A + ε |A|), so the multiple is ρ A until the bound is reached, and then 0.
 
+    >>> import torch
     >>> clipped(torch.tensor(1.5), torch.tensor([2.0, -2.0]), clip=0.25)
     tensor([ 0., -3.])
     """
