@@ -7,10 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from cbhf.data.convert import write
-from cbhf.data.read import read
 from scipy.io.arff import loadarff
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+
+from cbhf.data.convert import write
+from cbhf.data.read import read
 
 GIGABYTE = 10**9
 

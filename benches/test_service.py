@@ -13,6 +13,7 @@ import urllib.request
 from contextlib import contextmanager
 
 import pytest
+
 from cbhf.service.engine import Engine
 from cbhf.service.origin import Origin
 from cbhf.service.store import Store

@@ -314,4 +314,4 @@ class TestWithColumns:
 def test_a_table_of_numbers_takes_vectors_and_keeps_the_digits_of_large_ones():
     contexts = encoder_for({"serial": [1e12 + 0.5, 1e12 + 2.5], "size": [1.5, 2.5]})
     assert row([1e12 + 2.5, 1.5], contexts) == row({"size": 1.5, "serial": 1e12 + 2.5}, contexts)
-    assert list(row([1e12 + 4.75, 2], contexts).values())[-1] == 3.25
+    assert list(row([1e12 + 4.75, 2], contexts).values())[-2:] == [4.25, 0.5]

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+
 from cbhf.data.read import read
 
 TWO_LABELS = ["x real", "a {0,1}", "b {0,1}"]

@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+
 from cbhf.data.cache import Remote, fetched
 from cbhf.data.catalogue import CATALOGUE, load, open_data
 

@@ -5,14 +5,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from cbhf.data.convert import write
-from cbhf.data.dataset import Dataset
-from cbhf.data.read import read
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
+
+from cbhf.data.convert import write
+from cbhf.data.dataset import Dataset
+from cbhf.data.read import read
 
 ENDINGS = [".txt", ".svm", ".parquet", ".xc.gz", ".libsvm.bz2", ".parquet.xz"]
 VALUES = st.just(0.0) | st.floats(allow_nan=False, allow_infinity=False, width=32)

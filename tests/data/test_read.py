@@ -8,11 +8,12 @@ import zipfile
 
 import numpy as np
 import pytest
+from scipy.io import arff
+from sklearn.datasets import load_svmlight_file
+
 from cbhf.data import source
 from cbhf.data.formats import format_of
 from cbhf.data.read import read
-from scipy.io import arff
-from sklearn.datasets import load_svmlight_file
 
 FEATURES = [[0.5, 0, -2], [0, 0, 0], [0, 1.25, 0]]
 LABELS = [[1, 1], [0, 1], [0, 0]]

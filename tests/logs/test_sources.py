@@ -151,7 +151,7 @@ def test_a_store_and_its_exports_are_one_log(tmp_path):
     from cbhf.service.ledger import read_bandit
     from cbhf.service.log import read_log
     from cbhf.service.origin import Origin
-    from cbhf.service.sheets import write_table
+    from cbhf.sheets import write_table
 
     store, expected = tmp_path / "router.db", []
     with Engine.open(store, Origin(actions=["=a", "b", "c"], gate="never")) as engine:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
+
 from cbhf.service import tokens
 from cbhf.service.engine import Engine
 from cbhf.service.origin import Origin

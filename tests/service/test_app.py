@@ -2,9 +2,10 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import cbhf
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+
+import cbhf
 
 ACTIONS = ["billing", "cards", "fraud"]
 

@@ -2,10 +2,11 @@ import http.client
 import json
 from collections import deque
 
-import cbhf
 import numpy as np
 import polars as pl
 import pytest
+
+import cbhf
 
 DELAY = 50
 

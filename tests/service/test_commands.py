@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import cbhf
 import polars as pl
 import pytest
+
+import cbhf
 from cbhf.cli import main
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log

@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 
 import httpx
 import pytest
+
 from cbhf.service.engine import Engine
 from cbhf.service.ledger import read_bandit
 from cbhf.service.log import read_log

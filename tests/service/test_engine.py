@@ -1,15 +1,16 @@
 import json
 
-import cbhf
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cbhf
 from cbhf.service.engine import Engine, GoneError
 from cbhf.service.ledger import read_bandit
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 from cbhf.service.questions import Queue
-from hypothesis import given
-from hypothesis import strategies as st
 
 ACTIONS = ["billing", "cards", "fraud"]
 TEXTS = ["my invoice is wrong", "my card is lost", "someone stole my money", "hello"]

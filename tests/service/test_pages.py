@@ -3,9 +3,10 @@ import re
 import shutil
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
+
 from cbhf.service import tokens
 from cbhf.service.store import Store
-from playwright.sync_api import expect, sync_playwright
 
 UNDO_MS = 4000
 expect.set_options(timeout=30_000)

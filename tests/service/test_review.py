@@ -1,9 +1,10 @@
 import io
 import random
 
-import cbhf
 import polars as pl
 import pytest
+
+import cbhf
 from cbhf.cli import main
 from cbhf.service.review_files import ReviewFiles
 

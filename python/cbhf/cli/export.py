@@ -29,8 +29,8 @@ def export(
     """
     from cbhf.service.ledger import read_bandit
     from cbhf.service.log import read_log
-    from cbhf.service.sheets import check_format, write_table
     from cbhf.service.store import Store, is_store
+    from cbhf.sheets import check_format, write_table
 
     given = {"log": log, "bandit": bandit, "backup": backup}
     if out:

@@ -3,13 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-
-def shown(cell: object) -> str:
-    """A cell as text that cannot steer the terminal."""
-    if isinstance(cell, bool):
-        return "yes" if cell else "no"
-    text = f"{cell:,}" if isinstance(cell, int) else str(cell)
-    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in text)
+from cbhf.data.wording import shown
 
 
 def print_table(

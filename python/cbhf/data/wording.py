@@ -29,3 +29,15 @@ def counted(count: int, thing: str, things: str = "") -> str:
     ('1 row', '1,200 rows')
     """
     return f"{count:,} {thing if count == 1 else things or thing + 's'}"
+
+
+def shown(value: object) -> str:
+    r"""A cell or a line, whole, as text that cannot steer the terminal.
+
+    >>> print(shown("red\x1b[31m"), shown(1200), shown(True))
+    red\x1b[31m 1,200 yes
+    """
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    text = f"{value:,}" if isinstance(value, int) else str(value)
+    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in text)

@@ -19,7 +19,7 @@ from cbhf.data.wording import counted, quoted
 from cbhf.decision import Name
 from cbhf.service.origin import fingerprint
 from cbhf.service.review import Answer, Review
-from cbhf.service.sheets import check_format, write_table
+from cbhf.sheets import check_format, write_table
 
 FORMAT = {"format": "cbhf-review", "version": 1}
 

@@ -9,7 +9,7 @@ import polars as pl
 from cbhf.arguments import choice
 from cbhf.atomic import replacing
 from cbhf.data.wording import counted
-from cbhf.service.sheets import write_table
+from cbhf.sheets import write_table
 from cbhf.study.compare import BEST, LEARNER, Runs
 from cbhf.study.figures import MOST_AGENTS, figures
 from cbhf.study.page import page

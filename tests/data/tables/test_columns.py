@@ -201,3 +201,27 @@ def test_an_agent_learns_a_band_of_a_skewed_amount():
     amount = RANDOM.lognormal(4, 1.5, 3000)
     data = read_table({"amount": amount, "label": np.digitize(amount, [20, 150])})
     assert cbhf.simulate(data).summary["held_out"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        (["12.5", None, "0", "80"], ["9000", "7500", "8000"]),
+        (["0", "0", "3"], ["5", "6", "7", "8"]),
+        (["2024-03-04", "2024-03-09"], ["2031-01-01", "2032-01-01"]),
+    ],
+)
+def test_later_rows_change_no_earlier_rows_features(early, late):
+    (indices, values), (all_indices, all_values) = features(early), features(early + late)
+    assert (indices, values) == (all_indices[: len(indices)], all_values[: len(values)])
+
+
+def test_a_table_of_counts_stays_sparse():
+    counts = RANDOM.poisson(0.05, (200, 100)).astype(float)
+    counts[0, :5], counts[1] = 2, 1
+    frame = pl.DataFrame(counts)
+    assert encoder_for(frame).encode(frame).nnz == np.count_nonzero(counts)
+
+
+def test_spellings_of_one_category_are_counted_once():
+    assert read("channel", ["web", "Web", "phone", "WEB"] * 10).columns[0].detail == "2 values"

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf.contexts import Contexts, Embed
@@ -25,6 +24,8 @@ FEW_VALUES = 20
 """With no more values than this, a column of numbers and words ("1", "2", "3+") is a category."""
 ID_ROWS = 20
 """In fewer rows than this, only its name can show that a column is an id."""
+LARGE = 1000
+"""A first number of this size is a year, a day or an amount, and no count."""
 
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|key|index|idx|no|nr|ref)$|^(id |unnamed|#$|row$)")
 _CODE_NAME = re.compile(r"(^| )(zip|zipcode|postcode|postal|plz|code|sku)( |$)")
@@ -98,7 +99,11 @@ def layout_of(table: Table, choices: Choices, labels: Mapping[str, str] | None =
 
     _settle(table, verdicts, "number", None if choices.decimal is None else choices.decimal == ",")
     _settle(table, verdicts, "date", None if choices.dates is None else choices.dates == "mdy")
-    schema = [{"name": name, "kind": _core_kind(verdict)} for name, verdict in verdicts.items()]
+    origins = _origins(verdicts)
+    schema = [
+        {"name": name, "kind": _core_kind(verdict, origins.get(name, 0.0))}
+        for name, verdict in verdicts.items()
+    ]
     return Layout(
         _core.Encoder.of_columns(json.dumps(schema)),
         [_described(table.frame[name], verdict) for name, verdict in verdicts.items()],
@@ -231,16 +236,22 @@ def _undecided(table: Table, name: str, row: int, kind: str) -> list[str]:
     return []
 
 
-def _origin(values: NDArray[np.float64]) -> float:
-    """The mean, so that a missing cell is a usual one; 0 for a column that is mostly 0."""
-    finite = values[np.isfinite(values)]
-    return float(finite.mean()) if 2 * np.count_nonzero(finite) > len(finite) else 0.0
+def _origins(verdicts: Mapping[str, _Verdict]) -> dict[str, float]:
+    """Each column's first number or date, which no later row can change."""
+    firsts = {
+        name: float(np.nan_to_num(v.reading.values[np.isfinite(v.reading.values).argmax()]))
+        for name, v in verdicts.items()
+        if v.reading and len(v.reading.values)
+    }
+    if 2 * sum(map(bool, firsts.values())) > len(firsts):
+        return firsts
+    # A row that is mostly 0 holds counts, whose columns an origin would fill.
+    return {name: first for name, first in firsts.items() if abs(first) >= LARGE}
 
 
-def _core_kind(verdict: _Verdict) -> Any:
+def _core_kind(verdict: _Verdict, origin: float) -> Any:
     if (reading := verdict.reading) is None:
         return "ignored" if verdict.kind in ("label", "left out") else verdict.kind
-    origin = _origin(reading.values)
     if verdict.kind == "date":
         return {"date": {"order": "mdy" if reading.second else "dmy", "origin": origin}}
     decimal = "comma" if reading.second else "point"
@@ -252,7 +263,8 @@ def _described(column: pl.Series, verdict: _Verdict) -> Column:
     if verdict.kind in ("label", "left out"):
         missing = 0
     elif verdict.kind == "category":
-        details.append(counted(column.drop_nulls().n_unique(), "value"))
+        values = column.drop_nulls().unique().cast(pl.String).str.to_lowercase()
+        details.append(counted(values.n_unique(), "value"))
     elif reading := verdict.reading:
         missing = int(np.isnan(reading.values).sum())
         if verdict.kind == "number" and missing < len(column):
