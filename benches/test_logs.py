@@ -1,5 +1,6 @@
 """Reading logs, learning from them and judging policies, beside Vowpal Wabbit's tools."""
 
+import re
 import subprocess
 import sys
 from functools import cache
@@ -85,18 +86,32 @@ def test_evaluate_a_bandit(race, policy, size):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_read_vw(race, vw_file, size):
-    vowpalwabbit, path = pytest.importorskip("vowpalwabbit"), vw_file(size)
+    vowpalwabbit, path, fewer = (
+        pytest.importorskip("vowpalwabbit"),
+        vw_file(size),
+        min(size, 100_000),
+    )
+    arguments = [
+        "-d",
+        str(vw_file(fewer)),
+        "--cb",
+        str(ACTIONS),
+        "--cb_force_legacy",
+        "--noop",
+        "--quiet",
+    ]
+    race(
+        f"read VW text, {size:,} rounds",
+        lambda: read(path),
+        lambda: vowpalwabbit.Workspace(arg_list=arguments).finish(),
+        work=size,
+        peer_work=fewer,
+        peer_name="VW --noop",
+        repeats=2,
+    )
 
-    def theirs():
-        vowpalwabbit.Workspace(
-            arg_list=["-d", str(path), "--cb_explore", "100", "--noop", "--quiet"]
-        ).finish()
 
-    name = f"read VW text, {size:,} rounds"
-    race(name, lambda: read(path), theirs, work=size, peer_name="VW --noop", repeats=2)
-
-
-@pytest.mark.parametrize("size", [10_000, 200_000])
+@pytest.mark.parametrize("size", [10_000, 100_000])
 def test_fit_log(race, vw_file, size):
     """From the same file. VW makes one pass, and ours as many as its agent asks for."""
     vowpalwabbit, path = pytest.importorskip("vowpalwabbit"), vw_file(size)
@@ -114,9 +129,11 @@ def test_fit_log(race, vw_file, size):
 @pytest.mark.parametrize("size", SIZES)
 def test_the_command(race, report, vw_file, policy, tmp_path, size):
     policy.save(tmp_path / "policy.cbhf")
+    # Linux's own figure: getrusage would give the peak of the process that started this one.
     script = (
-        "import resource, sys; from cbhf.cli import main; status = main(sys.argv[1:]);"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss); sys.exit(status)"
+        "import pathlib, sys; from cbhf.cli import main; code = main(sys.argv[1:]);"
+        "status = pathlib.Path('/proc/self/status');"
+        "print(status.exists() and status.read_text()); sys.exit(code)"
     )
     arguments = ["evaluate", vw_file(size), "--policy", tmp_path / "policy.cbhf"]
     printed = []
@@ -125,4 +142,5 @@ def test_the_command(race, report, vw_file, policy, tmp_path, size):
         printed.append(subprocess.check_output([sys.executable, "-c", script, *arguments]))
 
     race(f"cbhf evaluate, a bandit on VW text, {size:,} rounds", command, work=size, repeats=1)
-    report(f"  its peak memory: {int(printed[-1].split()[-1]) / 1024:,.0f} MiB")
+    if peak := re.search(rb"VmHWM:\s*(\d+)", printed[-1]):
+        report(f"  its peak memory: {int(peak[1]) / 1024:,.0f} MiB")
