@@ -8,7 +8,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::logistic::{Logistic, example};
+use super::logistic::Logistic;
 use super::temperature::{Temperature, believe};
 use super::{Assessment, Query, RowAgent, advice};
 use crate::Result;
@@ -111,7 +111,7 @@ impl RowAgent for BootstrapTs {
         self.replicates
             .learn_advice(lesson, lesson.scale.payoff as f32, &weights);
         if let Some(outcome) = lesson.outcome {
-            let (target, importance) = example(lesson, &outcome);
+            let (target, importance) = self.replicates.example(lesson, &outcome);
             let examples = weights.iter().map(|weight| (target, weight * importance));
             self.replicates
                 .learn_action(lesson.row, outcome.action, examples);

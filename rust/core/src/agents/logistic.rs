@@ -7,6 +7,7 @@ use crate::Result;
 use crate::data::Row;
 use crate::lesson::{Lesson, Outcome};
 use crate::math::{self, Weights};
+use crate::mean::Mean;
 use crate::policy::Allowed;
 
 /// Column `action · models + model` holds one regression. Each has its own step size, the rate
@@ -18,6 +19,7 @@ pub struct Logistic {
     weights: Weights,
     biases: Vec<f32>,
     squares: Vec<f32>,
+    importance: Mean,
     #[serde(skip)]
     logits: Vec<f32>,
     #[serde(skip)]
@@ -162,16 +164,19 @@ impl Logistic {
         self.weights
             .add_outer(lesson.row.indices, lesson.row.values, dense);
     }
-}
 
-/// An outcome as a target and a weight. The target is 1 for a success, 0 for a failure, and less
-/// with a penalty.
-///
-/// A logging policy mostly plays an action where it is right, so its rare draws, which show where
-/// the action is wrong, weigh more: 1 / √probability, up to 10.
-pub fn example(lesson: &Lesson, outcome: &Outcome) -> (f32, f32) {
-    let target = lesson.scale.success(outcome.reward).clamp(-1.0, 1.0);
-    let logged = outcome.probability.filter(|_| lesson.round.is_none());
-    let weight = logged.map_or(1.0, |probability| probability.sqrt().recip().min(10.0));
-    (target as f32, weight as f32)
+    /// An outcome as a target and a weight. The target is 1 for a success, 0 for a failure, and
+    /// less with a penalty.
+    ///
+    /// A logging policy mostly plays an action where it is right, so its rare draws, which show
+    /// where the action is wrong, weigh more: 1 / √probability, up to 10, over the mean of that.
+    pub fn example(&mut self, lesson: &Lesson, outcome: &Outcome) -> (f32, f32) {
+        let target = lesson.scale.success(outcome.reward).clamp(-1.0, 1.0) as f32;
+        let Some(probability) = outcome.probability.filter(|_| lesson.round.is_none()) else {
+            return (target, 1.0);
+        };
+        let importance = probability.sqrt().recip().min(10.0);
+        self.importance.add(importance, 1.0, f64::INFINITY);
+        (target, (importance / self.importance.value) as f32)
+    }
 }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::logistic::{Logistic, example};
+use super::logistic::Logistic;
 use super::temperature::{Temperature, believe};
 use super::{Assessment, Query, RowAgent};
 use crate::Result;
@@ -58,7 +58,7 @@ impl RowAgent for Tamer {
         self.temperature.learn(scores, 1.0, lesson);
         self.models.learn_advice(lesson, 1.0, &[0.0, 1.0]);
         if let Some(outcome) = lesson.outcome {
-            let reward = example(lesson, &outcome);
+            let reward = self.models.example(lesson, &outcome);
             let approval = outcome.approved.map(|approved| (f32::from(approved), 1.0));
             let examples = std::iter::once(reward).chain(approval);
             self.models
