@@ -1,4 +1,5 @@
 import json
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -210,3 +211,12 @@ def test_stats_and_metrics_agree_with_what_happened(serve, clock):
     assert samples["cbhf_decisions_total",] == samples["cbhf_answers_total",] == 2
     assert samples["cbhf_request_seconds_count", "decide", "200"] == 2
     assert samples["cbhf_expert_trust", 'a"nn'] == stats["experts"]['a"nn']["trust"]
+
+
+def test_a_reply_comes_in_one_piece_and_one_without_a_body_is_not_held_back(serve):
+    api = serve()
+    with socket.create_connection(("127.0.0.1", api.base_url.port), timeout=30) as client:
+        client.sendall(b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert client.recv(4096).endswith(b'\r\n\r\n{"status":"ok"}')
+        client.sendall(b"HEAD /openapi.json HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert client.recv(4096).startswith(b"HTTP/1.1 200 ")

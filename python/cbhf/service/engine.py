@@ -224,10 +224,8 @@ class Engine:
         if record.outcome is not None:
             raise GoneError(f"id: decision {id!r} has stopped waiting for its reward")
         self.bandit.reward(id, reward, played, correct)
-        outcome: dict[str, Any] = {"outcome": "rewarded", "reward": reward, "rewarded_at": now}
-        outcome |= {"played": credited, "correct": correct}
-        self.store.update(id, **outcome)
-        self._end("reward", id, record := record._replace(**outcome))
+        record = self.store.set_reward(record, reward, credited, correct, now)
+        self._end("reward", id, record)
         return record
 
     def tick(self) -> None:

@@ -24,6 +24,7 @@ MAX_BODY = 2**20
 MAX_NESTING = 32
 
 _STATUS = {UnknownError: 404, ConflictError: 409, GoneError: 410, StoreError: 507}
+_OWNER = Caller("owner", "owner")
 _BEARER = HTTPBearer(description="From `cbhf serve`, `cbhf token add` or CBHF_TOKEN.")
 
 
@@ -68,10 +69,10 @@ def route_class(
     owner = tokens.digest(owner_token or secrets.token_hex())
 
     def identify(request: Request, roles: frozenset[Role]) -> Caller:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        scheme, _, token = _header(request, b"authorization").partition(" ")
         hashed = tokens.digest(token.strip())
         is_owner = secrets.compare_digest(hashed, owner)
-        caller = Caller("owner", "owner") if is_owner else tokens.holder(desk.engine.store, hashed)
+        caller = _OWNER if is_owner else tokens.holder(desk.engine.store, hashed)
         if caller is None or scheme.lower() != "bearer":
             raise RefusalError(401, "send a token that is in force, as Authorization: Bearer TOKEN")
         if caller.role not in roles:
@@ -134,10 +135,18 @@ class _Json(Response):
         return to_json(content, inf_nan_mode="null")
 
 
+def _header(request: Request, name: bytes) -> str:
+    """A header's first value, or "". `request.headers` takes several times as long."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return str(value, "latin-1")
+    return ""
+
+
 async def read_body(request: Request, limit: int) -> bytes:
     """A request's body, of which no more than `limit` bytes are ever read."""
     parts, size = [], 0
-    if int(request.headers.get("content-length", 0)) <= limit:
+    if int(_header(request, b"content-length") or 0) <= limit:
         while size <= limit:
             message = await request.receive()
             if message["type"] == "http.disconnect":

@@ -7,6 +7,7 @@ import socket
 import uvicorn
 
 from cbhf.service.app import create_app
+from cbhf.service.connection import Connection
 from cbhf.service.desk import Desk
 from cbhf.service.engine import Engine
 from cbhf.service.route import with_shortcuts
@@ -29,6 +30,7 @@ class Server(uvicorn.Server):
         self.desk = Desk(engine)
         config = uvicorn.Config(
             with_shortcuts(create_app(self.desk, owner_token), "decide", "reward"),
+            http=Connection,
             log_level="warning",
             access_log=False,
             proxy_headers=False,

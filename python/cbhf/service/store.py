@@ -185,6 +185,15 @@ class Store:
         assignments = "=?,".join(columns)
         self.write(f"UPDATE decisions SET {assignments}=? WHERE id=?", *columns.values(), id)
 
+    def set_reward(
+        self, record: Record, reward: float, played: Name, correct: Name | None, now: float
+    ) -> Record:
+        """Fill in a decision's reward. This is `update` for half of all requests, made quick."""
+        outcome = "rewarded", reward, played, correct, now
+        columns = "outcome=?,reward=?,played=?,correct=?,rewarded_at=?"
+        self.write(f"UPDATE decisions SET {columns} WHERE number=?", *outcome, record.number)
+        return Record._make(record[: -len(outcome)] + outcome)
+
     def find(self, id: str) -> Record | None:
         """The decision with this id."""
         row = self.db.execute("SELECT * FROM decisions WHERE id=?", (id,)).fetchone()
