@@ -20,9 +20,12 @@ def check_format(path: str | os.PathLike[str]) -> str:
 
 
 def write_table(
-    table: pl.DataFrame, path: str | os.PathLike[str], semicolons: bool = False
+    table: pl.DataFrame, path: str | os.PathLike[str], semicolons: bool = False, bom: bool = False
 ) -> None:
-    """Write Parquet, or CSV in which text that would run as a formula gets a leading apostrophe."""
+    """Write Parquet, or CSV in which text that would run as a formula gets a leading apostrophe.
+
+    Excel needs the byte-order mark, `bom`, to take a file for UTF-8.
+    """
     ending = check_format(path)
     with replacing(path) as draft:
         if ending == ".parquet":
@@ -31,9 +34,8 @@ def write_table(
             columns = [_inert(column) for column in table]
             names = _inert(pl.Series(table.columns))
             inert = pl.DataFrame(dict(zip(names, columns, strict=True)))
-            inert.write_csv(
-                draft, separator=";" if semicolons and ending == ".csv" else _SEPARATORS[ending]
-            )
+            separator = ";" if semicolons and ending == ".csv" else _SEPARATORS[ending]
+            inert.write_csv(draft, separator=separator, include_bom=bom)
 
 
 def _inert(column: pl.Series) -> pl.Series:

@@ -150,3 +150,20 @@ def test_an_edited_result_is_not_overwritten_and_its_answers_are_kept(tickets, r
     assert "move it away" in review("1\n", status=2)
     (tmp_path / "routed.csv").unlink()
     assert "Going on after 1 answer" in review("q\n")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "options", "start"),
+    [
+        ("utf-8", [], b"text"),
+        ("utf-8-sig", [], b"\xef\xbb\xbftext"),
+        ("cp1252", ["--encoding", "cp1252"], b"\xef\xbb\xbftext"),
+    ],
+)
+def test_a_file_from_excel_goes_back_as_excel_can_read_it(
+    tickets, review, tmp_path, encoding, options, start
+):
+    (tmp_path / "excel.csv").write_text("text\nmy café’s card\nthe £5 fee\n", encoding)
+    review("q\n", *options, file="excel.csv")
+    assert (tmp_path / "routed.csv").read_bytes().startswith(start)
+    assert routed()["text"].to_list() == ["my café’s card", "the £5 fee"]

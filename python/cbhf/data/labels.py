@@ -16,6 +16,7 @@ from cbhf.data.wording import quoted
 Labels: TypeAlias = "sparse.csr_array[np.float32]"
 
 _WHOLE = re.compile(r"([-+]?\d+)\.0+")
+_TYPESET = str.maketrans("‘’“”‐–—", "''\"\"---", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
 
 
 def spelled(label: object) -> str:
@@ -25,8 +26,10 @@ def spelled(label: object) -> str:
 
 
 def folded(label: object) -> str:
-    """What the spellings of one label share: all but case, spacing and a closing full stop."""
-    name = " ".join(unicodedata.normalize("NFKC", spelled(label)).casefold().split())
+    """What the spellings of one label share: all but case, spacing, a closing full stop, and the
+    forms that word processors give to apostrophes and dashes."""
+    name = unicodedata.normalize("NFKC", spelled(label)).translate(_TYPESET)
+    name = " ".join(name.casefold().split())
     return name.removesuffix(".") or name
 
 

@@ -144,7 +144,8 @@ class ReviewFiles:
         while {prefix + name for name in result.columns} & set(map(str.lower, frame.columns)):
             prefix += "cbhf_"
         added = result.rename(lambda name: prefix + name)
-        write_table(frame.hstack(added), self.out, semicolons=self.table.separator == ";")
+        semicolons = self.table.separator == ";"
+        write_table(frame.hstack(added), self.out, semicolons, bom=self.table.for_excel)
         self._written = fingerprint(self.out)
         self.keep()
         return result

@@ -38,6 +38,7 @@ def features(cells, name="x", **options):
         ("wait", [dt.timedelta(minutes=row % 7) for row in range(ROWS)], "number"),
         ("rooms", ["1", "2", "3", "4", "5+"] * 8, "category"),
         ("area", ["01234", "20095"] * 20, "category"),
+        ("phone", [4155550100, 2125550199] * 20, "category"),
         ("zip", [10115, 20095] * 20, "category"),
         ("customerID", [17, 4, 9, 4] * 10, "category"),
         ("user", [2**62 + row % 3 for row in range(ROWS)], "category"),
@@ -225,3 +226,27 @@ def test_a_table_of_counts_stays_sparse():
 
 def test_spellings_of_one_category_are_counted_once():
     assert read("channel", ["web", "Web", "phone", "WEB"] * 10).columns[0].detail == "2 values"
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.5", None, "-2e3", "+.25"], [1.5, np.nan, -2000, 0.25]),
+        (["7", "12", None], [7, 12, np.nan]),
+        (["1.5", "n/a", "1,200", "inf"], [1.5, np.nan, 1200, np.inf]),
+    ],
+)
+def test_a_long_column_of_numbers_reads_as_a_short_one(cells, expected):
+    np.testing.assert_array_equal(numbers_of(pl.Series(cells * 500)), expected * 500)
+
+
+def test_points_that_may_group_thousands_stay_open_in_a_long_column():
+    cells = ["7"] * 500 + ["1.250"]
+    assert read("amount", cells, decimal=",").columns[0].detail == "7 to 1250"
+
+
+def test_a_live_flag_meets_the_y_and_n_of_the_file():
+    encoder = encoder_for({"vip": ["Y", "N"] * 5, "age": [30.5, 41.5] * 5})
+    y, n, true, false = encoder.encode([{"vip": v} for v in ("Y", "N", True, False)]).toarray()
+    assert (y.tolist(), n.tolist()) == (true.tolist(), false.tolist())
+    assert (y != n).any()

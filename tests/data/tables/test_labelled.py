@@ -111,3 +111,19 @@ def test_open_bandit_reads_to_its_counts(shared, name):
     data = cbhf.read(shared(f"open-bandit/{name}.csv.gz"), label="item_id")
     assert (len(data), len(data.actions)) == (10_000, 34)
     assert [column.kind for column in data.columns[:2]] == ["left out", "date"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "actions"),
+    [
+        (["can't pay", "can't pay", "can’t pay", "fees"], ["can't pay", "fees"]),
+        (["cards - lost", "cards - lost", "cards – lost", "fees"], ["cards - lost", "fees"]),
+        (["cards", "cards", "cards\u200b", "fees"], ["cards", "fees"]),
+        (["cards", "-", "—", "fees"], ["cards", "fees"]),
+        (["+", "-"], ["+", "-"]),
+        (["R&amp;D", "fees"], ["fees", "R&amp;D"]),
+    ],
+)
+def test_labels_as_people_type_them(typed, actions):
+    rows = {"text": [f"ticket about {label}" for label in typed], "queue": typed}
+    assert read_table(rows, label="queue").actions == actions

@@ -12,6 +12,7 @@ from cbhf import _core
 from cbhf.data.wording import quoted
 
 _PIECE_ROWS = 1 << 16
+_FEW = 256
 _EXACT = 2**53
 
 
@@ -71,7 +72,19 @@ class Reading:
 
 
 def read_numbers(column: pl.Series, unit: str = "") -> Reading:
+    if column.dtype == pl.String and len(column) > _FEW and (plain := _plain_numbers(column)):
+        return plain
     return Reading(partial(cells_of(column).numbers, unit), len(column))
+
+
+def _plain_numbers(column: pl.Series) -> Reading | None:
+    """Numbers as programs write them are parsed by polars, which makes no Python string."""
+    numbers = column.cast(pl.Float64, strict=False)
+    if numbers.is_finite().sum() < column.count():
+        return None
+    if cells_of(column.head(_FEW)).numbers("", True, 0) is None:  # A point starts a fraction.
+        return Reading(lambda comma, _: None if comma else numbers.to_numpy(), len(column))
+    return None if column.str.contains(".", literal=True).any() else read_numbers(numbers)
 
 
 def read_dates(column: pl.Series) -> Reading:

@@ -28,7 +28,7 @@ LARGE = 1000
 """A first number of this size is a year, a day or an amount, and no count."""
 
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|key|index|idx|no|nr|ref)$|^(id |unnamed|#$|row$)")
-_CODE_NAME = re.compile(r"(^| )(zip|zipcode|postcode|postal|plz|code|sku)( |$)")
+_CODE_NAME = re.compile(r"(^| )(zip|zipcode|postcode|postal|plz|code|sku|phone)( |$)")
 _TEXT_NAME = re.compile(r"text|message|subject|body|descr|title|comment|query|question|summary")
 _DATE_NAME = re.compile(
     r"(^| )(date|datetime|timestamp|ts|created|updated|opened|closed)( at| on)?$"

@@ -1,9 +1,11 @@
 """Any file of a table, or a frame, as a `Table`. The content tells the format."""
 
+import codecs
 import json
 import os
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -42,7 +44,7 @@ def open_table(
     if content.startswith(_WORKBOOK_STARTS):
         from cbhf.data.tables.workbook import read_workbook
 
-        return read_workbook(content, name, expected, sheet)
+        return replace(read_workbook(content, name, expected, sheet), for_excel=True)
     if sheet is not None:
         raise ValueError(f"sheet: applies to workbooks, and {name} is none")
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:4096]):
@@ -50,11 +52,13 @@ def open_table(
             return tidied(Table(pl.read_parquet(content), name))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise ValueError(f"{name}: is damaged or cut short ({error})") from None
+    encoding = encoding or json.detect_encoding(content)
     text = _decoded(content, name, encoding)
     del content
     if not re.search(r"[^\s,;|]", text):
         raise ValueError(f"{name}: is empty")
-    return read_records(text, name) if is_json(text) else read_delimited(text, name, expected)
+    table = read_records(text, name) if is_json(text) else read_delimited(text, name, expected)
+    return replace(table, for_excel=codecs.lookup(encoding).name != "utf-8")
 
 
 def read_frame(source: Any, **options: Any) -> pl.DataFrame:
@@ -62,8 +66,7 @@ def read_frame(source: Any, **options: Any) -> pl.DataFrame:
     return open_table(source, **options).frame
 
 
-def _decoded(content: bytes, name: str, encoding: str | None) -> str:
-    encoding = encoding or json.detect_encoding(content)
+def _decoded(content: bytes, name: str, encoding: str) -> str:
     try:
         text = content.decode(encoding).removeprefix("\ufeff")
     except LookupError:

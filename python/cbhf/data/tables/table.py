@@ -30,6 +30,8 @@ class Table:
     notes: tuple[str, ...] = ()
     separator: str | None = None
     """Between the fields, if it came from delimited text."""
+    for_excel: bool = False
+    """Whether the file was a workbook, or text in another encoding than plain UTF-8."""
     locate: Callable[[int], str] = field(default="row {}".format, repr=False)
     """Names the line or the row of the source that has this number."""
     rows: pl.Series | None = field(default=None, repr=False)

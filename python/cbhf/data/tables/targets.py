@@ -16,10 +16,12 @@ USUAL_NAMES = ("label", "labels", "class", "category", "intent", "target", "queu
 """Without `label`, the labels are in the column that has one of these names, if just one has."""
 
 _UNKNOWN = ("nan", "null", "n/a", "#n/a", "<na>", "?")
+_DASHES = ("-", "--", "–", "—")
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x", "t"], 1) | dict.fromkeys(
     ["0", "0.0", "-1", "false", "no", "n", "f"], 0
 )
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}", re.DOTALL)
+_ENTITY = re.compile(r"&(amp|lt|gt|quot|apos|nbsp|#\d+);")
 _ITEM = re.compile(r""""((?:[^"\\]|\\.)*)"|'([^']*)'|([^,\s][^,]*)""")
 
 
@@ -59,7 +61,9 @@ def targets_of(tables: Sequence[Table], columns: Sequence[str], separator: str |
     values = distinct.to_list()
     is_list = any(t.frame[name].dtype == pl.List for t, (name,) in zip(tables, own, strict=True))
     separator = "\x1f" if is_list else _separator(values) if separator is None else separator
-    sets = [_split(value, separator) for value in values]
+    # A dash is how people type "none", unless the classes are signs.
+    blanks = _DASHES if "+" not in values else ()
+    sets = [[] if value in blanks else _split(value, separator) for value in values]
     several = is_list or any(len(names) > 1 for names in sets)
 
     # With several labels to a row, an empty cell says that none applies. With one, it says nothing.
@@ -99,7 +103,8 @@ def _separator(values: Sequence[str]) -> str:
     if any(_LIST.fullmatch(value) and re.search(r"[,'\"]", value) for value in values):
         return "[]"
     for mark in "|;\n":
-        if any(mark in value for value in values):
+        # The semicolon of "R&amp;D" separates nothing.
+        if any(mark in _ENTITY.sub("", value) for value in values):
             return mark
     # A comma may be part of a name, as in "Cards, lost". Between labels, the same one turns up
     # alone, or both first and later.

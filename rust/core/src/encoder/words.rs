@@ -36,8 +36,13 @@ pub fn count_words(text: &str, column: Hash, trigrams: bool, features: &mut Feat
 /// The hash of a whole value, whatever its case, Unicode form or outer spaces.
 pub fn category(value: &str, column: Hash) -> Hash {
     let (start, value) = (column.number(u64::MAX), value.trim());
-    // A live `True` has to meet the "yes" of the training file.
-    for (word, meaning) in [("yes", "true"), ("no", "false")] {
+    // A live `True` has to meet the "yes" or "Y" of the training file.
+    for (word, meaning) in [
+        ("yes", "true"),
+        ("y", "true"),
+        ("no", "false"),
+        ("n", "false"),
+    ] {
         if value.eq_ignore_ascii_case(word) {
             return start.chars(meaning.chars());
         }
