@@ -61,3 +61,9 @@ def test_recorded_answers_are_replayed_for_their_rows_under_their_names():
 def test_a_quality_outside_0_to_1_is_refused(quality):
     with pytest.raises(ValueError, match="quality"):
         cbhf.simulate(DATA, expert=quality)
+
+
+@pytest.mark.parametrize("mask", [np.arange(5) == 3, np.eye(5)[3], [False, True]])
+def test_a_mask_is_not_taken_for_places(mask):
+    with pytest.raises(TypeError, match="expert"):
+        cbhf.simulate(dataset(), gate="always", expert=lambda question: mask)

@@ -79,3 +79,8 @@ def test_when_the_labels_change_the_gate_spends_its_savings_and_the_agent_recove
     assert bandit.stats()["changes"] == 1
     assert sum(d[3] for d in after[:250]) > 3 * sum(d[3] for d in before[-250:])
     assert np.mean(bandit.assess(contexts[5500:]).best == (right[5500:] + 1) % 20) > 0.8
+
+
+def test_first_asks_its_whole_share_whatever_the_rounding():
+    bandit = cbhf.Bandit(3, gate="first:0.29", horizon=100)
+    assert sum(bandit.decide([1.0]).ask for _ in range(100)) == 29

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -100,10 +100,15 @@ class Numbers:
         """The numbers, or an error that names an unknown action."""
         several = isinstance(advice, Iterable) and not isinstance(advice, str)
         actions: Any = advice if several else [advice]
-        try:
-            return sorted({self.numbers[action] for action in actions})
-        except KeyError as unknown:
-            raise ValueError(f"expert: the data has no action {unknown}") from None
+        return sorted(set(map(self._number, actions)))
+
+    def _number(self, action: object) -> int:
+        # True and 1.0 would pass for place 1, so a mask would be misread.
+        if isinstance(action, bool) or not isinstance(action, str | Integral):
+            raise TypeError(f"expert: an action is a name or a place, not {action!r}")
+        if action not in self.numbers:
+            raise ValueError(f"expert: the data has no action {action!r}")
+        return self.numbers[action]
 
 
 ExpertLike = float | str | Simulated | Recorded | Expert

@@ -225,3 +225,68 @@ def test_looks_change_nothing():
         look({"never": "seen"})
     bandit.assess(contexts), bandit.questions(), bandit.stats()
     assert bandit.to_bytes() == before
+
+
+@pytest.mark.parametrize("now", [float("nan"), float("inf"), "noon"])
+def test_a_clock_that_gives_no_time_is_refused_and_expires_nothing(now):
+    bandit, _ = recorded(reward_after=60, default_reward=1.0, clock=(clock := Clock()))
+    decision, before = bandit.decide(X), bandit.to_bytes()
+    clock.now = now
+    for call in (lambda: bandit.decide(X), lambda: bandit.reward(decision, 0), bandit.expire):
+        with pytest.raises(ValueError, match="clock"):
+            call()
+    assert bandit.to_bytes() == before
+
+
+@pytest.mark.parametrize("agent", ["softmax", "bootstrap-ts", "tamer"])
+@pytest.mark.parametrize("huge", [1e6, 1e308, -1e308])
+def test_one_huge_reward_does_not_stop_learning(agent, huge):
+    (contexts, right), bandit = clusters(1500), cbhf.Bandit(5, agent, "never")
+    play(bandit, contexts[:100], right[:100])
+    bandit.reward(bandit.decide(contexts[0]), huge)
+    play(bandit, contexts[100:1000], right[100:1000])
+    assert np.mean(bandit.assess(contexts[1000:]).best == right[1000:]) > 0.9
+
+
+def test_an_action_played_outside_the_allowed_ones_is_learned_as_any_other():
+    narrow, wide = cbhf.Bandit(4, gate="never"), cbhf.Bandit(4, gate="never")
+    for bandit, allowed in [(narrow, [0]), (wide, [0, 3])]:
+        for _ in range(30):
+            bandit.reward(bandit.decide(X, allowed), 1.0, played=3)
+    assert narrow.scores(X) == pytest.approx(wide.scores(X), rel=0.2)
+
+
+def test_a_batch_above_max_open_takes_its_rewards():
+    bandit = cbhf.Bandit(3, gate="never", max_open=10)
+    bandit.reward_batch(bandit.decide_batch([X] * 25), np.ones(25))
+    assert (bandit.stats()["rewards"], bandit.stats()["expired"]) == (25, 0)
+
+
+def test_a_batch_too_long_for_one_call_of_the_agent_decides_as_single_calls_do():
+    one, many = (cbhf.Bandit(50_000, gate="budget:0.2", horizon=50) for _ in range(2))
+    singles = [one.decide(X)[1:] for _ in range(50)]
+    assert singles == [decision[1:] for decision in many.decide_batch([X] * 50)]
+
+
+def test_a_question_keeps_numpy_values_as_what_they_are():
+    bandit = cbhf.Bandit(3, gate="always")
+    bandit.decide({"amount": np.int64(5), "tags": {"new"}})
+    bandit.decide_batch(np.array(["card lost"]))
+    assert [q.context for q in bandit.questions()] == [{"amount": 5, "tags": ["new"]}, "card lost"]
+
+
+def test_a_feedback_that_fails_while_all_is_forgotten_leaves_a_working_bandit():
+    class Failing:
+        def play(self, offer):
+            return None
+
+        def teach(self, evidence):
+            raise KeyError
+
+    bandit = cbhf.Bandit(3, gate="always", feedback=Failing())
+    first, second = bandit.decide(X), bandit.decide(X)
+    with pytest.raises(KeyError):
+        bandit.forget_open()
+    assert bandit.questions() == [second]
+    with pytest.raises(ValueError, match="no decision"):
+        bandit.reward(first, 1.0)

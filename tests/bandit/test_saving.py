@@ -8,7 +8,7 @@ import pytest
 
 import cbhf
 from cbhf.bandit import file
-from worlds import clusters, play
+from worlds import clusters, dataset, play
 
 CONTEXTS, RIGHT = clusters(200)
 
@@ -86,6 +86,29 @@ def test_forks_of_a_busy_bandit_work_and_give_ids_of_their_own():
         assert child.exitcode == 0
     report()
     assert len({prefixes.get() for _ in range(5)}) == 5
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_during_a_simulation_frees_and_renews_the_other_bandits():
+    bandits, fork = [cbhf.Bandit(5) for _ in range(20)], multiprocessing.get_context("fork")
+    ids = fork.SimpleQueue()
+
+    def report():
+        thread = threading.Thread(target=lambda: ids.put(decide_each()), daemon=True)
+        thread.start()
+        thread.join(20)
+
+    def decide_each():
+        return {bandit.decide(CONTEXTS[0]).id for bandit in bandits}
+
+    def expert(question):
+        (child := fork.Process(target=report)).start()
+        child.join()
+
+    cbhf.simulate(dataset(), gate="always", expert=expert, rounds=1)
+    assert not ids.empty()
+    assert ids.get().isdisjoint(decide_each())
 
 
 @pytest.mark.parametrize(

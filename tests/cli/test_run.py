@@ -65,3 +65,9 @@ def test_linucb_on_bibtex_asks_on_some_rounds_and_ever_more_rarely(shared):
     asked = cbhf.simulate(data, "linucb", "entropy:2.5", "ar", 0.9).columns["asked"]
     first, second, third, last = asked.reshape(4, -1).mean(axis=1)
     assert first >= second > third > last > 0
+
+
+def test_an_escape_code_in_an_error_stays_text(run):
+    printed = run("\x1b[2Jmissing.csv", status=2).err
+    assert "missing.csv" in printed
+    assert "\x1b" not in printed

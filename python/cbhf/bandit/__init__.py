@@ -82,26 +82,27 @@ class Bandit(Rounds, Looks):
         parts = settings.parts(contexts.core.width)
         core = _core.Bandit(names, parts, to_json(vars(limits)), horizon, seed)
         self._start(core, settings, contexts, clock)
-        self._prime({name: (descriptions or {}).get(name, str(name)) for name in names})
+        described = [(descriptions or {}).get(name, str(name)) for name in names]
+        self._prime(names, contexts.primers(described))
 
-    def _prime(self, descriptions: Mapping[Name, str]) -> None:
-        rows = self.contexts.primers(list(descriptions.values()))
+    def _prime(self, names: list[Name], rows: "sparse.csr_array[Any] | None") -> None:
         if rows is not None:
-            labels = as_csr(sparse.eye_array(len(descriptions)), "labels")
-            self._core.fit((lend(rows), lend(labels)), list(descriptions))
+            labels = as_csr(sparse.eye_array(len(names)), "labels")
+            self._core.fit((lend(rows), lend(labels)), names)
 
     def add_action(self, action: Name, description: str | None = None) -> None:
         """Add an action. With embeddings it starts from its name or `description`."""
         with self._lock:
+            primer = self.contexts.primers([description or str(action)])
             self._core.add_action(action)
-            self._list_actions()
-            self._prime({action: description or str(action)})
+            self._listed = None
+            self._prime([action], primer)
 
     def remove_action(self, action: Name) -> None:
         """Never choose this action again. A late reward for it is counted, and teaches nothing."""
         with self._lock:
             self._core.remove_action(action)
-            self._list_actions()
+            self._listed = None
 
     def set_gate(self, gate: GateLike, horizon: int | None = None) -> None:
         """Put a fresh gate in place, whose budget and `horizon` count from now."""
@@ -118,7 +119,7 @@ class Bandit(Rounds, Looks):
         answer_within: Duration | None = None,
         max_open: int | None = None,
     ) -> None:
-        """Replace the deadlines, for example of a loaded bandit. `max_open` stays unless given."""
+        """Replace all the deadlines: one left out is lifted. `max_open` stays unless given."""
         with self._lock:
             most = self.settings.limits.max_open if max_open is None else max_open
             limits = Limits.checked(most, reward_after, default_reward, answer_within)
@@ -128,12 +129,17 @@ class Bandit(Rounds, Looks):
     def fit(self, data: Dataset) -> Self:
         """Learn from every label, and take contexts as `data` does from now on.
 
-        Actions that are new are added. It spends nothing of the budget.
+        Actions go by name, whatever its case, and new ones are added. A bandit that was made with
+        their count goes by place instead. It spends nothing of the budget.
         """
         if not isinstance(data, Dataset):
             raise TypeError(f"data must be a Dataset, not {type(data).__name__}")
         with self._lock:
-            names = self._adopt(data.encoder, data.actions)
+            names, known = _matched(data.actions, self.actions), set(self.actions)
+            self._adopt(data.encoder)
+            for name in names:
+                if name not in known:
+                    self.add_action(name)
             self._core.fit((lend(data.features), lend(data.labels)), names)
         return self
 
@@ -150,8 +156,8 @@ class Bandit(Rounds, Looks):
             self._core.fit_log(lend(rows), names, rewards, probabilities)
         return self
 
-    def _adopt(self, contexts: Contexts, actions: Sequence[Name]) -> list[Name]:
-        """Take up the encoder and the actions of some data; gives our name for each of those."""
+    def _adopt(self, contexts: Contexts) -> None:
+        """Take up the encoder of some data."""
         if contexts != self.contexts:
             if self.contexts.model not in (None, contexts.model):
                 raise ValueError("data: the bandit embeds text, so read the data with embed too")
@@ -159,19 +165,6 @@ class Bandit(Rounds, Looks):
                 ours, theirs = self.contexts.core.expects, contexts.core.expects
                 raise ValueError(f"data: the bandit takes {ours}, but the data has {theirs}")
             self._use(contexts)
-        if self._actions == tuple(range(len(actions))) and not all(
-            map(str.isdecimal, map(str, actions))
-        ):
-            return self.actions
-        ours_by_text = {str(name).strip().casefold(): name for name in self._actions}
-        exact = set(self._actions)
-        names = [
-            a if a in exact else ours_by_text.get(str(a).strip().casefold(), a) for a in actions
-        ]
-        for name in names:
-            if name not in exact:
-                self.add_action(name)
-        return names
 
     # Saving
 
@@ -226,6 +219,20 @@ class Bandit(Rounds, Looks):
     def __reduce__(self) -> tuple[Any, ...]:
         parts = {kind: getattr(self.settings, kind) for kind in ("agent", "gate", "feedback")}
         return _unpickle, (type(self), self.to_bytes(), parts, self.clock)
+
+
+def _matched(theirs: Sequence[Name], ours: list[Name]) -> list[Name]:
+    """The bandit's name for each action of some data; one that is new keeps its own."""
+    exact, by_text = set(ours), {str(name).strip().casefold(): name for name in ours}
+    names = [a if a in exact else by_text.get(str(a).strip().casefold(), a) for a in theirs]
+    if exact.issuperset(names) or ours != list(range(len(ours))):
+        return names
+    if len(ours) == len(theirs):
+        return ours
+    if exact.isdisjoint(names):
+        counts = f"{len(theirs)} named actions, but the bandit has {len(ours)} numbered ones"
+        raise ValueError(f"data has {counts}; make it with Bandit(data.actions)")
+    return [int(name) if str(name).isdecimal() else name for name in names]
 
 
 def _unpickle(cls: type[Bandit], content: bytes, parts: dict[str, Any], clock: Clock) -> Bandit:

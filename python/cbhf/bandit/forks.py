@@ -1,5 +1,6 @@
 """A fork waits for every bandit to be idle, and the child's ids start afresh."""
 
+import contextlib
 import os
 import secrets
 import threading
@@ -42,7 +43,9 @@ def _release() -> None:
 
 def _release_in_child() -> None:
     for guard in _held:
-        guard.renew_ids()
+        # A core that is in mid-call, as in another thread's simulation, is closed to this child.
+        with contextlib.suppress(RuntimeError):
+            guard.renew_ids()
     _release()
 
 

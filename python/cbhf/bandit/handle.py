@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf.bandit.forks import Guard
@@ -35,25 +36,33 @@ class Handle:
         self._lock = self._guard.lock
         self.settings, self.clock, self.on_expire, self.provenance = settings, clock, None, {}
         self._missing: Counter[str] = Counter()
+        self._listed: tuple[NDArray[np.intp], tuple[Name, ...]] | None = None
         self._use(contexts)
-        self._list_actions()
 
     def _use(self, contexts: Contexts) -> None:
         self._core.set_encoder(contexts.core)
         self.contexts, self._embed = contexts, contexts.embed
         self._has_columns = contexts.core.has_columns
 
-    def _list_actions(self) -> None:
-        numbers, self._actions = zip(*self._core.actions(), strict=True)
-        self._columns = np.array(numbers)
+    def _listing(self) -> tuple[NDArray[np.intp], tuple[Name, ...]]:
+        """The numbers and names of the actions in use, fetched when next needed after a change."""
+        with self._lock:
+            if self._listed is None:
+                numbers, names = zip(*self._core.actions(), strict=True)
+                self._listed = np.array(numbers), names
+            return self._listed
+
+    @property
+    def _columns(self) -> NDArray[np.intp]:
+        return self._listing()[0]
 
     def __repr__(self) -> str:
-        return f"<Bandit: {len(self._actions)} actions, {self.settings.describe()}>"
+        return f"<Bandit: {len(self._columns)} actions, {self.settings.describe()}>"
 
     @property
     def actions(self) -> list[Any]:
         """The actions in use, in the order that arrays follow."""
-        return list(self._actions)
+        return list(self._listing()[1])
 
 
 def each_row(name: str, values: Any, size: int) -> list[Any]:

@@ -1,9 +1,10 @@
 """The transitions of a round: decide, advise, reward and expire."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cbhf.bandit.handle import Handle, Names, each_row
@@ -32,7 +33,8 @@ class Rounds(Handle):
             decision = tuple.__new__(Decision, fields)
             if decision.ask or self._has_columns:
                 self._note(decision, context)
-            self._report_expired()
+            if expired := self._core.take_expired():
+                self._report(expired)
         return decision
 
     def _note(self, decision: Decision, context: Any) -> None:
@@ -42,12 +44,12 @@ class Rounds(Handle):
             self._keep_context(decision, context)
 
     def _keep_context(self, decision: Decision, context: object) -> None:
-        self._core.annotate(decision.round, json.dumps(context, default=str, skipkeys=True))
+        self._core.annotate(decision.round, json.dumps(context, default=_plain, skipkeys=True))
 
-    def _report_expired(self) -> None:
-        for expired in self._core.take_expired():
-            if self.on_expire:
-                self.on_expire(Expired(*expired))
+    def _report(self, expired: Sequence[Any]) -> None:
+        if self.on_expire:
+            for fields in expired:
+                self.on_expire(Expired(*fields))
 
     def advise(
         self,
@@ -70,7 +72,7 @@ class Rounds(Handle):
             raise TypeError(f"expert must be a name, not {expert!r}")
         with self._lock:
             advised = self._core.advise(answers, expert, self.clock())
-            self._report_expired()
+            self._report(self._core.take_expired())
         return [
             Decision(*fields)
             if handed is None
@@ -89,12 +91,11 @@ class Rounds(Handle):
 
         By id, `played` is needed where `advise` has handed over a second action.
         """
-        self._reward([_outcome(decision, reward, played, correct)])
-
-    def _reward(self, outcomes: list[tuple[Any, Any, Any, Any]]) -> None:
+        id, played = _credited(decision, played)
         with self._lock:
-            self._core.reward(outcomes, self.clock())
-            self._report_expired()
+            self._core.reward(id, played, reward, correct, self.clock())
+            if expired := self._core.take_expired():
+                self._report(expired)
 
     def expire(
         self, decision: Decision | Name | None = None, *, question_only: bool = False
@@ -106,7 +107,7 @@ class Rounds(Handle):
         id = decision.id if isinstance(decision, Decision) else decision
         with self._lock:
             self._core.expire(id, not question_only, self.clock())
-            self._report_expired()
+            self._report(self._core.take_expired())
 
     def forget_open(self) -> None:
         """Close every open decision with no default reward, and forget the ids and the time.
@@ -126,7 +127,7 @@ class Rounds(Handle):
         *,
         ask: bool = True,
     ) -> list[Decision]:
-        """`decide` for a matrix, a frame or a sequence, with one call of the agent."""
+        """`decide` for a matrix, a frame or a sequence. The agent takes many rows a call."""
         rows = self.contexts.encode(contexts)
         size = rows.shape[0]
         allowed, ids = each_row("allowed", allowed, size), each_row("ids", ids, size)
@@ -134,7 +135,7 @@ class Rounds(Handle):
             decided = self._core.decide_batch(lend(rows), allowed, ids, ask, self.clock())
             decisions = [tuple.__new__(Decision, fields) for fields in decided]
             self._note_batch(decisions, contexts)
-            self._report_expired()
+            self._report(self._core.take_expired())
         return decisions
 
     def _note_batch(self, decisions: list[Decision], contexts: Any) -> None:
@@ -147,7 +148,7 @@ class Rounds(Handle):
             for place, decision in enumerate(decisions):
                 if decision.ask:
                     self._keep_context(decision, frame.row(place, named=True))
-        elif isinstance(contexts, Sequence):
+        elif isinstance(contexts, Collection) and getattr(contexts, "ndim", 1) == 1:
             for decision, context in zip(decisions, contexts, strict=True):
                 self._note(decision, context)
 
@@ -172,9 +173,13 @@ class Rounds(Handle):
         correct: Sequence[Name | None] | None = None,
     ) -> None:
         """`reward` for each decision."""
-        named = {"rewards": rewards, "played": played, "correct": correct}
+        named = {"played": played, "rewards": rewards, "correct": correct}
         lists = (each_row(name, values, len(decisions)) for name, values in named.items())
-        self._reward(list(map(_outcome, decisions, *lists)))
+        rows = zip(decisions, *lists, strict=True)
+        outcomes = [(*_credited(decision, action), *rest) for decision, action, *rest in rows]
+        with self._lock:
+            self._core.reward_batch(outcomes, self.clock())
+            self._report(self._core.take_expired())
 
     # Recovery
 
@@ -195,7 +200,14 @@ def _answer(decision: Any, actions: Any, rejected: Any) -> tuple[Any, Any, Any, 
     return decision.id if in_time else decision, actions, rejected, in_time, None
 
 
-def _outcome(decision: Any, reward: Any, played: Any, correct: Any) -> tuple[Any, Any, Any, Any]:
+def _credited(decision: Decision | Name, played: Name | None) -> tuple[Name, Name | None]:
     if isinstance(decision, Decision):
-        return decision.id, reward, decision.action if played is None else played, correct
-    return decision, reward, played, correct
+        return decision.id, decision.action if played is None else played
+    return decision, played
+
+
+def _plain(value: Any) -> Any:
+    """What JSON keeps of a value that is not its own."""
+    if isinstance(value, set | frozenset):
+        return list(value)
+    return value.tolist() if isinstance(value, np.number | np.bool | np.ndarray) else str(value)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from cbhf import __version__
+from cbhf.cli.printing import shown
 from cbhf.extras import MissingExtraError
 
 # Each is the function or App of that name, in the module of that name, imported when it is used.
@@ -39,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return app(arguments, exit_on_error=False, print_error=False) or 0
     except (CycloptsError, ValueError, TypeError, OSError, MemoryError, MissingExtraError) as error:
-        print("error:", " ".join(str(error).split()), file=sys.stderr)
+        print("error:", shown(" ".join(str(error).split())), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

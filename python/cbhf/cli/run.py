@@ -12,6 +12,7 @@ from rich.progress import Progress
 from rich.table import Table
 
 from cbhf.arguments import count
+from cbhf.cli.printing import shown
 from cbhf.cli.table_options import NO_OPTIONS, TableOptions
 
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
@@ -95,7 +96,7 @@ def run(
     with warnings.catch_warnings(record=True) as caught:
         used = prepare(dataset, gate=gate, seed=seed, **settings).bandit.settings
         for note in [*dataset.notes, *(warning.message for warning in caught)]:
-            errors.print(f"note: {note}")
+            errors.print(shown(f"note: {note}"))
         length = used.horizon or 0
         total = length * seeds * (len(comparison.SHARES) if curve else 1 + baseline)
         with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
@@ -125,7 +126,7 @@ def run(
         print(json_module.dumps(result, indent=2))
         return
     out = Console(markup=False, highlight=False, emoji=False)
-    out.print(title, style="bold", soft_wrap=True)
+    out.print(shown(title), style="bold", soft_wrap=True)
     spread = f", mean ± sd of {seeds} seeds" * (seeds > 1)
     out.print(f"{length:,} rounds, {len(dataset.actions):,} actions{spread}\n")
     _print_curve(out, points) if curve else _print_comparison(out, result)
@@ -145,8 +146,8 @@ def _table(*headings: str) -> Table:
 
 def _print_comparison(out: Console, result: Mapping[str, Any]) -> None:
     named = {"with the expert": result, "no expert": result["no_expert"]}
-    shown = {k: v for k, v in {**named, "best fixed action": result["best_fixed"]}.items() if v}
-    table = _table("", *shown)
+    columns = {k: v for k, v in {**named, "best fixed action": result["best_fixed"]}.items() if v}
+    table = _table("", *columns)
     for label, key, form in [
         ("reward a round", "reward", ".3f"),
         ("held-out reward", "held_out", ".3f"),
@@ -155,7 +156,7 @@ def _print_comparison(out: Console, result: Mapping[str, Any]) -> None:
         ("  when asking", "regret_asked", ",.0f"),
         ("  otherwise", "regret_unasked", ",.0f"),
     ]:
-        table.add_row(label, *(_cell(summary, key, form) for summary in shown.values()))
+        table.add_row(label, *(_cell(summary, key, form) for summary in columns.values()))
     out.print(table, "")
     records = [record for run in result["runs"] for record in run["experts"].values()]
     if checked := [r for r in records if None not in (r["earns"], r["agent_earns"])]:

@@ -57,6 +57,9 @@ pub struct Scale {
 }
 
 impl Scale {
+    /// The most that one reward counts for, in successes.
+    pub const REACH: f64 = 10.0;
+
     /// Rewards of 0 and 1, where a right action always pays.
     pub const UNIT: Self = Self {
         low: 0.0,
@@ -64,10 +67,12 @@ impl Scale {
         payoff: 1.0,
     };
 
-    /// The reward with `low` at 0 and `high` at 1. Noise or a penalty can take it past them.
+    /// The reward with `low` at 0 and `high` at 1. Noise or a penalty can take it past them,
+    /// as far as ±[`REACH`](Self::REACH).
     pub fn success(&self, reward: f64) -> f64 {
         // Halved first, because the difference of two finite rewards can overflow.
-        (reward / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0)
+        let success = (reward / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0);
+        success.clamp(-Self::REACH, Self::REACH)
     }
 
     /// The inverse of [`success`](Self::success).

@@ -128,3 +128,55 @@ impl Policy {
         self.mixed(f64::from(least) / self.total(), allowed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Stream;
+
+    const ALLOWED: Allowed = Allowed::Only(&[0, 2, 3, 5]);
+    /// Of a policy with weights 3 : 1 on actions 2 and 5, and a fifth of its draws uniform.
+    const EXPECTED: [f64; 6] = [0.05, 0.0, 0.65, 0.05, 0.0, 0.25];
+
+    fn mixed() -> Policy {
+        Policy {
+            choices: vec![(2, 2.0), (5, 1.0), (2, 1.0)],
+            explore: 0.2,
+        }
+    }
+
+    #[test]
+    fn draws_come_as_often_as_their_logged_probabilities_say() {
+        let (policy, mut shares, mut stated) = (mixed(), [0.0; 6], [0.0; 6]);
+        for round in 0..100_000 {
+            let (action, logged) = policy.draw(ALLOWED, &mut Draws::new(1, Stream::Action, round));
+            assert!((logged - EXPECTED[action as usize]).abs() < 1e-12);
+            shares[action as usize] += 1e-5;
+        }
+        policy.probabilities(ALLOWED, &mut stated);
+        for action in 0..6 {
+            assert!((stated[action] - EXPECTED[action]).abs() < 1e-12);
+            assert!((shares[action] - EXPECTED[action]).abs() < 0.005);
+        }
+    }
+
+    #[test]
+    fn the_floor_is_the_least_probability_of_an_allowed_action() {
+        assert_eq!(mixed().floor(ALLOWED), 0.05);
+        let covering = Policy {
+            choices: vec![(0, 3.0), (1, 1.0)],
+            explore: 0.0,
+        };
+        assert_eq!(covering.floor(Allowed::All(2)), 0.25);
+        assert_eq!(covering.floor(Allowed::All(3)), 0.0);
+    }
+
+    #[test]
+    fn a_vote_is_split_among_the_allowed_ties() {
+        let (mut scores, mut policy) = (vec![1.0; 70], Policy::default());
+        scores[40] = 0.0;
+        Allowed::Only(&[31, 40, 69]).mask(&mut scores);
+        policy.vote(&scores, 1.0);
+        assert_eq!(policy.choices, [(31, 0.5), (69, 0.5)]);
+    }
+}

@@ -2,15 +2,15 @@
 
 use cbhf_core::data::Row;
 use cbhf_core::error::reserve;
-use cbhf_core::live::Name;
+use cbhf_core::live::{CheckedReward, Name};
 use cbhf_core::round::{Decision, Request};
 use numpy::{IntoPyArray, PyArray1};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use super::Bandit;
 use crate::error::OrRaise;
-use crate::names::{names, to_python};
+use crate::names::{name, names, optional, to_python};
 
 pub type Any<'py> = Bound<'py, PyAny>;
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
@@ -35,7 +35,31 @@ pub type Assessed<'py> = (
     Vec<Py<PyAny>>,
 );
 
+/// What the clock said. One infinite time would expire every decision, for good.
+pub fn time(now: &Any) -> PyResult<f64> {
+    let seconds = now.extract().ok().filter(|now: &f64| now.is_finite());
+    seconds.ok_or_else(|| {
+        PyValueError::new_err(format!("clock must give a number of seconds, not {now:?}"))
+    })
+}
+
 impl Bandit {
+    pub fn checked_reward(
+        &self,
+        [id, played, reward, correct]: &[Any; 4],
+    ) -> PyResult<CheckedReward> {
+        let (played, correct) = (optional(played, "played")?, optional(correct, "correct")?);
+        let not_a_number = |_| PyTypeError::new_err("reward must be a finite number");
+        let reward = reward.extract().map_err(not_a_number)?;
+        self.live
+            .check_reward(&name(id, "id")?, reward, played.as_ref(), correct.as_ref())
+            .or_raise()
+    }
+
+    pub fn each_allowed(&self, allowed: &[Any]) -> PyResult<Vec<Option<Vec<u32>>>> {
+        allowed.iter().map(|one| self.allowed(one)).collect()
+    }
+
     pub fn allowed(&self, allowed: &Any) -> PyResult<Option<Vec<u32>>> {
         if allowed.is_none() {
             return Ok(None);

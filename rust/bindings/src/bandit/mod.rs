@@ -8,7 +8,6 @@ use cbhf_core::live::Live;
 use cbhf_core::round::{self, Decision, Logged, Request, Timing};
 use cbhf_core::state;
 use numpy::{IntoPyArray, PyReadonlyArray1};
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -18,7 +17,7 @@ use crate::names::{name, names, optional, to_python};
 use crate::parts::{self, Part};
 use crate::pulse::detached;
 use crate::simulation::{Data, lend};
-use convert::{Any, Array, Assessed, Fields, each_once, requests};
+use convert::{Any, Array, Assessed, Fields, each_once, requests, time};
 
 #[pyclass(module = "cbhf._core")]
 pub struct Bandit {
@@ -109,8 +108,7 @@ impl Bandit {
 
     /// The number and the name of each action in use.
     fn actions(&self, py: Python) -> PyResult<Vec<(u32, Py<PyAny>)>> {
-        let bandit = &self.live.bandit;
-        let active = (0..bandit.actions() as u32).filter(|&action| bandit.is_active(action));
+        let active = self.live.bandit.active();
         active
             .map(|action| Ok((action, self.action(py, action)?)))
             .collect()
@@ -133,7 +131,7 @@ impl Bandit {
         allowed: Any,
         id: Any,
         ask: bool,
-        now: f64,
+        #[pyo3(from_py_with = time)] now: f64,
         recorded: Option<(Any, f64, f64, f64)>,
     ) -> PyResult<Fields> {
         crate::context::encode(&self.encoder, &context, &mut self.row)?;
@@ -171,15 +169,12 @@ impl Bandit {
         allowed: Vec<Any>,
         ids: Vec<Any>,
         ask: bool,
-        now: f64,
+        #[pyo3(from_py_with = time)] now: f64,
     ) -> PyResult<Vec<Fields>> {
         let py = contexts.py();
         let lent = contexts.get().lend(py)?;
         let rows: Vec<Row> = lent.rows()?.iter().collect();
-        let allowed = allowed
-            .iter()
-            .map(|one| self.allowed(one))
-            .collect::<PyResult<Vec<_>>>()?;
+        let allowed = self.each_allowed(&allowed)?;
         let ids = ids
             .iter()
             .map(|id| optional(id, "ids"))
@@ -206,7 +201,7 @@ impl Bandit {
         py: Python,
         answers: Vec<(Any, Any, Any, bool, Any)>,
         expert: &str,
-        now: f64,
+        #[pyo3(from_py_with = time)] now: f64,
     ) -> PyResult<Vec<(Fields, Option<Py<PyAny>>)>> {
         let mut checked = Vec::new();
         for (id, actions, rejected, in_time, recorded) in &answers {
@@ -226,10 +221,10 @@ impl Bandit {
                 None if *in_time => Timing::InTime,
                 None => Timing::Late,
             };
-            let fields = self.fields(py, &id, &self.live.find(&id).or_raise()?.1.decision, None)?;
+            let fields = self.fields(py, &id, &advice.decision, None)?;
             checked.push((advice, timing, fields));
         }
-        each_once(checked.iter().map(|one| one.0.round).collect())?;
+        each_once(checked.iter().map(|one| one.0.decision.round).collect())?;
         let mut advised = Vec::new();
         for (advice, timing, fields) in checked {
             let handed = self.live.advise(advice, timing).or_raise()?;
@@ -242,17 +237,27 @@ impl Bandit {
         Ok(advised)
     }
 
-    /// Takes (id, reward, played, correct) for each reward.
-    fn reward(&mut self, rewards: Vec<(Any, Any, Any, Any)>, now: f64) -> PyResult<()> {
-        let check = |(id, reward, played, correct): &(Any, Any, Any, Any)| {
-            let (played, correct) = (optional(played, "played")?, optional(correct, "correct")?);
-            let not_a_number = |_| PyTypeError::new_err("reward must be a finite number");
-            let reward = reward.extract().map_err(not_a_number)?;
-            self.live
-                .check_reward(&name(id, "id")?, reward, played.as_ref(), correct.as_ref())
-                .or_raise()
-        };
-        let checked = rewards.iter().map(check).collect::<PyResult<Vec<_>>>()?;
+    fn reward<'py>(
+        &mut self,
+        id: Any<'py>,
+        played: Any<'py>,
+        reward: Any<'py>,
+        correct: Any<'py>,
+        #[pyo3(from_py_with = time)] now: f64,
+    ) -> PyResult<()> {
+        let checked = self.checked_reward(&[id, played, reward, correct])?;
+        self.live.reward(checked).or_raise()?;
+        self.settle(now)
+    }
+
+    /// Takes the first four arguments of `reward` for each decision.
+    fn reward_batch(
+        &mut self,
+        rewards: Vec<[Any; 4]>,
+        #[pyo3(from_py_with = time)] now: f64,
+    ) -> PyResult<()> {
+        let checked = rewards.iter().map(|one| self.checked_reward(one));
+        let checked = checked.collect::<PyResult<Vec<_>>>()?;
         each_once(checked.iter().map(|one| one.round).collect())?;
         checked
             .into_iter()
@@ -262,7 +267,12 @@ impl Bandit {
     }
 
     /// Expires what is overdue and, given an id, that decision's question and perhaps its reward.
-    fn expire(&mut self, id: Any, reward: bool, now: f64) -> PyResult<()> {
+    fn expire(
+        &mut self,
+        id: Any,
+        reward: bool,
+        #[pyo3(from_py_with = time)] now: f64,
+    ) -> PyResult<()> {
         if let Some(id) = optional(&id, "id")? {
             self.live.expire(&id, reward).or_raise()?;
         }
@@ -283,7 +293,7 @@ impl Bandit {
     }
 
     fn questions(&self, py: Python) -> PyResult<Vec<Fields>> {
-        let waiting = self.live.open().filter(|(_, record)| record.waiting);
+        let waiting = self.live.questions();
         waiting
             .map(|(ticket, record)| {
                 self.fields(py, &ticket.id, &record.decision, ticket.note.clone())
@@ -299,7 +309,7 @@ impl Bandit {
             .collect()
     }
 
-    fn stats(&self, now: f64) -> PyResult<String> {
+    fn stats(&self, #[pyo3(from_py_with = time)] now: f64) -> PyResult<String> {
         state::json(&self.live.bandit.stats(now)).or_raise()
     }
 
@@ -321,10 +331,7 @@ impl Bandit {
         allowed: Vec<Any>,
     ) -> PyResult<Assessed<'py>> {
         let lent = contexts.get().lend(contexts.py())?;
-        let allowed = allowed
-            .iter()
-            .map(|one| self.allowed(one))
-            .collect::<PyResult<Vec<_>>>()?;
+        let allowed = self.each_allowed(&allowed)?;
         self.assess_rows(
             contexts.py(),
             &lent.rows()?.iter().collect::<Vec<_>>(),

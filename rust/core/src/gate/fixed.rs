@@ -49,8 +49,8 @@ pub struct First {
 
 impl Gate for First {
     fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        let questions = self.share * moment.term.horizon.unwrap_or(0) as f64;
-        Ok((moment.term.round + 1) as f64 <= questions)
+        // Divided, because 0.29 × 100 falls short of 29.
+        Ok((moment.term.round + 1) as f64 / moment.term.horizon.unwrap_or(0) as f64 <= self.share)
     }
 }
 

@@ -50,10 +50,10 @@ impl Live {
         })
     }
 
-    /// Expires the oldest decisions until few enough are open. Their time has not run out, so
+    /// Expires the oldest decisions until at `most` so many are open. Their time has not run out, so
     /// their silence says nothing and they get no default reward.
-    pub(super) fn make_room(&mut self) -> Result<()> {
-        while self.book.tickets.open().len() > self.book.limits.max_open {
+    pub(super) fn make_room(&mut self, most: usize) -> Result<()> {
+        while self.book.tickets.open().len() > most {
             let oldest = self.book.tickets.open().keys().next().copied();
             self.stop_waiting(oldest.unwrap_or_default(), true, true, None)?;
         }
@@ -67,7 +67,9 @@ impl Live {
 
     /// Closes every open decision, and forgets the ids and the time.
     pub fn forget_open(&mut self) -> Result<()> {
-        self.bandit.expire_all()?;
+        let reported = self.expired.len();
+        self.make_room(0)?;
+        self.expired.truncate(reported);
         self.book = Book::new(self.book.limits);
         self.bandit.flush()
     }

@@ -50,7 +50,7 @@ pub struct Live {
 
 /// Advice that has been checked against its decision.
 pub struct CheckedAdvice {
-    pub round: u64,
+    pub decision: Decision,
     answer: Answer,
 }
 
@@ -116,21 +116,15 @@ impl Live {
         Ok(())
     }
 
-    /// Every open decision, oldest first.
-    pub fn open(&self) -> impl Iterator<Item = (&Ticket, &Record)> {
-        self.book
-            .tickets
-            .open()
-            .values()
-            .zip(self.bandit.open().values())
+    /// The decisions whose question is out, oldest first.
+    pub fn questions(&self) -> impl Iterator<Item = (&Ticket, &Record)> {
+        let (tickets, records) = (self.book.tickets.open(), self.bandit.open());
+        let waiting = self.bandit.waiting().iter();
+        waiting.map(|round| (&tickets[round], &records[round]))
     }
 
-    pub fn find(&self, id: &Name) -> Result<(&Ticket, &Record)> {
-        let round = self.book.tickets.round(id)?;
-        Ok((
-            &self.book.tickets.open()[&round],
-            &self.bandit.open()[&round],
-        ))
+    fn find(&self, id: &Name) -> Result<&Record> {
+        Ok(&self.bandit.open()[&self.book.tickets.round(id)?])
     }
 
     /// Keeps something to show the expert with an open decision.
@@ -168,7 +162,8 @@ impl Live {
             (id, decision)
         });
         let issued = issued.collect();
-        self.make_room()?;
+        // No decision expires before its caller has seen it.
+        self.make_room(self.book.limits.max_open.max(requests.len()))?;
         Ok(issued)
     }
 
@@ -179,7 +174,7 @@ impl Live {
         rejected: &[Name],
         expert: &str,
     ) -> Result<CheckedAdvice> {
-        let record = self.find(id)?.1;
+        let record = self.find(id)?;
         if record.answer.is_some() {
             return Err(invalid!("id: decision {id} has had its advice already"));
         }
@@ -196,7 +191,7 @@ impl Live {
             ));
         }
         Ok(CheckedAdvice {
-            round: record.decision.round,
+            decision: record.decision,
             answer,
         })
     }
@@ -204,9 +199,10 @@ impl Live {
     /// Gives the action that the advice leads to, if the expert's word is followed.
     pub fn advise(
         &mut self,
-        CheckedAdvice { round, answer }: CheckedAdvice,
+        CheckedAdvice { decision, answer }: CheckedAdvice,
         timing: Timing,
     ) -> Result<Option<u32>> {
+        let round = decision.round;
         self.transition(round, |bandit| bandit.advise(round, answer, timing))
     }
 
@@ -217,7 +213,7 @@ impl Live {
         played: Option<&Name>,
         correct: Option<&Name>,
     ) -> Result<CheckedReward> {
-        let record = self.find(id)?.1;
+        let record = self.find(id)?;
         if !record.awaits_reward() {
             return Err(invalid!(
                 "id: decision {id} has had its reward, or has expired"

@@ -8,6 +8,9 @@ use crate::policy::Allowed;
 use crate::random::{Draws, Stream};
 use crate::{Result, invalid, math};
 
+/// A long batch is assessed in parts of about this many beliefs, so that its memory stays small.
+const BELIEFS: usize = 1 << 20;
+
 /// One context to decide.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
@@ -90,22 +93,22 @@ impl Look<'_> {
 }
 
 impl Bandit {
-    /// Decides a window of rounds, asking the agent once, and appends the decisions to `out`.
-    pub fn decide(
+    /// Chooses for the rounds from `first` on, recording nothing. `spent` counts their questions.
+    fn propose(
         &mut self,
         requests: &[Request],
+        first: u64,
         now: f64,
+        spent: &mut u64,
         out: &mut Vec<Decision>,
     ) -> Result<()> {
         let Self { parts, state, .. } = self;
-        let (first, from) = (state.counts.decisions, out.len());
         let assessments = state.assess(
             &mut *parts.agent,
             requests,
             Some(first),
             &mut self.assessments,
         )?;
-        let mut spent = state.tenure.spent;
         for ((request, Assessment { belief, policy }), round) in
             requests.iter().zip(assessments).zip(first..)
         {
@@ -116,7 +119,7 @@ impl Bandit {
                 belief,
                 entropy,
                 term: Term {
-                    spent,
+                    spent: *spent,
                     ..state.term(round, now)
                 },
                 calm: round - state.changed,
@@ -135,9 +138,25 @@ impl Bandit {
                     ask,
                 }
             });
-            spent += u64::from(decision.ask);
+            *spent += u64::from(decision.ask);
             out.push(Decision { round, ..decision });
         }
+        Ok(())
+    }
+
+    /// Decides some rounds, and appends the decisions to `out`. A window asks the agent once.
+    pub fn decide(
+        &mut self,
+        requests: &[Request],
+        now: f64,
+        out: &mut Vec<Decision>,
+    ) -> Result<()> {
+        let (mut spent, from) = (self.state.tenure.spent, out.len());
+        for part in requests.chunks(self.window().max(BELIEFS / self.state.actions)) {
+            let first = self.round() + (out.len() - from) as u64;
+            self.propose(part, first, now, &mut spent, out)?;
+        }
+        let state = &mut self.state;
         // Nothing is recorded until here, so a part that fails leaves no half-made decision.
         for (request, &decision) in requests.iter().zip(&out[from..]) {
             let record = Record {
@@ -153,6 +172,9 @@ impl Bandit {
                 learned: Default::default(),
             };
             state.open.insert(decision.round, record);
+            if decision.ask {
+                state.waiting.insert(decision.round);
+            }
         }
         state.counts.decisions += requests.len() as u64;
         state.counts.questions += spent - state.tenure.spent;

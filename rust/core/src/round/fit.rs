@@ -1,5 +1,7 @@
 //! Learning outside any round: from labelled rows, and from logs.
 
+use std::collections::HashSet;
+
 use super::Bandit;
 use crate::data::{Row, Rows};
 use crate::lesson::{Advice, Lesson, Outcome};
@@ -34,11 +36,13 @@ impl Bandit {
             ));
         }
         // With a part of the actions, the rows say nothing of the others.
-        let complete = actions.len() == self.state.allowed(None).count();
+        let complete = actions.iter().collect::<HashSet<_>>().len() == self.active().count();
         let mut right = Vec::new();
         self.passes(features.len(), pulse, |bandit, row, first| {
             right.clear();
             right.extend(labels.row(row).indices.iter().map(|&c| actions[c as usize]));
+            right.sort_unstable();
+            right.dedup();
             bandit.learn_label(features.row(row), &right, complete, first)
         })
     }
@@ -64,7 +68,7 @@ impl Bandit {
                 .seen
                 .offer(row as u64, context, log.actions[row], probability);
         }
-        let actions = self.state.allowed(None).iter().collect();
+        let actions = self.active().collect();
         let prior = Prior::new(log, actions, self.state.seed);
         let rounds = features.len()
             + if self.parts.agent.takes_prior() {

@@ -8,7 +8,7 @@ mod fit;
 mod record;
 mod transitions;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +63,9 @@ struct State {
     /// The actions in use, rising, once any has been removed.
     active: Option<Vec<u32>>,
     open: BTreeMap<u64, Record>,
+    /// The open rounds whose question is out: an index, which is not saved.
+    #[serde(skip)]
+    waiting: BTreeSet<u64>,
     tenure: Tenure,
     /// The round in which the world last changed.
     changed: u64,
@@ -145,7 +148,9 @@ impl Bandit {
 
     /// Puts what `save` gave into fresh parts.
     pub fn restore(mut parts: Parts, [core, agent, gate]: [&[u8]; 3]) -> Result<Self> {
-        let state: State = state::from_bytes(core)?;
+        let mut state: State = state::from_bytes(core)?;
+        let waiting = state.open.iter().filter(|(_, record)| record.waiting);
+        state.waiting = waiting.map(|(&round, _)| round).collect();
         parts.agent.restore(agent)?;
         parts.agent.set_actions(state.actions)?;
         parts.gate.restore(gate)?;
@@ -182,6 +187,16 @@ impl Bandit {
         self.state.is_active(action)
     }
 
+    /// The actions in use, rising.
+    pub fn active(&self) -> impl Iterator<Item = u32> {
+        self.state.allowed(None).iter()
+    }
+
+    /// The rounds whose question is out, oldest first.
+    pub fn waiting(&self) -> &BTreeSet<u64> {
+        &self.state.waiting
+    }
+
     pub fn open(&self) -> &BTreeMap<u64, Record> {
         &self.state.open
     }
@@ -207,12 +222,14 @@ impl Bandit {
 
     /// The action is never chosen or learned again, and its number is never reused.
     pub fn remove_action(&mut self, action: u32) -> Result<()> {
-        let all = 0..self.state.actions as u32;
-        let left: Vec<u32> = all.filter(|&a| a != action && self.is_active(a)).collect();
-        if left.is_empty() {
+        if self.state.allowed(None).count() == 1 {
             return Err(invalid!("action: the last one cannot be removed"));
         }
-        self.state.active = Some(left);
+        let all = 0..self.state.actions as u32;
+        let active = self.state.active.get_or_insert_with(|| all.collect());
+        if let Ok(place) = active.binary_search(&action) {
+            active.remove(place);
+        }
         Ok(())
     }
 
@@ -236,7 +253,7 @@ impl Bandit {
         Stats {
             counts: state.counts,
             open: state.open.len(),
-            waiting: state.open.values().filter(|r| r.waiting).count(),
+            waiting: state.waiting.len(),
             spent: state.tenure.spent,
             credit: self.parts.gate.credit(&state.term(self.round(), now)),
             recent_reward: state.recent_reward.get(),

@@ -18,7 +18,7 @@ pub struct Decision {
     pub ask: bool,
 }
 
-/// An expert's answer. With no action on either list it is an abstention.
+/// An expert's answer. With no action on either list it is an abstention. Both are rising.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub expert: String,
@@ -58,7 +58,7 @@ pub struct Learned {
 pub struct Record {
     pub decision: Decision,
     pub row: RowBuf,
-    /// The caller's own restriction, rising.
+    /// The caller's own restriction, rising, with whatever else was advised or played.
     pub allowed: Option<Vec<u32>>,
     /// The question is out.
     pub waiting: bool,
@@ -76,6 +76,15 @@ pub struct Record {
 impl Record {
     pub fn awaits_reward(&self) -> bool {
         self.played.is_none() && !self.given_up
+    }
+
+    /// An action outside `allowed` can still be learned, but only as one of the choices.
+    pub(super) fn admit(&mut self, actions: &[u32]) {
+        if let Some(allowed) = &mut self.allowed {
+            allowed.extend(actions);
+            allowed.sort();
+            allowed.dedup();
+        }
     }
 
     pub fn is_open(&self) -> bool {

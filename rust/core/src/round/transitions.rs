@@ -32,12 +32,7 @@ impl Bandit {
                 Timing::Recorded(action) => Some(action),
                 _ => None,
             };
-            if let Some(allowed) = &mut record.allowed {
-                // Advice that could not be played here is still worth learning.
-                allowed.extend(&answer.actions);
-                allowed.sort_unstable();
-                allowed.dedup();
-            }
+            record.admit(&answer.actions);
             let state = &mut bandit.state;
             state.counts.answers += 1;
             state.trust.answered(&answer.expert);
@@ -57,7 +52,7 @@ impl Bandit {
         reward: f64,
         correct: Option<u32>,
     ) -> Result<()> {
-        let label = self.transition(round, |bandit, record| {
+        let change = |bandit: &mut Self, record: &mut Record| {
             if !record.awaits_reward() {
                 return Err(invalid!("decision: it has had its reward, or has expired"));
             }
@@ -65,6 +60,9 @@ impl Bandit {
                 action: played,
                 reward,
             });
+            if played != record.decision.action {
+                record.admit(&[played]);
+            }
             let state = &mut bandit.state;
             state.counts.rewards += 1;
             state.recent_reward.add(reward, 1.0, RECENT);
@@ -86,12 +84,15 @@ impl Bandit {
                 }
             }
             bandit.check(record);
-            Ok(correct.map(|action| (action, record.row.clone())))
-        })?;
-        match label {
-            Some((action, row)) => self.learn_label(row.row(), &[action], false, false),
-            None => Ok(()),
-        }
+            if let Some(action) = correct {
+                // The outcome first, while the agent still believes what it played on.
+                bandit.teach(record)?;
+                let first = !std::mem::replace(&mut record.learned.context, true);
+                bandit.learn_label(record.row.row(), &[action], false, first)?;
+            }
+            Ok(())
+        };
+        self.transition(round, change)
     }
 
     /// Stops waiting for the `question`'s answer, which is refunded, or for the `reward`, or both.
@@ -130,6 +131,9 @@ impl Bandit {
             self.teach(&mut record)?;
             Ok(value)
         });
+        if record.decision.ask && !record.waiting {
+            self.state.waiting.remove(&round);
+        }
         if record.is_open() {
             self.state.open.insert(round, record);
         }
@@ -161,8 +165,8 @@ impl Bandit {
             Play::Own => Ok(None),
             Play::Advised(action) => Ok(Some(action)),
             Play::Another => {
-                let all = (0..state.actions as u32).filter(open);
-                let left: Vec<u32> = all.filter(|a| !answer.rejected.contains(a)).collect();
+                let stands = |action: &u32| answer.rejected.binary_search(action).is_err();
+                let left: Vec<u32> = self.active().filter(open).filter(stands).collect();
                 if left.is_empty() {
                     return Ok(None);
                 }
@@ -184,7 +188,7 @@ impl Bandit {
         }
         let choices = state.allowed(record.allowed.as_deref()).count();
         let check = Check {
-            success: state.scale().success(played.reward).clamp(-10.0, 10.0),
+            success: state.scale().success(played.reward),
             played: answer.actions.contains(&played.action),
             agreed: answer.actions.contains(&record.decision.action),
             own: played.action == record.decision.action,
