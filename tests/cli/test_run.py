@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import cbhf
@@ -62,7 +63,8 @@ def test_bad_input_gives_one_line_and_status_2(run, arguments, named):
 
 def test_linucb_on_bibtex_asks_on_some_rounds_and_ever_more_rarely(shared):
     data = cbhf.read(shared("bibtex/bibtex-train.arff"), test=shared("bibtex/bibtex-test.arff"))
-    asked = cbhf.simulate(data, "linucb", "entropy:2.5", "ar", 0.9).columns["asked"]
+    runs = (cbhf.simulate(data, "linucb", "entropy:2.5", "ar", 0.9, seed=s) for s in range(5))
+    asked = np.mean([run.columns["asked"] for run in runs], axis=0)
     first, second, third, last = asked.reshape(4, -1).mean(axis=1)
     assert first >= second > third > last > 0
 
