@@ -3,6 +3,8 @@
 //! It learns from lessons alone, so deciding changes nothing here and no row still to come is seen.
 
 mod tally;
+#[cfg(test)]
+mod tests;
 mod vocabulary;
 
 use serde::{Deserialize, Serialize};
@@ -75,11 +77,6 @@ impl Scaler {
     /// How many features have been seen.
     pub fn features(&self) -> usize {
         self.vocabulary.indices.len()
-    }
-
-    /// The index that each numbered feature has in the encoder's rows.
-    pub fn indices(&self) -> &[u32] {
-        &self.vocabulary.indices
     }
 
     /// Scales a row whose indices rise. A feature never seen gets the number that `observe` would

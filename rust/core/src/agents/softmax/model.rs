@@ -214,3 +214,60 @@ impl Model {
         (self.bias_squares, self.offset, self.log_sharpness) = Default::default();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{FAVOUR, Model, OUTCOME, Pass, SLOPE};
+
+    fn belief(scores: &[f64]) -> Vec<f64> {
+        let total: f64 = scores.iter().map(|score| score.exp()).sum();
+        scores.iter().map(|score| score.exp() / total).collect()
+    }
+
+    /// Holds a pass's gradient against finite differences of the log-likelihood of a belief.
+    fn check(scores: &[f64], add: impl Fn(&mut Pass), likelihood: impl Fn(&[f64]) -> f64) {
+        let belief32 = belief(scores).iter().map(|&p| p as f32).collect();
+        let mut pass = Pass {
+            belief: belief32,
+            ..Pass::default()
+        };
+        pass.start_gradient();
+        add(&mut pass);
+        for action in 0..scores.len() {
+            let moved = |by: f64| {
+                let mut scores = scores.to_vec();
+                scores[action] += by;
+                likelihood(&belief(&scores))
+            };
+            let expected = (moved(1e-4) - moved(-1e-4)) / 2e-4;
+            assert!(
+                (f64::from(pass.gradient[action]) - expected).abs() < 1e-3,
+                "action {action}"
+            );
+        }
+    }
+
+    #[test]
+    fn advice_follows_the_likelihoods_of_each_advised_action_and_of_any() {
+        let favour = f64::from(FAVOUR);
+        check(
+            &[0.3, -1.0, 2.0, 0.5],
+            |pass| pass.advised(&[1, 3], 0.8),
+            |p| {
+                let (each, any) = ((p[1].ln() + p[3].ln()) / 2.0, (p[1] + p[3]).ln());
+                0.8 * 2f64.cbrt() * ((1.0 - favour) * each + favour * any)
+            },
+        );
+    }
+
+    #[test]
+    fn an_outcome_follows_its_logistic_likelihood_even_where_the_belief_rounds_to_one() {
+        for (lead, success) in [(0.4, 1.0), (0.4, 0.3), (19.0, 0.0)] {
+            let add = |pass: &mut Pass| pass.played(&Model::default(), 0, success as f32, 1.0);
+            check(&[lead, -1.0, 0.2], add, |p| {
+                let odds = (p[0] / (p[1] + p[2])).powf(SLOPE.into());
+                f64::from(OUTCOME / SLOPE) * (success * odds.ln() - odds.ln_1p())
+            });
+        }
+    }
+}

@@ -1,0 +1,71 @@
+use super::{Scaler, Scaling};
+use crate::data::RowBuf;
+use crate::lesson::{Lesson, Scale};
+
+fn row(entries: &[(u32, f32)]) -> RowBuf {
+    let (indices, values) = entries.iter().copied().unzip();
+    RowBuf { indices, values }
+}
+
+fn scaled(scaler: &Scaler, entries: &[(u32, f32)]) -> RowBuf {
+    let mut out = RowBuf::default();
+    scaler.apply(row(entries).row(), &mut out);
+    out
+}
+
+fn after(rows: impl Iterator<Item = Vec<(u32, f32)>>) -> Scaler {
+    let mut scaler = Scaler::new(Scaling::Running);
+    for entries in rows {
+        let (raw, out) = (row(&entries), scaled(&scaler, &entries));
+        let lesson = Lesson {
+            row: raw.row(),
+            allowed: None,
+            round: None,
+            first: true,
+            outcome: None,
+            advice: None,
+            scale: Scale::UNIT,
+        };
+        scaler.observe(&lesson, out.row());
+    }
+    scaler
+}
+
+#[test]
+fn features_are_numbered_as_they_are_first_seen_and_unseen_ones_come_after() {
+    let scaler = after([vec![(70, 1.0), (2_000_000, 1.0)], vec![(5, 1.0)]].into_iter());
+    let entries = [(3, 1.0), (5, 1.0), (9, 1.0), (70, 1.0), (2_000_000, 1.0)];
+    assert_eq!(scaled(&scaler, &entries).indices, [3, 2, 4, 0, 1]);
+    assert_eq!(scaler.features(), 3);
+}
+
+#[test]
+fn a_measure_is_standardised_whatever_its_unit_and_keeps_its_size() {
+    for (mean, sd) in [(0.5, 0.01), (2020.0, 3.0), (-1e9, 1e7)] {
+        let scaler = after((0..3000).map(|n| vec![(0, mean + sd * (n % 2 * 2 - 1) as f32)]));
+        let at = |deviations: f32| scaled(&scaler, &[(0, mean + deviations * sd)]).values[0];
+        assert!(at(0.0).abs() < 0.1 && (at(1.0) - 1.0).abs() < 0.1 && (at(-1.0) + 1.0).abs() < 0.1);
+        assert!(at(2.0) > 1.5 && at(100.0) <= 4.0);
+    }
+}
+
+#[test]
+fn a_measure_that_a_sparse_row_leaves_out_counts_as_zero() {
+    let scaler = after((0..100).map(|n| vec![(0, 1.5 + (n % 2 * 2) as f32)]));
+    assert!(scaled(&scaler, &[]).values[0] < scaled(&scaler, &[(0, 0.5)]).values[0]);
+}
+
+#[test]
+fn a_rare_token_outweighs_a_common_one_in_a_row_of_unit_length() {
+    let scaler = after((0..100).map(|n| vec![(0, 1.0), (1 + n % 50, 1.0)]));
+    let [common, rare] = scaled(&scaler, &[(0, 1.0), (7, 1.0)]).values[..] else {
+        panic!("two values go in, so two come out");
+    };
+    // ln(101 / 3) + 2 for two rows in a hundred, and about 2 for all of them.
+    assert!(
+        (rare / common - 5.52 / 2.0).abs() < 0.15,
+        "{}",
+        rare / common
+    );
+    assert!((common.hypot(rare) - 1.0).abs() < 1e-5);
+}
