@@ -4,6 +4,27 @@ from typing import Any, Self, TextIO, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = [
+    "Bandit",
+    "Cells",
+    "Embedded",
+    "Encoder",
+    "Matrix",
+    "RewardModel",
+    "__version__",
+    "agent_adapter",
+    "ascend_sparse",
+    "context_keys",
+    "read_arff",
+    "read_arff_header",
+    "read_libsvm",
+    "read_vw",
+    "read_xc",
+    "simd_level",
+    "simulate",
+    "simulate_stack",
+    "write_rows",
+]
 __version__: str
 
 # matrix.rs
@@ -83,6 +104,7 @@ class Embedded:
 
 def read_vw(text: TextIO) -> dict[str, Any]: ...
 def context_keys(contexts: Matrix) -> NDArray[np.uint64]: ...
+
 @final
 class RewardModel:
     def __new__(
