@@ -12,8 +12,9 @@ def record(run):
     return run.bandit.stats()["experts"]["expert"]
 
 
-def held_out(**settings):
-    return np.mean([cbhf.simulate(DATA, seed=s, **settings).summary["held_out"] for s in range(3)])
+def held_out(seeds=3, **settings):
+    runs = (cbhf.simulate(DATA, seed=seed, **settings) for seed in range(seeds))
+    return np.mean([run.summary["held_out"] for run in runs])
 
 
 @pytest.mark.parametrize("delay", [0, 10])
@@ -43,9 +44,22 @@ def test_unplayed_advice_moves_trust_only_where_the_outcome_speaks():
 
 
 def test_a_useless_expert_does_little_harm_and_is_seldom_followed():
-    assert held_out(expert=0.0) >= held_out(gate="never") - 0.02
+    # With next to no advice, one run differs from another by about 0.05.
+    assert held_out(60, expert=0.0) >= held_out(60, gate="never") - 0.02
     trace = cbhf.simulate(DATA, gate="always", expert=0.0).trace
     assert 0.01 < trace["by_expert"][1000:].mean() < 0.1
+
+
+def test_an_expert_who_only_corrects_failures_is_not_taken_for_guessing():
+    bandit = cbhf.Bandit(20, gate="always")
+    for context, label in zip(*clusters(1000, 20, 30, noise=1.6), strict=True):
+        decision = bandit.decide(context)
+        if decision.action != label:
+            bandit.advise(decision.id, [label])
+        bandit.reward(decision, float(decision.action == label))
+    expert = bandit.stats()["experts"]["expert"]
+    assert expert["followed"]
+    assert expert["trust"] > 0.8
 
 
 def test_an_expert_who_improves_is_followed_again():

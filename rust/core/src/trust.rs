@@ -178,7 +178,9 @@ impl Trust {
         } else {
             (1.0, 0.5)
         };
+        // One who only corrects failures never agrees either, but no reward has spoken against them.
         checks > HEARING
+            && standing.earns.weight > HEARING / 2.0
             && standing.earns.value < by_chance(2.5)
             && standing.agreement.value < by_chance(agreement)
             && self.lead(standing) > lead
