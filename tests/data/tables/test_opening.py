@@ -205,3 +205,11 @@ def test_every_format_of_one_table_gives_the_same_data(tmp_path):
         data = read_table(source, label="queue")
         assert data.columns == expected.columns
         assert (data.features != expected.features).nnz == (data.labels != expected.labels).nnz == 0
+
+
+def test_objects_hundreds_deep_are_refused_and_many_side_by_side_are_read(tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text('{"a":' * 900 + "1" + "}" * 900)
+    with pytest.raises(ValueError, match="deep"):
+        open_table(path)
+    path.write_text("{" + ",".join(f'"k{key}": {{"v": {key}}}' for key in range(100)) + "}")
+    assert open_table(path).frame["k99.v"].to_list() == [99]

@@ -41,21 +41,24 @@ def tidied(table: Table) -> Table:
     return replace(table, frame=frame).without(empty_rows(frame))
 
 
-def frame_of_records(records: Sequence[Any], name: str) -> pl.DataFrame:
+def frame_of_records(records: Sequence[Any], name: str, depth: int = 0) -> pl.DataFrame:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"{name} nests more than {MAX_DEPTH} deep")
     for number, record in enumerate(records):
         if not isinstance(record, Mapping):
             raise TypeError(f"{name}, record {number}: is a {type(record).__name__}, not a dict")
     keys = dict.fromkeys(key for record in records for key in record)
     check_size(name, len(records), len(keys), 8 * sum(map(len, records)))
-    return _side_by_side([(str(key), series_of([r.get(key) for r in records])) for key in keys])
+    columns = ((key, [record.get(key) for record in records]) for key in keys)
+    return _side_by_side([(str(key), series_of(cells, depth)) for key, cells in columns])
 
 
-def series_of(cells: list[Any]) -> pl.Series:
+def series_of(cells: list[Any], depth: int = 0) -> pl.Series:
     """Python values of one type as that type; of mixed types, each as a file would spell it."""
     cells = [_plain(cell) for cell in cells]
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {dict}:
-        inner = frame_of_records([cell or {} for cell in cells], "a column")
+        inner = frame_of_records([cell or {} for cell in cells], "a column", depth + 1)
         return inner.to_struct() if inner.width else pl.Series([None] * len(cells))
     if kinds == {list} and not any(isinstance(x, list | dict) for row in cells for x in row or ()):
         items = series_of([item for row in cells for item in row or ()])

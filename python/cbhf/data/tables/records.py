@@ -13,6 +13,8 @@ from cbhf.data.tables.frames import frame_of_records, tidied
 from cbhf.data.tables.table import Table, check_size
 
 _MANY_KEYS = 1_000
+# On a line that nests hundreds deep, polars takes minutes or overflows its stack.
+_MAY_NEST_DEEP = r"(?:[{\[][^\n{\[]*){64}"
 _LINE = re.compile(r"^[ \t]*(?!//)\S.*", re.MULTILINE)
 
 
@@ -30,7 +32,8 @@ def read_records(text: str, name: str) -> Table:
 
     frame = None
     # polars takes time in rows × keys to find the schema, before its size can be checked.
-    if len(set(re.findall(r'"[^"]*"(?=\s*:)', text[: 1 << 20]))) < _MANY_KEYS:
+    keys = len(set(re.findall(r'"[^"]*"(?=\s*:)', text[: 1 << 20])))
+    if keys < _MANY_KEYS and not pl.Series([text]).str.contains(_MAY_NEST_DEEP).item():
         with suppress(pl.exceptions.PolarsError):
             lazy = pl.scan_ndjson(text.encode(), infer_schema_length=None)
             check_size(name, text.count("\n"), len(lazy.collect_schema()), len(text))
