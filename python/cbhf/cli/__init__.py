@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from cbhf import __version__
-from cbhf.cli.printing import shown
+from cbhf.data.wording import shown
 from cbhf.extras import MissingExtraError
 
 # Each is the function or App of that name, in the module of that name, imported when it is used.

@@ -12,8 +12,8 @@ from rich.progress import Progress
 from rich.table import Table
 
 from cbhf.arguments import count
-from cbhf.cli.printing import shown
 from cbhf.cli.table_options import NO_OPTIONS, TableOptions
+from cbhf.data.wording import shown
 
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 
