@@ -57,6 +57,8 @@ def test_beside_vowpal_wabbit(table, data, report):
         tried = itertools.product(["dr", "ips", "dm"], [0.1, 0.5])
         first = {(o := f"--cb_type {kind} -l {rate}"): play(o, 0) for kind, rate in tried}
         best = max(first, key=lambda options: sum(first[options]))
+        first |= {(o := f"{best} --epsilon {share}"): play(o, 0) for share in (0.01, 0)}
+        best = max(first, key=lambda options: sum(first[options]))
         results.append(np.mean([first[best], *(play(best, seed) for seed in SEEDS[1:])], axis=0))
     report(row("Vowpal Wabbit, 10%", results))
 
