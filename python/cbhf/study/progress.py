@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from cbhf.data.wording import counted
+from cbhf.data import wording
 from cbhf.study.job import Outcome
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ MOST_FAILURES = 20
 
 def say(line: str) -> None:
     """Print a line in which no character of the user's can act on the terminal."""
-    print("".join(x if x.isprintable() else ascii(x)[1:-1] for x in line), file=sys.stderr)
+    print(wording.shown(line), file=sys.stderr)
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def shown(sweep: "Sweep", workers: int) -> Iterator[Callable[[Sequence[Outcome]]
     """Print the counts, and give what advances a bar and prints failures as they come."""
     for note in sweep.plan.notes:
         say(f"note: {note}")
-    say(sweep.counts() + f" on {counted(workers, 'worker')}" * bool(sweep.pending))
+    say(sweep.counts() + f" on {wording.counted(workers, 'worker')}" * bool(sweep.pending))
     if not workers:
         say("Waiting for a worker to join the scheduler.")
     columns = (

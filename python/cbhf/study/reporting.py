@@ -62,7 +62,9 @@ def _facts(runs: Runs, planned: pl.DataFrame, outdated: int, measure: str) -> It
     for (name,), some in finished.group_by("data", maintain_order=True):
         lengths = " or ".join(f"{rounds:,}" for rounds in some["rounds"].unique().sort())
         about = f"{some['actions'][0]:,} actions, checksum {some['checksum'][0][:12]}"
-        yield f"{name} ({about}): {lengths} rounds, {counted(some['seed'].n_unique(), 'seed')}."
+        counts = some.group_by("agent").agg(pl.col("seed").n_unique())["seed"].unique().sort()
+        seeds = " or ".join([*map(str, counts[:-1]), counted(counts[-1], "seed")])
+        yield f"{name} ({about}): {lengths} rounds, {seeds}."
     if BEST in runs.picked["method"]:
         yield (
             f'"{BEST}" is, for each seed, the threshold that did best on the other seeds, among '

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from cbhf import neural
 from cbhf.data.dataset import Dataset
+from cbhf.extras import needs
 from cbhf.neural.recipes import PolicyRecipe, check_device
 from cbhf.neural.stack import MOST_RUNS
 from cbhf.study.job import Batch, Job
@@ -19,8 +19,9 @@ def batches_of(
     """
     check_device(device)
     if local and device != "cpu":
-        # Planning refuses a device that is absent.
-        neural.plan_stacks(next(iter(data.values())), [], device)
+        with needs("torch"):
+            from cbhf.neural.learner import require_device
+        require_device(device)
     places = {checksum: place for place, checksum in enumerate(data)}
     singles, alike = [], defaultdict(list)
     for job in sorted(jobs, key=lambda job: (places[job.checksum], job.seed, -job.rounds)):
