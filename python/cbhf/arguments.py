@@ -49,7 +49,9 @@ def count(name: str, value: object, low: int = 1, high: int = 2**53) -> int:
 
 def choice(name: str, value: object, options: Collection[object]) -> None:
     """Refuse a `value` that is not one of `options`."""
-    if value not in tuple(options):
+    # 1 equals True, but the core would not take it for that.
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if value not in [option for option in options if not (is_number and isinstance(option, bool))]:
         raise ValueError(f"{name} must be one of {', '.join(map(str, options))}; not {value!r}")
 
 

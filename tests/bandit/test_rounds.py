@@ -207,6 +207,7 @@ def test_a_refused_call_names_its_argument_and_changes_nothing(call, named):
         ({"gate": "budget:60/fortnight"}, "fortnight"),
         ({"gate": "entropy"}, "threshold"),
         ({"feedback": "nudge"}, "teach, ar, rm"),
+        ({"feedback": "teach:trust=0"}, "trust"),
         ({"seed": -1}, "seed"),
         ({"default_reward": 1}, "reward_after"),
         ({"reward_after": "soon"}, "reward_after"),

@@ -86,24 +86,15 @@ impl Bandit {
         decision: &Decision,
         note: Option<String>,
     ) -> PyResult<Fields> {
-        let &Decision {
-            round,
-            action,
-            probability,
-            floor,
-            entropy,
-            ask,
-        } = decision;
-        let (id, action) = (to_python(py, id)?, self.action(py, action)?);
         Ok((
-            id,
-            action,
-            Some(probability),
-            entropy,
-            ask,
+            to_python(py, id)?,
+            self.action(py, decision.action)?,
+            Some(decision.probability),
+            decision.entropy,
+            decision.ask,
             false,
-            floor,
-            round,
+            decision.floor,
+            decision.round,
             note,
         ))
     }
