@@ -171,6 +171,7 @@ def test_recorded_transitions_rebuild_a_bandit_whatever_it_would_draw_now():
         (lambda b, d: b.decide_batch([X, X], ids=[1, 1]), "id"),
         (lambda b, d: b.decide_batch([X, X], allowed=[["a"]]), "allowed"),
         (lambda b, d: b.advise(d, ["z"]), "actions"),
+        (lambda b, d: b.advise(d, ["A"]), 'but there is "a"'),
         (lambda b, d: b.advise(d, ["a"], rejected=["a"]), "rejected"),
         (lambda b, d: b.advise(d, ["a"], expert=3), "expert"),
         (lambda b, d: b.advise_batch([d, d], ["a", "b"]), "twice"),

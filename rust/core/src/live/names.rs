@@ -54,7 +54,16 @@ impl Actions {
 
     /// The active action of this name; `argument` is for the error.
     pub fn number(&self, name: &Name, argument: &str) -> Result<u32> {
-        let unknown = || invalid!("{argument}: there is no action {name}");
+        let unknown = || {
+            let loosely = |name: &Name| name.to_string().to_lowercase().replace([' ', '"'], "");
+            let wanted = loosely(name);
+            let near = self
+                .names
+                .iter()
+                .find(|other| self.contains(other) && loosely(other) == wanted);
+            let hint = near.map_or(String::new(), |near| format!(", but there is {near}"));
+            invalid!("{argument}: there is no action {name}{hint}")
+        };
         self.active.get(name).copied().ok_or_else(unknown)
     }
 
