@@ -48,7 +48,8 @@ def fastest_driver(data, folder, rows):
         return time.perf_counter() - started
 
     seconds("")
-    best = min((f"--cb_type {kind}" for kind in ("ips", "dm", "dr")), key=seconds)
+    kinds = ("ips", "dm", "ips --sgd", "dm --sgd")
+    best = min((f"--cb_type {kind}" for kind in kinds), key=seconds)
     return {"peer": lambda: seconds(best), "peer_work": len(data), "peer_name": f"VW {best[10:]}"}
 
 
