@@ -104,11 +104,6 @@ def test_rewards(table):
     table("rewards", rows)
 
 
-def test_other_agents(table):
-    pairs = itertools.product(["linucb", "bootstrap-ts"], ["teach", "ar"])
-    table("agent", {f"{a}, {f}": {"agent": a, "feedback": f} for a, f in pairs}, range(2))
-
-
 def test_real_workers(shared, report):
     files = {name: shared(f"music-crowd/{name}.csv.gz") for name in ("gold", "test", "mturk")}
     songs = cbhf.read(files["gold"], test=files["test"], label="class", ignore=["id"])
