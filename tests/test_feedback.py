@@ -1,4 +1,4 @@
-"""What is learned, and when, for each feedback and order of arrival: the table in docs/method.md."""
+"""What is learned, and when, for each feedback and order of arrival, as docs/method.md lists."""
 
 import pytest
 

@@ -38,7 +38,7 @@ def test_rows_still_to_come_change_no_earlier_decision():
 
 def test_an_agent_is_asked_a_window_at_a_time():
     class Windowed(Recorder):
-        window, sizes = 32, []  # noqa: RUF012
+        window, sizes = 32, []
 
         def scores(self, rows):
             self.sizes.append(rows.shape[0])
