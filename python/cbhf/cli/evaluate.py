@@ -6,9 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from cbhf.cli.log_options import NO_LOG_OPTIONS, LogOptions
-from cbhf.cli.table_options import NO_OPTIONS, TableOptions
-
-Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
+from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
 
 
 def evaluate(

@@ -4,18 +4,15 @@ import json as json_module
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from cyclopts import Parameter
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
 from cbhf.arguments import count
-from cbhf.cli.table_options import NO_OPTIONS, TableOptions
+from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
 from cbhf.data.wording import shown
-
-Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 
 def run(

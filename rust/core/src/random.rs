@@ -17,7 +17,6 @@ pub enum Stream {
     Feedback = 6,
     Reward = 7,
     Agent = 8,
-    HeldOut = 9,
     Fit = 10,
 }
 

@@ -169,7 +169,7 @@ impl Agent for PythonAgent {
         if let Some(scaler) = &mut self.scaler {
             scaler.apply(row, &mut self.scaled);
             row = self.scaled.row();
-            scaler.observe(lesson, row);
+            scaler.observe(lesson.row, row, lesson.first);
         }
         self.batches.push((&Lesson { row, ..*lesson }).into());
         Ok(())

@@ -72,7 +72,7 @@ impl<A: RowAgent> Agent for Scaled<A> {
         }
         let row = self.row.row();
         self.agent.learn(&Lesson { row, ..*lesson })?;
-        self.scaler.observe(lesson, row);
+        self.scaler.observe(lesson.row, row, lesson.first);
         Ok(())
     }
 

@@ -4,7 +4,6 @@
 //! an action that was seldom played borrow from the others.
 
 use crate::data::{Row, RowBuf, Rows};
-use crate::lesson::{Lesson, Scale};
 use crate::math::Weights;
 use crate::pulse::Pulse;
 use crate::scaling::{Scaler, Scaling};
@@ -144,17 +143,8 @@ fn scaler_for(contexts: Rows, sample: &[u32], most: usize) -> Scaler {
         if scaler.features() + row.indices.len() > most {
             break;
         }
-        let lesson = Lesson {
-            row,
-            allowed: None,
-            round: None,
-            first: true,
-            outcome: None,
-            advice: None,
-            scale: Scale::UNIT,
-        };
         scaler.apply(row, &mut scaled);
-        scaler.observe(&lesson, scaled.row());
+        scaler.observe(row, scaled.row(), true);
     }
     scaler
 }

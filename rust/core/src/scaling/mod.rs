@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{Row, RowBuf};
 use crate::encoder::CELLS;
-use crate::lesson::Lesson;
 use crate::math;
 use crate::random::{Draws, Stream};
 use tally::{Rule, Tally};
@@ -189,10 +188,10 @@ impl Scaler {
         }
     }
 
-    /// Takes in a lesson's row, given what `apply` has just made of it.
-    pub fn observe(&mut self, lesson: &Lesson, scaled: Row) {
+    /// Takes in a row, given what `apply` has just made of it. Only the `first` sight of it counts.
+    pub fn observe(&mut self, row: Row, scaled: Row, first: bool) {
         let (known, running) = (self.features() as u32, self.scaling == Scaling::Running);
-        let numbered = || lesson.row.iter().zip(scaled.indices.iter().copied());
+        let numbered = || row.iter().zip(scaled.indices.iter().copied());
         if scaled
             .indices
             .iter()
@@ -206,11 +205,10 @@ impl Scaler {
                 }
             }
         }
-        self.rows += u64::from(lesson.first);
+        self.rows += u64::from(first);
         // Once the statistics have settled, a random row stands in for several.
         let times = (self.rows / SETTLED).clamp(1, MOST_TIMES);
-        if !(running && lesson.first)
-            || Draws::new(0, Stream::Agent, self.rows).below(times as usize) > 0
+        if !(running && first) || Draws::new(0, Stream::Agent, self.rows).below(times as usize) > 0
         {
             return;
         }

@@ -1,6 +1,5 @@
 use super::{Scaler, Scaling};
 use crate::data::RowBuf;
-use crate::lesson::{Lesson, Scale};
 
 fn row(entries: &[(u32, f32)]) -> RowBuf {
     let (indices, values) = entries.iter().copied().unzip();
@@ -17,16 +16,7 @@ fn after(rows: impl Iterator<Item = Vec<(u32, f32)>>) -> Scaler {
     let mut scaler = Scaler::new(Scaling::Running);
     for entries in rows {
         let (raw, out) = (row(&entries), scaled(&scaler, &entries));
-        let lesson = Lesson {
-            row: raw.row(),
-            allowed: None,
-            round: None,
-            first: true,
-            outcome: None,
-            advice: None,
-            scale: Scale::UNIT,
-        };
-        scaler.observe(&lesson, out.row());
+        scaler.observe(raw.row(), out.row(), true);
     }
     scaler
 }
