@@ -171,6 +171,21 @@ def test_a_store_and_its_exports_are_one_log(tmp_path):
         assert verdict(log, read_bandit(store)).trained_on_log
 
 
+def test_a_stores_log_knows_the_actions_that_were_never_played(tmp_path):
+    from cbhf.service.engine import Engine
+    from cbhf.service.origin import Origin
+
+    names = [f"queue {number:02}" for number in range(50)]
+    with Engine.open(tmp_path / "router.db", Origin(actions=names, gate="never")) as engine:
+        made = engine.decide({"n": 0})
+        engine.reward(made.id, 1.0)
+        for number in range(1, 10):
+            engine.reward(engine.decide({"n": number}).id, float(number % 2))
+    log = read(tmp_path / "router.db")
+    assert list(log.actions) == names
+    assert log.actions[log.played[0]] == made.action
+
+
 VW = """\
 # a comment
 1:2:0.4 | price:0.5 red

@@ -82,7 +82,8 @@ def read(
     elif isinstance(source, str | os.PathLike):
         source = source_of(source)
         if (store := _store(source)) is not None:
-            source = store
+            source, ever = store
+            facts["actions"] = ever if actions is None else actions
         elif is_vw(source):
             no_columns("Vowpal Wabbit's text", ("floor", isinstance(floor, str)))
             return read_vw(source, **facts)
@@ -111,8 +112,11 @@ def _of_tuples(rounds: Any, facts: dict[str, Any]) -> Log:
     return Log(*zip(*rounds, strict=True), **facts)
 
 
-def _store(source: Source) -> Table | None:
-    from cbhf.service.log import read_log
+def _store(source: Source) -> tuple[Table, list[str]] | None:
+    """A store's log and its actions, some of which the log may never show."""
+    from cbhf.service.log import read_actions, read_log
     from cbhf.service.store import is_store
 
-    return Table(read_log(source.path), str(source)) if is_store(source.path) else None
+    if not is_store(source.path):
+        return None
+    return Table(read_log(source.path), str(source)), read_actions(source.path)

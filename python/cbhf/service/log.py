@@ -59,6 +59,13 @@ def read_log(path: str | os.PathLike[str]) -> pl.DataFrame:
     )
 
 
+def read_actions(path: str | os.PathLike[str]) -> list[str]:
+    """Every action that a store has ever had, played or not, as `read_log` names them."""
+    with Store(path) as store:
+        action_sets = store.db.execute("SELECT * FROM action_sets").fetchall()
+    return sorted({str(name) for _, text in action_sets for name in json.loads(text)})
+
+
 def _in_use(action_sets: list[tuple[int, str]], decisions: int) -> pl.Series:
     """For each decision, the actions then in use, or null if those were all of them."""
     starts, texts = zip(*action_sets, strict=True)
