@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral, Real
+from string import digits
 from typing import Any, Literal
 
 import numpy as np
@@ -118,6 +119,8 @@ def as_expert(expert: ExpertLike) -> Simulated | Recorded | Expert:
     """The recipe that a quality or a string stands for."""
     if isinstance(expert, Real):
         return Simulated(expert)
+    if isinstance(expert, str) and expert.startswith((*digits, ".")):
+        expert = f"{Simulated.name}:{expert}"
     found = resolve("expert", expert, {Simulated.name: f"{__name__}:Simulated"})
     if not (isinstance(found, Simulated | Recorded) or callable(found)):
         raise TypeError(f"expert must be a quality, an expert or a callable, not {expert!r}")

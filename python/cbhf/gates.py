@@ -120,6 +120,11 @@ class Entropy(GateRecipe):
         """Entropy never exceeds ln(actions)."""
         return self.threshold >= math.log(actions)
 
+    @staticmethod
+    def ceiling(actions: int) -> str:
+        """Why a threshold never asks, in words."""
+        return f"with {actions} actions, entropy is at most ln {actions} = {math.log(actions):.2f}"
+
 
 @dataclass(frozen=True)
 class Periodic(GateRecipe):

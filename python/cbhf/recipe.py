@@ -6,12 +6,14 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
+
+from cbhf.faults import own_line, reason
 
 
 @dataclass(frozen=True)
@@ -69,19 +71,42 @@ def resolve(kind: str, spec: object, table: Mapping[str, str]) -> Any:
         maker, tail = _own_class(kind, own[1]), own[2] or ""
     else:
         raise ValueError(f"{kind}: there is no {spec!r}; choose {', '.join(table)} or module:Class")
-    items = [item.rpartition("=") for item in re.split(r",(?![^[(]*[])])", tail) if item.strip()]
-    positional = [_value(value) for key, _, value in items if not key]
-    named = {key.strip().replace("-", "_"): _value(value) for key, _, value in items if key}
+    if kind == "expert" and inspect.isfunction(maker) and not tail:
+        return maker
+    items = [*_items(tail)]
+    positional = [_value(text) for key, text in items if not key]
+    named = {key.replace("-", "_"): _value(text) for key, text in items if key}
     signature = inspect.signature(maker)
     try:
         signature.bind(*positional, **named)
     except TypeError as error:
-        known = ", ".join(signature.parameters) or "none"
+        settings = signature.parameters.values()
+        known = ", ".join(x.name + "=…" * (x.kind is x.KEYWORD_ONLY) for x in settings) or "none"
         raise ValueError(f"{kind} {spec!r}: {error} (its settings: {known})") from None
     try:
         return maker(*positional, **named)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{kind} {spec!r}: {error}") from error
+    except Exception as error:
+        fault = reason(error) if own_line(error) else error
+        raise ValueError(f"{kind} {spec!r}: {fault}") from error
+
+
+def with_settings(spec: str, settings: Mapping[str, Any]) -> str:
+    """The string of a part, with more settings.
+
+    >>> with_settings("mine:Agent", {"rate": 0.5, "tag": "a,b"})
+    'mine:Agent:rate=0.5,tag="a,b"'
+    """
+    texts = [f"{key}={_spelled(value)}" for key, value in settings.items()]
+    tail = spec.partition(":")[2]
+    has_settings = tail and not tail.isidentifier()
+    return f"{spec}{',' if has_settings else ':'}{','.join(texts)}" if texts else spec
+
+
+def _spelled(value: object) -> str:
+    """JSON for a list or a table, and for text that would be taken for several items."""
+    whole = [*_items(f"key={value},")] == [("key", str(value))]
+    plain = whole and not isinstance(value, list | tuple | Mapping)
+    return str(value) if plain else json.dumps(value, default=str, ensure_ascii=False)
 
 
 def _own_class(kind: str, path: str) -> Any:
@@ -90,13 +115,27 @@ def _own_class(kind: str, path: str) -> Any:
         sys.path.append(folder)
     try:
         return imported(path)
-    except (ImportError, AttributeError) as error:
-        raise ValueError(f"{kind}: cannot import {path}: {error}") from None
+    except Exception as error:
+        raise ValueError(f"{kind}: cannot import {path}: {reason(error)}") from error
+
+
+def _items(tail: str) -> Iterator[tuple[str, str]]:
+    """Each key, or "", with its value's text. A comma in quotes or brackets parts nothing."""
+    items, depth = [""], 0
+    for token in re.findall(r'"(?:\\.|[^"\\])*"|.', tail, re.DOTALL):
+        depth += (token in "([{") - (token in ")]}")
+        if token == "," and not depth:
+            items.append("")
+        else:
+            items[-1] += token
+    for item in filter(str.strip, items):
+        named = re.match(r"\s*([\w-]+)\s*=", item)
+        yield (named[1], item[named.end() :]) if named else ("", item)
 
 
 def _value(text: str) -> Any:
     text = text.strip()
-    for parse in (int, float, lambda text: json.loads(text.lower())):
+    for parse in (int, float, json.loads, lambda text: json.loads(text.lower())):
         with contextlib.suppress(ValueError):
             return parse(text)
     if re.fullmatch(r"\d+\.?\d* ?%", text):

@@ -11,20 +11,22 @@ from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf.adapters import expert_part
-from cbhf.agents import AgentLike, AgentRecipe, as_agent
+from cbhf.agents import Agent, AgentLike, AgentRecipe, as_agent
 from cbhf.arguments import choice, count, number
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
 from cbhf.data.matrix import lend
 from cbhf.experts import ExpertLike, as_expert
 from cbhf.feedback import FeedbackLike
-from cbhf.gates import Budget, Entropy, GateLike, as_gate
+from cbhf.gates import Budget, Entropy, Gate, GateLike, GateRecipe, as_gate
 from cbhf.recipe import to_json
 
 if TYPE_CHECKING:
     import polars as pl
 
 MAX_ROUNDS = 200_000_000
+PRESETS: dict[str | None, str] = {None: "teach", "paper": "ar"}
+"""Each preset, with the feedback that it takes unless one is given."""
 
 
 class NeverAsksWarning(UserWarning):
@@ -115,16 +117,46 @@ class Prepared:
         return Run(summary, self.bandit, self.data, columns, advice, curve)
 
 
-def split(data: Dataset, seed: int) -> tuple[NDArray[np.intp], Dataset, Dataset]:
-    """The numbers of the training rows, those rows, and the held-out ones.
+def pass_length(data: Dataset) -> int:
+    """How many rows are trained on. Without `data.test`, a fifth is held out."""
+    return len(data) - (len(data) // 5 if data.test is None else 0)
 
-    Without `data.test`, a seeded fifth is held out.
-    """
+
+def held_out_rows(data: Dataset, seed: int) -> NDArray[np.intp]:
+    """The numbers of the rows that are not trained on."""
+    return np.sort(
+        np.random.default_rng(seed).permutation(len(data))[: len(data) - pass_length(data)]
+    )
+
+
+def split(data: Dataset, seed: int) -> tuple[NDArray[np.intp], Dataset, Dataset]:
+    """The numbers of the training rows, those rows, and the held-out ones."""
     if data.test is not None:
         return np.arange(len(data)), data, data.test
-    order = np.random.default_rng(seed).permutation(len(data))
-    held_out, rows = map(np.sort, np.split(order, [len(data) // 5]))
+    held_out = held_out_rows(data, seed)
+    rows = np.delete(np.arange(len(data)), held_out)
     return rows, data.take(rows), data.take(held_out)
+
+
+def under_preset(
+    preset: str | None, agent: AgentLike, rounds: int | None
+) -> tuple[AgentRecipe | Agent, int | None]:
+    """The agent that will play, and its rounds; None for one pass."""
+    choice("preset", preset, PRESETS)
+    agent, rounds = (
+        as_agent(agent),
+        None if rounds is None else count("rounds", rounds, 1, MAX_ROUNDS),
+    )
+    if preset and isinstance(agent, AgentRecipe):
+        return agent.paper(), rounds or agent.paper_rounds
+    return agent, rounds
+
+
+def simulated_gate(gate: GateLike) -> GateRecipe | Gate:
+    """The gate, unless it needs a clock."""
+    if isinstance(gate := as_gate(gate), Budget) and isinstance(gate.share, str):
+        raise ValueError(f"gate {gate}: a simulation has no clock, so give a share of the rounds")
+    return gate
 
 
 def prepare(
@@ -145,23 +177,19 @@ def prepare(
         raise TypeError(f"data must be a Dataset, from cbhf.load or cbhf.read, not {data!r:.60}")
     if not isinstance(rewards, Rewards | None):
         raise TypeError(f"rewards must be a cbhf.Rewards, not {rewards!r}")
-    choice("preset", preset, [None, "paper"])
-    agent, gate, expert = as_agent(agent), as_gate(gate), as_expert(expert)
-    if preset and isinstance(agent, AgentRecipe):
-        agent, rounds = agent.paper(), agent.paper_rounds if rounds is None else rounds
-    if isinstance(gate, Budget) and isinstance(gate.share, str):
-        raise ValueError(f"gate {gate}: a simulation has no clock, so give a share of the rounds")
+    agent, rounds = under_preset(preset, agent, rounds)
+    gate, expert = simulated_gate(gate), as_expert(expert)
     if isinstance(gate, Entropy) and gate.never_asks(actions := len(data.actions)):
-        most = f"with {actions} actions, entropy is at most ln {actions} = {np.log(actions):.2f}"
-        warnings.warn(f"gate {gate} never asks: {most}", NeverAsksWarning, stacklevel=3)
+        message = f"gate {gate} never asks: {gate.ceiling(actions)}"
+        warnings.warn(message, NeverAsksWarning, stacklevel=3)
 
     rows, train, test = split(data, count("seed", seed, 0, 2**64 - 1))
     if not len(train):
         raise ValueError("data has no rows")
-    rounds = len(train) if rounds is None else count("rounds", rounds, 1, MAX_ROUNDS)
+    rounds = rounds or len(train)
     every = None if evaluate_every is None else count("evaluate_every", evaluate_every)
     plan = {"rounds": rounds, "evaluate_every": every, "rewards": vars(rewards or Rewards())}
-    feedback = ("ar" if preset else "teach") if feedback is None else feedback
+    feedback = PRESETS[preset] if feedback is None else feedback
     return Prepared(
         Bandit(data.actions, agent, gate, feedback, horizon=rounds, seed=seed, embed=data.encoder),
         data,

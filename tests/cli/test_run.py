@@ -1,10 +1,13 @@
 import json
+import sys
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import cbhf
 from cbhf.cli import main
+from cbhf.plots import band
 
 KEYS = ["rounds", "questions", "reward", "regret", "regret_asked", "regret_unasked", "held_out"]
 
@@ -52,6 +55,9 @@ def test_a_threshold_that_never_asks_is_pointed_out_once(run):
         (["--seeds", 0], "--seeds"),
         (["--rounds", "many"], "--rounds"),
         (["--plot", "figure.docx"], "figure.docx"),
+        (["--plot", "figure.pgf"], "figure.pgf"),
+        (["--feedback", "rm:-2"], "penalty=…"),
+        (["missing.arff", "--gate", "budget:60/day"], "no clock"),
         (["missing.arff"], "missing.arff"),
     ],
 )
@@ -73,3 +79,35 @@ def test_an_escape_code_in_an_error_stays_text(run):
     printed = run("\x1b[2Jmissing.csv", status=2).err
     assert "missing.csv" in printed
     assert "\x1b" not in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "said"),
+    [
+        ("typo", "def (", "SyntaxError: invalid syntax (typo.py, line 1)"),
+        ("top", "\n1 / 0", "ZeroDivisionError: division by zero (top.py, line 2)"),
+        ("init", "class G:\n def __init__(s): {}[1]", "KeyError: 1 (init.py, line 2)"),
+        ("asks", "class G:\n def ask(s, m):\n  m.belief.reshape(7)", "(7,) (asks.py, line 3)"),
+    ],
+)
+def test_a_fault_in_own_code_is_one_line_with_its_place(
+    run, tmp_path, monkeypatch, name, code, said
+):
+    (tmp_path / f"{name}.py").write_text(code)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (line,) = run("--gate", f"{name}:G", status=2).err.splitlines()
+    assert line.endswith(said)
+
+
+def test_the_best_fixed_action_is_the_commonest_training_label(run, tmp_path):
+    (tmp_path / "train.txt").write_text("1 0:1\n1,2 0:1\n2 1:1\n1 1:1\n")
+    (tmp_path / "test.txt").write_text("2 0:1\n1 1:1\n")
+    printed = run(tmp_path / "train.txt", "--test", tmp_path / "test.txt", "--json").out
+    fixed = json.loads(printed)["best_fixed"]
+    assert [fixed[key] for key in ("action", "reward", "regret", "held_out")] == ["1", 0.75, 1, 0.5]
+
+
+def test_a_band_has_the_sample_sd_as_the_tables_do():
+    band(axes := Figure().subplots(), [0, 1], np.array([[1.0, 1], [3, 3], [5, 5]]), color="red")
+    assert set(axes.collections[0].get_paths()[0].vertices[:, 1]) == {1, 5}

@@ -33,7 +33,7 @@ def entropy(threshold, values, **more):
 def test_a_seed_has_no_say_in_its_own_threshold():
     picked = runs(entropy(1, [0.9, 0.4, 0.4]), entropy(2, [0.1, 0.5, 0.5])).picked
     assert picked.select("threshold", "value").rows() == [(2, 0.1), (1, 0.4), (1, 0.4)]
-    assert set(picked["method"]) == {compare.BEST}
+    assert set(picked["gate"]) == {compare.BEST}
 
 
 def test_picking_among_thresholds_of_pure_noise_gains_nothing():
@@ -44,7 +44,7 @@ def test_picking_among_thresholds_of_pure_noise_gains_nothing():
 
 def test_one_seed_picks_nothing_and_a_threshold_that_never_asks_is_no_expert():
     found = runs(entropy(1, [0.2]), entropy(2, [0.3]), entropy(9, [0.4], asks=False))
-    assert found.picked["method"].to_list() == ["entropy:1", "entropy:2"]
+    assert found.picked["gate"].to_list() == ["entropy:1", "entropy:2"]
     assert found.alone["value"].to_list() == [0.4]
 
 
@@ -61,8 +61,8 @@ def test_feedback_and_experts_are_compared_with_all_else_equal():
     poor = {"quality": 0.2, "expert": "simulated:0.2"}
     settings = [{"values": [0.9]}, {"feedback": "rm", "values": [0.6]}, poor | {"values": [0.8]}]
     picked = runs(*settings).picked
-    shown = ["advice", "against", "difference", "low"]
-    assert compare.between(picked, "advice").select(shown).rows() == [
+    shown = ["feedback", "against", "difference", "low"]
+    assert compare.between(picked, "feedback").select(shown).rows() == [
         ("ar", "rm", pytest.approx(0.3), None)
     ]
     assert compare.against_worst_expert(picked).select(shown).rows() == [
@@ -81,3 +81,28 @@ def test_the_shapes_are_the_terms_of_equation_10():
     t = math.e**2
     unasked, asked = bound_shapes(np.array([t]), np.array([0.5]), 0.5, 4)
     assert (unasked[0], asked[0]) == pytest.approx((2 * math.e, t / 10))
+
+
+def test_two_spellings_of_a_setting_count_as_one_seed():
+    again = {"gate": "entropy:1.0", "expert": "simulated:0.90"}
+    first, second = entropy(1, [0.9, 0.4, 0.4]), entropy(2, [0.1, 0.5, 0.5])
+    found = runs(first, second, first | again)
+    assert compare.means(found.every, compare.SETTING)["seeds"].to_list() == [3, 3]
+    assert found.picked["value"].to_list() == [0.1, 0.4, 0.4]
+
+
+def test_a_baseline_that_never_asks_is_one_whatever_its_feedback_and_expert():
+    rival = {"agent": "b", "baseline": True, "gate": "never", "asks": False, "values": [0.1, 0.3]}
+    found = runs({"values": [1, 1]}, rival, rival | {"feedback": "rm"}, rival | {"quality": 0.2})
+    assert found.baselines.select("against", "value").rows() == [("b", 0.1), ("b", 0.3)]
+
+
+def test_the_pairs_of_gates_grow_as_the_gates_do():
+    picked = runs(*({"gate": f"periodic:{n}", "values": [n]} for n in range(100))).picked
+    pairs = compare.between(picked, "gate")
+    assert len(pairs) == sum(range(88, 100))
+    assert pairs.select("gate", "against", "difference").row(98) == (
+        "periodic:0",
+        "periodic:99",
+        -99,
+    )

@@ -61,13 +61,17 @@ def test_the_example_is_a_study():
         ({"rounds": "many"}, "rounds"),
         ({"data": None}, "data is missing"),
         ({"grid": [{"gate": "never"}]}, r"\[grid.NAME\]"),
+        ({"extends": ["paper"]}, "extends must be"),
+        ({"data": "tikets", "source": {"tickets": "t.csv"}}, 'did you mean "tickets"'),
+        ({"source": {"demo": {"path": "demo", "label": "y"}}}, 'data "demo": label'),
+        ({"expert": [lambda question: 0, lambda question: 1]}, 'two are called "<lambda>"'),
         ({"version": 2}, "version 2"),
         ({"measure": "held_out_sampled"}, "needs evaluations"),
         ({"seeds": 10**6, "expert": [0.1, 0.2]}, "2,000,000 points"),
     ],
 )
 def test_a_wrong_study_is_refused_by_name_and_nothing_is_written(study, message, tmp_path):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises((ValueError, TypeError, FileNotFoundError), match=message):
         cbhf.study.sweep({"data": "demo", **study}, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
@@ -168,3 +172,38 @@ def test_one_name_for_two_files_is_refused(tmp_path):
         (folder / "s.toml").write_text(head + 'data = "rows.txt"')
     with pytest.raises(ValueError, match=r"rows\.txt is also"):
         load(tmp_path / "s.toml")
+
+
+@pytest.mark.parametrize("value", ["a,b", "x=1", 'say "Hi', "(", ["A", "b,"], [[1], [2]], {"K": 1}])
+def test_a_setting_of_a_table_reaches_an_own_part_as_it_was_written(own, value):
+    (job,) = plan(agent={"name": f"{own}:Fixed:sleep=2", "log": [value]}).jobs.values()
+    agent = cbhf.agents.as_agent(job.agent.spec())
+    assert (agent.sleep, agent.log) == (2, value)
+
+
+def test_text_in_a_table_means_what_it_does_in_a_string():
+    found = plan(agent={"name": "ppo", "anneal": "none"}, gate={"name": "budget", "share": "5%"})
+    (job,) = found.jobs.values()
+    assert (job.agent.recipe.anneal, job.gate.recipe.share) == (None, 0.05)
+
+
+def test_an_expert_may_be_a_quality_in_quotes_or_a_function_by_name(own):
+    Path(f"{own}_expert.py").write_text("def first(question): return 0")
+    quality, function = (
+        job.expert for job in plan(expert=["0.5", f"{own}_expert:first"]).jobs.values()
+    )
+    assert quality.recipe.quality == 0.5
+    assert cbhf.experts.as_expert(function.spec()).__name__ == "first"
+
+
+def test_a_source_takes_the_options_of_a_table(tmp_path):
+    (tmp_path / "t.csv").write_bytes("text,queue\nun,café\ndeux,thé\n".encode("cp1252"))
+    source = {"path": tmp_path / "t.csv", "label": "queue", "text": "text", "encoding": "cp1252"}
+    (data,) = plan(data="t", source={"t": source}).data.values()
+    assert data.actions == ["café", "thé"]
+
+
+def test_a_baseline_stays_one_though_another_grid_has_its_point():
+    grids = {"all": {"agent": ["softmax", "linucb"]}, "b": {"agent": "linucb", "baseline": True}}
+    found = [(point["agent"], point["baseline"]) for point in plan(grid=grids).points]
+    assert found == [("softmax", False), ("linucb", True)]

@@ -1,5 +1,8 @@
 import re
+import shutil
+import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -8,6 +11,9 @@ import pytest
 import cbhf
 from cbhf import study
 from cbhf.cli import main
+from cbhf.study import figures
+from cbhf.study.latex import latex
+from cbhf.study.tables import Bold, Table
 
 NAME = "=1+1 <script>$x^$ & 50%_{}/.."
 KINDS = ["regret", "learning", "quality", "bubbles", "questions", "cost", "regret-split"]
@@ -64,13 +70,63 @@ def test_a_name_stays_text_in_the_page_the_sheets_and_the_latex(folder):
     assert escaped in (folder / "tables/settings.tex").read_text("utf-8")
 
 
-def test_a_later_report_drops_its_own_outdated_files_and_says_what_it_left_out(tmp_path):
+def wide_table(name):
+    numbers = [Bold("0.123 ± 0.045 (10%)"), *["−0.123 ± 0.045 (10%)"] * 9]
+    rows = [[name, "agent", "gate", f"row{row}", *numbers] for row in range(90)]
+    header = [*"abcd", *(f"q{column}" for column in range(10))]
+    return Table("wide", "Wide", "A caption.", pl.DataFrame(), header, rows, sparse=True)
+
+
+def test_a_large_table_is_cut_into_blocks_that_lose_no_cell():
+    text = latex(wide_table("data"))
+    assert (text.count("0.123"), text.count("row89"), text.count("q9")) == (900, 3, 3)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="it needs pdflatex")
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_the_latex_compiles_and_fits_the_page(folder, tmp_path, columns):
+    odd = "[*" + "".join(map(chr, range(128))) + " é数😀"
+    tables = [latex(wide_table(odd)), *(x.read_text("utf-8") for x in folder.glob("tables/*.tex"))]
+    head = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}"
+    lines = [head, r"\begin{document}", *tables, r"\end{document}"]
+    (tmp_path / "all.tex").write_text("\n".join(lines), "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert b"Overfull" not in done.stdout
+
+
+def test_long_names_and_own_gates_are_told_apart_in_a_figure(own, monkeypatch):
+    gates = "class Early:\n  def ask(self, m): return m.round < 5\nclass Other(Early): ..."
+    Path(f"{own}_gates.py").write_text(gates)
+    agents = [
+        f"{own}:Fixed:sleep=0.000000000000000000000000000000000000000000,fail={n}" for n in (7, 8)
+    ]
+    grid = {
+        "data": "demo",
+        "agent": agents,
+        "gate": [f"{own}_gates:{x}" for x in ("Early", "Other")],
+    }
+    study.sweep(grid, "out", rounds=10, seeds=1, jobs=1)
+    drawn = []
+    monkeypatch.setattr(figures, "_saved", lambda figure, form: drawn.append(figure) or b"")
+    study.report("out")
+    cost = next(figure for figure in drawn if figure.axes[0].get_xlabel() == "rounds asked")
+    assert [re.search(r"fail=\d", axes.get_title())[0] for axes in cost.axes] == [
+        "fail=7",
+        "fail=8",
+    ]
+    assert [text.get_text()[-5:] for text in cost.legends[0].texts] == ["Early", "Other"]
+
+
+def test_a_later_report_drops_its_own_outdated_files_and_says_what_it_left_out(tmp_path, capsys):
     grid = {"data": "demo", "seeds": 1}
     study.sweep(grid | {"rounds": 1}, tmp_path, jobs=1)
     study.report(tmp_path)
     (tmp_path / "figures" / "mine.png").touch()
     study.sweep(grid | {"gate": "never", "rounds": 30}, tmp_path, jobs=1)
-    assert "Left out: 1 earlier run" in study.report(tmp_path, measure="reward").read_text("utf-8")
+    assert main(["report", str(tmp_path), "--measure", "reward"]) == 0
+    for said in (capsys.readouterr().err, (tmp_path / "report.html").read_text("utf-8")):
+        assert "Left out: 1 earlier run" in said
     assert {path.stem for path in tmp_path.glob("figures/*")} == {"mine", "regret-demo"}
     with pytest.raises(ValueError, match="evaluations = 1"):
         study.report(tmp_path, measure="held_out_sampled")

@@ -116,7 +116,7 @@ def test_an_error_or_a_crash_costs_one_run_which_is_tried_again(own, capsys):
     assert main(["sweep", "study.toml", "--out", "out", "--jobs", "1"]) == 1
     said = capsys.readouterr()
     assert "3 runs done, 0 reused, 2 failed" in said.out
-    assert "seed 1: RuntimeError: no luck \\x1b[31m[bold]" in said.err
+    assert f"seed 1: RuntimeError: no luck \\x1b[31m[bold] ({own}.py, line 23)" in said.err
     with pytest.warns(study.FailedRunsWarning, match="2 runs failed"):
         again = study.sweep("study.toml", "out")
     assert again["error"].is_null().to_list() == [True, False, False, True, True]
@@ -160,7 +160,7 @@ def test_a_worker_that_grows_as_pytorch_makes_it_is_kept(own):
 
 def test_a_data_set_is_read_once(tmp_path, monkeypatch):
     opened = []
-    monkeypatch.setattr("cbhf.study.spec.open_data", lambda x: opened.append(x) or cbhf.load(x))
+    monkeypatch.setattr("cbhf.study.sources.open_data", lambda x: opened.append(x) or cbhf.load(x))
     study.sweep(SMALL | {"grid": {"a": {}, "b": {"gate": "always"}}}, tmp_path, rounds=5, jobs=1)
     assert opened == ["demo"]
 

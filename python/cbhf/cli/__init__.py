@@ -23,10 +23,11 @@ COMMANDS = {
     "export": "Write a store's log, its bandit or a backup.",
     "evaluate": "Estimate from a log what a policy would earn.",
 }
+_BAD_INPUT = (CycloptsError, ValueError, TypeError, OSError, MemoryError, MissingExtraError)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command. Bad input gives one line and exit status 2."""
+    """Run one command. Bad input or a fault in the user's code gives one line and status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app = App(
@@ -39,8 +40,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         app.command(f"cbhf.cli.{name}:{name}", name=name, help=summary)
     try:
         return app(arguments, exit_on_error=False, print_error=False) or 0
-    except (CycloptsError, ValueError, TypeError, OSError, MemoryError, MissingExtraError) as error:
-        print("error:", shown(" ".join(str(error).split())), file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        from cbhf.faults import own_line, reason
+
+        if not (own_line(error) or isinstance(error, _BAD_INPUT)):
+            raise
+        message = reason(error) if own_line(error) else " ".join(str(error).split())
+        print("error:", shown(message), file=sys.stderr)
+        return 2

@@ -1,21 +1,14 @@
 """`cbhf fit`."""
 
-import json as jsonlib
-import sys
-from collections.abc import Iterable
+from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cbhf.atomic import replacing
 from cbhf.cli.log_options import NO_LOG_OPTIONS, LogOptions
+from cbhf.cli.printing import print_notes
 from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
-from cbhf.data.wording import counted
-
-if TYPE_CHECKING:
-    from cbhf.bandit import Bandit
-    from cbhf.data.dataset import Dataset
-
-_SCORES_AT_ONCE = 1 << 22
+from cbhf.data.wording import counted, shown
 
 
 def fit(
@@ -56,6 +49,7 @@ def fit(
     json
         Print the result as JSON.
     """
+    from cbhf import comparison
     from cbhf.bandit import Bandit
     from cbhf.data.catalogue import open_data
 
@@ -63,8 +57,6 @@ def fit(
         raise ValueError("--test needs labels. Score a bandit on a log with cbhf evaluate")
     if not log and (given := columns.given()):
         raise ValueError(f"--{next(iter(given))} applies to a log. Add --log")
-    if save.is_dir():
-        raise ValueError(f"--save: {save} is a folder. Name a file")
     if save.exists() and any(Path(x).exists() and save.samefile(x) for x in (data, test) if x):
         raise ValueError(f"--save: {save} is a file being read. Choose another name")
     settings: dict[str, Any] = {"agent": agent, "gate": gate, "feedback": feedback, "seed": seed}
@@ -76,41 +68,23 @@ def fit(
             from cbhf import logs
 
             rounds = logs.read(data, **columns.given(), **table.given())
-            _print_notes(rounds.notes)
+            print_notes(rounds.notes)
             bandit, count = Bandit(rounds.actions, **settings).fit_log(rounds), len(rounds)
         else:
             rows = open_data(data, test=test, **table.given())
-            _print_notes(rows.notes)
-            bandit, count = (
-                Bandit(rows.actions, embed=rows.encoder, **settings).fit(rows),
-                len(rows),
-            )
-            held_out = _held_out(bandit, rows.test) if rows.test else None
+            print_notes(rows.notes)
+            bandit = Bandit(rows.actions, embed=rows.encoder, **settings).fit(rows)
+            count = len(rows)
+            held_out = comparison.held_out(bandit, rows.test) if rows.test else None
         draft.write_bytes(bandit.to_bytes())
 
     takes = bandit.contexts.core.expects
     if json:
         result = {"rows": count, "actions": bandit.actions, "held_out": held_out}
-        print(jsonlib.dumps({**result, "takes": takes, "saved": str(save)}, indent=2))
+        print(dumps({**result, "takes": takes, "saved": str(save)}, indent=2))
         return
     learned = counted(count, "logged round" if log else "row")
     print(f"Learned from {learned}, {counted(len(bandit.actions), 'action')}.")
     if held_out is not None:
         print(f"Held-out reward: {held_out:.3f}")
-    print(f"Saved {save}. It takes {takes}.")
-
-
-def _print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
-
-
-def _held_out(bandit: "Bandit", test: "Dataset") -> float:
-    """The share of rows whose best action is among their labels."""
-    position = {action: at for at, action in enumerate(bandit.actions)}
-    right, step = 0.0, max(1, _SCORES_AT_ONCE // len(position))
-    for start in range(0, len(test), step):
-        best = bandit.assess(test.features[start : start + step]).best
-        rows = range(start, start + len(best))
-        right += float(test.labels[list(rows), [position[action] for action in best]].sum())
-    return right / len(test)
+    print(shown(f"Saved {save}. It takes {takes}."))

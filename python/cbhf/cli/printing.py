@@ -1,9 +1,16 @@
 """Tables and lines for the terminal, in which users' text stays text."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from cbhf.data.wording import shown
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """On standard error, a line each."""
+    for note in notes:
+        print(shown(f"note: {note}"), file=sys.stderr)
 
 
 def print_table(

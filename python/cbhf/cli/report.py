@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
+from cbhf.cli.printing import print_notes
+from cbhf.data.wording import shown
+
 
 def report(
     folder: Path,
@@ -18,7 +21,8 @@ def report(
         out: Where to write; by default, into that folder.
         measure: What to compare; by default, the study's own measure.
     """
-    from cbhf import study
+    from cbhf.study.reporting import write_report
 
-    page = study.report(folder, out, measure=measure)
-    print(f"Wrote {page}, with {page.with_name('figures')} and {page.with_name('tables')}.")
+    page, gaps = write_report(folder, out, measure)
+    print_notes(gaps)
+    print(shown(f"Wrote {page}, with {page.with_name('figures')} and {page.with_name('tables')}."))

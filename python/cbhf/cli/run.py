@@ -1,18 +1,26 @@
 """`cbhf run`."""
 
-import json as json_module
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from json import dumps
 from pathlib import Path
 from typing import Any, Literal
 
-from rich.console import Console
-from rich.progress import Progress
-from rich.table import Table
-
 from cbhf.arguments import count
+from cbhf.cli.printing import print_notes, print_table
 from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
-from cbhf.data.wording import shown
+from cbhf.data.wording import counted, shown
+
+_MEASURES = {
+    "reward": ("reward a round", ".3f"),
+    "held_out": ("held-out reward", ".3f"),
+    "questions": ("questions", ",.0f"),
+    "regret": ("regret", ",.0f"),
+    "regret_asked": ("  when asking", ",.0f"),
+    "regret_unasked": ("  otherwise", ",.0f"),
+    "gain": ("gain a question", "+.2f"),
+}
 
 
 def run(
@@ -75,7 +83,6 @@ def run(
     from cbhf import comparison
     from cbhf.data.catalogue import open_data
     from cbhf.experts import Simulated
-    from cbhf.simulation import prepare
 
     if plot:
         from cbhf import plots
@@ -83,95 +90,78 @@ def run(
         plots.check_path(plot)
     if curve and gate:
         raise ValueError("--curve tries a range of budgets, so it takes no --gate")
-    gate, expert = gate or "budget", Simulated(expert_quality, mistakes=mistakes)
+    expert = Simulated(expert_quality, mistakes=mistakes)
+    setting = comparison.Setting.of(agent, gate or "budget", feedback, expert, rounds, preset)
     each_seed = range(count("--seed", seed, 0), seed + count("--seeds", seeds, 1, 100_000))
     dataset = open_data(data, test=test, **table.given())
-    settings: dict[str, Any] = {"agent": agent, "feedback": feedback, "expert": expert}
-    settings.update(rounds=rounds, preset=preset)
+    print_notes(dataset.notes)
+    title = f"{dataset.name}: {setting.describe(gate=not curve)}"
+    with _progress() as progress:
+        if curve:
+            points = comparison.budget_curve(dataset, setting, each_seed, progress)
+            result: dict[str, Any] = {"curve": points}
+        else:
+            result, repeats = comparison.beside_baselines(
+                dataset, setting, each_seed, progress, no_expert=baseline
+            )
 
-    errors = Console(stderr=True, markup=False, highlight=False, soft_wrap=True, emoji=False)
-    with warnings.catch_warnings(record=True) as caught:
-        used = prepare(dataset, gate=gate, seed=seed, **settings).bandit.settings
-        for note in [*dataset.notes, *(warning.message for warning in caught)]:
-            errors.print(shown(f"note: {note}"))
-        length = used.horizon or 0
-        total = length * seeds * (len(comparison.SHARES) if curve else 1 + baseline)
-        with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
-            task = bar.add_task("Simulating", total=total)
-            settings["progress"] = lambda done: bar.advance(task, done)
-            if curve:
-                points = comparison.budget_curve(dataset, each_seed, **settings)
-            else:
-                gates = {"with the expert": gate, **({"no expert": "never"} if baseline else {})}
-                named = {
-                    name: comparison.repeat(dataset, each_seed, gate=each, **settings)
-                    for name, each in gates.items()
-                }
-
-    title = f"{dataset.name}: {used.describe(gate=not curve)}, expert quality {expert_quality:g}"
-    if curve:
-        result: dict[str, Any] = {"curve": points}
-        if plot:
-            plots.against_budget(points, title, plot)
-    else:
-        result = named["with the expert"].summary()
-        result["no_expert"] = named["no expert"].summary() if baseline else None
-        result["best_fixed"] = comparison.best_fixed_action(dataset, each_seed, length)
-        if plot:
-            plots.over_time(named, title, plot)
     if json:
-        print(json_module.dumps(result, indent=2))
-        return
-    out = Console(markup=False, highlight=False, emoji=False)
-    out.print(shown(title), style="bold", soft_wrap=True)
-    spread = f", mean ± sd of {seeds} seeds" * (seeds > 1)
-    out.print(f"{length:,} rounds, {len(dataset.actions):,} actions{spread}\n")
-    _print_curve(out, points) if curve else _print_comparison(out, result)
+        print(dumps(result, indent=2))
+    else:
+        length = counted((points[0] if curve else result)["rounds"], "round")
+        spread = f", mean ± sd of {seeds} seeds" * (seeds > 1)
+        print(f"{shown(title)}\n{length}, {counted(len(dataset.actions), 'action')}{spread}\n")
+        _print_curve(points) if curve else _print_comparison(result)
+    if plot:
+        plots.against_budget(points, title, plot) if curve else plots.over_time(
+            repeats, title, plot
+        )
 
 
-def _cell(summary: Mapping[str, Any], key: str, form: str) -> str:
-    value, sd = summary.get(key), summary["sd"].get(key)
+@contextmanager
+def _progress() -> Iterator[Callable[[float], None]]:
+    """Gives what moves a bar on a terminal. Meanwhile each warning is a note, once."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, said = Console(stderr=True), set[str]()
+
+    def note(warning: Warning | str, *place: object, **more: object) -> None:
+        print_notes({str(warning)} - said)
+        said.add(str(warning))
+
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with bar, warnings.catch_warnings():
+        warnings.showwarning = note  # type: ignore[assignment]
+        task = bar.add_task("Simulating", total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def _cell(summary: Mapping[str, Any], key: str) -> str:
+    value, sd, form = summary.get(key), summary["sd"].get(key), _MEASURES[key][1]
     return "" if value is None else f"{value:{form}}" + (f" ± {sd:{form}}" if sd else "")
 
 
-def _table(*headings: str) -> Table:
-    table = Table(headings[0], box=None, pad_edge=False)
-    for heading in headings[1:]:
-        table.add_column(heading, justify="right")
-    return table
+def _print_comparison(result: dict[str, Any]) -> None:
+    from cbhf.comparison import NAMES, mean_trust
+
+    summaries = result, result["no_expert"], result["best_fixed"]
+    columns = {k: v for k, v in zip([*NAMES, "best fixed action"], summaries, strict=True) if v}
+    rows = [
+        [name, *(_cell(summary, key) for summary in columns.values())]
+        for key, (name, _) in _MEASURES.items()
+        if key in result
+    ]
+    print_table(["", *columns], rows, counts=range(1, 4))
+    print()
+    if trust := mean_trust(result):
+        print("Trust {:.2f}: advice earns {:.2f} where the agent would earn {:.2f}.".format(*trust))
+    print(f"{result['rounds_per_second']:,.0f} rounds/s, {result['window']} at a time.")
 
 
-def _print_comparison(out: Console, result: Mapping[str, Any]) -> None:
-    named = {"with the expert": result, "no expert": result["no_expert"]}
-    columns = {k: v for k, v in {**named, "best fixed action": result["best_fixed"]}.items() if v}
-    table = _table("", *columns)
-    for label, key, form in [
-        ("reward a round", "reward", ".3f"),
-        ("held-out reward", "held_out", ".3f"),
-        ("questions", "questions", ",.0f"),
-        ("regret", "regret", ",.0f"),
-        ("  when asking", "regret_asked", ",.0f"),
-        ("  otherwise", "regret_unasked", ",.0f"),
-    ]:
-        table.add_row(label, *(_cell(summary, key, form) for summary in columns.values()))
-    out.print(table, "")
-    records = [record for run in result["runs"] for record in run["experts"].values()]
-    if checked := [r for r in records if None not in (r["earns"], r["agent_earns"])]:
-        trust, earns, own = (
-            sum(record[key] for record in checked) / len(checked)
-            for key in ("trust", "earns", "agent_earns")
-        )
-        out.print(
-            f"Trust {trust:.2f}: advice earns {earns:.2f} where the agent would earn {own:.2f}."
-        )
-    out.print(f"{result['rounds_per_second']:,.0f} rounds/s, {result['window']} at a time.")
-
-
-def _print_curve(out: Console, points: Sequence[Mapping[str, Any]]) -> None:
-    table = _table("budget", "questions", "reward a round", "held-out reward", "gain a question")
-    for point in points:
-        cells = [("questions", ",.0f"), ("reward", ".3f"), ("held_out", ".3f"), ("gain", "+.2f")]
-        table.add_row(f"{point['share']:.0%}", *(_cell(point, *cell) for cell in cells))
-    out.print(table, "")
-    out.print("Gain: the reward that each question adds, beyond those of the row above.")
-    out.print("Raise the budget while that is worth more than a question costs.")
+def _print_curve(points: Sequence[Mapping[str, Any]]) -> None:
+    keys = "questions", "reward", "held_out", "gain"
+    rows = [[f"{point['share']:.0%}", *(_cell(point, key) for key in keys)] for point in points]
+    print_table(["budget", *(_MEASURES[key][0] for key in keys)], rows, counts=range(1, 5))
+    print("\nGain: the reward that each question adds, beyond those of the row above.")
+    print("Raise the budget while that is worth more than a question costs.")

@@ -3,9 +3,16 @@
 import shlex
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
+
+from cbhf.cli.printing import print_notes
+from cbhf.cli.table_options import Flag
+from cbhf.data.wording import counted, shown
+
+if TYPE_CHECKING:
+    from cbhf.study.spec import Study
 
 Several = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
 
@@ -23,7 +30,7 @@ def sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
     device: str = "cpu",
-    dry_run: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
+    dry_run: Flag = False,
 ) -> int:
     """Run a study: a grid of simulations. Runs that the folder holds already are reused.
 
@@ -40,7 +47,6 @@ def sweep(
         device: "cuda" trains the policy agents in stacks on a GPU.
         dry_run: Count the runs and estimate their time; write nothing.
     """
-    from cbhf.data.wording import counted
     from cbhf.study.narrowing import narrowed
     from cbhf.study.runner import run_study
 
@@ -55,28 +61,26 @@ def sweep(
     took = _duration(time.perf_counter() - started)
     reused = len(done.plan.jobs) - new
     print(f"{counted(new - failed, 'run')} done, {reused:,} reused, {failed:,} failed, in {took}.")
-    retry = "The same command tries the failed runs again. " * bool(failed)
-    print(f"{retry}For the figures: cbhf report {shlex.quote(str(out))}")
+    if failed:
+        print("The same command tries the failed runs again.")
+    if failed < len(done.plan.jobs):
+        print(shown(f"For the figures: cbhf report {shlex.quote(str(out))}"))
     return 1 if failed else 0
 
 
-def _dry_run(study: Any, out: Path | None, jobs: int | None) -> int:
-    from cbhf.data.wording import counted
+def _dry_run(study: "Study", out: Path | None, jobs: int | None) -> int:
     from cbhf.study.plan import plan_of
-    from cbhf.study.progress import say
-    from cbhf.study.runner import Sweep, workers_for
+    from cbhf.study.runner import Sweep, processes
     from cbhf.study.timing import Estimate
 
-    cores, planned = workers_for(jobs, None).size, Sweep.of(plan_of(study), out)
-    for note in planned.plan.notes:
-        say(f"note: {note}")
+    cores, planned = processes(jobs), Sweep.of(plan_of(study), out)
+    print_notes(planned.plan.notes)
     print(planned.counts(), flush=True)
     estimate = Estimate.of(planned)
-    for failure in estimate.failures:
-        say(f"a trial failed: {failure}")
-    shared = estimate.seconds / max(1, min(cores, len(planned.pending)))
+    print_notes(f"a trial failed: {failure}" for failure in estimate.failures)
+    shared = f"{_duration(estimate.seconds_on(cores))} on {counted(cores, 'core')}"
     alone = f" ({_duration(estimate.seconds)} on one)" * (cores > 1)
-    print(f"Estimated time: about {_duration(shared)} on {counted(cores, 'core')}{alone}.")
+    print(f"Estimated time: about {shared}{alone}.")
     return 1 if estimate.failures else 0
 
 

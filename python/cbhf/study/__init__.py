@@ -57,12 +57,13 @@ def sweep(
     [0, 0, 20, 20]
     """
     from cbhf.study.runner import run_study
+    from cbhf.study.store import Store
 
     done = run_study(narrowed(study, **only), out, jobs, scheduler, device, progress=progress)
     if failures := done.failures():
         message = f"{counted(len(failures), 'run')} failed; the first: {failures[0]}"
         warnings.warn(message, FailedRunsWarning, stacklevel=2)
-    return done.results()
+    return done.results(Store(out))
 
 
 def estimate(study: StudyLike, out: Folder | None = None, **only: Unpack[Narrowing]) -> "Estimate":
@@ -92,6 +93,5 @@ def report(folder: Folder, out: Folder | None = None, *, measure: str | None = N
     `measure` is "held_out", "held_out_sampled" or "reward"; by default, the study's own.
     """
     from cbhf.study.reporting import write_report
-    from cbhf.study.store import Store
 
-    return write_report(Store(folder), out, measure)
+    return write_report(folder, out, measure)[0]

@@ -9,7 +9,8 @@ from typing import Any
 
 from cbhf.data.dataset import Dataset
 from cbhf.extras import needs
-from cbhf.study.job import Batch, reason, work
+from cbhf.faults import reason
+from cbhf.study.job import Batch, work
 from cbhf.study.pool import Deliver
 
 with needs("dask"):

@@ -7,10 +7,12 @@ from typing import Self
 import polars as pl
 from scipy.special import stdtrit
 
-LEARNER = ["data", "learner"]
-SETTING = [*LEARNER, "method", "advice", "quality"]
+AGENT = ["data", "agent"]
+SETTING = [*AGENT, "gate", "feedback", "quality"]
 BEST = "entropy, best λ"
 ALONE = "no expert"
+MOST_COMPARED = 12
+"""So many gates or feedbacks are held against all the others; every pair would be too many."""
 
 value = pl.col("value")
 
@@ -26,33 +28,37 @@ class Runs:
     alone: pl.DataFrame
     """Each agent with no expert."""
     baselines: pl.DataFrame
+    """These and `alone` also have the name that they go by as a rival, `against`."""
 
     @classmethod
     def of(cls, results: pl.DataFrame, measure: str) -> Self:
         """The runs of `results`, judged by the column `measure`."""
         runs = labelled(results, measure)
-        every = runs.filter(~pl.col("baseline"))
-        alone = every.filter(~pl.col("asks")).unique(
-            [*LEARNER, "seed"], keep="first", maintain_order=True
-        )
-        details = [_where_varied(name, pl.col(name), LEARNER) for name in SETTING[2:]]
-        name = pl.concat_str("learner", *details, separator=", ", ignore_nulls=True)
-        baselines = runs.filter("baseline").with_columns(method=name)
-        picked = pick_thresholds(every.filter("asks"))
-        return cls(every, picked, alone.with_columns(method=pl.lit(ALONE)), baselines)
+        every = _once(runs.filter(~pl.col("baseline")))
+        never = every.filter(~pl.col("asks")).with_columns(gate=pl.lit(ALONE))
+        alone = _once(_less_idle(never)).with_columns(against="gate")
+        details = [_where_varied(name, pl.col(name), AGENT) for name in SETTING[2:]]
+        name = pl.concat_str("agent", *details, separator=", ", ignore_nulls=True)
+        baselines = _once(_less_idle(runs.filter("baseline"))).with_columns(against=name)
+        return cls(every, pick_thresholds(every.filter("asks")), alone, baselines)
 
-    def of_learner(self, data: str, learner: str) -> Self:
+    @property
+    def rivals(self) -> pl.DataFrame:
+        """What the others are held against."""
+        return pl.concat([self.alone, self.baselines])
+
+    def of_agent(self, data: str, agent: str) -> Self:
         """One agent's runs on one data set, and the baselines there."""
         ours = (self.every, self.picked, self.alone)
-        every, picked, alone = (frame.filter(data=data, learner=learner) for frame in ours)
+        every, picked, alone = (frame.filter(data=data, agent=agent) for frame in ours)
         return type(self)(every, picked, alone, self.baselines.filter(data=data))
 
 
 def labelled(results: pl.DataFrame, measure: str) -> pl.DataFrame:
-    """Adds `value`, the `share` of rounds asked, and the names that a report groups by.
+    """Adds `value`, the `share` of rounds asked, and the gate that was `tried`.
 
-    A `learner` is an agent, `advice` a feedback and `method` a gate. The first two take on any
-    other setting that varies among them, so that no mean is ever taken over anything but seeds.
+    `agent` and `feedback` take on any other setting that varies among them, so that no mean is
+    ever taken over anything but seeds. A threshold has one spelling, its first.
     """
     extras = {
         "preset": pl.format("{} preset", "preset"),
@@ -61,10 +67,13 @@ def labelled(results: pl.DataFrame, measure: str) -> pl.DataFrame:
     }
     varied = [_where_varied(name, text, ["data", "agent"]) for name, text in extras.items()]
     expert = pl.col("expert").str.replace(r"^simulated:[^,]*,?", "").replace("", None)
+    threshold = pl.col("threshold")
+    gate = pl.when(threshold.is_null()).then("gate").otherwise(pl.first("gate").over(threshold))
     return results.with_columns(
-        learner=pl.concat_str("agent", *varied, separator=", ", ignore_nulls=True),
-        advice=pl.concat_str("feedback", expert, separator=", ", ignore_nulls=True),
-        method="gate",
+        agent=pl.concat_str("agent", *varied, separator=", ", ignore_nulls=True),
+        feedback=pl.concat_str("feedback", expert, separator=", ", ignore_nulls=True),
+        gate=gate,
+        tried=gate,
         value=measure,
         share=pl.col("questions") / pl.col("rounds"),
     )
@@ -76,7 +85,7 @@ def pick_thresholds(runs: pl.DataFrame) -> pl.DataFrame:
     A seed has no say in its own pick, so luck in the search does not inflate what is reported.
     With one threshold, or one seed, there is no pick, and each threshold keeps its own name.
     """
-    group: list[str | pl.Expr] = [*LEARNER, "advice", "quality", pl.col("threshold").is_null()]
+    group: list[str | pl.Expr] = [*AGENT, "feedback", "quality", pl.col("threshold").is_null()]
     others = ((value.sum() - value) / (pl.len() - 1)).over(*group, "threshold").fill_nan(None)
     can_pick = (pl.col("threshold").n_unique() > 1) & (pl.col("seed").n_unique() > 1)
     # Rounding keeps a seed's own value from breaking a tie through the last bit of the sum.
@@ -88,7 +97,7 @@ def pick_thresholds(runs: pl.DataFrame) -> pl.DataFrame:
         .with_columns(index=pl.when("can_pick").then(index.min().over(*group)).otherwise(index))
         .filter(~pl.col("can_pick") | (rank == 1))
         .sort("index", "seed")
-        .with_columns(method=pl.when("can_pick").then(pl.lit(BEST)).otherwise("method"))
+        .with_columns(gate=pl.when("can_pick").then(pl.lit(BEST)).otherwise("gate"))
         .drop("index", "others", "can_pick")
     )
 
@@ -106,7 +115,7 @@ def means(runs: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
         sd=value.std(),
         questions=pl.col("share").mean(),
         seeds=pl.len(),
-        gates=pl.col("gate").unique().sort().str.join(" "),
+        gates=pl.col("tried").unique().sort().str.join(" "),
     )
 
 
@@ -135,15 +144,16 @@ def paired(ours: pl.DataFrame, theirs: pl.DataFrame, on: Sequence[str]) -> pl.Da
 
 def against_baselines(runs: Runs) -> pl.DataFrame:
     """Each setting against its own agent with no expert, and against each baseline."""
-    rivals = [(runs.alone, LEARNER), (runs.baselines, ["data"])]
-    tables = [paired(runs.picked, x.with_columns(against="method"), on) for x, on in rivals]
+    tables = [paired(runs.picked, runs.alone, AGENT), paired(runs.picked, runs.baselines, ["data"])]
     return _in_order(pl.concat(tables), runs.picked)
 
 
 def between(runs: pl.DataFrame, column: str) -> pl.DataFrame:
-    """Settings that differ in `column` alone, each pair once."""
-    pairs = paired(runs, runs.with_columns(against=column), [x for x in SETTING if x != column])
+    """Settings that differ in `column` alone: each of the first few against all after it."""
+    same = [name for name in SETTING if name != column]
     order = pl.Enum(runs[column].unique(maintain_order=True))
+    place = pl.col(column).cast(order).to_physical().rank("dense").over(same)
+    pairs = paired(runs.filter(place <= MOST_COMPARED), runs.with_columns(against=column), same)
     return pairs.filter(pl.col(column).cast(order) < pl.col("against").cast(order))
 
 
@@ -154,6 +164,16 @@ def against_worst_expert(runs: pl.DataFrame) -> pl.DataFrame:
     worst = several.filter(quality == quality.min().over(group))
     named = worst.with_columns(against=pl.format("q = {}", quality))
     return paired(at_best_quality(several), named, group)
+
+
+def _once(runs: pl.DataFrame) -> pl.DataFrame:
+    """Points that share a run, such as those of `expert = 1` and `1.0`, count as one seed."""
+    return runs.unique([*SETTING, "seed"], keep="first", maintain_order=True)
+
+
+def _less_idle(runs: pl.DataFrame) -> pl.DataFrame:
+    """Where nothing is asked, neither the feedback nor the expert counts."""
+    return runs.with_columns(pl.when("asks").then(name).alias(name) for name in SETTING[3:])
 
 
 def _in_order(table: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:

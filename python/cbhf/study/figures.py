@@ -17,11 +17,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, MaxNLocator
 
 from cbhf.study import panels
-from cbhf.study.compare import LEARNER, Runs
+from cbhf.study.compare import AGENT, Runs
 from cbhf.study.spec import MEASURES
 
 MOST_AGENTS = 12
-"""Drawn for one data set. The tables hold them all."""
+MOST_FEEDBACKS = 4
+"""So many get panels of their own. The tables hold them all."""
 
 _STYLE: Any = {
     "font.size": 7.5,
@@ -42,8 +43,9 @@ _STYLE: Any = {
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "text.parse_math": False,  # A $ in a user's name is no formula.
 }
-# Inches of room to the left of a panel, below it and above it.
-_LEFT, _BELOW, _ABOVE = 0.56, 0.4, 0.32
+# Inches: of room to the left of a panel and below it, and of a line of text.
+_LEFT, _BELOW, _LINE = 0.56, 0.4, 0.135
+_UNLABELLED = re.compile(r"_(child|container)\d+|_nolegend_")
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,10 @@ def kinds(measure: str) -> list[Kind]:
     """Every kind of figure, in the order of the page."""
     what = MEASURES[measure]
     scored = "sampled" if measure == "held_out_sampled" else "greedy"
-    lines = "The study's first gate with each feedback, or each gate if there is one feedback"
+    lines = (
+        "The study's first gate with each feedback, or each gate if there is one feedback (up to "
+        f"{panels.MOST_LINES} lines)"
+    )
     return [
         Kind(
             "regret",
@@ -147,8 +152,8 @@ def kinds(measure: str) -> list[Kind]:
 def figures(runs: Runs, measure: str) -> Iterator[Drawn]:
     """Each kind of figure for each page of data sets."""
     pages, styles, names = _pages(runs), panels.Styles(), set[str]()
-    for advice in runs.picked["advice"].unique(maintain_order=True):
-        styles.colour(advice)
+    for feedback in runs.picked["feedback"].unique(maintain_order=True):
+        styles.colour(feedback)
     for kind in kinds(measure):
         for data, page in pages.items():
             cells = [cell for each in page for cell in _cells(kind, *each) if kind.applies(cell[1])]
@@ -166,15 +171,14 @@ def figures(runs: Runs, measure: str) -> Iterator[Drawn]:
 def _pages(runs: Runs) -> dict[str, list[tuple[str, Runs]]]:
     """Titled panels, by the data sets of their page. Those with few agents share one."""
     pages: list[list[tuple[str, str]]] = []
-    learners = runs.every.select(LEARNER).unique(maintain_order=True)
-    for _, group in learners.group_by("data", maintain_order=True):
+    agents = runs.every.select(AGENT).unique(maintain_order=True)
+    for _, group in agents.group_by("data", maintain_order=True):
         if not pages or len(pages[-1]) + len(group) > 6:
             pages.append([])
         pages[-1] += group.head(MOST_AGENTS).rows()
     return {
         ", ".join(dict.fromkeys(data for data, _ in page)): [
-            (f"{learner} on {_short(data)}", runs.of_learner(data, learner))
-            for data, learner in page
+            (f"{agent} on {_short(data)}", runs.of_agent(data, agent)) for data, agent in page
         ]
         for page in pages
     }
@@ -193,10 +197,10 @@ def _cells(kind: Kind, title: str, runs: Runs) -> list[tuple[str, Runs]]:
             f"{title}: {name}",
             replace(
                 runs,
-                **{part: getattr(runs, part).filter(advice=name) for part in ("every", "picked")},
+                **{part: getattr(runs, part).filter(feedback=name) for part in ("every", "picked")},
             ),
         )
-        for name in runs.every["advice"].unique(maintain_order=True).head(4)
+        for name in runs.every["feedback"].unique(maintain_order=True).head(MOST_FEEDBACKS)
     ]
 
 
@@ -212,11 +216,12 @@ def _figure(
     rows = -(-len(cells) // columns)
     wide, high = (2.7, 1.9) if columns < 3 else (1.72, 1.4)
     figure, legend = Figure(), dict[str, Any]()
-    for place, (title, runs) in enumerate(cells):
+    titles = [_wrapped(title, int(16.3 * wide)) for title, _ in cells]
+    for place, (title, (_, runs)) in enumerate(zip(titles, cells, strict=True)):
         axes = figure.add_subplot(rows, columns, place + 1)
         kind.draw(axes, runs, styles)
         # A fixed height spares Matplotlib from measuring every label to place the title.
-        axes.set_title(textwrap.fill(title, 28, max_lines=2, placeholder="…"), y=1)
+        axes.set_title(title, y=1)
         axes.set_xlabel(kind.labels[0] * (place + columns >= len(cells)))
         axes.set_ylabel(kind.labels[1] * (place % columns == 0))
         axes.xaxis.set_label_coords(0.5, -0.225 / high)
@@ -226,30 +231,37 @@ def _figure(
                 axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         artists: list[Any] = [*axes.containers, *axes.lines]
         for artist in artists:
-            if not re.fullmatch(
-                r"_(child|container)\d+|_nolegend_", label := str(artist.get_label())
-            ):
-                legend.setdefault(textwrap.shorten(label, 50, placeholder="…"), artist)
+            if not _UNLABELLED.fullmatch(label := str(artist.get_label())):
+                legend.setdefault(label, artist)
+    labels = [_wrapped(label, 50) for label in legend]
 
     width = columns * (wide + _LEFT) + 0.16
-    across = max(
-        1, min(len(legend), int(width / (0.45 + 0.052 * max(map(len, legend), default=0))))
-    )
-    foot = -(-len(legend) // across) * 0.16 + 0.1 * bool(legend) + 0.5 * bool(kind.colours)
-    gap = _ABOVE + _BELOW / 2
-    height = foot + _BELOW + rows * high + (rows - 1) * gap + _ABOVE
+    longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
+    across = max(1, min(len(labels), int(width / (0.45 + 0.052 * longest))))
+    foot = -(-len(labels) // across) * (0.03 + _height(labels)) + 0.1 * bool(labels)
+    foot += 0.5 * bool(kind.colours)
+    above = max(0.1 + _height(titles), 0.32)
+    gap = above + _BELOW / 2
+    height = foot + _BELOW + rows * high + (rows - 1) * gap + above
     figure.set_size_inches(width, height)
-    sides = _LEFT / width, (foot + _BELOW) / height, 1 - 0.16 / width, 1 - _ABOVE / height
+    sides = _LEFT / width, (foot + _BELOW) / height, 1 - 0.16 / width, 1 - above / height
     figure.subplots_adjust(*sides, wspace=_LEFT / wide, hspace=gap / high)
     if legend:
-        figure.legend(
-            legend.values(), legend.keys(), loc="lower center", ncols=across, columnspacing=1.2
-        )
+        figure.legend(legend.values(), labels, loc="lower center", ncols=across, columnspacing=1.2)
     if kind.colours:
         _colour_bar(
             figure, kind.colours, (0.5 - 0.9 / width, 0.36 / height, 1.8 / width, 0.08 / height)
         )
     return figure
+
+
+def _wrapped(name: str, width: int) -> str:
+    """Whole, since names often differ only at their end, and broken after commas."""
+    return textwrap.fill(re.sub(r",(?=\S)", ", ", name), width, max_lines=6, placeholder="…")
+
+
+def _height(texts: Sequence[str]) -> float:
+    return _LINE * max((text.count("\n") + 1 for text in texts), default=0)
 
 
 def _colour_bar(figure: Figure, label: str, place: tuple[float, float, float, float]) -> None:

@@ -10,9 +10,10 @@ import numpy as np
 
 from cbhf import __version__, neural
 from cbhf.data.dataset import Dataset
-from cbhf.simulation import Rewards, Run, simulate, split
+from cbhf.faults import reason
+from cbhf.simulation import Rewards, Run, held_out_rows, simulate
+from cbhf.study.modules import install
 from cbhf.study.parts import RESOLVERS, Part
-from cbhf.study.sources import install
 
 CURVE_POINTS = 25
 
@@ -109,11 +110,6 @@ def _attempt(batch: Batch, data: Dataset) -> list[Outcome]:
     return [outcome for half in halves for outcome in _attempt(replace(batch, jobs=half), data)]
 
 
-def reason(error: BaseException) -> str:
-    """An exception in one line."""
-    return " ".join(f"{type(error).__name__}: {error}".split())
-
-
 def _measures(run: Run, seed: int) -> dict[str, Any]:
     """The summary, with running totals of the questions and the regret."""
     marks = _marks(run.summary["rounds"])
@@ -144,8 +140,9 @@ def _marks(rounds: int) -> Any:
     return np.unique(np.concatenate([even, early]).round().astype(np.int64))
 
 
-@lru_cache(1)
 def _best_held_out(data: Dataset, seed: int) -> float | None:
     """The share of the held-out rows that have a right action."""
-    sizes = np.diff(split(data, seed)[2].labels.indptr)
-    return float(np.mean(sizes > 0)) if len(sizes) else None
+    sizes = np.diff((data if data.test is None else data.test).labels.indptr)
+    if data.test is None:
+        sizes = sizes[held_out_rows(data, seed)]
+    return np.count_nonzero(sizes) / len(sizes) if len(sizes) else None

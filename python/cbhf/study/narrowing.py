@@ -8,7 +8,8 @@ from typing import TypedDict, Unpack
 from cbhf.arguments import count
 from cbhf.data.wording import quoted, some
 from cbhf.recipe import describe
-from cbhf.study.spec import Study, StudyLike, load, relocated
+from cbhf.study.sources import Source, located
+from cbhf.study.spec import Study, StudyLike, load
 
 Names = str | Sequence[str]
 
@@ -33,12 +34,13 @@ def narrowed(given: StudyLike, **only: Unpack[Narrowing]) -> Study:
         raise TypeError(f"there is no argument {unknown.pop()!r}")
     study = load(given)
     known = list(dict.fromkeys(name for grid in study.grids.values() for name in grid.data))
-    data = []
+    data, sources = set(), dict(study.sources)
     for item in _items(only.get("data", ()), known):
         name, _, path = (item, "", "") if item in known else item.partition("=")
-        for found in (found_names := _chosen("data", [name], known)):
-            study = relocated(study, found, path) if path else study
-        data += found_names
+        for found in _chosen("data", [name], known):
+            data.add(found)
+            if path:
+                sources[found] = Source(str(located(path)), getattr(sources[found], "options", {}))
     labels = [_label(agent) for grid in study.grids.values() for agent in grid.agent]
     agents = _chosen("agent", _items(only.get("agent", ()), labels), labels)
     names = _chosen("grid", _items(only.get("grid", ()), study.grids), study.grids)
@@ -46,7 +48,7 @@ def narrowed(given: StudyLike, **only: Unpack[Narrowing]) -> Study:
     grids = {
         name: replace(
             grid,
-            data=[each for each in grid.data if each in (data or known)],
+            data=[each for each in grid.data if each in data or not data],
             agent=[each for each in grid.agent if _label(each) in agents],
             seeds=grid.seeds[: None if seeds is None else count("seeds", seeds)],
         )
@@ -56,7 +58,7 @@ def narrowed(given: StudyLike, **only: Unpack[Narrowing]) -> Study:
     if not (grids := {name: grid for name, grid in grids.items() if len(grid)}):
         raise ValueError("no run of the study has that data, agent and grid together")
     most = None if rounds is None else count("rounds", rounds)
-    return replace(study, grids=grids, most_rounds=most)
+    return replace(study, grids=grids, sources=sources, most_rounds=most)
 
 
 def _label(agent: object) -> str:
@@ -70,7 +72,7 @@ def _items(names: Names, known: Iterable[str]) -> list[str]:
     return [part for item in items for part in ([item] if item in whole else item.split(","))]
 
 
-def _chosen(kind: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]:
+def _chosen(kind: str, wanted: Sequence[str], known: Iterable[str]) -> set[str]:
     """Those of `known` that are wanted; all if none is."""
     names, chosen = list(dict.fromkeys(known)), []
     for want in wanted:
@@ -79,4 +81,4 @@ def _chosen(kind: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]
         if not (found := found or [x for x in names if short in (Path(x).name, Path(x).stem)]):
             raise ValueError(f"{kind}: the study has no {quoted(want)}; it has {some(names)}")
         chosen += found
-    return chosen or names
+    return set(chosen or names)

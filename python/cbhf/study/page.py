@@ -72,7 +72,7 @@ def _table(table: Table) -> Iterator[str]:
 
     size = len(table.rows)
     shown = f"{size:,} rows" if size <= MOST_ROWS else f"The first {MOST_ROWS:,} of {size:,} rows"
-    yield f"<details{' open' * (size < FOLDED_FROM or table.name.startswith('table'))}>"
+    yield f"<details{' open' * (size < FOLDED_FROM or table.sparse)}>"
     yield f"<summary>{shown}, from tables/{table.name}.csv</summary>"
     yield f'<div class="wide"><table><thead>{row(table.header, "th")}</thead><tbody>'
     yield from (row(cells, "td") for cells in table.rows[:MOST_ROWS])

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator, PercentFormatter
 from numpy.typing import NDArray
 
+from cbhf.plots import band
 from cbhf.study.compare import Runs, at_best_quality, means
 
 Array = NDArray[np.float64]
@@ -19,6 +20,8 @@ Array = NDArray[np.float64]
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933")
 _MARKERS = "os^DvPX"
 _DASHES = ((4, 2), (1, 1.5), (6, 1.5, 1, 1.5))
+# A name, or module:Class, without its settings.
+_KIND = r"^([^:]+(?::[A-Za-z_]\w*)?)(?::|$)"
 MOST_LINES = 6
 
 
@@ -55,7 +58,7 @@ def regret(axes: Axes, runs: Runs, styles: Styles) -> None:
         total = _stacked(seeds, "curve_regret_asked") + _stacked(seeds, "curve_regret_unasked")
         # The first few rounds are all noise.
         shown = rounds >= min(100, rounds[-1] / 20)
-        _band(axes, rounds[shown], (total / rounds)[:, shown], style)
+        band(axes, rounds[shown], (total / rounds)[:, shown], **style)
     axes.set_xscale("log")
     if axes.dataLim.x1 < 100 * axes.dataLim.x0:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -68,18 +71,20 @@ def learning(axes: Axes, runs: Runs, styles: Styles, column: str) -> None:
     for style, every in _lines(runs, styles):
         seeds = every.filter(pl.col("evaluations") == pl.col("evaluations").max())
         if len(rounds := _stacked(seeds, "evaluation_round")[0]):
-            _band(axes, rounds, _stacked(seeds, column), style)
+            band(axes, rounds, _stacked(seeds, column), **style)
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def quality(axes: Axes, runs: Runs, styles: Styles) -> None:
     """Each feedback, against the expert's quality."""
-    table = means(_leading(with_qualities(runs)), ["method", "advice", "quality"])
-    for (method, advice), line in _groups(table, ["method", "advice"]):
+    table = means(_leading(with_qualities(runs)), ["gate", "feedback", "quality"])
+    for (gate, feedback), line in _groups(table, ["gate", "feedback"]):
         x, y, sd = line.sort("quality").select("quality", "mean", "sd").fill_null(0)
-        axes.errorbar(x, y, sd, fmt="o-", color=styles.colour(advice), label=f"{advice} · {method}")
-    for (name,), seeds in _groups(runs.alone, ["method"]):
+        axes.errorbar(
+            x, y, sd, fmt="o-", color=styles.colour(feedback), label=f"{feedback} · {gate}"
+        )
+    for (name,), seeds in _groups(runs.alone, ["against"]):
         axes.axhline(seeds["value"].to_numpy().mean(), **styles.rival(name))
 
 
@@ -108,13 +113,13 @@ def questions(axes: Axes, runs: Runs, styles: Styles) -> None:
     """The share of rounds asked, against the threshold, for the best and the worst expert."""
     shares = with_thresholds(runs).with_columns(value="share")
     ceiling = math.log(shares["actions"][0])
-    for (advice,), some in _groups(shares, ["advice"]):
+    for (feedback,), some in _groups(shares, ["feedback"]):
         ends = dict.fromkeys(some["quality"].sort(descending=True).gather([0, -1]))
         for q, line in zip(ends, ("-", (0, _DASHES[1])), strict=False):
             table = means(some.filter(pl.col("quality").eq_missing(q)), ["threshold"])
             x, y, sd = table.sort("threshold").select("threshold", "mean", "sd").fill_null(0)
-            label = advice if q is None else f"{advice}, q = {q:g}"
-            colour = styles.colour(advice)
+            label = feedback if q is None else f"{feedback}, q = {q:g}"
+            colour = styles.colour(feedback)
             axes.errorbar(x, y, sd, fmt="o", color=colour)
             # The share is 0 from the ceiling on, so no line may cross it any higher.
             path = sorted([*zip(x, y, strict=True), *[(ceiling, 0)] * (x[-1] > ceiling > x[0])])
@@ -126,15 +131,13 @@ def questions(axes: Axes, runs: Runs, styles: Styles) -> None:
 
 def cost(axes: Axes, runs: Runs, styles: Styles) -> None:
     """Reward against the share of rounds asked: a line for each kind of gate and feedback."""
-    kinds = runs.every.filter("asks").with_columns(
-        method=pl.col("gate").str.split(":").list.first()
-    )
-    table = means(at_best_quality(kinds), ["method", "advice", "gate"])
-    for (method, advice), line in _groups(table, ["method", "advice"]):
-        look: Any = {"color": styles.colour(advice), "marker": styles.marker(method), "lw": 0.7}
+    kinds = runs.every.filter("asks").with_columns(gate=pl.col("tried").str.extract(_KIND))
+    table = means(at_best_quality(kinds), ["gate", "feedback", "tried"])
+    for (gate, feedback), line in _groups(table, ["gate", "feedback"]):
+        look: Any = {"color": styles.colour(feedback), "marker": styles.marker(gate), "lw": 0.7}
         x, y, sd = line.sort("questions").select("questions", "mean", "sd").fill_null(0)
-        axes.errorbar(x, y, sd, label=f"{advice} · {method}", markersize=3.5, **look)
-    for (name,), seeds in _groups(pl.concat([runs.alone, runs.baselines]), ["method"]):
+        axes.errorbar(x, y, sd, label=f"{feedback} · {gate}", markersize=3.5, **look)
+    for (name,), seeds in _groups(runs.rivals, ["against"]):
         axes.axhline(seeds["value"].to_numpy().mean(), **styles.rival(name))
     axes.set_xlim(np.array([-0.05, 1.05]) * max(table["questions"].to_numpy().max(), 0.05))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -148,7 +151,7 @@ def split(axes: Axes, runs: Runs, styles: Styles) -> None:
     shapes = bound_shapes(t, share, seeds["quality"][0], seeds["actions"][0])
     for name, shape, colour in zip(("unasked", "asked"), shapes, _COLOURS[2:4], strict=True):
         totals = _stacked(seeds, f"curve_regret_{name}")
-        _band(axes, t, totals, {"color": colour, "label": f"{name} rounds"})
+        band(axes, t, totals, color=colour, label=f"{name} rounds")
         if shape.any():
             scale = shape @ totals.mean(axis=0) / (shape @ shape)
             look: Any = {"linestyle": (0, _DASHES[0]), "linewidth": 1, "label": f"Eq. 10, {name}"}
@@ -176,23 +179,23 @@ def with_thresholds(runs: Runs) -> pl.DataFrame:
 def with_qualities(runs: Runs) -> pl.DataFrame:
     """The runs of gates and feedback that were tried with several experts."""
     return runs.picked.filter(
-        pl.col("quality").drop_nulls().n_unique().over("method", "advice") > 1
+        pl.col("quality").drop_nulls().n_unique().over("gate", "feedback") > 1
     )
 
 
 def _leading(runs: pl.DataFrame) -> pl.DataFrame:
-    return runs.filter(pl.col("method") == pl.col("method").first())
+    return runs.filter(pl.col("gate") == pl.col("gate").first())
 
 
 def _lines(runs: Runs, styles: Styles) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
     """The first gate with each feedback or, with one feedback, each gate; then the rivals."""
     best = at_best_quality(runs.picked)
-    by_advice = best["advice"].n_unique() > 1
-    groups = _groups(_leading(best) if by_advice else best, ["method", "advice", "quality"])
-    for (method, advice, q), seeds in groups[:MOST_LINES]:
-        label = f"{advice} · {method}" + ("" if q is None else f" · q = {q:g}")
-        yield {"color": styles.colour(advice if by_advice else method), "label": label}, seeds
-    for (name,), seeds in _groups(pl.concat([runs.alone, runs.baselines]), ["method"])[:MOST_LINES]:
+    by_feedback = best["feedback"].n_unique() > 1
+    groups = _groups(_leading(best) if by_feedback else best, ["gate", "feedback", "quality"])
+    for (gate, feedback, q), seeds in groups[:MOST_LINES]:
+        label = f"{feedback} · {gate}" + ("" if q is None else f" · q = {q:g}")
+        yield {"color": styles.colour(feedback if by_feedback else gate), "label": label}, seeds
+    for (name,), seeds in _groups(runs.rivals, ["against"])[:MOST_LINES]:
         yield styles.rival(name), seeds
 
 
@@ -203,11 +206,3 @@ def _groups(runs: pl.DataFrame, by: list[str]) -> list[tuple[tuple[Any, ...], pl
 def _stacked(seeds: pl.DataFrame, column: str) -> Array:
     """Seeds × points."""
     return np.array(seeds[column].to_list(), dtype=np.float64)
-
-
-def _band(axes: Axes, x: Array, seeds: Array, style: dict[str, Any]) -> None:
-    mean = seeds.mean(axis=0)
-    axes.plot(x, mean, marker="o" if len(x) == 1 else None, **style)
-    if len(seeds) > 1:
-        sd = seeds.std(axis=0, ddof=1)
-        axes.fill_between(x, mean - sd, mean + sd, color=style["color"], alpha=0.18, linewidth=0)

@@ -14,13 +14,13 @@ import cloudpickle
 from cbhf.agents import as_agent
 from cbhf.experts import as_expert
 from cbhf.feedback import as_feedback
-from cbhf.gates import as_gate
 from cbhf.recipe import Recipe, to_json
-from cbhf.study.sources import File, digest, files_of
+from cbhf.simulation import simulated_gate
+from cbhf.study.modules import File, digest, files_of
 
 RESOLVERS: dict[str, Callable[[Any], Any]] = {
     "agent": as_agent,
-    "gate": as_gate,
+    "gate": simulated_gate,
     "feedback": as_feedback,
     "expert": as_expert,
 }

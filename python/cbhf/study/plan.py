@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib import invalidate_caches
 from itertools import product
@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 
 from cbhf import __version__
-from cbhf.agents import AgentRecipe, as_agent
+from cbhf.agents import AgentRecipe
 from cbhf.data.dataset import Dataset
+from cbhf.data.wording import quoted
 from cbhf.experts import Simulated
-from cbhf.gates import Budget, Entropy, First, Periodic, Random
+from cbhf.gates import Entropy, First, Periodic, Random
 from cbhf.recipe import to_json
-from cbhf.simulation import Rewards, split
+from cbhf.simulation import PRESETS, Rewards, pass_length, under_preset
 from cbhf.study.job import Job
+from cbhf.study.keys import nearest
+from cbhf.study.modules import digest
 from cbhf.study.parts import RESOLVERS, Part, part_of
-from cbhf.study.sources import digest
 from cbhf.study.spec import Grid, Study
 
 _USUAL = vars(Rewards())
@@ -45,12 +47,10 @@ def plan_of(study: Study) -> Plan:
     sys.path += [str(folder) for folder in study.folders if str(folder) not in sys.path]
     invalidate_caches()
     grids = [(grid, _checked(grid)) for grid in study.grids.values()]
+    _refuse_namesakes(parts for _, parts in grids)
     plan, checksums = Plan(study), {}
     for name in dict.fromkeys(name for grid, _ in grids for name in grid.data):
-        source = study.sources[name]
-        data = source if isinstance(source, Dataset) else source.open()
-        if not len(data):
-            raise ValueError(f"data: {name} has no rows")
+        data = _opened(study, name)
         checksums[name] = checksum(data)
         plan.data[checksums[name]] = data
         plan.notes += [f"{name}: {note}" for note in data.notes]
@@ -59,7 +59,8 @@ def plan_of(study: Study) -> Plan:
     for grid, parts in grids:
         for name in grid.data:
             for point, job in _points(grid, parts, name, checksums[name], plan):
-                points.setdefault((job.key, name, *(point[kind] for kind in RESOLVERS)), point)
+                same = job.key, name, *(point[kind] for kind in RESOLVERS)
+                points.setdefault(same, point)["baseline"] |= grid.baseline
                 plan.jobs.setdefault(job.key, job)
     plan.points, plan.notes = list(points.values()), list(dict.fromkeys(plan.notes))
     return plan
@@ -77,31 +78,53 @@ def checksum(data: Dataset) -> str:
     return found.hexdigest()
 
 
+def _opened(study: Study, name: str) -> Dataset:
+    source = study.sources[name]
+    try:
+        data = source if isinstance(source, Dataset) else source.open()
+    except FileNotFoundError as error:
+        hint = nearest(name, study.sources.keys() - {name})
+        raise FileNotFoundError(f"{error}; {hint}" if hint else str(error)) from None
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"data {quoted(name)}: {error}") from None
+    if not len(data):
+        raise ValueError(f"data {quoted(name)}: has no rows")
+    return data
+
+
 def _checked(grid: Grid) -> list[list[Part]]:
     """The grid's agents, gates, feedback and experts."""
     specs = {kind: getattr(grid, kind) for kind in RESOLVERS}
-    usual = "ar" if grid.preset else "teach"
-    specs["feedback"] = [usual if spec is None else spec for spec in grid.feedback]
-    parts = [[part_of(kind, spec) for spec in specs[kind]] for kind in RESOLVERS]
-    for gate in parts[1]:
-        if isinstance(gate.recipe, Budget) and isinstance(gate.recipe.share, str):
-            raise ValueError(f"gate {gate.label}: a study has no clock; give a share of the rounds")
-    return parts
+    specs["feedback"] = [PRESETS[grid.preset] if spec is None else spec for spec in grid.feedback]
+    return [[part_of(kind, spec) for spec in specs[kind]] for kind in RESOLVERS]
+
+
+def _refuse_namesakes(grids: Iterable[list[list[Part]]]) -> None:
+    """A results folder tells points apart by their labels, so one would hide the other."""
+    identities: dict[tuple[str, str], str] = {}
+    for grid in grids:
+        for kind, parts in zip(RESOLVERS, grid, strict=True):
+            for part in parts:
+                if identities.setdefault((kind, part.label), part.identity) != part.identity:
+                    raise ValueError(f"{kind}: two are called {quoted(part.label)}; rename one")
 
 
 def _points(
     grid: Grid, parts: list[list[Part]], name: str, data_sum: str, plan: Plan
 ) -> Iterator[tuple[dict[str, Any], Job]]:
     data, (agents, gates, feedbacks, experts) = plan.data[data_sum], parts
-    actions, one_pass = len(data.actions), len(split(data, 0)[0])
+    actions = len(data.actions)
     if idle := [g.label for g in gates if isinstance(g.recipe, Entropy) and not _asks(g, actions)]:
-        limit = f"entropy is at most ln {actions} = {np.log(actions):.2f}"
-        plan.notes.append(f"{name}: {limit}, so these never ask: {', '.join(idle)}")
+        plan.notes.append(
+            f"{name}: {Entropy.ceiling(actions)}, so these never ask: {', '.join(idle)}"
+        )
 
     for agent, rewards, length in product(agents, grid.rewards, grid.rounds):
-        learner, rounds = agent, length or one_pass
-        if grid.preset and isinstance(recipe := as_agent(agent.spec()), AgentRecipe):
-            learner, rounds = part_of("agent", recipe.paper()), length or recipe.paper_rounds
+        played = agent
+        if grid.preset:
+            recipe, length = under_preset(grid.preset, agent.spec(), length)
+            played = part_of("agent", recipe) if isinstance(recipe, AgentRecipe) else agent
+        rounds = length or pass_length(data)
         rounds = min(rounds, plan.study.most_rounds or rounds)
         shared = {
             "data": name,
@@ -117,7 +140,7 @@ def _points(
         }
         numbers = [*map(float, vars(rewards).values()), rounds, grid.evaluations]
         for gate, feedback, expert in product(gates, feedbacks, experts):
-            same = learner, *_simplest(gate, feedback, expert, actions)
+            same = played, *_simplest(gate, feedback, expert, actions)
             identity = to_json([__version__, data_sum, [p.identity for p in same], numbers])
             point = shared | {
                 "gate": gate.label,

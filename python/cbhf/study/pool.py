@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
 from cbhf.data.dataset import Dataset
-from cbhf.study.job import Batch, Outcome, reason
+from cbhf.faults import reason
+from cbhf.study.job import Batch, Outcome
 from cbhf.study.worker import Worker
 
 Deliver = Callable[[list[Outcome]], object]

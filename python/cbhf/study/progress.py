@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from cbhf.data import wording
+from cbhf.data.wording import counted, shown
 from cbhf.study.job import Outcome
 
 if TYPE_CHECKING:
@@ -17,27 +17,20 @@ if TYPE_CHECKING:
 MOST_FAILURES = 20
 
 
-def say(line: str) -> None:
-    """Print a line in which no character of the user's can act on the terminal."""
-    print(wording.shown(line), file=sys.stderr)
-
-
 @contextmanager
-def shown(sweep: "Sweep", workers: int) -> Iterator[Callable[[Sequence[Outcome]], None]]:
+def progress_bar(sweep: "Sweep", workers: int) -> Iterator[Callable[[Sequence[Outcome]], None]]:
     """Print the counts, and give what advances a bar and prints failures as they come."""
     for note in sweep.plan.notes:
-        say(f"note: {note}")
-    say(sweep.counts() + f" on {wording.counted(workers, 'worker')}" * bool(sweep.pending))
+        _say(f"note: {note}")
+    _say(sweep.counts() + f" on {counted(workers, 'worker')}" * bool(sweep.pending))
     if not workers:
-        say("Waiting for a worker to join the scheduler.")
-    columns = (
-        BarColumn(),
-        MofNCompleteColumn(),
-        "runs",
-        TimeRemainingColumn(elapsed_when_finished=True),
-    )
+        _say("Waiting for a worker to join the scheduler.")
+    remaining = TimeRemainingColumn(elapsed_when_finished=True)
     bar = Progress(
-        *columns, console=Console(stderr=True), disable=not sweep.pending, speed_estimate_period=600
+        *(BarColumn(), MofNCompleteColumn(), "runs", remaining),
+        console=Console(stderr=True),
+        disable=not sweep.pending,
+        speed_estimate_period=600,
     )
     task, failed = bar.add_task("", total=len(sweep.pending)), 0
 
@@ -46,11 +39,15 @@ def shown(sweep: "Sweep", workers: int) -> Iterator[Callable[[Sequence[Outcome]]
         bar.advance(task, len(outcomes))
         for outcome in outcomes:
             if outcome.error and (failed := failed + 1) <= MOST_FAILURES:
-                say(f"failed: {sweep.described(outcome.key, outcome.error)}")
+                _say(f"failed: {sweep.described(outcome.key, outcome.error)}")
 
     try:
         with bar:
             yield advance
     except KeyboardInterrupt:
-        say("Stopped. The finished runs are kept, and the same command goes on from here.")
+        _say("Stopped. The finished runs are kept, and the same command goes on from here.")
         raise
+
+
+def _say(line: str) -> None:
+    print(shown(line), file=sys.stderr)

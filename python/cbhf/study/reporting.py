@@ -10,16 +10,20 @@ from cbhf.arguments import choice
 from cbhf.atomic import replacing
 from cbhf.data.wording import counted
 from cbhf.sheets import write_table
-from cbhf.study.compare import BEST, LEARNER, Runs
-from cbhf.study.figures import MOST_AGENTS, figures
+from cbhf.study.compare import AGENT, BEST, MOST_COMPARED, Runs
+from cbhf.study.figures import MOST_AGENTS, MOST_FEEDBACKS, figures
+from cbhf.study.latex import latex
 from cbhf.study.page import page
 from cbhf.study.spec import MEASURES
 from cbhf.study.store import Store
 from cbhf.study.tables import tables
 
 
-def write_report(store: Store, out: str | os.PathLike[str] | None, measure: str | None) -> Path:
-    """Write report.html, figures/ and tables/, and give the page's path."""
+def write_report(
+    folder: str | os.PathLike[str], out: str | os.PathLike[str] | None, measure: str | None
+) -> tuple[Path, list[str]]:
+    """Write report.html, figures/ and tables/. Gives the page, and a line on any runs it lacks."""
+    store = Store(folder)
     points, outdated = store.current()
     latest = points.sort("swept").row(-1, named=True)
     measure = measure or latest["measure"]
@@ -35,12 +39,13 @@ def write_report(store: Store, out: str | os.PathLike[str] | None, measure: str 
 
     runs = Runs.of(finished, measure)
     drawn, tabled = list(figures(runs, measure)), list(tables(runs, measure))
-    facts = list(_facts(runs, planned, outdated, measure))
+    gaps = list(_gaps(planned, outdated))
+    facts = [*_facts(runs, finished, measure), *gaps]
     files = {"report.html": page(latest["title"], facts, drawn, tabled).encode()}
     files |= {
         f"figures/{x.name}.{form}": getattr(x, form) for x in drawn for form in ("png", "pdf")
     }
-    files |= {f"tables/{table.name}.tex": table.latex().encode() for table in tabled}
+    files |= {f"tables/{table.name}.tex": latex(table).encode() for table in tabled}
     sheets = {f"tables/{table.name}.csv": table.numbers for table in tabled}
 
     folder = store.path if out is None else Path(out).expanduser()
@@ -52,11 +57,10 @@ def write_report(store: Store, out: str | os.PathLike[str] | None, measure: str 
         with replacing(folder / name) as draft:
             draft.write_bytes(content)
     _remove_outdated(folder, {*files, *sheets})
-    return folder / "report.html"
+    return folder / "report.html", gaps
 
 
-def _facts(runs: Runs, planned: pl.DataFrame, outdated: int, measure: str) -> Iterator[str]:
-    finished = planned.drop_nulls("questions")
+def _facts(runs: Runs, finished: pl.DataFrame, measure: str) -> Iterator[str]:
     size = counted(finished["key"].n_unique(), "distinct run")
     yield f"{size}, by cbhf {finished['version'][0]}. The measure is {MEASURES[measure]}."
     for (name,), some in finished.group_by("data", maintain_order=True):
@@ -65,18 +69,25 @@ def _facts(runs: Runs, planned: pl.DataFrame, outdated: int, measure: str) -> It
         counts = some.group_by("agent").agg(pl.col("seed").n_unique())["seed"].unique().sort()
         seeds = " or ".join([*map(str, counts[:-1]), counted(counts[-1], "seed")])
         yield f"{name} ({about}): {lengths} rounds, {seeds}."
-    if BEST in runs.picked["method"]:
+    if BEST in runs.picked["gate"]:
         yield (
             f'"{BEST}" is, for each seed, the threshold that did best on the other seeds, among '
             "those that can ask."
         )
-    if missing := planned["key"].n_unique() - finished["key"].n_unique():
+    if (runs.every.select(AGENT).unique()["data"].unique_counts() > MOST_AGENTS).any():
+        yield f"The figures show the first {MOST_AGENTS} agents of a data set, and the tables all."
+    if runs.every["feedback"].n_unique() > MOST_FEEDBACKS:
+        yield f"Where each feedback has its own panel, the first {MOST_FEEDBACKS} are shown."
+    if max(runs.picked[name].n_unique() for name in ("gate", "feedback")) > MOST_COMPARED + 1:
+        yield f"The first {MOST_COMPARED} gates and feedbacks are held against the rest."
+
+
+def _gaps(planned: pl.DataFrame, outdated: int) -> Iterator[str]:
+    if missing := planned.filter(pl.col("questions").is_null())["key"].n_unique():
         yield f"Missing: {counted(missing, 'planned run')}, unfinished or failed."
     if outdated:
         reason = "a later sweep had other data, code or rounds"
         yield f"Left out: {counted(outdated, 'earlier run')}, because {reason}."
-    if (runs.every.select(LEARNER).unique()["data"].unique_counts() > MOST_AGENTS).any():
-        yield f"The figures show the first {MOST_AGENTS} agents of a data set, and the tables all."
 
 
 def _remove_outdated(folder: Path, written: set[str]) -> None:

@@ -16,7 +16,7 @@ from cbhf.data.wording import counted
 from cbhf.study.job import Batch, Job, Outcome
 from cbhf.study.plan import Plan, plan_of
 from cbhf.study.pool import Pool
-from cbhf.study.progress import shown
+from cbhf.study.progress import progress_bar
 from cbhf.study.spec import Study
 from cbhf.study.stacks import batches_of
 from cbhf.study.store import SETTINGS, Store
@@ -30,10 +30,9 @@ WRITE_EVERY = 0.5
 
 @dataclass
 class Sweep:
-    """A plan, and how far it has come in the folder `out`."""
+    """A plan, and how far it has come."""
 
     plan: Plan
-    store: Store
     pending: list[Job]
     errors: dict[str, str] = field(default_factory=dict)
     """By the key of the run that failed."""
@@ -41,9 +40,8 @@ class Sweep:
     @classmethod
     def of(cls, plan: Plan, out: str | os.PathLike[str] | None) -> "Sweep":
         """Find what is left to do: with no folder, everything. Nothing is written."""
-        store = Store(out or "")
-        done = store.keys() if out else set()
-        return cls(plan, store, [job for job in plan.jobs.values() if job.key not in done])
+        done = set() if out is None else Store(out).keys()
+        return cls(plan, [job for job in plan.jobs.values() if job.key not in done])
 
     @cached_property
     def settings(self) -> dict[str, dict[str, Any]]:
@@ -58,6 +56,7 @@ class Sweep:
 
     def run(
         self,
+        store: Store,
         batches: Sequence[Batch],
         workers: "Pool | Cluster",
         progress: Callable[[Sequence[Outcome]], object] | None,
@@ -69,13 +68,13 @@ class Sweep:
         def keep() -> None:
             rows = [self.settings[each.key] | each.measures for each in fresh if each.measures]
             if rows:
-                self.store.add_runs(rows)
+                store.add_runs(rows)
             self.errors |= {each.key: each.error for each in fresh if each.error}
             if progress and fresh:
                 progress(fresh.copy())
             fresh.clear()
 
-        self.store.add_plan(self.plan.points, self.plan.study.title, self.plan.study.measure)
+        store.add_plan(self.plan.points, self.plan.study.title, self.plan.study.measure)
         try:
             workers.start(batches, self.plan.data, arrived.put)
             left = len(self.pending)
@@ -91,10 +90,10 @@ class Sweep:
             keep()
             raise
 
-    def results(self) -> pl.DataFrame:
+    def results(self, store: Store) -> pl.DataFrame:
         """A row for each point of the plan."""
         error = pl.col("key").replace_strict(self.errors, default=None, return_dtype=pl.String)
-        points = self.store.measured(pl.DataFrame(self.plan.points, SETTINGS))
+        points = store.measured(pl.DataFrame(self.plan.points, SETTINGS))
         return points.with_columns(error=error)
 
     def failures(self) -> list[str]:
@@ -117,18 +116,17 @@ def run_study(
     progress: bool,
 ) -> Sweep:
     """Check everything, then run what `out` lacks."""
-    with closing(workers_for(jobs, scheduler)) as workers:
+    with closing(_workers(jobs, scheduler)) as workers:
         sweep = Sweep.of(plan_of(study), out)
         batches = batches_of(sweep.pending, sweep.plan.data, device, local=scheduler is None)
-        with shown(sweep, workers.size) if progress else nullcontext() as advance:
-            sweep.run(batches, workers, advance)
+        with progress_bar(sweep, workers.size) if progress else nullcontext() as advance:
+            sweep.run(Store(out), batches, workers, advance)
     return sweep
 
 
-def workers_for(jobs: int | None, scheduler: str | None) -> "Pool | Cluster":
-    """A Dask cluster, or `jobs` processes here: by default, one for each core."""
+def _workers(jobs: int | None, scheduler: str | None) -> "Pool | Cluster":
     if scheduler is None:
-        return Pool(_cores() if jobs in (None, -1) else count("jobs", jobs, 1, 1024))
+        return Pool(processes(jobs))
     if jobs is not None:
         raise ValueError("jobs: with a scheduler, its workers decide how many runs go at once")
     from cbhf.study.cluster import Cluster
@@ -136,7 +134,10 @@ def workers_for(jobs: int | None, scheduler: str | None) -> "Pool | Cluster":
     return Cluster(scheduler)
 
 
-def _cores() -> int:
+def processes(jobs: int | None) -> int:
+    """How many to run on this machine: by default, one for each core."""
+    if jobs not in (None, -1):
+        return count("jobs", jobs, 1, 1024)
     from joblib import cpu_count  # Unlike the standard library, it knows a container's share.
 
     return int(cpu_count())

@@ -1,23 +1,22 @@
 """A study as it is written: a TOML file or a mapping, checked key by key."""
 
-import difflib
-import inspect
 import os
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
 
 from cbhf.arguments import choice, count
-from cbhf.data.catalogue import CATALOGUE, open_data
 from cbhf.data.dataset import Dataset
-from cbhf.data.read import read
 from cbhf.data.wording import quoted
-from cbhf.simulation import MAX_ROUNDS, Rewards
+from cbhf.recipe import with_settings
+from cbhf.simulation import MAX_ROUNDS, PRESETS, Rewards
+from cbhf.study.keys import refuse_unknown
 from cbhf.study.parts import RESOLVERS
+from cbhf.study.sources import Source, add_implied, source_of
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any]
 """A TOML file, "paper", or a mapping with the keys of such a file."""
@@ -43,19 +42,6 @@ _DEFAULTS: dict[str, Any] = {
     "baseline": False,
 }
 _STUDY_KEYS = ("version", "extends", "title", "measure", "source", "grid", *_DEFAULTS)
-_READ_KEYS = [*inspect.signature(read).parameters][1:-1]
-
-
-@dataclass(frozen=True)
-class Source:
-    """A name of the catalogue or a path, with the options of `cbhf.read`."""
-
-    path: str
-    options: Mapping[str, Any]
-
-    def open(self) -> Dataset:
-        """Read it."""
-        return open_data(self.path, **self.options)
 
 
 @dataclass(frozen=True)
@@ -108,15 +94,6 @@ def load(study: StudyLike) -> Study:
     return Study(title, measure, grids, sources, folders)
 
 
-def relocated(study: Study, name: str, path: str) -> Study:
-    """The study with the data set `name` read from `path`."""
-    known = study.sources.get(name)
-    source = Source(os.path.abspath(Path(path).expanduser()), {})  # noqa: PTH100
-    if isinstance(known, Source):
-        source = replace(source, options=known.options)
-    return replace(study, sources={**study.sources, name: source})
-
-
 def _layered(
     study: StudyLike, folder: Path, chain: list[Path]
 ) -> tuple[dict[str, Any], list[Path]]:
@@ -125,7 +102,11 @@ def _layered(
         keys, where = {"title": "Study", **study}, "study"
     elif isinstance(study, str | os.PathLike):
         packaged = study == "paper"
-        path = Path(__file__).with_name("paper.toml") if packaged else folder / _home(study)
+        path = (
+            Path(__file__).with_name("paper.toml")
+            if packaged
+            else folder / Path(study).expanduser()
+        )
         if path.resolve() in chain:
             raise ValueError(f"{path}: extends itself")
         keys, where, folder = {"title": path.stem, **_parsed(path)}, str(path), path.parent
@@ -133,7 +114,7 @@ def _layered(
     else:
         raise TypeError(f'study must be a TOML file, "paper" or a mapping, not {study!r:.60}')
 
-    _refuse_unknown(keys, _STUDY_KEYS, where)
+    refuse_unknown(keys, _STUDY_KEYS, where)
     if (version := keys.pop("version", VERSION)) != VERSION:
         raise ValueError(f"{where}: has version {version!r}; this cbhf reads version {VERSION}")
     grids, sources = keys.pop("grid", {}), keys.pop("source", {})
@@ -144,25 +125,19 @@ def _layered(
     merged: dict[str, Any] = {"grid": {}, "source": {}}
     folders: list[Path] = []
     if "extends" in keys:
-        merged, folders = _layered(keys.pop("extends"), folder, chain)
+        if not isinstance(base := keys.pop("extends"), str | os.PathLike | Mapping):
+            raise TypeError(f'{where}: extends must be "paper" or one file, not {base!r:.60}')
+        merged, folders = _layered(base, folder, chain)
     for name, grid in grids.items():
-        _refuse_unknown(grid, _DEFAULTS, f"{where}, grid.{name}")
+        refuse_unknown(grid, _DEFAULTS, f"{where}, grid.{name}")
         merged["grid"][name] = {**merged["grid"].get(name, {}), **grid}
     for name, source in sources.items():
-        merged["source"][name] = _source(source, folder, f"{where}, source.{name}")
+        merged["source"][name] = source_of(source, folder, f"{where}, source.{name}")
     for table in (keys, *grids.values()):
         for name in _listed(table.get("data")):
             if isinstance(name, str | os.PathLike):
-                _add_implied(merged["source"], name, _source(name, folder, where), where)
+                add_implied(merged["source"], name, folder, where)
     return merged | keys, folders if study == "paper" else [folder.resolve(), *folders]
-
-
-def _add_implied(sources: dict[str, Any], name: Any, source: Any, where: str) -> None:
-    """A data set that has no [source.NAME] is called by its path, which must then be one file's."""
-    known = sources.setdefault(str(name), source)
-    namesake = isinstance(known, Source) and Path(known.path).name == Path(name).name
-    if namesake and Path(name).suffix and known.path != source.path and Path(source.path).exists():
-        raise ValueError(f"{where}: {name} is also {known.path}; name one with [source.NAME]")
 
 
 def _parsed(path: Path) -> dict[str, Any]:
@@ -174,36 +149,6 @@ def _parsed(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path}: is not TOML in UTF-8: {error}") from None
 
 
-def _refuse_unknown(keys: Collection[str], known: Collection[str], where: str) -> None:
-    for key in keys:
-        if key not in known:
-            near = difflib.get_close_matches(str(key).lower(), known, 1)
-            hint = f'did you mean "{near[0]}"?' if near else f"the keys are {', '.join(known)}"
-            raise ValueError(f"{where}: there is no key {quoted(key)}; {hint}")
-
-
-def _home(path: str | os.PathLike[str]) -> Path:
-    return Path(path).expanduser()
-
-
-def _source(given: Any, folder: Path, where: str) -> Source | Dataset:
-    if isinstance(given, Dataset):
-        return given
-    options = dict(given) if isinstance(given, Mapping) else {"path": given}
-    _refuse_unknown(options, ["path", *_READ_KEYS], where)
-    if not isinstance(path := options.pop("path", None), str | os.PathLike):
-        raise ValueError(f"{where}: path must be a file, a folder or a name of the catalogue")
-    if isinstance(options.get("test"), str):
-        options["test"] = folder / _home(options["test"])
-    if str(label := options.get("label")).lower().endswith(".xml"):
-        options["label"] = str(folder / _home(str(label)))
-    local = folder / _home(path)
-    by_name = isinstance(path, str) and (path.lower() in CATALOGUE or not local.exists())
-    if by_name and not local.is_file() and path == local.stem:
-        return Source(str(path), options)
-    return Source(os.path.abspath(local), options)  # noqa: PTH100
-
-
 def _grid(keys: dict[str, Any], sources: dict[str, Source | Dataset]) -> Grid:
     if keys["data"] is None:
         raise ValueError('data is missing: name a data set or a file, as in data = "demo"')
@@ -212,14 +157,14 @@ def _grid(keys: dict[str, Any], sources: dict[str, Source | Dataset]) -> Grid:
             raise ValueError(f"{key} is an empty list")
     if not isinstance(seeds := keys["seeds"], list | tuple | range):
         seeds = range(count("seeds", seeds, 1, MAX_POINTS))
-    choice("preset", keys["preset"], [None, "paper"])
+    choice("preset", keys["preset"], PRESETS)
     choice("baseline", keys["baseline"], [True, False])
     rewards = []
     for table in _listed(keys["rewards"]):
         if not isinstance(table, Mapping | Rewards):
             raise TypeError(f"rewards must be a table, such as {{delay = 50}}, not {table!r}")
         settings = vars(table) if isinstance(table, Rewards) else table
-        _refuse_unknown(settings, vars(Rewards()), "rewards")
+        refuse_unknown(settings, vars(Rewards()), "rewards")
         rewards += [Rewards(**each) for each in _combinations(settings)]
     lengths = _listed(keys["rounds"])
     return Grid(
@@ -254,10 +199,7 @@ def _parts(kind: str, given: Any) -> list[Any]:
             continue
         if "name" not in part:
             raise ValueError(f'{kind}: a table of settings needs a "name"')
-        for settings in _combinations(part):
-            name = settings.pop("name")
-            tail = ",".join(f"{key}={value}" for key, value in settings.items())
-            parts.append(f"{name}:{tail}" if tail else name)
+        parts += [with_settings(str(each.pop("name")), each) for each in _combinations(part)]
     return parts
 
 

@@ -1,7 +1,7 @@
 """A results folder. `runs/` holds what was measured, and `plans/` what each sweep asked for.
 
-Files are only ever added, each whole or not at all, so sweeps can share a folder, and folders can
-be copied into one another.
+Each file is written whole or not at all, and one of runs is never changed. So sweeps can share a
+folder, and folders can be copied into one another.
 """
 
 import os
@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from cbhf.atomic import replacing
-from cbhf.study.sources import digest
+from cbhf.study.modules import digest
 
 FORMAT = 1
 
@@ -31,7 +31,7 @@ SETTINGS = pl.Schema(
 _TOTALS = ("reward", "held_out", "held_out_sampled", "held_out_best", "regret", "regret_asked")
 _TIMES = ("seconds", "rounds_per_second", "wall_seconds")
 _COUNTS = ("round", "questions", "regret_asked", "regret_unasked")
-MEASURES = pl.Schema(
+RESULTS = pl.Schema(
     {
         "questions": pl.Int64(),
         **dict.fromkeys([*_TOTALS, "regret_unasked", *_TIMES], pl.Float64()),
@@ -42,8 +42,8 @@ MEASURES = pl.Schema(
         **dict.fromkeys(["evaluation_greedy", "evaluation_sampled"], pl.List(pl.Float64)),
     }
 )
-_LEARNER = ["data", "agent", "preset"]
-_POINT = [*_LEARNER, "rewards", "rounds", "gate", "feedback", "expert", "seed"]
+_AGENT = ["data", "agent", "preset"]
+_POINT = [*_AGENT, "rewards", "rounds", "gate", "feedback", "expert", "seed"]
 
 
 class Store:
@@ -70,12 +70,12 @@ class Store:
 
     def add_runs(self, runs: Sequence[Mapping[str, Any]]) -> None:
         """Keep these runs, each with its settings and measures."""
-        frame = pl.DataFrame(runs, pl.Schema(SETTINGS | MEASURES))
+        frame = pl.DataFrame(runs, pl.Schema(SETTINGS | RESULTS))
         self._write("runs", secrets.token_hex(8), frame)
 
     def measured(self, points: pl.DataFrame) -> pl.DataFrame:
         """The points with the measures of their runs, which are null where there is none."""
-        empty = pl.DataFrame(schema={"key": pl.String, **MEASURES})
+        empty = pl.DataFrame(schema={"key": pl.String, **RESULTS})
         runs = pl.concat([empty, *self._read("runs", empty.columns)]).unique("key")
         return points.join(runs, on="key", how="left", maintain_order="left")
 
@@ -103,7 +103,7 @@ class Store:
         kept = points.filter(
             latest(["version"], []),
             latest(["checksum"], ["data"]),
-            latest(["rounds", "evaluations"], _LEARNER),
+            latest(["rounds", "evaluations"], _AGENT),
             ~pl.col("index").is_in(outdated["index"].implode()),
         )
         left_out = points.join(kept, on="key", how="anti")["key"].n_unique()

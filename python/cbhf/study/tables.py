@@ -1,4 +1,4 @@
-"""The tables of a report: numbers for CSV, and the same as text for the page and for LaTeX."""
+"""The tables of a report: numbers for CSV, and the same as text for the page and LaTeX."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,23 +7,13 @@ from typing import Any
 import polars as pl
 
 from cbhf.study import compare
-from cbhf.study.compare import LEARNER, SETTING, Runs
+from cbhf.study.compare import SETTING, Runs
 from cbhf.study.spec import MEASURES
 
 # The paper's Table 1 gives 197 for an agent that earns what chance does on Bibtex, 0.015 a round.
 TABLE_1_ROUNDS = 200
 
-_NAMES = {"learner": "agent", "method": "gate", "advice": "feedback"}
-_HEADER = ["data", *_NAMES.values()]
-_LATEX = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {
-        char: f"${math}$"
-        for char, math in zip("±λ−<>|", [r"\pm", r"\lambda", *"-<>|"], strict=True)
-    }
-    | {"[": "{[}", "*": "{*}", "\n": " "}
-)
+_HEADER = SETTING[:-1]
 
 
 class Bold(str):
@@ -41,19 +31,8 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = len(_HEADER)
-
-    def latex(self) -> str:
-        """A booktabs table, which is a longtable if it needs more than a page."""
-
-        def line(cells: Sequence[str]) -> str:
-            texts = ((cell, cell.translate(_LATEX)) for cell in cells)
-            return " & ".join(rf"\textbf{{{x}}}" if isinstance(c, Bold) else x for c, x in texts)
-
-        kind = "longtable" if len(self.rows) > 45 else "tabular"
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        body = [rf"{line(row)} \\" for row in self.rows]
-        head = [rf"\begin{{{kind}}}{{{columns}}}", r"\toprule", rf"{line(self.header)} \\"]
-        return "\n".join([*head, r"\midrule", *body, r"\bottomrule", rf"\end{{{kind}}}", ""])
+    sparse: bool = False
+    """The numbers' columns are alike and may be empty, so they can be set a few at a time."""
 
 
 def tables(runs: Runs, measure: str) -> Iterator[Table]:
@@ -62,10 +41,7 @@ def tables(runs: Runs, measure: str) -> Iterator[Table]:
     lost = pl.col("regret") / pl.col("rounds") if measure == "reward" else best - compare.value
     spread = "Mean ± 1 sd over the seeds, and the share of rounds asked. Bold: the row's best."
     regret = f"What {TABLE_1_ROUNDS} rounds offer, less what they earn ({what}). {spread}"
-    rest = pl.concat([runs.alone, runs.baselines.with_columns(method="gate")])
-    # Where nothing is asked, neither the feedback nor the expert counts.
-    asked = {name: pl.when("asks").then(name) for name in ("advice", "quality")}
-    every = pl.concat([runs.picked, rest.with_columns(**asked)])
+    every = pl.concat([runs.picked, runs.rivals.drop("against")])
     regrets = every.with_columns(value=TABLE_1_ROUNDS * lost)
     reward = f"{what.capitalize()}. {spread}"
     yield _by_quality("table-1", "Regret by expert quality (Table 1)", regret, regrets, -1)
@@ -73,8 +49,8 @@ def tables(runs: Runs, measure: str) -> Iterator[Table]:
 
     differences = {
         "baselines": ("Against the baselines", compare.against_baselines(runs)),
-        "feedback": ("One feedback against another", compare.between(runs.picked, "advice")),
-        "gates": ("One gate against another", compare.between(runs.picked, "method")),
+        "feedback": ("One feedback against another", compare.between(runs.picked, "feedback")),
+        "gates": ("One gate against another", compare.between(runs.picked, "gate")),
         "experts": ("The best expert against the worst", compare.against_worst_expert(runs.picked)),
     }
     caption = (
@@ -85,7 +61,7 @@ def tables(runs: Runs, measure: str) -> Iterator[Table]:
     for name, (title, pairs) in differences.items():
         if len(pairs):
             yield _differences(f"against-{name}", title, caption, pairs)
-    yield _settings(pl.concat([runs.every, runs.baselines.with_columns(method="gate")]))
+    yield _settings(pl.concat([runs.every, runs.baselines.drop("against")]))
 
 
 def _by_quality(name: str, title: str, caption: str, runs: pl.DataFrame, sign: int) -> Table:
@@ -93,16 +69,16 @@ def _by_quality(name: str, title: str, caption: str, runs: pl.DataFrame, sign: i
     first = [pl.col("index").min().over(SETTING[:depth]) for depth in (1, 2)]
     table = compare.means(runs, SETTING).with_row_index().sort(*first, "index").drop("index")
     qualities = table["quality"].unique().sort(nulls_last=True).to_list()
-    rows = []
-    for labels, group in table.group_by(SETTING[:-1], maintain_order=True):
-        cells = dict.fromkeys(qualities, "")
-        top = max(sign * group["mean"]) if len(group) > 1 else None
-        for row in group.iter_rows(named=True):
-            text = f"{_spread(row['mean'], row['sd'], 2 + sign)} ({_share(row['questions'])})"
-            cells[row["quality"]] = Bold(text) if sign * row["mean"] == top else text
-        rows.append([*(label or "" for label in labels), *cells.values()])
+    score = sign * pl.col("mean")
+    top = ((score == score.max()) & (pl.len() > 1)).over(_HEADER)
+    cells: dict[tuple[str, ...], dict[float | None, str]] = {}
+    for row in table.with_columns(top=top).iter_rows(named=True):
+        text = f"{_spread(row['mean'], row['sd'], 2 + sign)} ({_share(row['questions'])})"
+        line = cells.setdefault((*_labels(row)[:-1],), dict.fromkeys(qualities, ""))
+        line[row["quality"]] = Bold(text) if row["top"] else text
+    rows = [[*labels, *line.values()] for labels, line in cells.items()]
     header = [*_HEADER, *("no q" if q is None else f"q = {q:g}" for q in qualities)]
-    return Table(name, title, caption, table.rename(_NAMES), header, rows)
+    return Table(name, title, caption, table, header, rows, sparse=True)
 
 
 def _differences(name: str, title: str, caption: str, pairs: pl.DataFrame) -> Table:
@@ -115,7 +91,7 @@ def _differences(name: str, title: str, caption: str, pairs: pl.DataFrame) -> Ta
         rest = [_share(row["their_questions"]), str(row["seeds"])]
         rows.append([*_labels(row), row["against"], *sizes, *rest])
     header = ["q", "against", "difference", "95% interval", "asked", "they asked", "seeds"]
-    return Table(name, title, caption, pairs.rename(_NAMES), [*_HEADER, *header], rows, 6)
+    return Table(name, title, caption, pairs, [*_HEADER, *header], rows, 6)
 
 
 def _settings(runs: pl.DataFrame) -> Table:
@@ -135,12 +111,12 @@ def _settings(runs: pl.DataFrame) -> Table:
     ]
     header = [*_HEADER, "q", "rounds", "seeds", "asked", *(MEASURES[name] for name in shown)]
     caption = "Mean ± 1 sd over the seeds, with no threshold picked."
-    return Table("settings", "Every setting", caption, table.rename(_NAMES), header, rows, 5)
+    return Table("settings", "Every setting", caption, table, header, rows, 5)
 
 
 def _labels(row: dict[str, Any]) -> list[str]:
     quality = "" if row["quality"] is None else f"{row['quality']:g}"
-    return [*(row[name] for name in (*LEARNER, "method", "advice")), quality]
+    return [*(row[name] or "" for name in _HEADER), quality]
 
 
 def _spread(mean: float | None, sd: float | None, digits: int) -> str:

@@ -7,8 +7,9 @@ from time import perf_counter
 from typing import Self
 
 from cbhf.data.dataset import Dataset
+from cbhf.faults import reason
 from cbhf.simulation import simulate
-from cbhf.study.job import Job, reason
+from cbhf.study.job import Job
 from cbhf.study.runner import Sweep
 
 TRIAL_SECONDS = 0.1
@@ -27,6 +28,10 @@ class Estimate:
     failures: Sequence[str]
     """Of trials. Their runs are not counted in `seconds`."""
 
+    def seconds_on(self, cores: int) -> float:
+        """With the runs shared among so many cores."""
+        return self.seconds / max(1, min(cores, self.runs - self.reused))
+
     @classmethod
     def of(cls, sweep: Sweep) -> Self:
         """Try each agent of the pending jobs on each data set."""
@@ -36,7 +41,7 @@ class Estimate:
         for (checksum, _), jobs in groups.items():
             try:
                 a_round, a_scoring = _trial(job := jobs[len(jobs) // 2], sweep.plan.data[checksum])
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 failures.append(sweep.described(job.key, reason(error)))
             else:
                 seconds += sum(a_round * job.rounds + a_scoring * _scorings(job) for job in jobs)
