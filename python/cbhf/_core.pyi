@@ -104,6 +104,9 @@ class Embedded:
 
 def read_vw(text: TextIO) -> dict[str, Any]: ...
 def context_keys(contexts: Matrix) -> NDArray[np.uint64]: ...
+def moments(
+    parts: list[tuple[float, NDArray[np.float64]]], count: int
+) -> tuple[float, float, float]: ...
 
 @final
 class RewardModel:

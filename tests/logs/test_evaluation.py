@@ -9,7 +9,7 @@ from scipy import stats
 
 import cbhf
 from cbhf.logs import Log, evaluate
-from cbhf.logs.intervals import limit
+from cbhf.logs.intervals import Moments
 from logs.worlds import ACTIONS, exploring, guesses, labelled, logged, verdict
 
 FOUR = Log(None, ["a", "b", "a", "b"], [1, 0, 0.5, 1], [0.5, 0.25, 0.8, 0.4])
@@ -97,7 +97,8 @@ def test_an_action_that_the_policy_lacks_is_refused_unless_it_is_retired():
 def test_limits_for_clicks_are_those_of_clopper_and_pearson(count, ones):
     clicks = (np.arange(count) < ones).astype(float)
     exact = stats.binomtest(ones, count).proportion_ci(method="exact")
-    found = limit(clicks, 0, -1, 0.025), limit(clicks, 1, 1, 0.025)
+    moments = Moments.of(count, [(1, clicks)])
+    found = moments.limit(0, -1, 0.025), moments.limit(1, 1, 0.025)
     assert found == pytest.approx(tuple(exact), rel=0.01)
 
 

@@ -9,6 +9,11 @@ import pytest
 
 import cbhf
 from cbhf.logs import Log, read
+from cbhf.service.engine import Engine
+from cbhf.service.ledger import read_bandit
+from cbhf.service.log import read_log
+from cbhf.service.origin import Origin
+from cbhf.sheets import write_table
 from logs.worlds import labelled, verdict
 
 CSV = "text,action,reward,probability\nlost card,cards,1,0.5\nbad bill,billing,,0.25\nhm,cards,0,\n"
@@ -147,12 +152,6 @@ def test_a_trace_is_the_same_log_from_a_run_a_frame_or_a_file(tmp_path):
 
 
 def test_a_store_and_its_exports_are_one_log(tmp_path):
-    from cbhf.service.engine import Engine
-    from cbhf.service.ledger import read_bandit
-    from cbhf.service.log import read_log
-    from cbhf.service.origin import Origin
-    from cbhf.sheets import write_table
-
     store, expected = tmp_path / "router.db", []
     with Engine.open(store, Origin(actions=["=a", "b", "c"], gate="never")) as engine:
         for number in range(60):
@@ -167,23 +166,45 @@ def test_a_store_and_its_exports_are_one_log(tmp_path):
         log = read(tmp_path / name)
         assert rounds(log) == expected
         assert log.contexts.raw()[7] == {"n": 7}
-        assert log.allowed[:2].toarray().tolist() == [[False] * 3, [True, True, False]]
+        assert log.allowed.mask()[:2].tolist() == [[True] * 3, [True, True, False]]
         assert verdict(log, read_bandit(store)).trained_on_log
 
 
-def test_a_stores_log_knows_the_actions_that_were_never_played(tmp_path):
-    from cbhf.service.engine import Engine
-    from cbhf.service.origin import Origin
+@pytest.mark.parametrize("name", ["router.db", "log.csv", "log.parquet"])
+@pytest.mark.parametrize("names", [[f"queue {n:02}" for n in range(50)], list(range(10, 60))])
+def test_a_stores_log_knows_the_actions_never_played_and_those_removed(tmp_path, name, names):
+    with Engine.open(
+        store := tmp_path / "router.db", Origin(actions=names, gate="never")
+    ) as engine:
+        made = [engine.decide({"n": number}) for number in range(10)]
+        for one in made:
+            engine.reward(one.id, float(one is made[0]))
+        engine.remove_action(gone := made[1].action)
+    if name != store.name:
+        write_table(read_log(store), tmp_path / name)
+    log = read(tmp_path / name)
+    assert log.actions == names
+    assert log.current_actions == [one for one in names if one != gone]
+    assert verdict(log, "uniform").ips.value == pytest.approx(1 / 10)
+    assert verdict(log, cbhf.Bandit(log.current_actions)).ips.value == pytest.approx(50 / 49 / 10)
 
-    names = [f"queue {number:02}" for number in range(50)]
-    with Engine.open(tmp_path / "router.db", Origin(actions=names, gate="never")) as engine:
-        made = engine.decide({"n": 0})
-        engine.reward(made.id, 1.0)
-        for number in range(1, 10):
-            engine.reward(engine.decide({"n": number}).id, float(number % 2))
-    log = read(tmp_path / "router.db")
-    assert list(log.actions) == names
-    assert log.actions[log.played[0]] == made.action
+
+def test_uniform_says_so_where_it_knows_only_the_actions_played(file):
+    assert "the 2 actions in the log" in verdict(file(CSV), "uniform").notes[0]
+    assert "in the log" not in str(
+        verdict(read(file(CSV), actions=["billing", "cards"]), "uniform").notes
+    )
+
+
+def test_a_list_of_allowed_actions_is_kept_once_however_many_rounds_repeat_it(file):
+    rows = ['a,1,0.5,"[""a"",""b""]"', "c,0,0.25,"] * 500
+    log = read(file("\n".join(["action,reward,prob,allowed", *rows])))
+    assert log.allowed.sets.nnz == 2
+    assert log[998:].allowed.mask().tolist() == [[True, True, False], [True] * 3]
+    for cell, problem in ('"[""d""]"', 'the action "d" is unknown'), ("[d]", "not valid JSON"):
+        text = "\n".join(["action,reward,prob,allowed", *rows, f"a,1,1,{cell}"])
+        with pytest.raises(ValueError, match=f"line 1002: .*{problem}"):
+            read(file(text), actions=["a", "b", "c"])
 
 
 VW = """\
@@ -205,10 +226,15 @@ def test_vw_actions_count_from_one_and_cost_is_minus_reward(file, name):
         {"red": 2, "user^age": 8, "user^city": "rome"},
         {"price": pytest.approx(-0.1)},
     ]
-    assert log.allowed.toarray()[2].tolist() == [True, True, False]
+    assert log.allowed.mask()[2].tolist() == [True, True, False]
     assert "Left out 1 line with no label." in log.notes
     for actions in (3, ["x", "y", "z"]):
         assert log.places_in(cbhf.Bandit(actions).actions, "its").tolist() == [0, 1, 2]
+
+
+def test_a_bandit_that_has_dropped_a_numbered_action_keeps_the_others_numbers(file):
+    log = read(file("1:0:0.3 | a\n2:0:0.3 | a\n3:0:0.3 | a\n", "log.vw"), retired=["2"])
+    assert log.places_in(log.current_actions, "its").tolist() == [0, -1, 1]
 
 
 def test_vw_features_are_those_of_the_same_dict_vector_or_text_given_live(file):
@@ -257,7 +283,7 @@ def test_a_policy_gets_a_files_contexts_as_it_got_them_live(tmp_path, form):
     for context, label in zip(contexts, side, strict=True):
         bandit.advise(bandit.decide(context), [str(label)])
     played = random.integers(2, size=400)
-    extra = {"shop": pl.lit("north")} if form == "table" else {}
+    extra = {"shop": pl.lit("north")} if form in ("table", "text") else {}
     table = frame.with_columns(action=played, reward=played == side, probability=0.5, **extra)
     table.write_csv(tmp_path / "log.csv")
     assert verdict(tmp_path / "log.csv", bandit).snips.value > 0.95

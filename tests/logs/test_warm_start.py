@@ -6,7 +6,6 @@ import cbhf
 from cbhf.agents import AGENTS
 from cbhf.contexts import Contexts
 from cbhf.logs import Log
-from cbhf.logs.warm_start import assess
 from logs.worlds import ACTIONS, earned, exploring, guesses, labelled, logged
 
 DATA = labelled()
@@ -14,7 +13,7 @@ LOGGER = exploring(guesses(DATA, 0.3, seed=0), 0.3)
 
 
 def held_out(bandit, test):
-    places = [test.actions.index(best) for best in assess(bandit, test.features, None).best]
+    places = [test.actions.index(best) for best in bandit.assess(test.features).best]
     return test.labels[np.arange(len(test)), places].mean()
 
 
@@ -32,7 +31,7 @@ def test_the_default_agent_beats_a_mediocre_logger_on_real_data(shared, name):
     data = cbhf.read(shared(name))
     few = np.random.default_rng(0).permutation(len(data))[:300]
     mediocre = cbhf.Bandit(data.actions).fit(data.take(few))
-    logger = exploring(assess(mediocre, data.features, None).probabilities, 0.2)
+    logger = exploring(mediocre.assess(data.features).probabilities, 0.2)
     log, _ = logged(data, logger, 20_000, seed=0)
     bandit = cbhf.Bandit(data.actions).fit_log(log)
     assert held_out(bandit, data.test) > log.rewards.mean()

@@ -1,13 +1,11 @@
-"""Files of version 1, as a released cbhf wrote them. They are never written again."""
+"""A store of version 1, as a released cbhf wrote it. It is never written again."""
 
-import io
 import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from cbhf.cli import main
 from cbhf.service import tokens
 from cbhf.service.engine import ConflictError, Engine
 from cbhf.service.ledger import read_bandit
@@ -59,20 +57,3 @@ def test_a_saved_store_goes_on(clock):
     assert after.filter(untouched).equals(before.filter(untouched))
     assert dict(after["outcome"].value_counts().rows()) == {"rewarded": 20, "defaulted": 4}
     assert read_bandit(STORE).stats()["rewards"] == 24
-
-
-def test_a_saved_review_goes_on(monkeypatch, capsys):
-    monkeypatch.setattr("sys.stdin", io.StringIO("fraud\nq\n"))
-    options = ["--actions", "billing,cards,fraud", "--out", "review-v1.csv"]
-    assert main(["review", "tickets.csv", *options]) == 0
-    printed = capsys.readouterr().out
-    assert "Going on after 2 answers" in printed
-    assert "not used" not in printed
-    routed = pl.read_csv("review-v1.csv", infer_schema=False)
-    assert routed["amount"].to_list() == ["12.50", None, "900", "3", "0", "7"]
-    answered = dict(routed.filter(chosen_by="expert").select("id", "action").rows())
-    assert (answered.pop("3"), answered.pop("4"), *answered.values()) == (
-        "cards",
-        "billing",
-        "fraud",
-    )

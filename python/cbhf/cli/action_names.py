@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 
-def action_names(given: str) -> list[str | int]:
+def action_names(given: str, option: str = "--actions", least: int = 2) -> list[str | int]:
     """The names in `a,b,c`, or on the lines of the file `@path`.
 
     >>> action_names('billing, "cards, lost",fraud,')
@@ -18,8 +18,9 @@ def action_names(given: str) -> list[str | int]:
             name for row in csv.reader(given.splitlines(), skipinitialspace=True) for name in row
         ]
     names = Counter(name.strip() for name in spelled if name.strip())
-    if len(names) < 2:
-        raise ValueError(f"--actions needs two names or more, as a,b,c or @FILE; not {given!r}")
+    if len(names) < least:
+        wanted = "two names or more" if least > 1 else "a name or more"
+        raise ValueError(f"{option} needs {wanted}, as a,b,c or @FILE; not {given!r}")
     if twice := [name for name, times in names.items() if times > 1]:
-        raise ValueError(f"--actions: {twice[0]!r} stands twice")
+        raise ValueError(f"{option}: {twice[0]!r} stands twice")
     return list(names)

@@ -6,6 +6,7 @@ from typing import Any
 
 from cyclopts import Parameter
 
+from cbhf.cli.action_names import action_names
 from cbhf.cli.table_options import Columns
 
 
@@ -33,7 +34,7 @@ class LogOptions:
     floor
         The least probability that any action had, or its column.
     actions
-        All that the logging policy chose among: a,b,c or a count. By default, those played.
+        All that the logger chose among: a,b,c, @FILE or a count. By default, those played.
     retired
         Actions in the log that the bandit lacks on purpose: a,b.
     """
@@ -53,7 +54,7 @@ class LogOptions:
         """The options that were set, as arguments of `cbhf.logs.read`."""
         options = {name: value for name, value in vars(self).items() if value}
         for name in options.keys() & {"actions", "retired"}:
-            options[name] = [one.strip() for one in options[name].split(",") if one.strip()]
+            options[name] = action_names(options[name], f"--{name}", least=1)
         if self.actions and self.actions.isdecimal():
             options["actions"] = int(self.actions)
         with suppress(KeyError, ValueError):

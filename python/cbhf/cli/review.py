@@ -1,15 +1,11 @@
 """`cbhf review`"""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from cbhf.cli.table_options import NO_OPTIONS, TableOptions
-
-SHARE = 0.1
-PER_ACTION = 5
 
 
 def review(
@@ -50,8 +46,8 @@ def review(
     from cbhf.arguments import count, number
     from cbhf.cli.action_names import action_names
     from cbhf.data.wording import counted
-    from cbhf.service.review_files import ReviewFiles
-    from cbhf.service.terminal import Terminal, plain
+    from cbhf.review.files import ReviewFiles
+    from cbhf.review.terminal import Terminal, plain
 
     if (actions is None) == (from_ is None):
         raise ValueError("give either --actions a,b,c or --from FILE")
@@ -65,8 +61,7 @@ def review(
         console.print(plain(f"note: {note}", "dim"), soft_wrap=True)
     if session.answers:
         console.print(f"Going on after {counted(session.answered, 'answer')}.")
-    if most is None:
-        most = min(rows, max(math.ceil(SHARE * rows), PER_ACTION * len(session.actions)))
+    most = session.usual_budget if most is None else most
     finished = Terminal(files, most, console).run()
     result = files.write()
     if save:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 
 from cbhf.arguments import count
 from cbhf.bandit import MAX_ACTIONS
@@ -82,26 +81,3 @@ def coded(
     if len(strays := np.flatnonzero(found[codes] < 0)):
         raise unknown(place(int(strays[0])), names[codes[strays[0]]], actions, "the actions")
     return found[codes].astype(np.uint32), list(actions)
-
-
-def with_allowed(
-    played: pl.Series, allowed: pl.Series | None, actions: Sequence[Name] | None, place: Place
-) -> tuple[NDArray[np.uint32], list[Name], "sparse.csr_array[np.bool] | None"]:
-    """`coded`, and the actions open to each round, as a matrix whose empty rows allow all."""
-    if allowed is not None and allowed.count() and allowed.dtype != pl.List:
-        raise TypeError("allowed must hold a list of actions, or None, for each round")
-    if allowed is None or not allowed.count():
-        return *coded(played, actions, place), None
-    size, counts = len(played), allowed.list.len().fill_null(0)
-    listed = allowed.filter(counts > 0).explode()
-    owners = np.repeat(np.arange(size), counts.to_numpy())
-    if listed.dtype != played.dtype:
-        kind = pl.Int64 if listed.dtype.is_integer() and played.dtype.is_integer() else pl.String
-        played, listed = played.cast(kind), listed.cast(kind)
-
-    def owner(at: int) -> str:
-        return place(at if at < size else int(owners[at - size]))
-
-    codes, names = coded(pl.concat([played, listed]), actions, owner)
-    entries = np.ones(len(owners), bool), (owners, codes[size:])
-    return codes[:size], names, sparse.csr_array(entries, shape=(size, len(names)))

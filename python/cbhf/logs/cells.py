@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from cbhf.data.tables import Table
 from cbhf.data.tables.cells import read_numbers
+from cbhf.data.tables.frames import series_of
+from cbhf.logs.allowed import Lists
 
 _FLAGS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0)
 _FLAGS |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], 0.0)
@@ -68,9 +70,14 @@ def from_json(table: Table, name: str, opening: str) -> list[Any] | None:
     return values
 
 
-def lists(table: Table, name: str) -> Any:
+def lists(table: Table, name: str) -> pl.Series | Lists | None:
     """A column of lists, which a text file holds as JSON; None if it holds anything else."""
     column = table.frame[name]
-    return (
-        column if column.dtype == pl.List or not column.count() else from_json(table, name, r"\[")
-    )
+    if column.dtype == pl.List or not column.count():
+        return column
+    firsts = table.without(~column.is_first_distinct())
+    if (distinct := from_json(firsts, name, r"\[")) is None:
+        return None
+    texts = pl.Enum(firsts.frame[name].fill_null(""))
+    which = column.fill_null("").cast(texts).to_physical().to_numpy().astype(np.intp)
+    return Lists(series_of(distinct), which)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,8 @@ from cbhf.contexts import Contexts, Embed
 from cbhf.data.matrix import as_csr
 from cbhf.data.tables import Table, encoder_for
 from cbhf.data.tables.frames import as_frame
-from cbhf.data.wording import some
+from cbhf.data.tables.table import bare
+from cbhf.data.wording import quoted, some
 
 Csr: TypeAlias = "sparse.csr_array[np.float32]"
 Rounds: TypeAlias = NDArray[np.intp]
@@ -51,10 +52,6 @@ class Logged:
     def features(self) -> Csr:
         """For the reward model."""
         return self.encode(self.encoder(), [])
-
-    def spellings(self) -> Iterator["Logged"]:
-        """The forms in which an application may have handed these to a bandit that takes any."""
-        yield self
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +120,8 @@ class Columns(Logged):
 
     table: Table
     choices: Mapping[str, Any] = field(default_factory=dict)
+    form: Literal["dict", "vector", "cell"] = "dict"
+    """How a row is handed to a bandit."""
 
     def __len__(self) -> int:
         return self.table.frame.height
@@ -139,31 +138,40 @@ class Columns(Logged):
         return encoder_for(self.table, **self.choices)
 
     def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
-        frame, core = self.table.frame, encoder.core
-        if not core.has_columns:
-            return encoder.encode(replace(self.table, frame=_typed(frame)))
-        wanted = core.missing({})
-        used = [name for name in frame.columns if len(core.missing({name: 0})) < len(wanted)]
-        lacking = core.missing(dict.fromkeys(used, 0))
-        if len(wanted) == 1 and not used and frame.dtypes == [pl.String]:
-            with suppress(TypeError):  # Raised unless the bandit's one column is text too.
-                return plain(frame.to_series()).encode(encoder, notes)
-        if wanted and not used:
-            have = some(frame.columns)
-            raise ValueError(f"the bandit takes {core.expects}, but the log's columns are {have}")
-        if lacking:
-            notes.append(f"The log lacks the columns {some(lacking)}, so they count as missing.")
-        if not used:
-            return Logged(len(self)).encode(Contexts(), notes)
-        return encoder.encode(replace(self.table, frame=only(frame, used)))
+        if self.form == "vector":
+            return encoder.encode(self.table.frame.fill_null(0).to_numpy())
+        if self.form == "cell":
+            column = self.table.frame.to_series()
+            notes.append(f"The bandit is given the column {quoted(column.name)} alone.")
+            return plain(column).encode(encoder, notes)
+        if encoder.core.has_columns:
+            return self._encode_known(encoder, notes)
+        return encoder.encode(replace(self.table, frame=self.raw()))
 
-    def spellings(self) -> Iterator[Logged]:
+    def _encode_known(self, encoder: Contexts, notes: list[str]) -> Csr:
+        """The columns that the encoder knows, and no others."""
+        name, frame, core = self.table.name, self.table.frame, encoder.core
+        if not (wanted := set(map(bare, core.missing({})))):
+            return encoder.encode([{}] * len(self))
+        if used := [column for column in frame.columns if bare(column) in wanted]:
+            if lacking := core.missing(dict.fromkeys(used, 0)):
+                notes.append(f"{name} lacks the columns {some(lacking)}, so they count as missing.")
+            return encoder.encode(replace(self.table, frame=only(frame, used)))
+        if len(wanted) == 1 and frame.dtypes == [pl.String]:
+            with suppress(TypeError):  # Raised unless the bandit's one column is text too.
+                return replace(self, form="cell").encode(encoder, notes)
+        raise ValueError(f"the bandit takes {core.expects}, but {name} has {some(frame.columns)}")
+
+    def spellings(self) -> Iterator[Self]:
+        """The forms in which an application may have handed the rows to a bandit that takes any."""
         yield self
         frame = self.raw()
         if all(kind.is_numeric() for kind in frame.dtypes):
-            yield Features(as_csr(frame.fill_null(0).to_numpy(), "contexts"))
-        elif frame.width == 1 and frame.dtypes[0] in (pl.String, pl.List):
-            yield plain(frame.to_series())
+            yield replace(self, table=replace(self.table, frame=frame), form="vector")
+        for column in frame:
+            kind = column.dtype
+            if kind == pl.String or (isinstance(kind, pl.List) and kind.inner.is_numeric()):
+                yield replace(self, table=replace(self.table, frame=column.to_frame()), form="cell")
 
 
 def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf.arguments import count, number
-from cbhf.logs.estimators import Estimator
-from cbhf.logs.intervals import limit
+from cbhf.logs.estimators import Estimator, Rewards, Sample
+from cbhf.logs.intervals import Moments
 from cbhf.logs.log import Log
 from cbhf.logs.policies import named, policy_for
 from cbhf.logs.results import Estimate, Evaluation, Verdict
-from cbhf.logs.sampling import samples_of
+from cbhf.logs.sampling import modelled_samples, plain_sample
 from cbhf.logs.sources import read
 from cbhf.logs.support import Support
 from cbhf.logs.verdict import verdict_of
@@ -63,44 +63,53 @@ def evaluate(
     if len(log) * len(log.actions) > MAX_CELLS:
         size = f"{len(log):,} rounds of {len(log.actions):,} actions"
         raise ValueError(f"the log has {size}; the limit on their product is {MAX_CELLS:,}")
-    least, most = span = _range(log, reward_range)
+    rewards = Rewards.of(log.rewards)
+    if not rewards.received:
+        raise ValueError("the log has no round with a reward")
+    span = _range(log, rewards.paid, reward_range)
     ready = {name: policy_for(policy, log, greedy) for name, policy in given.items()}
     judged = {name: one for name, one in ready.items() if in_sample or not one.trained_on_log}
     support = Support.of(log)
 
+    samples: Iterable[Sample] = (plain_sample(log, support, one) for one in judged.values())
+    if reward_model:
+        samples = modelled_samples(log, support, list(judged.values()), span, seed)
     verdicts = dict.fromkeys(ready, Verdict(trained_on_log=True, notes=[_TRAINED, _REMEDY]))
-    samples = samples_of(log, support, list(judged.values()), span, seed if reward_model else None)
     for (name, policy), sample in zip(judged.items(), samples, strict=True):
-        verdict = verdict_of(Estimator(sample, least, most, tail), support, reward_model)
+        verdict = verdict_of(Estimator(sample, *span, tail), support, reward_model)
         notes = [_TRAINED] * policy.trained_on_log + policy.notes + verdict.notes
         verdicts[name] = replace(verdict, trained_on_log=policy.trained_on_log, notes=notes)
 
-    own = ~support.expert
+    own, expert_share = ~support.expert, int(np.count_nonzero(support.expert)) / len(log)
+    logged: Estimate | None = (logged_all := _mean(rewards, span, tail))
+    if expert_share:
+        unasked = Rewards.of(log.rewards[own])
+        logged = _mean(unasked, span, tail) if unasked.received else None
     floor = None
     if support.is_stated and own.any():
-        floor = 0.0 if support.narrow[own].any() else float(support.floor[own].min())
-    return Evaluation(
+        floor = float((support.floor * ~support.narrow)[own].min())
+    evaluation = Evaluation(
         rounds=len(log),
         actions=len(log.actions),
-        estimated="all" if own.all() else "unasked",
-        expert_share=float(support.expert.mean()),
-        missing_share=float(np.isnan(log.rewards).mean()),
+        estimated="unasked" if expert_share else "all",
+        expert_share=expert_share,
+        missing_share=(len(log) - rewards.received) / len(log),
         floor=floor,
         reward_range=span,
         confidence=confidence,
-        logged=None if np.isnan(log.rewards[own]).all() else _mean(log.rewards[own], span, tail),
-        logged_all=_mean(log.rewards, span, tail),
+        logged=logged,
+        logged_all=logged_all,
         policies=verdicts,
-        notes=[*log.notes, *_notes(log, support, span, reward_range is None)],
+        notes=list(log.notes),
     )
+    evaluation.notes.extend(_notes(evaluation, log, support, reward_range is None))
+    return evaluation
 
 
-def _range(log: Log, given: Range | None) -> Range:
-    if np.isnan(log.rewards).all():
-        raise ValueError("the log has no round with a reward")
+def _range(log: Log, paid: NDArray[np.float64], given: Range | None) -> Range:
     if given is None:
-        least, most = min(np.nanmin(log.rewards), 0), max(np.nanmax(log.rewards), 0)
-        return (float(least), float(most)) if least < most else (0.0, 1.0)
+        least, most = float(paid.min(initial=0)), float(paid.max(initial=0))
+        return (least, most) if least < most else (0.0, 1.0)
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise TypeError(f"reward_range must be (least, most), not {given!r:.60}")
     least = number("reward_range: the least", given[0], -1e30, 1e30)
@@ -111,21 +120,21 @@ def _range(log: Log, given: Range | None) -> Range:
     return least, most
 
 
-def _mean(rewards: NDArray[np.float64], span: Range, tail: float) -> Estimate:
-    value = float(np.nanmean(rewards))
+def _mean(rewards: Rewards, span: Range, tail: float) -> Estimate:
+    value = float(rewards.paid.sum()) / rewards.received
     low, high = (
-        limit(np.nan_to_num(rewards, nan=fill), fill, side, tail)
+        Moments.of(len(rewards.paid), rewards.terms(fill)).limit(fill, side, tail)
         for side, fill in zip((-1, 1), span, strict=True)
     )
     return Estimate(value, max(min(low, value), span[0]), min(max(high, value), span[1]))
 
 
-def _notes(log: Log, support: Support, span: Range, is_range_seen: bool) -> Iterable[str]:
-    if support.expert.all():
+def _notes(found: Evaluation, log: Log, support: Support, is_range_seen: bool) -> Iterable[str]:
+    if found.expert_share == 1:
         yield "No round has a policy's probability, so there are bounds and no estimates."
-    elif support.expert.any():
+    elif found.expert_share:
         yield (
-            f"An expert had a say in {support.expert.mean():.1%} of the rounds, and such rounds "
+            f"An expert had a say in {found.expert_share:.1%} of the rounds, and such rounds "
             "are not typical. The estimates are for the others; the bounds are for all."
         )
         if (support.expert & ~log.asked).any():
@@ -133,15 +142,15 @@ def _notes(log: Log, support: Support, span: Range, is_range_seen: bool) -> Iter
                 "Rounds without a probability are taken to be picked by their context. If they "
                 "were picked for the action drawn, mark all that were looked at with --asked."
             )
-    if (missing := np.isnan(log.rewards)).any():
+    if found.missing_share:
         yield (
-            f"In {missing.mean():.1%} of the rounds the reward never came. The values take those "
-            "for typical; the intervals and bounds allow them any reward."
+            f"In {found.missing_share:.1%} of the rounds the reward never came. The values take "
+            "those for typical; the intervals and bounds allow them any reward."
         )
     if not (support.is_stated or support.narrow.all()):
         yield (
             "The log states no floor, so every action is taken to have had a chance unless the "
             "weights show otherwise. --floor states it; --floor 0 assumes nothing."
         )
-    if is_range_seen and span != (0, 1):
+    if is_range_seen and (span := found.reward_range) != (0, 1):
         yield f"Rewards are taken to lie from {span[0]:g} to {span[1]:g}; else pass --reward-range."

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from cbhf.data.wording import quoted
 from cbhf.decision import Name
-from cbhf.logs.actions import Place, as_series, declared, places, unknown, with_allowed
+from cbhf.logs.actions import Place, as_series, declared, places, unknown
+from cbhf.logs.allowed import Lists, with_allowed
 from cbhf.logs.contexts import as_logged
 
 _PER_ROUND = ("played", "rewards", "probabilities", "asked", "floor", "allowed")
 _LARGEST_REWARD = 1e30
-_SMALLEST_PROBABILITY = 1e-60
+SMALLEST_PROBABILITY = 1e-60
 """Less counts as this much, so that the cubes of weighted rewards stay finite."""
 
 
@@ -52,7 +53,7 @@ class Log:
         actions: int | Iterable[Name] | None = None,
         floor: ArrayLike | None = None,
         asked: ArrayLike | None = None,
-        allowed: Iterable[Iterable[Name] | None] | None = None,
+        allowed: Iterable[Iterable[Name] | None] | Lists | None = None,
         retired: Iterable[Name] = (),
         place: Place = "the log, row {}".format,
         notes: Sequence[str] = (),
@@ -62,20 +63,22 @@ class Log:
             raise ValueError("the log has no rounds")
         self.place, self.notes = place, list(notes)
         self.contexts = as_logged(contexts, size)
-        lists = None if allowed is None else as_series(allowed, "allowed")
-        for argument, column in {"contexts": self.contexts, "allowed": lists}.items():
+        if allowed is not None and not isinstance(allowed, Lists):
+            lists = as_series(allowed, "allowed")
+            allowed = Lists(lists, np.arange(len(lists)))
+        for argument, column in ("contexts", self.contexts), ("allowed", allowed and allowed.which):
             if column is not None and len(column) != size:
                 raise _misfit(argument, len(column), size)
         self.has_all_actions = actions is not None
         known = None if actions is None else declared(actions)
-        self.played, self.actions, self.allowed = with_allowed(names, lists, known, place)
+        self.played, self.actions, self.allowed = with_allowed(names, allowed, known, place)
         self.retired = declared(retired, "retired")
         self.rewards = _numbers("rewards", rewards, size)
         self.probabilities = _numbers("probabilities", probabilities, size)
         self.floor = None if floor is None else _numbers("floor", floor, size, one=True)
         self.asked = _numbers("asked", asked is not None and asked, size, one=True) > 0
         self._check()
-        self.probabilities = np.maximum(self.probabilities, _SMALLEST_PROBABILITY)
+        self.probabilities = np.maximum(self.probabilities, SMALLEST_PROBABILITY)
 
     def _check(self) -> None:
         def refuse(faulty: NDArray[np.bool], values: NDArray[Any], problem: str) -> None:
@@ -91,12 +94,9 @@ class Log:
             # Files round their numbers, so a floor may pass its probability by a little.
             odd = (self.floor < 0) | (self.floor > 1.01 * np.fmin(chances, 1))
             refuse(odd, self.floor, "the floor is {}; it must lie between 0 and the probability")
-        if self.allowed is not None:
-            is_open = self.allowed[np.arange(len(self)), self.played]
-            closed = ~is_open & (np.diff(self.allowed.indptr) > 0) & ~np.isnan(chances)
-            if closed.any():
-                name = quoted(self.actions[self.played[at := int(closed.argmax())]])
-                raise ValueError(f"{self.place(at)}: the action {name} is not among those allowed")
+        if self.allowed and (closed := self.allowed.lacks(self.played) & ~np.isnan(chances)).any():
+            name = quoted(self.actions[self.played[at := int(closed.argmax())]])
+            raise ValueError(f"{self.place(at)}: the action {name} is not among those allowed")
 
     def __len__(self) -> int:
         return len(self.played)
@@ -118,6 +118,12 @@ class Log:
         part.contexts, part.place = self.contexts.take(rounds), lambda at: place(int(rounds[at]))
         return part
 
+    @property
+    def current_actions(self) -> list[Name]:
+        """`actions`, less those retired: the ones to make a bandit with."""
+        found = places(self.actions, self.retired)
+        return [name for name, at in zip(self.actions, found, strict=True) if at < 0]
+
     def number_actions(self, names: Sequence[Name], first: int) -> None:
         """Gives `names` to actions that the source knew by their place, counting from `first`."""
         if list(names) == list(range(len(names))):
@@ -132,8 +138,8 @@ class Log:
         """
         first, ours, found = self.numbered_from, len(self.actions), places(self.actions, actions)
         if first is not None:
-            numbers = range(first, first + len(actions))
-            by_place = set(map(str, actions)) != set(map(str, numbers))
+            numbers = range(first, first + max(len(actions), ours))
+            by_place = not set(map(str, actions)) <= set(map(str, numbers))
         else:
             is_count = list(actions) == list(range(ours))
             has_numbers = any(str(name).isdecimal() for name in self.actions)

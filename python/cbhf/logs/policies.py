@@ -1,7 +1,7 @@
 """The policies to be judged, each as its probabilities for some of a log's rounds."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,21 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf.bandit import Bandit
-from cbhf.data.wording import quoted
+from cbhf.data.wording import counted, quoted
 from cbhf.logs.actions import as_series, coded, places, unknown
 from cbhf.logs.contexts import Rounds
 from cbhf.logs.log import Log
 from cbhf.logs.reuse import has_learned_from
-from cbhf.logs.warm_start import assess, features
+from cbhf.logs.warm_start import features
 
 Chances = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Policy:
-    chances: Callable[[Rounds], Chances]
-    """A row for each round and a column for each of the log's actions. What a row lacks of 1 goes
-    to actions that the log does not have."""
+    chances: Callable[[Rounds], Chances] | Chances
+    """A row for each round, or the one row of all rounds, with a column for each of the log's
+    actions. What a row lacks of 1 goes to actions that the log does not have."""
     trained_on_log: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -46,12 +46,12 @@ def named(policies: Any) -> dict[str, Any]:
 
 def policy_for(given: Any, log: Log, greedy: bool) -> Policy:
     if isinstance(given, str) and given.lower() == "uniform":
-        return Policy(lambda rounds: _uniform(log, rounds))
+        return _uniform(log)
     if isinstance(given, str) and given.lower().startswith("always:"):
         name = given.partition(":")[2]
         if (place := places([name], log.actions)[0]) < 0:
             raise unknown(f"policy {quoted(given)}", name, log.actions, "the log's")
-        return Policy(lambda rounds: _certain(np.full(len(rounds), place), len(log.actions)))
+        return Policy(np.eye(1, len(log.actions), place)[0])
     if isinstance(given, str | os.PathLike):
         if not Path(given).is_file():
             raise FileNotFoundError(
@@ -70,18 +70,15 @@ def policy_for(given: Any, log: Log, greedy: bool) -> Policy:
     return Policy(lambda rounds: _checked(answers[rounds], log, rounds))
 
 
-def open_actions(log: Log, rounds: Rounds) -> NDArray[np.bool]:
-    if log.allowed is None:
-        return np.ones((len(rounds), len(log.actions)), bool)
-    listed = log.allowed[rounds].toarray()
-    return listed | ~listed.any(axis=1, keepdims=True)
-
-
-def _uniform(log: Log, rounds: Rounds) -> Chances:
-    if log.allowed is None:
-        return np.broadcast_to(1 / len(log.actions), (len(rounds), len(log.actions)))
-    is_open = open_actions(log, rounds)
-    return is_open / is_open.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+def _uniform(log: Log) -> Policy:
+    notes = []
+    if not log.has_all_actions:
+        shown = counted(len(log.actions), "action")
+        notes.append(f"It draws from the {shown} in the log. If there were more, pass --actions.")
+    if (allowed := log.allowed) is None:
+        return Policy(np.full(len(log.actions), 1 / len(log.actions)), notes=notes)
+    shares = 1 / allowed.sizes()[:, None]
+    return Policy(lambda rounds: allowed[rounds].mask() * shares[rounds], notes=notes)
 
 
 def _certain(choices: NDArray[np.integer], width: int) -> Chances:
@@ -115,10 +112,11 @@ def _of_bandit(bandit: Bandit, log: Log, greedy: bool) -> Policy:
     columns = log.places_in(actions, "the policy's")
     rows = features(bandit, log.contexts, notes)
     is_same_order = np.array_equal(columns, np.arange(len(actions)))
+    names = [actions[at] if at >= 0 else None for at in columns.tolist()]
     numbers = {name: at for at, name in enumerate(actions)}
 
     def chances(rounds: Rounds) -> Chances:
-        assessment = assess(bandit, rows[rounds], _allowed(log, rounds, columns, actions))
+        assessment = bandit.assess(rows[rounds], log.allowed and log.allowed[rounds].named(names))
         own = assessment.probabilities
         if greedy:
             own = _certain(np.array([numbers[best] for best in assessment.best]), len(actions))
@@ -127,13 +125,3 @@ def _of_bandit(bandit: Bandit, log: Log, greedy: bool) -> Policy:
     if not rows.nnz:
         notes.append("The log has no contexts, so the policy is judged as if each were empty.")
     return Policy(chances, has_learned_from(bandit, log, rows, columns), notes)
-
-
-def _allowed(
-    log: Log, rounds: Rounds, columns: NDArray[np.intp], actions: Sequence[Any]
-) -> list[Any] | None:
-    if log.allowed is None:
-        return None
-    listed = log.allowed[rounds]
-    lists = np.split(columns[listed.indices], listed.indptr[1:-1])
-    return [[actions[at] for at in one.tolist() if at >= 0] or None for one in lists]

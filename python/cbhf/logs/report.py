@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterator
 
-from cbhf.data.wording import counted, quoted
+from cbhf.data.wording import counted, shown
 from cbhf.logs.results import Bounds, Estimate, Evaluation, Verdict
 
 _LABELS = {
@@ -19,7 +19,6 @@ _WIDTH = 96
 
 
 def report(evaluation: Evaluation) -> str:
-    names = {name: name if name.isprintable() else quoted(name) for name in evaluation.policies}
     least, most = evaluation.reward_range
     size = max(abs(evaluation.logged_all.value), (most - least) / 1000)
     digits = max(0, 2 - math.floor(math.log10(size)))
@@ -43,15 +42,15 @@ def report(evaluation: Evaluation) -> str:
         rows.append(row("", "unasked rounds", evaluation.logged))
     notes = list(evaluation.notes)
     for name, verdict in evaluation.policies.items():
-        rows += [[""] * 5, *rows_of(names[name], verdict)]
-        notes += [f"{names[name]}: {' '.join(verdict.notes)}"] * bool(verdict.notes)
+        rows += [[""] * 5, *rows_of(shown(name), verdict)]
+        notes += [f"{name}: {' '.join(verdict.notes)}"] * bool(verdict.notes)
 
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(f"{c:{side}{w}}" for c, side, w in zip(cells, "<<>>>", widths, strict=True))
         for cells in rows
     ]
-    wrapped = (textwrap.fill(note, _WIDTH, break_on_hyphens=False) for note in notes)
+    wrapped = (textwrap.fill(shown(note), _WIDTH, break_on_hyphens=False) for note in notes)
     return "\n\n".join([_heading(evaluation), "\n".join(map(str.rstrip, lines)), *wrapped])
 
 

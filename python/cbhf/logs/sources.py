@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cbhf.data.dataset import Dataset
-from cbhf.data.source import Source, source_of
+from cbhf.data.source import source_of
 from cbhf.data.tables import Table, open_table
 from cbhf.data.tables.table import Names
 from cbhf.decision import Name
@@ -13,6 +13,8 @@ from cbhf.logs.contexts import Values
 from cbhf.logs.log import Log
 from cbhf.logs.table import USUAL, Layout, log_of
 from cbhf.logs.vw import is_vw, read_vw
+from cbhf.service.log import read_log
+from cbhf.service.store import is_store
 from cbhf.simulation import Run
 
 _CHOICES = ("text", "category", "number", "decimal", "dates", "embed")
@@ -81,9 +83,8 @@ def read(
         source, columns["data"] = source.trace.drop("advice"), source.data
     elif isinstance(source, str | os.PathLike):
         source = source_of(source)
-        if (store := _store(source)) is not None:
-            source, ever = store
-            facts["actions"] = ever if actions is None else actions
+        if is_store(source.path):
+            source = Table(read_log(source.path), str(source))
         elif is_vw(source):
             no_columns("Vowpal Wabbit's text", ("floor", isinstance(floor, str)))
             return read_vw(source, **facts)
@@ -110,13 +111,3 @@ def _of_tuples(rounds: Any, facts: dict[str, Any]) -> Log:
                 f"the log, row {number}: expected (context, action, reward, probability)"
             )
     return Log(*zip(*rounds, strict=True), **facts)
-
-
-def _store(source: Source) -> tuple[Table, list[str]] | None:
-    """A store's log and its actions, some of which the log may never show."""
-    from cbhf.service.log import read_actions, read_log
-    from cbhf.service.store import is_store
-
-    if not is_store(source.path):
-        return None
-    return Table(read_log(source.path), str(source)), read_actions(source.path)

@@ -57,7 +57,7 @@ def log_of(table: Table, layout: Layout, contexts: Logged | None = None) -> Log:
     if layout.data is not None:
         raise ValueError(f"data: applies to a simulation's trace, and {table.name} is none")
     if columns >= _STORE and layout.action is None:
-        table = _of_store(table)
+        table, layout = _of_store(table), _with_actions(table, layout)
     reader = _Reader(table, layout)
     played, fields = table.frame[reader.needed("action")], reader.fields()
     return Log(contexts or reader.contexts(), played, **fields)
@@ -103,6 +103,21 @@ def _of_store(table: Table) -> Table:
         rounds = counted(times, "round")
         return table.noting(f"in {rounds} another action was played, so the bandit's has no reward")
     return table
+
+
+def _with_actions(table: Table, layout: Layout) -> Layout:
+    """One row of a store's log lists its actions, played or not, and those that it has dropped."""
+    if not {"actions", "retired"} <= set(table.frame.columns):
+        return layout
+    listing = table.without(table.frame["actions"].is_null())
+    actions, retired = (cells.from_json(listing, name, r"\[") for name in ("actions", "retired"))
+    if not (actions and retired):
+        return layout
+    return replace(
+        layout,
+        actions=actions[-1] if layout.actions is None else layout.actions,
+        retired={*(retired[-1] or ()), *declared(layout.retired, "retired")},
+    )
 
 
 class _Reader:

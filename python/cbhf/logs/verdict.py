@@ -1,12 +1,11 @@
 """Whether a log bears out an estimate for a policy, or only bounds."""
 
+import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from cbhf.logs.estimators import Baseline, Estimator
-from cbhf.logs.intervals import limit
+from cbhf.logs.estimators import Baseline, Estimator, minus
 from cbhf.logs.results import Estimate, Verdict
 from cbhf.logs.support import Support
 
@@ -24,94 +23,87 @@ THIN = 100
 
 def verdict_of(whole: Estimator, support: Support, wants_model: bool) -> Verdict:
     """`whole` holds all the rounds."""
-    notes: list[str] = []
-    own = ~support.expert
-    if not own.any():
-        unsupported = float(1 - whole.sample.chances.mean())
-        return Verdict(bounds=whole.bounds(Baseline(0.0, 0.0)), unsupported=unsupported)
-    weights = whole.sample.weights[own]
-    whole = _checked(whole, support, notes)
-    sample = whole.sample.take(own)
-    estimator = replace(whole, sample=sample)
+    if support.expert.all():
+        return Verdict(bounds=whole.bounds(0.0), unsupported=1 - float(whole.sample.chances.mean()))
+    sample, notes = whole.sample.without(support.expert), list[str]()
+    weights, rewarded = sample.moments([(1, sample.weights)]), sample.rewarded
+    total = rewarded.size * rewarded.mean
+    ess = total**2 / (rewarded.squares + total * rewarded.mean) if total else 0.0
 
-    lacking = np.where(sample.narrow, 1 - sample.weights, sample.outside)
-    unsupported = round(float(np.clip(lacking.mean(), 0, 1)), 9)
-    rewarded = weights[~sample.missing]
-    facts: dict[str, Any] = {
-        "ess": float(rewarded.sum() ** 2 / (rewarded @ rewarded)) if rewarded.any() else 0.0,
-        "mean_weight": float(weights.mean()),
-        "unsupported": unsupported,
-        "notes": notes,
-    }
-    guess = sample.weighted_mean
-    guess = (whole.least + whole.most) / 2 if guess is None else guess
-    has_model = wants_model and not _model_has_peeked(estimator, guess)
-    bounds = whole.bounds(whole.sample.model() if has_model else whole.sample.constant(guess))
-    if unsupported + 2 * lacking.std() / np.sqrt(len(sample)) > NEGLIGIBLE:
+    # Weights average 1 if the probabilities are right and every action had a chance.
+    if weights.limit(0, -1, ALARM) > 1 + ROUNDING:
         notes.append(
-            f"Bounds only: the log could not have shown about {unsupported:.1%} of this policy's "
-            "choices, since the logging policy gave some actions no chance."
+            f"The weights average {weights.mean:.3g}, not 1, so the logged probabilities are "
+            "not used. They are wrong, or the policy has seen these rounds, or the log lacks some "
+            "rounds or actions."
         )
-        if sample.outside.mean() > NEGLIGIBLE / 2:
+        whole = replace(whole, sample=replace(whole.sample, weights=whole.sample.chances).narrowed)
+    else:
+        whole = _allowing_for_gaps(whole, support)
+    own = replace(whole, sample=whole.sample.without(support.expert))
+    sample = own.sample
+
+    guess = (own.least + own.most) / 2 if sample.weighted_mean is None else sample.weighted_mean
+    baseline: Baseline = "model" if wants_model and not _model_has_peeked(own, guess) else guess
+    lacking = sample.moments([(1, sample.lacking)])
+    verdict = Verdict(
+        bounds=whole.bounds(baseline),
+        ess=ess,
+        mean_weight=weights.mean,
+        unsupported=round(min(max(lacking.mean, 0.0), 1.0), 9),
+        notes=notes,
+    )
+    if verdict.unsupported + 2 * math.sqrt(lacking.squares) / len(sample) > NEGLIGIBLE:
+        notes.append(
+            f"Bounds only: the log could not have shown about {verdict.unsupported:.1%} of this "
+            "policy's choices, since the logging policy gave some actions no chance."
+        )
+        if sample.mean(sample.outside) > NEGLIGIBLE / 2:
             notes.append(
                 "It picks actions that the log never has. If they had a chance, pass --actions "
                 "and --floor."
             )
-        return Verdict(bounds=bounds, **facts)
-    if sample.missing.all():
-        return Verdict(bounds=bounds, **facts)
+        return verdict
+    if not sample.rewards.received:
+        return verdict
 
-    found: dict[str, Any] = {"ips": estimator.estimate(Baseline(0.0, 0.0), guess)}
-    if sample.weighted_mean is not None:
-        found["snips"] = estimator.estimate(sample.constant(guess), guess)
-    if has_model:
-        found["dr"] = robust = estimator.estimate(sample.model(), guess)
+    dr = dm = None
+    if baseline == "model":
+        dr = own.estimate(baseline, guess)
         # The model's bias is the greater part of its error, and only the weights can measure that.
-        direct = float((sample.direct + sample.outside * guess).mean())
-        found["dm"] = Estimate(direct, min(direct, robust.low), max(direct, robust.high))
-        if max(robust.low - direct, direct - robust.high) > WRONG * (whole.most - whole.least):
+        direct = sample.moments([(1, sample.direct), (guess, sample.outside)]).mean
+        dm = Estimate(direct, min(direct, dr.low), max(direct, dr.high))
+        if max(dr.low - direct, direct - dr.high) > WRONG * (own.most - own.least):
             notes.append("The reward model is wrong about this policy: ignore the direct method.")
     elif wants_model:
         notes.append(
             "No estimate uses the reward model: a context column seems to give away the action or "
             "its outcome. Leave it out with --ignore."
         )
-    baseline = sample.model() if has_model else sample.constant(guess)
-    found["gain"] = estimator.estimate(baseline, guess, gain=True)
-    if abs(facts["mean_weight"] - 1) > 0.1 or facts["ess"] < THIN:
+    if abs(weights.mean - 1) > 0.1 or ess < THIN:
         notes.append(
             "Few logged rounds try what this policy would do differently, so go by the intervals, "
             "not the values. More rounds or more exploration would narrow them."
         )
-    return Verdict(**found, bounds=bounds, **facts)
+    ips, gain = own.estimate(0.0, guess), own.estimate(baseline, guess, gain=True)
+    snips = None if sample.weighted_mean is None else own.estimate(guess, guess)
+    return replace(verdict, ips=ips, snips=snips, dm=dm, dr=dr, gain=gain)
 
 
-def _checked(whole: Estimator, support: Support, notes: list[str]) -> Estimator:
-    """Weights average 1 if the probabilities are right and every action had a chance."""
-    sample = whole.sample
-    own = sample.take(~support.expert)
-    if limit(own.weights, 0, -1, ALARM) > 1 + ROUNDING:
-        notes.append(
-            f"The weights average {own.weights.mean():.3g}, not 1, so the logged probabilities are "
-            "not used. They are wrong, or the policy has seen these rounds, or the log lacks some "
-            "rounds or actions."
-        )
-        return replace(whole, sample=replace(sample, weights=sample.chances).narrowed())
-    if not len(broad := sample.take(~sample.narrow)):
+def _allowing_for_gaps(whole: Estimator, support: Support) -> Estimator:
+    """Weights that are too light show that some action had no chance, or leave that in doubt."""
+    if not len(broad := whole.sample.without(support.narrow)):
         return whole
-    shown = broad.weights + broad.outside
-    heaviest = broad.most_weight
-    if not support.is_stated:
-        heaviest *= support.floor[~sample.narrow].min() / support.usual_floor
-    if limit(shown, max(heaviest, 1), 1, ALARM) < 1 - NEGLIGIBLE:
-        return replace(whole, sample=sample.narrowed())
-    return replace(whole, in_doubt=not support.is_stated and limit(shown, 1, 1, whole.tail) < 1)
+    shown = broad.moments([(1, broad.weights), (1, broad.outside)])
+    if shown.limit(max(broad.heaviest * support.usual, 1), 1, ALARM) < 1 - NEGLIGIBLE:
+        return replace(whole, sample=whole.sample.narrowed)
+    return replace(whole, in_doubt=not support.is_stated and shown.limit(1, 1, whole.tail) < 1)
 
 
 def _model_has_peeked(estimator: Estimator, guess: float) -> bool:
     """Any baseline that is blind to the action drawn gives the same estimate, but for noise."""
     sample = estimator.sample
-    differences = sample.terms(sample.model(), guess) - sample.terms(sample.constant(guess), guess)
-    reach = (sample.most_weight + 1) * (estimator.most - estimator.least)
+    differences = sample.moments(sample.control("model") + minus(sample.control(guess)))
+    reach = (sample.heaviest + 1) * (estimator.most - estimator.least)
     slack = ROUNDING * float(np.abs(sample.modelled - guess).mean())
-    return any(side * limit(differences, side * reach, side, ALARM) < -slack for side in (-1, 1))
+    return any(side * differences.limit(side * reach, side, ALARM) < -slack for side in (-1, 1))

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from cbhf.bandit import Bandit
 from cbhf.contexts import Contexts
-from cbhf.data.matrix import lend
-from cbhf.decision import Assessment, Name
+from cbhf.decision import Name
 from cbhf.logs.contexts import Columns, Csr, Logged
 from cbhf.logs.sources import read
 
@@ -60,23 +59,23 @@ def _is_fresh(bandit: Bandit, contexts: Logged) -> bool:
 def _spread(bandit: Bandit, contexts: Logged) -> float:
     """How much the bandit's scores vary over these contexts."""
     probes = contexts.take(np.arange(0, len(contexts), max(len(contexts) // _PROBES, 1)))
-    scores = assess(bandit, probes.encode(bandit.contexts, []), None).scores
+    scores = bandit.assess(probes.encode(bandit.contexts, [])).scores
     return float(np.ptp(scores, axis=0).sum())
 
 
-def features(bandit: Bandit, contexts: Logged, notes: list[str]) -> Csr:
-    """The contexts as `bandit` encodes them.
+def spelled_for(bandit: Bandit, columns: Columns) -> Columns:
+    """A table's rows in the form that `bandit` knows.
 
-    One that takes any context learned a table's rows as dicts, as vectors or as plain text, and
-    knows the features of that form alone. So it gets the form that moves its scores most.
+    One that takes any context learned them as dicts, as vectors or as plain text, and knows the
+    features of that form alone. So it gets the form that moves its scores most.
     """
-    if _takes_anything(bandit.contexts) and len(forms := list(contexts.spellings())) > 1:
-        contexts = max(forms, key=lambda form: _spread(bandit, form))
+    if not _takes_anything(bandit.contexts):
+        return columns
+    return max(columns.spellings(), key=lambda form: _spread(bandit, form))
+
+
+def features(bandit: Bandit, contexts: Logged, notes: list[str]) -> Csr:
+    """The contexts as `bandit` encodes them."""
+    if isinstance(contexts, Columns):
+        contexts = spelled_for(bandit, contexts)
     return contexts.encode(bandit.contexts, notes)
-
-
-def assess(bandit: Bandit, rows: Csr, allowed: list[Any] | None) -> Assessment:
-    """`Bandit.assess` for rows that are encoded already."""
-    with bandit._lock:
-        assessed = bandit._core.assess_batch(lend(rows), allowed or [None] * rows.shape[0])
-        return bandit._assessment(*assessed)

@@ -1,4 +1,4 @@
-"""A bandit with real experts: a durable store, an HTTP service, and a review in the terminal.
+"""A bandit with real experts: a durable store, an HTTP service, and its pages.
 
 Only `server` and what it imports need the `serve` extra.
 """

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import polars as pl
 
-from cbhf.service.store import Store
+from cbhf.service.store import Store, as_json
 
 _PLAYED = "coalesce(played, led_to, action)"
 # Each column's SQL and type. Action names are text here, also where they are numbers.
@@ -40,7 +40,8 @@ def read_log(path: str | os.PathLike[str]) -> pl.DataFrame:
     `action` is the agent's own, and `probability` and `floor` belong to it. `played` is the action
     that the reward credits or, without one, the last that the application was handed. `context`,
     `allowed`, `advice` and `rejected` are JSON. What was sent as `display` is left out.
-    `allowed` is null where every action that the store has ever had could be chosen.
+    `allowed` is null where every action that the store has ever had could be chosen. The last row
+    lists those in `actions`, and in `retired` the ones that it no longer has.
     """
     schema = {name: kind for name, (_, kind) in _COLUMNS.items()}
     selected = ", ".join(sql for sql, _ in _COLUMNS.values())
@@ -52,25 +53,17 @@ def read_log(path: str | os.PathLike[str]) -> pl.DataFrame:
             parts.append(pl.DataFrame(rows, schema=schema, orient="row"))
     microseconds = (pl.col("time", "rewarded_at", "answered_at") * 1e6).cast(pl.Int64)
     log = pl.concat(parts)
+    starts, texts = zip(*action_sets, strict=True)
+    sets = [{str(name): name for name in json.loads(text)} for text in texts]
+    ever = dict(sorted({text: name for names in sets for text, name in names.items()}.items()))
+    fewer = [None if len(s) == len(ever) else text for s, text in zip(sets, texts, strict=True)]
+    in_use = np.searchsorted(starts, np.arange(len(log)), side="right") - 1
+    retired = [name for text, name in ever.items() if text not in sets[-1]]
+    in_last_row = pl.when(pl.int_range(pl.len()) + 1 == pl.len())
     return log.with_columns(
         microseconds.cast(pl.Datetime("us", "UTC")),
         pl.col("asked", "by_expert").cast(pl.Boolean),
-        pl.col("allowed").fill_null(_in_use(action_sets, len(log))),
+        pl.col("allowed").fill_null(pl.Series(fewer, dtype=pl.String).gather(in_use)),
+        actions=in_last_row.then(pl.lit(as_json(list(ever.values())))),
+        retired=in_last_row.then(pl.lit(as_json(retired))),
     )
-
-
-def read_actions(path: str | os.PathLike[str]) -> list[str]:
-    """Every action that a store has ever had, played or not, as `read_log` names them."""
-    with Store(path) as store:
-        action_sets = store.db.execute("SELECT * FROM action_sets").fetchall()
-    return sorted({str(name) for _, text in action_sets for name in json.loads(text)})
-
-
-def _in_use(action_sets: list[tuple[int, str]], decisions: int) -> pl.Series:
-    """For each decision, the actions then in use, or null if those were all of them."""
-    starts, texts = zip(*action_sets, strict=True)
-    sets = [set(json.loads(text)) for text in texts]
-    ever = set().union(*sets)
-    fewer = [None if names == ever else text for names, text in zip(sets, texts, strict=True)]
-    places = np.searchsorted(starts, np.arange(decisions), side="right") - 1
-    return pl.Series(fewer, dtype=pl.String).gather(places)

@@ -1,4 +1,4 @@
-//! Vowpal Wabbit's text, the reward model, and the keys by which a log is recognised.
+//! Vowpal Wabbit's text, the keys by which a log is recognised, moments, and the reward model.
 
 use cbhf_core::data::vw;
 use cbhf_core::logs::{self, Played};
@@ -36,6 +36,15 @@ fn read_vw(py: Python<'_>, text: Py<PyAny>) -> PyResult<Bound<'_, PyDict>> {
 fn context_keys<'py>(py: Python<'py>, contexts: &Matrix) -> PyResult<Bound<'py, PyArray1<u64>>> {
     let lent = contexts.lend(py)?;
     Ok(PyArray1::from_iter(py, lent.rows()?.iter().map(logs::key)))
+}
+
+#[pyfunction]
+fn moments(parts: Vec<(f64, PyReadonlyArray1<f64>)>, count: usize) -> PyResult<(f64, f64, f64)> {
+    let lent = parts
+        .iter()
+        .map(|(factor, column)| Ok((*factor, column.as_slice()?)));
+    let lent = lent.collect::<PyResult<Vec<_>>>()?;
+    Ok(logs::moments(&lent, count).or_raise()?.into())
 }
 
 #[pyclass(frozen, module = "cbhf._core")]
@@ -76,5 +85,6 @@ impl RewardModel {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<RewardModel>()?;
     module.add_function(wrap_pyfunction!(context_keys, module)?)?;
+    module.add_function(wrap_pyfunction!(moments, module)?)?;
     module.add_function(wrap_pyfunction!(read_vw, module)?)
 }

@@ -1,12 +1,14 @@
 import io
 import random
+import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import cbhf
 from cbhf.cli import main
-from cbhf.service.review_files import ReviewFiles
+from cbhf.review.files import ReviewFiles
 
 WORDS = {
     "billing": ["invoice", "charge", "refund", "fee"],
@@ -167,3 +169,19 @@ def test_a_file_from_excel_goes_back_as_excel_can_read_it(
     review("q\n", *options, file="excel.csv")
     assert (tmp_path / "routed.csv").read_bytes().startswith(start)
     assert routed()["text"].to_list() == ["my café’s card", "the £5 fee"]
+
+
+def test_a_review_of_version_1_goes_on(tmp_path, monkeypatch, capsys):
+    shutil.copytree(Path(__file__).with_name("saved"), tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stdin", io.StringIO("fraud\nq\n"))
+    options = ["--actions", "billing,cards,fraud", "--out", "review-v1.csv"]
+    assert main(["review", "tickets.csv", *options]) == 0
+    printed = capsys.readouterr().out
+    assert "Going on after 2 answers" in printed
+    assert "not used" not in printed
+    routed = pl.read_csv("review-v1.csv", infer_schema=False)
+    assert routed["amount"].to_list() == ["12.50", None, "900", "3", "0", "7"]
+    answered = dict(routed.filter(chosen_by="expert").select("id", "action").rows())
+    assert (answered.pop("3"), answered.pop("4")) == ("cards", "billing")
+    assert list(answered.values()) == ["fraud"]

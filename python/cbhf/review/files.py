@@ -15,10 +15,12 @@ from cbhf.data.labels import folded
 from cbhf.data.tables import Table, find_column, open_table
 from cbhf.data.tables.columns import Choices, layout_of
 from cbhf.data.tables.table import find_columns
-from cbhf.data.wording import counted, quoted
+from cbhf.data.wording import counted
 from cbhf.decision import Name
+from cbhf.logs.contexts import Columns, only
+from cbhf.logs.warm_start import spelled_for
+from cbhf.review.routing import Answer, Review
 from cbhf.service.origin import fingerprint
-from cbhf.service.review import Answer, Review
 from cbhf.sheets import check_format, write_table
 
 FORMAT = {"format": "cbhf-review", "version": 1}
@@ -51,27 +53,17 @@ class ReviewFiles:
             raise ValueError("--label takes one column here: that of the rows routed already")
         label = label and find_column(table.frame, label, "label")
         bandit, used = self._bandit(start, label, options)
-        contexts: Any = replace(table, frame=table.frame.select(used))
-        if not bandit.contexts.core.has_columns and (column := _plain_text(bandit, contexts.frame)):
-            self.notes.append(f"the bandit knows plain text, and is given column {quoted(column)}")
-            used, contexts = [column], table.frame[column].fill_null("").to_list()
-        rows = bandit.contexts.encode(contexts)
+        contexts = spelled_for(bandit, Columns(replace(table, frame=only(table.frame, used))))
+        rows = contexts.encode(bandit.contexts, self.notes)
         actions = [str(name) for name in bandit.actions]
         known = _known(table, label, separator, actions) if label else []
         # By content, so that answers outlast sorting the file or adding rows to it.
         content = table.frame.drop(label or []).select(pl.struct(pl.all()).struct.json_encode())
         self._keys = [hashlib.sha256(row.encode()).hexdigest()[:24] for row in content.to_series()]
         self._unused: dict[str, list[str]] = {}
-        twins = table.frame.select(used).hash_rows().to_numpy()
-        self.review = Review(
-            bandit,
-            rows,
-            twins,
-            self._resumed(saved["answers"], actions),
-            known,
-            sure,
-            not isinstance(start, Path),
-        )
+        twins, fresh = contexts.table.frame.hash_rows().to_numpy(), not isinstance(start, Path)
+        answers = self._resumed(saved["answers"], actions)
+        self.review = Review(bandit, rows, twins, answers, known, sure, fresh)
         self.keep()
 
     def _bandit(
@@ -84,12 +76,8 @@ class ReviewFiles:
             if options:
                 raise ValueError(f"--from FILE settles --{next(iter(options))}; leave one out")
             bandit = Bandit.load(start)
-            reads = bandit.contexts.core
-            used = [
-                name for name in frame.columns if name not in ignored and not reads.ignores(name)
-            ]
-            if lacking := reads.missing(dict.fromkeys(used)):
-                self.notes.append(f"the bandit also knows {', '.join(map(quoted, lacking))}")
+            ignores = bandit.contexts.core.ignores
+            used = [name for name in frame.columns if name not in ignored and not ignores(name)]
         else:
             embed = options.pop("embed", False)
             layout = layout_of(self.table, Choices(**options), {label: ""} if label else None)
@@ -149,18 +137,6 @@ class ReviewFiles:
         self._written = fingerprint(self.out)
         self.keep()
         return result
-
-
-def _plain_text(bandit: Bandit, frame: pl.DataFrame) -> str | None:
-    """The column that tells a bandit more as plain text than the named cells do, if any.
-
-    A bandit that learned live has no columns, and does not record in which form contexts came.
-    """
-    sample = frame.head(200)
-    forms: dict[str | None, Any] = {None: sample}
-    for column in sample.select(pl.col(pl.String)):
-        forms[column.name] = column.fill_null("").to_list()
-    return min(forms, key=lambda form: bandit.assess(forms[form]).entropy.mean())
 
 
 def _known(table: Table, label: str, separator: str | None, actions: list[str]) -> list[Answer]:

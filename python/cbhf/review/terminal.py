@@ -10,8 +10,8 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from cbhf.service.review import Doubt
-from cbhf.service.review_files import ReviewFiles
+from cbhf.review.files import ReviewFiles
+from cbhf.review.routing import Doubt
 
 _MENU = 9
 _LONGEST_CELL = 2000

@@ -4,6 +4,7 @@ All the rows are known beforehand, so no gate has to guess what is to come: each
 the row whose two likeliest actions are closest.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -88,6 +89,12 @@ class Review:
     def answered(self) -> int:
         """How many questions had an answer."""
         return sum(bool(actions) for _, actions in self.answers)
+
+    @property
+    def usual_budget(self) -> int:
+        """A tenth of the rows, and at least 5 answers for each action."""
+        rows = len(self._groups)
+        return min(rows, max(math.ceil(rows / 10), 5 * len(self.actions)))
 
     def next(self) -> Doubt | None:
         """The row that is most worth a question, if any is."""
