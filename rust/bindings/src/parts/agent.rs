@@ -2,10 +2,10 @@
 
 use cbhf_core::agents::{Agent, Assessment, Query};
 use cbhf_core::batches::Batches;
-use cbhf_core::data::{Row, RowBuf};
+use cbhf_core::data::Row;
 use cbhf_core::lesson::Lesson;
 use cbhf_core::policy::Allowed;
-use cbhf_core::scaling::Scaler;
+use cbhf_core::scaling::{ScaledRow, Scaler};
 use cbhf_core::{Result, state};
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
@@ -21,7 +21,7 @@ pub struct PythonAgent {
     explore: f64,
     /// `None` hands over the encoder's rows as they are.
     scaler: Option<Scaler>,
-    scaled: RowBuf,
+    scaled: ScaledRow,
     pub batches: Batches,
     /// Set in a stack, which then collects the batches too.
     pub mailbox: Option<Mailbox>,
@@ -64,7 +64,7 @@ impl PythonAgent {
             scaler: scaling.transpose().or_raise()?.map(Scaler::new),
             batches: Batches::new(adapter.getattr("batch")?.extract()?),
             adapter: adapter.unbind(),
-            scaled: RowBuf::default(),
+            scaled: ScaledRow::default(),
             mailbox: None,
         })
     }

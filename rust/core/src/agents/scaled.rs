@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, Assessment, Query, RowAgent};
-use crate::data::{Row, RowBuf};
+use crate::data::Row;
 use crate::lesson::Lesson;
-use crate::scaling::{Scaler, Scaling};
+use crate::scaling::{ScaledRow, Scaler, Scaling};
 use crate::{Result, state};
 
 #[derive(Serialize, Deserialize)]
@@ -13,7 +13,7 @@ pub struct Scaled<A> {
     scaler: Scaler,
     agent: A,
     #[serde(skip)]
-    row: RowBuf,
+    row: ScaledRow,
     /// The round that `row` belongs to, while scaling it again would give the same.
     #[serde(skip)]
     round: Option<u64>,
@@ -24,7 +24,7 @@ impl<A: RowAgent> Scaled<A> {
         Self {
             scaler: Scaler::new(scaling),
             agent,
-            row: RowBuf::default(),
+            row: ScaledRow::default(),
             round: None,
         }
     }

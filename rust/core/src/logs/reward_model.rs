@@ -3,10 +3,10 @@
 //! logit q(x, a) = z·(s + wₐ), where z is the scaled row with a 1 added. The shared weights s let
 //! an action that was seldom played borrow from the others.
 
-use crate::data::{Row, RowBuf, Rows};
+use crate::data::{Row, Rows};
 use crate::math::Weights;
 use crate::pulse::Pulse;
-use crate::scaling::{Scaler, Scaling};
+use crate::scaling::{ScaledRow, Scaler, Scaling};
 use crate::{Result, invalid};
 
 /// Features are numbered until there are this many weights, and later ones are left out.
@@ -80,7 +80,7 @@ impl RewardModel {
 
     /// Appends each action's logit, for each row.
     pub fn logits(&self, contexts: Rows, out: &mut Vec<f32>) {
-        let (mut scaled, mut sums) = (RowBuf::default(), self.bias.clone());
+        let (mut scaled, mut sums) = (ScaledRow::default(), self.bias.clone());
         let shared = self.bias.len() - 1;
         out.reserve(contexts.len() * shared);
         for row in contexts.iter() {
@@ -93,7 +93,7 @@ impl RewardModel {
 
     /// Gives the squared error of the predictions, each made before its round was learned.
     fn pass(&mut self, log: Played, rounds: &[u32], rate: f32, pulse: &mut Pulse) -> Result<f64> {
-        let (mut scaled, mut loss) = (RowBuf::default(), 0.0);
+        let (mut scaled, mut loss) = (ScaledRow::default(), 0.0);
         for batch in rounds.chunks(4096) {
             for round in batch.iter().map(|&round| round as usize) {
                 self.scaler.apply(log.contexts.row(round), &mut scaled);
@@ -138,7 +138,7 @@ fn known(row: Row<'_>, features: usize) -> impl Iterator<Item = (usize, f32)> {
 }
 
 fn scaler_for(contexts: Rows, sample: &[u32], most: usize) -> Scaler {
-    let (mut scaler, mut scaled) = (Scaler::new(Scaling::Running), RowBuf::default());
+    let (mut scaler, mut scaled) = (Scaler::new(Scaling::Running), ScaledRow::default());
     for row in sample.iter().map(|&round| contexts.row(round as usize)) {
         if scaler.features() + row.indices.len() > most {
             break;

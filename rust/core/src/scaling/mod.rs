@@ -2,6 +2,7 @@
 //!
 //! It learns from lessons alone, so deciding changes nothing here and no row still to come is seen.
 
+mod rule;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,8 @@ use crate::data::{Row, RowBuf};
 use crate::encoder::CELLS;
 use crate::math;
 use crate::random::{Draws, Stream};
-use tally::{Rule, Tally};
+use rule::Rule;
+use tally::Tally;
 use vocabulary::Vocabulary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,8 +25,10 @@ pub enum Scaling {
     None,
     /// Each row is brought to unit length.
     Unit,
+    /// As `Running`, but tokens never share a unit. Bandits saved in version 1 learned under it.
+    Separate,
     /// *Measures*, which vary and are present in most rows, are standardised. Any other feature is
-    /// a *token*: √(value / its mean) × inverse document frequency. Rows get about unit length.
+    /// a *token*: √(value / its unit) × inverse document frequency. Rows get about unit length.
     Running,
 }
 
@@ -44,6 +48,19 @@ fn unit(count: f32, squares: f32, measures: bool) -> f32 {
     match measures {
         true => ((count + USUAL) / (squares + USUAL) / count.max(1.0)).sqrt(),
         false => squares.max(1e-30).sqrt().recip(),
+    }
+}
+
+/// What a [`Scaler`] makes of a row. Its buffers are used again.
+#[derive(Default)]
+pub struct ScaledRow {
+    out: RowBuf,
+    rules: Vec<Rule>,
+}
+
+impl ScaledRow {
+    pub fn row(&self) -> Row<'_> {
+        self.out.row()
     }
 }
 
@@ -80,7 +97,7 @@ impl Scaler {
 
     /// Scales a row whose indices rise. A feature never seen gets the number that `observe` would
     /// give it.
-    pub fn apply(&self, row: Row, out: &mut RowBuf) {
+    pub fn apply(&self, row: Row, ScaledRow { out, rules }: &mut ScaledRow) {
         let mut fresh = self.features() as u32..;
         out.clear();
         out.indices.extend(
@@ -107,27 +124,40 @@ impl Scaler {
                     .iter_mut()
                     .for_each(|v| *v = (f64::from(*v) * factor) as f32);
             }
-            Scaling::Running => self.standardise(row, out),
+            Scaling::Separate | Scaling::Running => self.standardise(row, out, rules),
         }
     }
 
-    fn standardise(&self, row: Row, out: &mut RowBuf) {
+    fn standardise(&self, row: Row, out: &mut RowBuf, rules: &mut Vec<Rule>) {
+        let cells = [CELLS.start, CELLS.end].map(|end| row.indices.partition_point(|&i| i < end));
         let log_rows = (self.rows as f32 + 1.0).ln() + IDF_FLOOR;
-        let mut present = 0;
-        for (&number, value) in out.indices.iter().zip(&mut out.values) {
-            *value = match self.rules.get(number as usize) {
-                Some(rule) if rule.measure => {
-                    present += 1;
-                    rule.deviation(*value)
+        rules.clear();
+        rules.extend(out.row().iter().map(|(number, value)| {
+            let rule = self.rules.get(number as usize).copied();
+            rule.unwrap_or_else(|| Rule::token(value, 0.0))
+        }));
+        let present = math::vectorized(
+            #[inline(always)]
+            || {
+                let words = [0..cells[0], cells[1]..rules.len()];
+                for part in words.into_iter().filter(|part| !part.is_empty()) {
+                    let shared = rule::shared_factor(&rules[part.clone()])
+                        .filter(|_| self.scaling == Scaling::Running);
+                    rule::apply(
+                        &rules[part.clone()],
+                        &mut out.values[part],
+                        shared,
+                        log_rows,
+                    );
                 }
-                Some(rule) => rule.token(*value, log_rows),
-                None => log_rows.copysign(*value),
-            };
-        }
+                let part = cells[0]..cells[1];
+                rule::apply(&rules[part.clone()], &mut out.values[part], None, log_rows);
+                rules.iter().filter(|rule| rule.is_measure()).count()
+            },
+        );
         if present < self.measures.len() {
             self.add_absent_measures(row, out);
         }
-        let cells = [CELLS.start, CELLS.end].map(|end| row.indices.partition_point(|&i| i < end));
         if cells[0] == cells[1] && [0, out.values.len()].contains(&self.measures.len()) {
             let (count, squares) = (out.values.len() as f32, math::dot(&out.values, &out.values));
             return math::scale(
@@ -162,7 +192,7 @@ impl Scaler {
             let measure = self
                 .rules
                 .get(number as usize)
-                .is_some_and(|rule| rule.measure);
+                .is_some_and(|rule| rule.is_measure());
             2 * usize::from(is_cell(place, number)) + usize::from(measure)
         };
         let (mut counts, mut squares) = ([0f32; 4], [0f32; 4]);
@@ -190,7 +220,10 @@ impl Scaler {
 
     /// Takes in a row, given what `apply` has just made of it. Only the `first` sight of it counts.
     pub fn observe(&mut self, row: Row, scaled: Row, first: bool) {
-        let (known, running) = (self.features() as u32, self.scaling == Scaling::Running);
+        let (known, running) = (
+            self.features() as u32,
+            matches!(self.scaling, Scaling::Separate | Scaling::Running),
+        );
         let numbered = || row.iter().zip(scaled.indices.iter().copied());
         if scaled
             .indices
@@ -201,7 +234,7 @@ impl Scaler {
                 self.vocabulary.add(index);
                 if running {
                     self.tallies.push(Tally::new(value));
-                    self.rules.push(Rule::new(value));
+                    self.rules.push(Rule::token(value, std::f32::consts::LN_2));
                 }
             }
         }
@@ -218,9 +251,9 @@ impl Scaler {
                 &mut self.tallies[number as usize],
                 &mut self.rules[number as usize],
             );
-            if tally.add(value, times) && !rule.measure {
+            if tally.add(value, times) && !rule.is_measure() {
                 *rule = tally.rule(self.rows, false);
-                self.measures.extend(rule.measure.then_some(number));
+                self.measures.extend(rule.is_measure().then_some(number));
             }
         }
         if self.measures.len() > before {
@@ -233,7 +266,7 @@ impl Scaler {
             self.measures.retain(|&number| {
                 let rule = self.tallies[number as usize].rule(self.rows, true);
                 self.rules[number as usize] = rule;
-                rule.measure
+                rule.is_measure()
             });
         }
     }

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Standard deviations at which a measure is clipped.
-const CLIP: f32 = 4.0;
+use super::rule::Rule;
 
 /// Sums over the rows that hold a feature, taken around its first value to keep their precision.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -14,37 +13,6 @@ pub struct Tally {
     first: f32,
     /// Some value was not a whole positive number, so this is no word count.
     real: bool,
-}
-
-/// How one feature is scaled at present.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Rule {
-    pub measure: bool,
-    centre: f32,
-    factor: f32,
-    log_count: f32,
-}
-
-impl Rule {
-    /// For a feature seen once.
-    pub fn new(value: f32) -> Self {
-        Self {
-            measure: false,
-            centre: value,
-            factor: value.abs().recip().min(1e37),
-            log_count: std::f32::consts::LN_2,
-        }
-    }
-
-    pub fn deviation(&self, value: f32) -> f32 {
-        ((value - self.centre) * self.factor).clamp(-CLIP, CLIP)
-    }
-
-    /// A token's value; `log_rows` less the logarithm of its count is its weight.
-    pub fn token(&self, value: f32, log_rows: f32) -> f32 {
-        let size = (value.abs() * self.factor).min(1e4).sqrt();
-        (size * (log_rows - self.log_count).max(1.0)).copysign(value)
-    }
 }
 
 impl Tally {
@@ -77,12 +45,12 @@ impl Tally {
         let needed = if self.real || mean > 5.0 { 0.5 } else { 0.9 };
         // The gap keeps a feature from changing kind back and forth.
         let measure = variance > 0.0 && presence > needed - if was_measure { 0.15 } else { 0.0 };
-        let size = variance + if measure { 0.0 } else { mean * mean };
-        Rule {
-            measure,
-            centre: mean as f32,
-            factor: size.sqrt().recip().min(1e37) as f32,
-            log_count: (count as f32 + 1.0).ln(),
+        match measure {
+            true => Rule::measure(mean as f32, variance.sqrt() as f32),
+            false => Rule::token(
+                (variance + mean * mean).sqrt() as f32,
+                (count as f32 + 1.0).ln(),
+            ),
         }
     }
 }

@@ -1,4 +1,4 @@
-use super::{Scaler, Scaling};
+use super::{ScaledRow, Scaler, Scaling};
 use crate::data::RowBuf;
 
 fn row(entries: &[(u32, f32)]) -> RowBuf {
@@ -7,9 +7,9 @@ fn row(entries: &[(u32, f32)]) -> RowBuf {
 }
 
 fn scaled(scaler: &Scaler, entries: &[(u32, f32)]) -> RowBuf {
-    let mut out = RowBuf::default();
-    scaler.apply(row(entries).row(), &mut out);
-    out
+    let mut scaled = ScaledRow::default();
+    scaler.apply(row(entries).row(), &mut scaled);
+    scaled.out
 }
 
 fn after(rows: impl Iterator<Item = Vec<(u32, f32)>>) -> Scaler {
@@ -58,4 +58,24 @@ fn a_rare_token_outweighs_a_common_one_in_a_row_of_unit_length() {
         rare / common
     );
     assert!((common.hypot(rare) - 1.0).abs() < 1e-5);
+}
+
+#[test]
+fn a_word_that_comes_in_bursts_keeps_its_weight_in_any_unit() {
+    for unit in [1.0, 0.01] {
+        let entries = [(0, 4.0 * unit), (1, unit)];
+        let scaler = after((0..100).map(|_| entries.to_vec()));
+        let values = scaled(&scaler, &entries).values;
+        assert!((values[0] / values[1] - 2.0).abs() < 1e-4);
+    }
+}
+
+#[test]
+fn tokens_of_unlike_sizes_and_cells_each_keep_their_own_unit() {
+    let cell = crate::encoder::CELLS.start;
+    for entries in [[(0, 5000.0), (1, 1.0)], [(cell, 4.0), (cell + 1, 1.0)]] {
+        let scaler = after((0..100).map(|_| entries.to_vec()));
+        let values = scaled(&scaler, &entries).values;
+        assert!((values[0] / values[1] - 1.0).abs() < 1e-4);
+    }
 }

@@ -1,0 +1,105 @@
+//! How one feature is scaled at present, and the same for a whole row on vectors.
+
+use serde::{Deserialize, Serialize};
+
+/// Standard deviations at which a measure is clipped.
+const CLIP: f32 = 4.0;
+/// Tokens share a unit if the mean of their usual sizes is within this factor of the harmonic mean.
+const ALIKE: f32 = 3.0;
+/// Partial sums, which let a sum of floats run on vectors.
+const LANES: usize = 16;
+
+/// Two floats and no flag, because a row's rules are fetched from all over a large table.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
+pub struct Rule {
+    /// One over a token's usual size; for a measure, minus one over its standard deviation.
+    factor: f32,
+    /// The logarithm of a token's count; a measure's mean.
+    origin: f32,
+}
+
+impl Rule {
+    pub fn token(size: f32, log_count: f32) -> Self {
+        Self {
+            factor: size.abs().recip().min(1e37),
+            origin: log_count,
+        }
+    }
+
+    pub fn measure(mean: f32, deviation: f32) -> Self {
+        Self {
+            factor: -deviation.recip().min(1e37),
+            origin: mean,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_measure(self) -> bool {
+        self.factor.is_sign_negative()
+    }
+
+    #[inline(always)]
+    pub fn deviation(self, value: f32) -> f32 {
+        ((self.origin - value) * self.factor).clamp(-CLIP, CLIP)
+    }
+}
+
+/// One over the unit that these tokens share, if their usual sizes are alike enough to have one.
+///
+/// Words do, whether counted or weighted, and one that comes in bursts should keep its weight.
+#[inline(always)]
+pub fn shared_factor(rules: &[Rule]) -> Option<f32> {
+    let mut sums = [[0f32; LANES]; 3];
+    let mut add = |lane: usize, rule: Rule| {
+        let token = !rule.is_measure();
+        sums[0][lane] += if token { 1.0 } else { 0.0 };
+        sums[1][lane] += if token { rule.factor } else { 0.0 };
+        sums[2][lane] += if token { rule.factor.recip() } else { 0.0 };
+    };
+    let (chunks, rest) = rules.as_chunks::<LANES>();
+    for chunk in chunks {
+        (0..LANES).for_each(|lane| add(lane, chunk[lane]));
+    }
+    (0..rest.len()).for_each(|lane| add(lane, rest[lane]));
+    let [count, factors, sizes] = sums.map(|lanes| lanes.iter().sum::<f32>());
+    (factors * sizes < ALIKE * count * count).then(|| factors / count)
+}
+
+/// Scales each value by its rule. A token's weight is `log_rows` less the logarithm of its count.
+#[inline(always)]
+pub fn apply(rules: &[Rule], values: &mut [f32], shared: Option<f32>, log_rows: f32) {
+    for (rule, value) in rules.iter().zip(values) {
+        let size = value.abs() * shared.unwrap_or(rule.factor.abs());
+        let token = size.min(1e4).sqrt() * (log_rows - rule.origin).max(1.0);
+        *value = match rule.is_measure() {
+            true => rule.deviation(*value),
+            false => token.copysign(*value),
+        };
+    }
+}
+
+/// Whether it is a measure, its mean, its factor, and the logarithm of its count.
+#[derive(Serialize, Deserialize)]
+struct Stored(bool, f32, f32, f32);
+
+impl From<Stored> for Rule {
+    fn from(Stored(measure, mean, factor, log_count): Stored) -> Self {
+        let (factor, origin) = match measure {
+            true => (-factor, mean),
+            false => (factor, log_count),
+        };
+        Self { factor, origin }
+    }
+}
+
+impl From<Rule> for Stored {
+    fn from(rule: Rule) -> Self {
+        Self(
+            rule.is_measure(),
+            rule.origin,
+            rule.factor.abs(),
+            rule.origin,
+        )
+    }
+}
