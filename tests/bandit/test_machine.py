@@ -30,16 +30,16 @@ class Life(RuleBasedStateMachine):
         limits = {"max_open": MAX_OPEN, "reward_after": DEADLINE, "clock": self.clock}
         self.bandit = cbhf.Bandit(self.actions, agent, "random:0.6", feedback, **limits)
         names = ["decisions", "questions", "answers", "rewards", "expired", "expired_questions"]
-        self.counts = dict.fromkeys(names, 0)
+        self.counts, self.closed = dict.fromkeys(names, 0), {}
 
     def settle(self):
-        for place, (id, entry) in enumerate(reversed(list(self.open.items()))):
-            if entry.rewarded and not entry.waiting:
-                del self.open[id]
-            elif place >= MAX_OPEN or self.clock.now - entry.time >= DEADLINE:
+        for id, entry in list(self.open.items()):
+            done, crowded = entry.rewarded and not entry.waiting, len(self.open) > MAX_OPEN
+            if done or crowded or self.clock.now - entry.time >= DEADLINE:
                 self.counts["expired"] += not entry.rewarded
                 self.counts["expired_questions"] += entry.waiting
-                del self.open[id]
+                self.closed[id], entry.rewarded = self.open.pop(id), True
+        self.closed = dict(list(self.closed.items())[-MAX_OPEN:])
 
     @rule(context=contexts, some=st.none() | st.lists(picks, min_size=1))
     def decide(self, context, some):
@@ -55,8 +55,8 @@ class Life(RuleBasedStateMachine):
         self.settle()
 
     def pick(self, pick):
-        id = self.ids[-1 - pick % min(len(self.ids), 8)]
-        return id, self.open.get(id)
+        id = self.ids[-1 - pick % min(len(self.ids), 16)]
+        return id, self.open.get(id) or self.closed.get(id)
 
     def refused(self, call, *arguments):
         before = self.bandit.to_bytes()

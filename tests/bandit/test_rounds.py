@@ -292,3 +292,25 @@ def test_a_feedback_that_fails_while_all_is_forgotten_leaves_a_working_bandit():
     assert bandit.questions() == [second]
     with pytest.raises(ValueError, match="no decision"):
         bandit.reward(first, 1.0)
+
+
+@pytest.mark.parametrize("feedback", ["teach", "ar", "rm"])
+def test_a_correction_after_the_reward_teaches_though_nothing_was_asked(feedback):
+    bandit = cbhf.Bandit(30, gate="never", feedback=feedback)
+    decisions = [bandit.decide("card lost", allowed=range(29)) for _ in range(10)]
+    bandit.reward_batch(decisions, [0.0] * 10)
+    bandit = cbhf.Bandit.from_bytes(bandit.to_bytes())
+    for decision in decisions:
+        assert bandit.advise(decision, 29) == decision
+    assert bandit.best("card lost") == 29
+    with pytest.raises(ValueError, match="its advice already"):
+        bandit.advise(decisions[0].id, 29)
+
+
+def test_only_the_last_thousand_closed_decisions_take_advice():
+    bandit = cbhf.Bandit(2, gate="never")
+    decisions = bandit.decide_batch(np.ones((1001, 1)))
+    bandit.reward_batch(decisions, np.zeros(1001))
+    bandit.advise(decisions[1].id, 0)
+    with pytest.raises(ValueError, match="complete or expired"):
+        bandit.advise(decisions[0].id, 0)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cbhf.recipe import to_json
 
 FORMAT = "cbhf-bandit"
-VERSION = 1
+VERSION = 2
 
 Blocks = dict[str, NDArray[np.uint8]]
 
@@ -45,7 +45,7 @@ def decode(content: bytes) -> tuple[dict[str, Any], dict[str, bytes]]:
     if not whole:
         raise ValueError("it is damaged: its checksum does not match")
     header = json.loads(blocks.pop("header").tobytes())
-    if (header.get("format"), header.get("version")) != (FORMAT, VERSION):
+    if header.get("format") != FORMAT or header.get("version") not in range(1, VERSION + 1):
         found = f"{header.get('format')} version {header.get('version')}"
-        raise ValueError(f"it is {found}; this cbhf reads {FORMAT} version {VERSION}")
+        raise ValueError(f"it is {found}; this cbhf reads {FORMAT} versions 1 to {VERSION}")
     return header, {name: blocks.pop(name).tobytes() for name in list(blocks)}

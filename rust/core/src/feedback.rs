@@ -34,6 +34,8 @@ pub struct Evidence {
     pub rewarded: bool,
     /// Nothing more will arrive.
     pub closed: bool,
+    /// The answer came after the decision had closed, and any reward had been learned.
+    pub belated: bool,
     /// The action was drawn from the advice.
     pub followed: bool,
     /// Whether the advice holds the action; `None` without advice.
@@ -96,7 +98,8 @@ impl Feedback for Ar {
 
 /// Reward manipulation (Eq. 5 and 6): keep the agent's action, and penalise it if not advised.
 ///
-/// The reward waits for the answer, so that the two are learned as one sum.
+/// The reward waits for the answer, so that the two are learned as one sum. Advice that has no
+/// reward to change is learned at face value.
 #[derive(Deserialize)]
 pub struct Rm {
     penalty: f64,
@@ -114,7 +117,7 @@ impl Feedback for Rm {
         };
         Ok(Teaching {
             penalty: (!evidence.waiting).then_some(penalty),
-            advice: f64::from(evidence.closed && !evidence.rewarded),
+            advice: f64::from(evidence.belated || (evidence.closed && !evidence.rewarded)),
         })
     }
 }

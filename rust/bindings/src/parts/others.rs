@@ -78,6 +78,7 @@ impl Feedback for PythonPart {
             followed,
             approved,
             credence,
+            ..
         } = evidence;
         let evidence = (waiting, rewarded, closed, followed, approved, credence);
         let (penalty, advice) =

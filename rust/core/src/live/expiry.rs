@@ -71,6 +71,7 @@ impl Live {
         self.make_room(0)?;
         self.expired.truncate(reported);
         self.book = Book::new(self.book.limits);
+        self.closed.clear();
         self.bandit.flush()
     }
 
@@ -95,7 +96,7 @@ impl Live {
                 default,
             });
         }
-        self.transition(round, |bandit| match default {
+        self.transition(|bandit| match default {
             Some(default) => bandit.reward(round, action, default, None),
             None => bandit.expire(round, question, reward),
         })

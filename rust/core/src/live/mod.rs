@@ -6,7 +6,7 @@ mod expiry;
 mod names;
 mod tickets;
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,9 @@ use tickets::Tickets;
 
 use crate::round::{Answer, Bandit, Decision, Parts, Record, Request, Timing};
 use crate::{Result, invalid, state};
+
+/// How many closed decisions can still take advice.
+const KEPT_CLOSED: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
 struct Book {
@@ -46,6 +49,8 @@ pub struct Live {
     pub prefix: String,
     actions: Actions,
     book: Book,
+    /// The decisions that closed last, oldest first.
+    closed: VecDeque<(Name, Box<Record>)>,
 }
 
 /// Advice that has been checked against its decision.
@@ -76,20 +81,26 @@ impl Live {
             prefix: String::new(),
             actions,
             book,
+            closed: VecDeque::new(),
         })
     }
 
     /// Gives this layer's state, then the three of [`Bandit::save`].
     pub fn save(&self) -> Result<[Vec<u8>; 4]> {
         let [core, agent, gate] = self.bandit.save()?;
-        let own = state::to_bytes(&(self.actions.names(), &self.book))?;
+        let own = state::to_bytes(&(self.actions.names(), &self.book, &self.closed))?;
         Ok([own, core, agent, gate])
     }
 
     pub fn restore(parts: Parts, [own, core, agent, gate]: [&[u8]; 4]) -> Result<Self> {
-        let (names, mut book): (Vec<Name>, Book) = state::from_bytes(own)?;
+        let ((names, mut book), rest): ((Vec<Name>, Book), _) = state::from_front(own)?;
         book.tickets = book.tickets.indexed();
-        Self::assemble(Bandit::restore(parts, [core, agent, gate])?, names, book)
+        let mut live = Self::assemble(Bandit::restore(parts, [core, agent, gate])?, names, book)?;
+        // Version 1 of the file ends before the closed decisions.
+        if !rest.is_empty() {
+            live.closed = state::from_bytes(rest)?;
+        }
+        Ok(live)
     }
 
     pub fn actions(&self) -> &Actions {
@@ -120,7 +131,7 @@ impl Live {
     pub fn questions(&self) -> impl Iterator<Item = (&Ticket, &Record)> {
         let (tickets, records) = (self.book.tickets.open(), self.bandit.open());
         let waiting = self.bandit.waiting().iter();
-        waiting.map(|round| (&tickets[round], &records[round]))
+        waiting.map(|round| (&tickets[round], &*records[round]))
     }
 
     fn find(&self, id: &Name) -> Result<&Record> {
@@ -174,7 +185,10 @@ impl Live {
         rejected: &[Name],
         expert: &str,
     ) -> Result<CheckedAdvice> {
-        let record = self.find(id)?;
+        let record = self.find(id).or_else(|unknown| {
+            let closed = self.closed.iter().rfind(|closed| closed.0 == *id);
+            closed.map(|closed| &*closed.1).ok_or(unknown)
+        })?;
         if record.answer.is_some() {
             return Err(invalid!("id: decision {id} has had its advice already"));
         }
@@ -203,7 +217,13 @@ impl Live {
         timing: Timing,
     ) -> Result<Option<u32>> {
         let round = decision.round;
-        self.transition(round, |bandit| bandit.advise(round, answer, timing))
+        if self.bandit.open().contains_key(&round) {
+            return self.transition(|bandit| bandit.advise(round, answer, timing));
+        }
+        let mut records = self.closed.iter_mut().map(|closed| &mut closed.1);
+        let kept = records.rfind(|record| record.decision.round == round);
+        let kept = kept.ok_or_else(|| invalid!("decision: round {round} is not open"))?;
+        self.bandit.advise_closed(kept, answer).map(|()| None)
     }
 
     pub fn check_reward(
@@ -256,20 +276,19 @@ impl Live {
             correct,
         }: CheckedReward,
     ) -> Result<()> {
-        self.transition(round, |bandit| {
-            bandit.reward(round, played, reward, correct)
-        })
+        self.transition(|bandit| bandit.reward(round, played, reward, correct))
     }
 
     /// Keeps the tickets in step with the records, also where a part fails.
-    fn transition<T>(
-        &mut self,
-        round: u64,
-        change: impl FnOnce(&mut Bandit) -> Result<T>,
-    ) -> Result<T> {
+    fn transition<T>(&mut self, change: impl FnOnce(&mut Bandit) -> Result<T>) -> Result<T> {
         let result = change(&mut self.bandit);
-        if !self.bandit.open().contains_key(&round) {
-            self.book.tickets.close(round, self.book.limits.max_open);
+        if let Some(record) = self.bandit.take_closed() {
+            let remember = self.book.limits.max_open;
+            let id = self.book.tickets.close(record.decision.round, remember);
+            self.closed.extend(id.map(|id| (id, record)));
+            // No longer than its id is remembered, or the id might come to mean another decision.
+            let extra = self.closed.len().saturating_sub(KEPT_CLOSED.min(remember));
+            self.closed.drain(..extra);
         }
         result
     }

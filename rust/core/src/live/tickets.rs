@@ -59,15 +59,13 @@ impl Tickets {
         self.open.entry(round).and_modify(|t| t.note = Some(note));
     }
 
-    /// Closes a ticket, and keeps up to `remember` of the callers' closed ids.
-    pub fn close(&mut self, round: u64, remember: usize) {
-        let Some(ticket) = self.open.remove(&round) else {
-            return;
-        };
+    /// Closes a ticket and gives its id. Keeps up to `remember` of the callers' closed ids.
+    pub fn close(&mut self, round: u64, remember: usize) -> Option<Name> {
+        let ticket = self.open.remove(&round)?;
         self.rounds.remove(&ticket.id);
         if ticket.given {
             self.is_closed.insert(ticket.id.clone());
-            self.closed.push_back(ticket.id);
+            self.closed.push_back(ticket.id.clone());
             for oldest in self
                 .closed
                 .drain(..self.closed.len().saturating_sub(remember))
@@ -75,5 +73,6 @@ impl Tickets {
                 self.is_closed.remove(&oldest);
             }
         }
+        Some(ticket.id)
     }
 }

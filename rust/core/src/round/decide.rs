@@ -171,7 +171,7 @@ impl Bandit {
                 credence: 0.0,
                 learned: Default::default(),
             };
-            state.open.insert(decision.round, record);
+            state.open.insert(decision.round, Box::new(record));
             if decision.ask {
                 state.waiting.insert(decision.round);
             }

@@ -62,7 +62,7 @@ struct State {
     actions: usize,
     /// The actions in use, rising, once any has been removed.
     active: Option<Vec<u32>>,
-    open: BTreeMap<u64, Record>,
+    open: BTreeMap<u64, Box<Record>>,
     /// The open rounds whose question is out: an index, which is not saved.
     #[serde(skip)]
     waiting: BTreeSet<u64>,
@@ -125,6 +125,8 @@ pub struct Bandit {
     parts: Parts,
     state: State,
     assessments: Vec<Assessment>,
+    /// The record that closed last, for a caller that keeps such records for late advice.
+    closed: Option<Box<Record>>,
 }
 
 impl Bandit {
@@ -133,6 +135,7 @@ impl Bandit {
             parts,
             state: State::default(),
             assessments: Vec::new(),
+            closed: None,
         };
         bandit.state.seed = seed;
         bandit.state.tenure.horizon = horizon;
@@ -158,6 +161,7 @@ impl Bandit {
             parts,
             state,
             assessments: Vec::new(),
+            closed: None,
         })
     }
 
@@ -197,7 +201,7 @@ impl Bandit {
         &self.state.waiting
     }
 
-    pub fn open(&self) -> &BTreeMap<u64, Record> {
+    pub fn open(&self) -> &BTreeMap<u64, Box<Record>> {
         &self.state.open
     }
 

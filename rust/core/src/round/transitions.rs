@@ -32,16 +32,26 @@ impl Bandit {
                 Timing::Recorded(action) => Some(action),
                 _ => None,
             };
-            record.admit(&answer.actions);
-            let state = &mut bandit.state;
-            state.counts.answers += 1;
-            state.trust.answered(&answer.expert);
-            record.credence = state.trust.reliability(&answer.expert);
-            record.answer = Some(answer);
-            record.waiting = false;
-            bandit.check(record);
+            bandit.enter(record, answer);
             Ok(record.handed)
         })
+    }
+
+    /// Learns from an answer to a record that closed without one.
+    pub fn advise_closed(&mut self, record: &mut Record, answer: Answer) -> Result<()> {
+        self.enter(record, answer);
+        self.teach(record, true)
+    }
+
+    fn enter(&mut self, record: &mut Record, answer: Answer) {
+        record.admit(&answer.actions);
+        let state = &mut self.state;
+        state.counts.answers += 1;
+        state.trust.answered(&answer.expert);
+        record.credence = state.trust.reliability(&answer.expert);
+        record.answer = Some(answer);
+        record.waiting = false;
+        self.check(record);
     }
 
     /// Takes the reward of the action that was `played`, and perhaps a label that came free with it.
@@ -86,7 +96,7 @@ impl Bandit {
             bandit.check(record);
             if let Some(action) = correct {
                 // The outcome first, while the agent still believes what it played on.
-                bandit.teach(record)?;
+                bandit.teach(record, false)?;
                 let first = !std::mem::replace(&mut record.learned.context, true);
                 bandit.learn_label(record.row.row(), &[action], false, first)?;
             }
@@ -119,7 +129,7 @@ impl Bandit {
         Ok(())
     }
 
-    /// Changes an open record, teaches what has become due, and drops the record if that closes it.
+    /// Changes an open record, teaches what has become due, and sets it aside if that closes it.
     fn transition<T>(
         &mut self,
         round: u64,
@@ -128,7 +138,7 @@ impl Bandit {
         let closed = || invalid!("decision: round {round} is not open");
         let mut record = self.state.open.remove(&round).ok_or_else(closed)?;
         let result = change(self, &mut record).and_then(|value| {
-            self.teach(&mut record)?;
+            self.teach(&mut record, false)?;
             Ok(value)
         });
         if record.decision.ask && !record.waiting {
@@ -136,8 +146,15 @@ impl Bandit {
         }
         if record.is_open() {
             self.state.open.insert(round, record);
+        } else {
+            self.closed = Some(record);
         }
         result
+    }
+
+    /// The record that the last transition closed, if it did.
+    pub fn take_closed(&mut self) -> Option<Box<Record>> {
+        self.closed.take()
     }
 
     fn choose(&mut self, record: &Record, answer: &Answer) -> Result<Option<u32>> {
@@ -211,7 +228,7 @@ impl Bandit {
     }
 
     /// Teaches whatever the feedback says is due and the agent has not had yet.
-    fn teach(&mut self, record: &mut Record) -> Result<()> {
+    fn teach(&mut self, record: &mut Record, belated: bool) -> Result<()> {
         let state = &self.state;
         let answer = record.answer.as_ref().filter(|answer| !answer.abstains());
         let approved = answer.and_then(|answer| answer.approves(record.action()));
@@ -219,6 +236,7 @@ impl Bandit {
             waiting: record.waiting,
             rewarded: record.played.is_some(),
             closed: !record.is_open(),
+            belated,
             followed: record.by_expert() && approved.is_some(),
             approved,
             credence: record.credence,
