@@ -202,6 +202,25 @@ def test_a_stack_that_runs_out_of_memory_is_halved_and_each_job_gets_its_own_run
     assert [asked[point["key"]] for point in plan.points] == [64, 32, 16, 8, 4]
 
 
+def test_stacks_and_single_runs_share_the_workers_and_the_folder(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+
+    def stacked_on_the_processor(pending, data, device, local):
+        batches = batches_of(pending, data, device, local=False)
+        return [replace(batch, device=batch.device and "cpu") for batch in batches]
+
+    monkeypatch.setattr("cbhf.study.runner.batches_of", stacked_on_the_processor)
+    grid = {"data": "demo", "agent": ["softmax", "ppo:hidden=8,dtype=float64"], "gate": "periodic:4"}
+    grid |= {"rounds": 96, "seeds": 2, "evaluations": 2}
+    found = study.sweep(grid, tmp_path, device="cuda", jobs=2)
+    for row in found.iter_rows(named=True):
+        settings = {key: row[key] for key in ("agent", "gate", "rounds", "seed")}
+        run = cbhf.simulate(cbhf.load("demo"), **settings, evaluate_every=48)
+        assert (row["questions"], row["reward"]) == (24, run.summary["reward"])
+        assert row["evaluation_sampled"] == pytest.approx(run.curve["sampled"].to_list(), rel=1e-4)
+    assert study.estimate(grid, tmp_path).reused == 4
+
+
 def test_an_absent_device_is_refused_before_anything_runs(tmp_path):
     pytest.importorskip("torch")
     with pytest.raises(ValueError, match="cuda:99"):
