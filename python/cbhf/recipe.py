@@ -75,7 +75,7 @@ def resolve(kind: str, spec: object, table: Mapping[str, str]) -> Any:
         return maker
     items = [*_items(tail)]
     positional = [_value(text) for key, text in items if not key]
-    named = {key.replace("-", "_"): _value(text) for key, text in items if key}
+    named = {key: _value(text) for key, text in items if key}
     signature = inspect.signature(maker)
     try:
         signature.bind(*positional, **named)
@@ -88,6 +88,15 @@ def resolve(kind: str, spec: object, table: Mapping[str, str]) -> Any:
     except Exception as error:
         fault = reason(error) if own_line(error) else error
         raise ValueError(f"{kind} {spec!r}: {fault}") from error
+
+
+def named_in(spec: object) -> set[str]:
+    """The settings that a built-in part's string names; none for an object."""
+    return (
+        {key for key, _ in _items(spec.partition(":")[2]) if key}
+        if isinstance(spec, str)
+        else set()
+    )
 
 
 def with_settings(spec: str, settings: Mapping[str, Any]) -> str:
@@ -130,7 +139,7 @@ def _items(tail: str) -> Iterator[tuple[str, str]]:
             items[-1] += token
     for item in filter(str.strip, items):
         named = re.match(r"\s*([\w-]+)\s*=", item)
-        yield (named[1], item[named.end() :]) if named else ("", item)
+        yield (named[1].replace("-", "_"), item[named.end() :]) if named else ("", item)
 
 
 def _value(text: str) -> Any:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,7 +19,7 @@ from cbhf.data.matrix import lend
 from cbhf.experts import ExpertLike, as_expert
 from cbhf.feedback import FeedbackLike
 from cbhf.gates import Budget, Entropy, Gate, GateLike, GateRecipe, as_gate
-from cbhf.recipe import to_json
+from cbhf.recipe import named_in, to_json
 
 if TYPE_CHECKING:
     import polars as pl
@@ -143,13 +143,13 @@ def under_preset(
 ) -> tuple[AgentRecipe | Agent, int | None]:
     """The agent that will play, and its rounds; None for one pass."""
     choice("preset", preset, PRESETS)
-    agent, rounds = (
-        as_agent(agent),
-        None if rounds is None else count("rounds", rounds, 1, MAX_ROUNDS),
-    )
-    if preset and isinstance(agent, AgentRecipe):
-        return agent.paper(), rounds or agent.paper_rounds
-    return agent, rounds
+    recipe = as_agent(agent)
+    rounds = None if rounds is None else count("rounds", rounds, 1, MAX_ROUNDS)
+    if not (preset and isinstance(recipe, AgentRecipe)):
+        return recipe, rounds
+    # `paper` cannot tell a setting that was given its default value from one that was left out.
+    given = {name: getattr(recipe, name) for name in named_in(agent)}
+    return replace(recipe.paper(), **given), rounds or recipe.paper_rounds
 
 
 def simulated_gate(gate: GateLike) -> GateRecipe | Gate:

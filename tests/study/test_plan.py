@@ -207,3 +207,9 @@ def test_a_baseline_stays_one_though_another_grid_has_its_point():
     grids = {"all": {"agent": ["softmax", "linucb"]}, "b": {"agent": "linucb", "baseline": True}}
     found = [(point["agent"], point["baseline"]) for point in plan(grid=grids).points]
     assert found == [("softmax", False), ("linucb", True)]
+
+
+def test_a_preset_leaves_a_setting_that_is_given_its_default_value():
+    found = plan(agent=["ppo", {"name": "ppo", "rate": [0.01, 0.02]}], preset="paper")
+    rates = {x["agent"]: found.jobs[x["key"]].agent.recipe.rate for x in found.points}
+    assert rates == {"ppo": 0.005, "ppo:rate=0.01": 0.01, "ppo:rate=0.02": 0.02}

@@ -135,3 +135,14 @@ def test_a_later_report_drops_its_own_outdated_files_and_says_what_it_left_out(t
 def test_a_folder_without_a_study_is_one_line(tmp_path, capsys):
     assert main(["report", str(tmp_path)]) == 2
     assert "holds no study" in capsys.readouterr().err
+
+
+def test_a_folder_of_format_1_opens_and_is_reported(tmp_path):
+    saved = Path(__file__).with_name("saved")
+    found = study.results(saved).select("gate", "seed", "questions")
+    assert found.rows() == [("never", 0, 0), ("never", 1, 0), ("always", 0, 10), ("always", 1, 10)]
+    study.report(saved, tmp_path)
+    (row,) = pl.read_csv(tmp_path / "tables/against-baselines.csv").to_dicts()
+    runs = pl.read_parquet(saved / "runs/*.parquet")
+    always, never = (runs.filter(gate=gate)["held_out"].mean() for gate in ("always", "never"))
+    assert row["difference"] == pytest.approx(always - never)

@@ -210,7 +210,11 @@ def test_stacks_and_single_runs_share_the_workers_and_the_folder(tmp_path, monke
         return [replace(batch, device=batch.device and "cpu") for batch in batches]
 
     monkeypatch.setattr("cbhf.study.runner.batches_of", stacked_on_the_processor)
-    grid = {"data": "demo", "agent": ["softmax", "ppo:hidden=8,dtype=float64"], "gate": "periodic:4"}
+    grid = {
+        "data": "demo",
+        "agent": ["softmax", "ppo:hidden=8,dtype=float64"],
+        "gate": "periodic:4",
+    }
     grid |= {"rounds": 96, "seeds": 2, "evaluations": 2}
     found = study.sweep(grid, tmp_path, device="cuda", jobs=2)
     for row in found.iter_rows(named=True):

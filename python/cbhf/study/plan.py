@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import invalidate_caches
 from itertools import product
 from typing import Any
@@ -47,7 +47,7 @@ def plan_of(study: Study) -> Plan:
     sys.path += [str(folder) for folder in study.folders if str(folder) not in sys.path]
     invalidate_caches()
     grids = [(grid, _checked(grid)) for grid in study.grids.values()]
-    _refuse_namesakes(parts for _, parts in grids)
+    _refuse_namesakes(grids)
     plan, checksums = Plan(study), {}
     for name in dict.fromkeys(name for grid, _ in grids for name in grid.data):
         data = _opened(study, name)
@@ -96,16 +96,28 @@ def _checked(grid: Grid) -> list[list[Part]]:
     """The grid's agents, gates, feedback and experts."""
     specs = {kind: getattr(grid, kind) for kind in RESOLVERS}
     specs["feedback"] = [PRESETS[grid.preset] if spec is None else spec for spec in grid.feedback]
-    return [[part_of(kind, spec) for spec in specs[kind]] for kind in RESOLVERS]
+    agents = [_agent(spec, grid.preset) for spec in specs.pop("agent")]
+    return [agents, *([part_of(kind, spec) for spec in specs[kind]] for kind in specs)]
 
 
-def _refuse_namesakes(grids: Iterable[list[list[Part]]]) -> None:
+def _agent(spec: Any, preset: str | None) -> Part:
+    """The agent as it will play, under the label that the study gives it."""
+    given = part_of("agent", spec)
+    if not preset or not isinstance(recipe := under_preset(preset, spec, None)[0], AgentRecipe):
+        return given
+    # The short string leaves out a default value, though under a preset that makes a difference.
+    label = spec if given.recipe and recipe != given.recipe.paper() else given.label
+    return replace(part_of("agent", recipe), label=label)
+
+
+def _refuse_namesakes(grids: Iterable[tuple[Grid, list[list[Part]]]]) -> None:
     """A results folder tells points apart by their labels, so one would hide the other."""
-    identities: dict[tuple[str, str], str] = {}
-    for grid in grids:
-        for kind, parts in zip(RESOLVERS, grid, strict=True):
-            for part in parts:
-                if identities.setdefault((kind, part.label), part.identity) != part.identity:
+    identities: dict[object, str] = {}
+    for grid, parts in grids:
+        for kind, some in zip(RESOLVERS, parts, strict=True):
+            for part in some:
+                first = identities.setdefault((grid.preset, kind, part.label), part.identity)
+                if first != part.identity:
                     raise ValueError(f"{kind}: two are called {quoted(part.label)}; rename one")
 
 
@@ -115,16 +127,12 @@ def _points(
     data, (agents, gates, feedbacks, experts) = plan.data[data_sum], parts
     actions = len(data.actions)
     if idle := [g.label for g in gates if isinstance(g.recipe, Entropy) and not _asks(g, actions)]:
-        plan.notes.append(
-            f"{name}: {Entropy.ceiling(actions)}, so these never ask: {', '.join(idle)}"
-        )
+        never = f"so these never ask: {', '.join(idle)}"
+        plan.notes.append(f"{name}: {Entropy.ceiling(actions)}, {never}")
 
     for agent, rewards, length in product(agents, grid.rewards, grid.rounds):
-        played = agent
-        if grid.preset:
-            recipe, length = under_preset(grid.preset, agent.spec(), length)
-            played = part_of("agent", recipe) if isinstance(recipe, AgentRecipe) else agent
-        rounds = length or pass_length(data)
+        rounds = under_preset(grid.preset, agent.spec(), length)[1] if grid.preset else length
+        rounds = rounds or pass_length(data)
         rounds = min(rounds, plan.study.most_rounds or rounds)
         shared = {
             "data": name,
@@ -140,7 +148,7 @@ def _points(
         }
         numbers = [*map(float, vars(rewards).values()), rounds, grid.evaluations]
         for gate, feedback, expert in product(gates, feedbacks, experts):
-            same = played, *_simplest(gate, feedback, expert, actions)
+            same = agent, *_simplest(gate, feedback, expert, actions)
             identity = to_json([__version__, data_sum, [p.identity for p in same], numbers])
             point = shared | {
                 "gate": gate.label,
