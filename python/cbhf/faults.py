@@ -22,6 +22,8 @@ def own_line(error: BaseException) -> str | None:
         file = frame.f_code.co_filename
         if file.endswith(".py") and not (is_installed(file) or file.startswith(_BESIDE_CBHF)):
             found = f"{Path(file).name}, line {line}"
+        elif file == "<dynamic-code>":  # A script's class, as cloudpickle sent it to a worker.
+            found = f"{frame.f_code.co_name}, line {line}"
     return found
 
 

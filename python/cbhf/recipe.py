@@ -26,6 +26,11 @@ class Recipe:
         """Every setting, by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def named_in(self, spec: object) -> dict[str, Any]:
+        """Those of its settings that `spec` names, if that is a string."""
+        names = re.findall(r"(\w+)\s*=", spec.replace("-", "_")) if isinstance(spec, str) else []
+        return {name: value for name, value in self.settings().items() if name in names}
+
     def for_core(self) -> tuple[str, str]:
         """The name and the settings, as the core's table of parts takes them."""
         return self.name, to_json(self.settings())
@@ -88,15 +93,6 @@ def resolve(kind: str, spec: object, table: Mapping[str, str]) -> Any:
     except Exception as error:
         fault = reason(error) if own_line(error) else error
         raise ValueError(f"{kind} {spec!r}: {fault}") from error
-
-
-def named_in(spec: object) -> set[str]:
-    """The settings that a built-in part's string names; none for an object."""
-    return (
-        {key for key, _ in _items(spec.partition(":")[2]) if key}
-        if isinstance(spec, str)
-        else set()
-    )
 
 
 def with_settings(spec: str, settings: Mapping[str, Any]) -> str:

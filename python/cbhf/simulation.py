@@ -19,7 +19,7 @@ from cbhf.data.matrix import lend
 from cbhf.experts import ExpertLike, as_expert
 from cbhf.feedback import FeedbackLike
 from cbhf.gates import Budget, Entropy, Gate, GateLike, GateRecipe, as_gate
-from cbhf.recipe import named_in, to_json
+from cbhf.recipe import to_json
 
 if TYPE_CHECKING:
     import polars as pl
@@ -148,8 +148,7 @@ def under_preset(
     if not (preset and isinstance(recipe, AgentRecipe)):
         return recipe, rounds
     # `paper` cannot tell a setting that was given its default value from one that was left out.
-    given = {name: getattr(recipe, name) for name in named_in(agent)}
-    return replace(recipe.paper(), **given), rounds or recipe.paper_rounds
+    return replace(recipe.paper(), **recipe.named_in(agent)), rounds or recipe.paper_rounds
 
 
 def simulated_gate(gate: GateLike) -> GateRecipe | Gate:

@@ -111,6 +111,15 @@ def test_parts_and_data_may_be_objects(tmp_path):
     assert found == [("mine", "Early:until=2", 2), ("mine", "Early:until=5", 5)]
 
 
+def test_a_failing_object_is_reported_with_its_line(tmp_path):
+    def expert(question):
+        return {}["none"]
+
+    line = expert.__code__.co_firstlineno + 1
+    with pytest.warns(study.FailedRunsWarning, match=rf"KeyError: 'none' \(\S+, line {line}\)"):
+        study.sweep({"data": "demo", "expert": expert, "seeds": 1}, tmp_path, jobs=1)
+
+
 def test_an_error_or_a_crash_costs_one_run_which_is_tried_again(own, capsys):
     write_study(own, "fail=1,crash=2", 5)
     assert main(["sweep", "study.toml", "--out", "out", "--jobs", "1"]) == 1

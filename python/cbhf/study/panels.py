@@ -80,12 +80,9 @@ def quality(axes: Axes, runs: Runs, styles: Styles) -> None:
     """Each feedback, against the expert's quality."""
     table = means(_leading(with_qualities(runs)), ["gate", "feedback", "quality"])
     for (gate, feedback), line in _groups(table, ["gate", "feedback"]):
-        x, y, sd = line.sort("quality").select("quality", "mean", "sd").fill_null(0)
-        axes.errorbar(
-            x, y, sd, fmt="o-", color=styles.colour(feedback), label=f"{feedback} · {gate}"
-        )
-    for (name,), seeds in _groups(runs.alone, ["against"]):
-        axes.axhline(seeds["value"].to_numpy().mean(), **styles.rival(name))
+        look: Any = {"color": styles.colour(feedback), "label": f"{feedback} · {gate}"}
+        axes.errorbar(*_along(line, "quality"), fmt="o-", **look)
+    _levels(axes, runs.alone, styles)
 
 
 def bubbles(axes: Axes, runs: Runs, styles: Styles) -> None:
@@ -117,7 +114,7 @@ def questions(axes: Axes, runs: Runs, styles: Styles) -> None:
         ends = dict.fromkeys(some["quality"].sort(descending=True).gather([0, -1]))
         for q, line in zip(ends, ("-", (0, _DASHES[1])), strict=False):
             table = means(some.filter(pl.col("quality").eq_missing(q)), ["threshold"])
-            x, y, sd = table.sort("threshold").select("threshold", "mean", "sd").fill_null(0)
+            x, y, sd = _along(table, "threshold")
             label = feedback if q is None else f"{feedback}, q = {q:g}"
             colour = styles.colour(feedback)
             axes.errorbar(x, y, sd, fmt="o", color=colour)
@@ -135,10 +132,8 @@ def cost(axes: Axes, runs: Runs, styles: Styles) -> None:
     table = means(at_best_quality(kinds), ["gate", "feedback", "tried"])
     for (gate, feedback), line in _groups(table, ["gate", "feedback"]):
         look: Any = {"color": styles.colour(feedback), "marker": styles.marker(gate), "lw": 0.7}
-        x, y, sd = line.sort("questions").select("questions", "mean", "sd").fill_null(0)
-        axes.errorbar(x, y, sd, label=f"{feedback} · {gate}", markersize=3.5, **look)
-    for (name,), seeds in _groups(runs.rivals, ["against"]):
-        axes.axhline(seeds["value"].to_numpy().mean(), **styles.rival(name))
+        axes.errorbar(*_along(line, "questions"), label=f"{feedback} · {gate}", ms=3.5, **look)
+    _levels(axes, runs.rivals, styles)
     axes.set_xlim(np.array([-0.05, 1.05]) * max(table["questions"].to_numpy().max(), 0.05))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
@@ -197,6 +192,17 @@ def _lines(runs: Runs, styles: Styles) -> Iterator[tuple[dict[str, Any], pl.Data
         yield {"color": styles.colour(feedback if by_feedback else gate), "label": label}, seeds
     for (name,), seeds in _groups(runs.rivals, ["against"])[:MOST_LINES]:
         yield styles.rival(name), seeds
+
+
+def _levels(axes: Axes, rivals: pl.DataFrame, styles: Styles) -> None:
+    for name, mean in means(rivals, ["against"]).select("against", "mean").rows():
+        axes.axhline(mean, **styles.rival(name))
+
+
+def _along(table: pl.DataFrame, column: str) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """The x, y and error of a line."""
+    table = table.sort(column)
+    return table[column], table["mean"], table["sd"].fill_null(0)
 
 
 def _groups(runs: pl.DataFrame, by: list[str]) -> list[tuple[tuple[Any, ...], pl.DataFrame]]:
