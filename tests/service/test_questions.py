@@ -1,4 +1,8 @@
-from cbhf.service.questions import Queue
+import numpy as np
+
+from cbhf.service.engine import Engine
+from cbhf.service.origin import Origin
+from cbhf.service.questions import CHUNK, Queue
 
 
 def ids(client, query=""):
@@ -83,6 +87,10 @@ def test_a_question_whose_actions_are_all_gone_is_dropped(serve):
     api.ok("DELETE", "/actions/cards")
     (question,) = api.ok("GET", "/questions")
     assert (question["id"], question["allowed"]) == ("b", ["billing", "fraud"])
+    api.advise("b", "fraud")
+    api.decide(id="c", allowed=["fraud"])
+    api.ok("DELETE", "/actions/fraud")
+    assert ids(api) == []
 
 
 def test_a_full_queue_never_stops_decisions(serve):
@@ -90,3 +98,30 @@ def test_a_full_queue_never_stops_decisions(serve):
     assert [api.decide(id=id)["ask"] for id in "abc"] == [True, True, False]
     api.advise("a", "cards")
     assert api.decide()["ask"]
+
+
+def test_a_long_queue_is_ranked_a_part_at_a_time_until_all_of_it_is_in_order(store, monkeypatch):
+    monkeypatch.setattr("cbhf.service.questions._RANKING_SECONDS", 0)
+    texts = [f"ticket {number % 7} of kind {number % 11}" for number in range(3 * CHUNK)]
+    with Engine.open(store, Origin(actions=["a", "b"], gate="always")) as engine:
+        for number, text in enumerate(texts):
+            engine.decide(text, id=str(number))
+        engine.advise(engine.decide("ticket 3").id, ["a"])
+        entropies = engine.bandit.assess(texts).entropy
+        for calls in (1, 2, 3):
+            ranked = engine.questions(len(texts))
+            assert sum(one.entropy != one.asked_entropy for one in ranked) == calls * CHUNK
+        assert [int(one.id) for one in ranked] == np.argsort(-entropies, kind="stable").tolist()
+
+
+def test_a_long_list_has_each_question_with_its_likeliest_actions(serve):
+    api = serve(actions=[f"queue {number}" for number in range(12)])
+    api.advise(api.decide("ticket 0")["id"], "queue 7")
+    for number in range(2 * CHUNK + 1):
+        api.decide(f"ticket {number}")
+    listed, bandit = api.ok("GET", "/questions"), api.engine.bandit
+    assert len({question["id"] for question in listed}) == 2 * CHUNK + 1
+    for question in listed:
+        beliefs = zip(bandit.actions, bandit.belief(question["context"]).tolist(), strict=True)
+        best = sorted(beliefs, key=lambda pair: -pair[1])[:9]
+        assert [tuple(one.values()) for one in question["likeliest"]] == best

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Group, Parameter
 
 from cbhf.arguments import count, number, seconds
+from cbhf.cli.action_names import action_names
 from cbhf.extras import needs
+from cbhf.service import tokens
 
 if TYPE_CHECKING:
     from cbhf.service.engine import Engine
 
-LEAST_PUBLIC_TOKEN = 16
 _New = Parameter(group=Group("For a new store", sort_key=1))
 
 
@@ -82,7 +83,6 @@ def serve(
     """
     with needs("serve"):
         from cbhf.service.server import Server, listen
-    from cbhf.cli.action_names import action_names
     from cbhf.service.engine import Engine
     from cbhf.service.origin import Origin
     from cbhf.service.questions import Queue
@@ -103,49 +103,35 @@ def serve(
     most = count("--max-questions", max_questions, 0)
     queue = Queue(most, seconds("--lease", lease), number("--sure", sure, 0, 1))
     token = os.environ.get("CBHF_TOKEN", "").strip() or None
-    if token and not (token.isascii() and token.isprintable()):
-        raise ValueError("CBHF_TOKEN must be printable ASCII, since it is sent in a header")
     with listen(host, count("--port", port, 0, 65535)) as listener:
-        address, port = listener.getsockname()[:2]
-        if not ipaddress.ip_address(address).is_loopback:
-            if token and len(token) < LEAST_PUBLIC_TOKEN:
-                raise ValueError(
-                    f"CBHF_TOKEN needs {LEAST_PUBLIC_TOKEN} characters beyond loopback"
-                )
+        address, port = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]
+        if token:
+            tokens.check_own(token, is_public=not address.is_loopback)
+        if not address.is_loopback:
             print(f"note: other machines can reach {host}, and without TLS", file=sys.stderr)
         with Engine.open(store, origin, queue) as engine:
             for note in engine.notes:
                 print(f"note: {note}", file=sys.stderr)
             server = Server(engine, token)
-            name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
+            name = socket.gethostname() if address.is_unspecified else host
             url = f"http://{f'[{name}]' if ':' in name else name}:{port}"
-            print(_welcome(engine, store, url, has_token=token is not None), flush=True)
+            engine.store.set_note("url", url)
+            engine.store.commit()
+            made = tokens.add_missing(engine.store, has_owner=token is not None)
+            print(_welcome(engine, store, url, made, token is not None), flush=True)
             server.run_until_stopped(listener)
 
 
-def _welcome(engine: "Engine", store: Path, url: str, has_token: bool) -> str:
-    from cbhf.service import tokens
-
-    engine.store.set_note("url", url)
-    engine.store.commit()
-    known = tokens.listed(engine.store)
+def _welcome(engine: "Engine", store: Path, url: str, made: dict[str, str], is_set: bool) -> str:
     actions, decisions = len(engine.bandit.actions), engine.ledger.tally.decisions
-    review, dashboard, owner = f"{url}/", f"{url}/dashboard", "in CBHF_TOKEN"
-    if not known:
-        review += f"#token={tokens.add(engine.store, 'team')}"
-    in_force = {name: role for name, role, _, revoked in known if revoked is None}
-    if not has_token and ("owner" in in_force or "owner" in in_force.values()):
-        owner = "as before"
-    elif not has_token:
-        owner = tokens.add(engine.store, "owner", "owner")
-        dashboard += f"#token={owner}"
-    once = "The tokens above are shown only this once. " * ("#" in review + dashboard)
+    ends = {name: f"#token={token}" for name, token in made.items()}
+    once = "The tokens above are shown only this once. " * bool(made)
     return (
         f"Serving {store} on {url}: {actions:,} actions, gate {engine.ledger.gate}, "
         f"{decisions:,} decisions so far\n"
-        f"  Experts' link  {review}\n"
-        f"  Dashboard      {dashboard}\n"
+        f"  Experts' link  {url}/{ends.get('team', '')}\n"
+        f"  Dashboard      {url}/dashboard{ends.get('owner', '')}\n"
         f"  API reference  {url}/docs\n"
-        f"  Owner's token  {owner}\n"
+        f"  Owner's token  {made.get('owner', 'in CBHF_TOKEN' if is_set else 'as before')}\n"
         f"{once}For an expert's own link: cbhf token add {store} NAME"
     )

@@ -78,7 +78,7 @@ def _uniform(log: Log) -> Policy:
     if (allowed := log.allowed) is None:
         return Policy(np.full(len(log.actions), 1 / len(log.actions)), notes=notes)
     shares = 1 / allowed.sizes()[:, None]
-    return Policy(lambda rounds: allowed[rounds].mask() * shares[rounds], notes=notes)
+    return Policy(lambda rounds: shares[rounds] * allowed[rounds].mask(), notes=notes)
 
 
 def _certain(choices: NDArray[np.integer], width: int) -> Chances:
@@ -116,7 +116,8 @@ def _of_bandit(bandit: Bandit, log: Log, greedy: bool) -> Policy:
     numbers = {name: at for at, name in enumerate(actions)}
 
     def chances(rounds: Rounds) -> Chances:
-        assessment = bandit.assess(rows[rounds], log.allowed and log.allowed[rounds].named(names))
+        allowed = log.allowed[rounds].named(names) if log.allowed else None
+        assessment = bandit.assess(rows[rounds], allowed)
         own = assessment.probabilities
         if greedy:
             own = _certain(np.array([numbers[best] for best in assessment.best]), len(actions))

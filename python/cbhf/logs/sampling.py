@@ -80,6 +80,6 @@ def _sample(
         chances=chance,
         weights=chance / support.probabilities,
         heaviest=float(np.max(heaviest * is_broad)),
-        outside=(1 - inside) * (inside < 1 - _ROUNDING),
+        outside=np.multiply(1 - inside, inside < 1 - _ROUNDING),
         narrow=support.narrow,
     )

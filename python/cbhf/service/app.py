@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 from fastapi import FastAPI, Query, Request, Response
+from pydantic_core import to_json
 
 from cbhf import __version__
 from cbhf.service import messages as m
@@ -13,7 +14,7 @@ from cbhf.service.desk import Desk, StoreError
 from cbhf.service.engine import ConflictError, GoneError
 from cbhf.service.metrics import Metrics
 from cbhf.service.pages import add_pages
-from cbhf.service.questions import Question, Seat
+from cbhf.service.questions import CHUNK, Question, Seat, likeliest
 from cbhf.service.route import (
     Answerer,
     Anyone,
@@ -77,9 +78,9 @@ def create_app(desk: Desk, owner_token: str | None = None) -> FastAPI:
 
 def _decision(record: Record) -> m.Decision:
     by_expert = record.led_to is not None
-    reply: Any = {
+    return {
         "id": record.id,
-        "action": record.led_to if by_expert else record.action,
+        "action": record.action if record.led_to is None else record.led_to,
         "probability": None if by_expert else record.probability,
         "entropy": record.entropy,
         "ask": record.question is not None,
@@ -94,7 +95,6 @@ def _decision(record: Record) -> m.Decision:
         "reward": record.reward,
         "played": record.played,
     }
-    return reply  # type: ignore[no-any-return]
 
 
 def _add_round(app: FastAPI, desk: Desk) -> None:
@@ -161,23 +161,28 @@ def _check_open_to(desk: Desk, id: str, expert: str) -> None:
 def _add_questions(app: FastAPI, desk: Desk) -> None:
     engine = desk.engine
 
-    def shown(question: Question) -> m.Question:
-        record, now = engine.find(question.id), engine.ledger.now
-        seat = question.holder(now)
-        return {
-            "id": question.id,
-            "context": question.context,
-            "display": from_json(record.display),
-            "allowed": question.allowed,
-            "action": record.action,
-            "likeliest": [{"action": name, "belief": p} for name, p in question.likeliest],
-            "entropy": question.entropy,
-            "age": now - record.time,
-            "held_by": seat[0] if seat else None,
-        }
+    def shown(questions: list[Question]) -> list[bytes]:
+        """The JSON of each that is still open."""
+        questions = [question for question in questions if question.id in engine.queue.open]
+        beliefs, now, replies = likeliest(questions, engine.bandit), engine.ledger.now, []
+        for question in questions:
+            record, seat = engine.find(question.id), question.holder(now)
+            reply: m.Question = {
+                "id": question.id,
+                "context": question.context,
+                "display": from_json(record.display),
+                "allowed": question.allowed,
+                "action": record.action,
+                "likeliest": [{"action": name, "belief": p} for name, p in beliefs[question.id]],
+                "entropy": question.entropy,
+                "age": now - record.time,
+                "held_by": seat[0] if seat else None,
+            }
+            replies.append(to_json(reply))
+        return replies
 
-    @app.get("/questions", tags=["expert"])
-    async def questions(caller: Answerer, query: Annotated[m.Asking, Query()]) -> list[m.Question]:
+    @app.get("/questions", tags=["expert"], response_model=list[m.Question])
+    async def questions(caller: Answerer, query: Annotated[m.Asking, Query()]) -> Response:
         """Get open questions, the most uncertain first.
 
         With an expert's token or a `seat`, you hold those that you get, and nobody else is given
@@ -187,7 +192,11 @@ def _add_questions(app: FastAPI, desk: Desk) -> None:
         count = query.limit or len(engine.queue.open)
         if query.seat or caller.role == "expert":
             seat, count = (caller.name, query.seat), min(query.limit or 1, MAX_HELD)
-        return await desk.change(lambda: [shown(one) for one in engine.questions(count, seat)])
+        chosen, replies = await desk.change(engine.questions, count, seat), []
+        for start in range(0, len(chosen), CHUNK):
+            replies += await desk.look(shown, chosen[start : start + CHUNK])
+            await asyncio.sleep(0)  # A long list lets the other requests through.
+        return Response(b"[%b]" % b",".join(replies), media_type="application/json")
 
     @app.post("/questions/{id:decision}/skip", tags=["expert"], status_code=204)
     async def skip(caller: Answerer, id: str, query: Annotated[m.Seated, Query()]) -> Response:
@@ -251,8 +260,7 @@ def _add_figures(app: FastAPI, desk: Desk, metrics: Metrics) -> None:
     @app.get("/stats", tags=["figures"])
     async def stats(caller: Watcher) -> m.Stats:
         """Get counts, reward, questions against budget, waiting time and each expert's record."""
-        figures: Any = await desk.look(lambda: desk.engine.ledger.stats())
-        return figures  # type: ignore[no-any-return]
+        return cast(m.Stats, await desk.look(lambda: desk.engine.ledger.stats()))
 
     text = {"content": {"text/plain": {"schema": {"type": "string"}}}}
 

@@ -88,7 +88,7 @@ class Desk:
             return
         self.commits += 1
         self._release(None)
-        for id in self._waiting.keys() - self.engine.queue.open.keys() if self._waiting else ():
+        for id in [id for id in self._waiting if id not in self.engine.queue.open]:
             for event in self._waiting.pop(id):
                 event.set()
 

@@ -18,8 +18,8 @@ from cbhf.decision import Expired, Name
 from cbhf.recipe import describe
 from cbhf.service.ledger import Ledger, as_decision
 from cbhf.service.origin import Origin, built_in, fingerprint
-from cbhf.service.questions import Question, Queue, Seat, assess
-from cbhf.service.store import Entry, Record, Store, as_json, from_json
+from cbhf.service.questions import Question, Queue, Seat
+from cbhf.service.store import Asked, Entry, Record, Store, as_json, from_json
 from cbhf.service.swap import succeed
 from cbhf.service.tally import Tally
 
@@ -49,7 +49,6 @@ class Engine:
         """Not yet committed."""
         self.notes: list[str] = []
         """What was given to `open`, and ignored."""
-        self._version = 0
         self._began = self._work = self._snapshot_seconds = 0.0
         self.recover()
 
@@ -109,10 +108,8 @@ class Engine:
         self._list_questions()
 
     def _list_questions(self) -> None:
-        self._version += 1
-        known, self.queue.open = self.queue.open, {}
-        for id in (str(decision.id) for decision in self.bandit.questions()):
-            self.queue.open[id] = known.get(id) or _question(self.find(id))
+        known, ids = self.queue.open, (str(decision.id) for decision in self.bandit.questions())
+        self.queue.fill(known.get(id) or Question.of(self.find(id)) for id in ids)
 
     def snapshot_is_due(self) -> bool:
         """Whether replaying the journal would take too long."""
@@ -139,13 +136,12 @@ class Engine:
             if question:
                 dropped = (kind, id) == ("drop", subject)
                 self.store.update(str(id), question="dropped" if dropped else "expired")
-                del self.queue.open[str(id)]
+                self.queue.remove(str(id))
             if default is not None:
                 now = self.ledger.now
                 self.store.update(str(id), outcome="defaulted", reward=default, rewarded_at=now)
             elif reward:
                 self.store.update(str(id), outcome="expired")
-        self._version += 1
         self._work += time.perf_counter() - self._began
 
     # The round
@@ -173,11 +169,11 @@ class Engine:
         made = self.bandit.decide(context, allowed, id, ask=len(self.queue.open) < self.queue.most)
         id, only = str(made.id), None if allowed is None else as_json(allowed)
         chosen = made.action, made.probability or 0.0, made.floor, made.entropy
-        question = "open" if made.ask else None
+        question: Asked | None = "open" if made.ask else None
         record = Record(self.ledger.tally.decisions, id, now, text, shown, only, *chosen, question)
         self.store.add(record)
         if made.ask:
-            self.queue.open[id] = _question(record)
+            self.queue.add(Question.of(record))
         self._end("decide", id, record)
         return record
 
@@ -197,13 +193,17 @@ class Engine:
             if (record.advice, record.rejected, record.expert) != (advice, against, expert):
                 raise ConflictError(f"id: decision {id!r} has been answered already")
             return record
-        if record.outcome is not None and record.question != "open":
-            raise GoneError(f"id: decision {id!r} is closed, and takes no advice")
         subject = as_decision(record) if in_time else id
-        result = self.bandit.advise(subject, actions, rejected=rejected, expert=expert)
+        try:
+            result = self.bandit.advise(subject, actions, rejected=rejected, expert=expert)
+        except ValueError as error:
+            if str(error).startswith("id:"):
+                raise GoneError(f"id: decision {id!r} closed too long ago for advice") from None
+            raise
         answer: dict[str, Any] = {"expert": expert, "advice": advice, "rejected": against}
         answer |= {"answered_at": now, "led_to": result.action if result.by_expert else None}
-        if self.queue.open.pop(id, None):
+        if record.question == "open":
+            self.queue.remove(id)
             answer["question"] = "answered"
         self.store.update(id, **answer)
         self._end("advise", id, record := record._replace(**answer))
@@ -238,15 +238,13 @@ class Engine:
     def questions(self, count: int, seat: Seat | None = None) -> list[Question]:
         """The most uncertain questions, which a `seat` then holds. Needless ones are dropped."""
         self.tick()
-        self.queue.rank(self.bandit, self._version)
         now, tally = self.ledger.now, self.ledger.tally
-        for question in self.queue.needless(now, tally.total("answers") + tally.total("rewards")):
+        lessons = tally.total("answers") + tally.total("rewards")
+        for question in self.queue.rerank(self.bandit, lessons, now):
             self._began = time.perf_counter()
             self.bandit.expire(question.id, question_only=True)
             self._end("drop", question.id, self.find(question.id))
-        chosen = self.queue.ranked()[:count] if seat is None else self.queue.claim(seat, count, now)
-        assess(chosen[:10], self.bandit, self._version)
-        return chosen
+        return self.queue.ranked[:count] if seat is None else self.queue.claim(seat, count, now)
 
     # Changes
 
@@ -283,7 +281,7 @@ class Engine:
         except (ValueError, ImportError, OSError) as error:
             raise ValueError(f"model: {error}") from None
         self.tick()
-        records = self.store.open_records()
+        records = self.store.open_records(self.bandit.stats()["open"])
         self.ledger, unreadable = succeed(self.ledger, bandit, records)
         for record in unreadable:
             waits = record.question == "open", record.outcome is None
@@ -300,8 +298,3 @@ class Engine:
 def _warm_up(bandit: Bandit) -> None:
     """Load any embedding model now, so that no decision waits for it or finds it missing."""
     bandit.contexts.primers(["ready"])
-
-
-def _question(record: Record) -> Question:
-    context, allowed = from_json(record.context), from_json(record.allowed)
-    return Question(record.id, context, allowed, record.entropy, record.entropy)

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
 from typing_extensions import TypedDict
 
 from cbhf.service.engine import MAX_REWARD
+from cbhf.service.store import Asked, Outcome
 
 MAX_WAIT = 300
 
@@ -109,11 +110,11 @@ class Decision(TypedDict):
     by_expert: bool
     own_action: Annotated[Action, Field(description="The bandit's own choice.")]
     time: float
-    question: Literal["open", "answered", "expired", "dropped"] | None
+    question: Asked | None
     expert: str | None
     advice: list[Action] | None
     rejected: list[Action] | None
-    outcome: Literal["rewarded", "defaulted", "expired"] | None
+    outcome: Outcome | None
     reward: float | None
     played: Action | None
 

@@ -8,6 +8,7 @@ from typing import Any
 from cbhf.agents import AGENTS, as_agent
 from cbhf.arguments import Duration, seconds
 from cbhf.bandit import Bandit
+from cbhf.data.wording import some
 from cbhf.decision import Name
 from cbhf.feedback import FEEDBACK, as_feedback
 from cbhf.gates import GATES, as_gate
@@ -87,8 +88,7 @@ class Origin:
         if given.pop("file", None) and (fingerprint(self.file) or "") != model:
             lines.append(f"--from {self.file} is ignored: the store's model did not come from it")
         if (names := given.pop("actions", None)) and set(names) != set(bandit.actions):
-            shown = ", ".join(map(repr, bandit.actions[:12])) + ", …" * (len(bandit.actions) > 12)
-            lines.append(f"--actions is ignored: the store's actions are {shown}")
+            lines.append(f"--actions is ignored: the store's actions are {some(bandit.actions)}")
         present = {
             **vars(settings.limits),
             "agent": describe(settings.agent),

@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from cbhf.atomic import replacing
 from cbhf.decision import Name
@@ -41,6 +41,8 @@ CREATE TABLE tokens (
 
 Entry = tuple[str, float, Any]
 """Of the journal: what happened, when, and to what."""
+Asked = Literal["open", "answered", "expired", "dropped"]
+Outcome = Literal["rewarded", "defaulted", "expired"]
 
 as_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -59,16 +61,16 @@ class Record(NamedTuple):
     probability: float
     floor: float
     entropy: float
-    question: str | None
-    """None if there was none; else open, answered, expired or dropped."""
+    question: Asked | None
+    """None if there was none."""
     expert: str | None = None
     advice: str | None = None
     rejected: str | None = None
     answered_at: float | None = None
     led_to: Name | None = None
     """The expert's action, where the application was handed it."""
-    outcome: str | None = None
-    """None while the reward may come; then rewarded, defaulted or expired."""
+    outcome: Outcome | None = None
+    """None while the reward may come."""
     reward: float | None = None
     played: Name | None = None
     correct: Name | None = None
@@ -199,10 +201,12 @@ class Store:
         row = self.db.execute("SELECT * FROM decisions WHERE id=?", (id,)).fetchone()
         return None if row is None else tuple.__new__(Record, row)
 
-    def open_records(self) -> list[Record]:
-        """The decisions that wait for an answer or a reward, oldest first."""
-        query = "SELECT * FROM decisions WHERE outcome IS NULL OR question='open' ORDER BY number"
-        return list(map(Record._make, self.db.execute(query)))
+    def open_records(self, count: int) -> list[Record]:
+        """The `count` decisions that wait for an answer or a reward, oldest first."""
+        # From the newest, so that the search ends at the oldest of them, not at the log's start.
+        query = "SELECT * FROM decisions WHERE outcome IS NULL OR question='open'"
+        rows = self.db.execute(f"{query} ORDER BY number DESC LIMIT ?", (count,))
+        return list(map(Record._make, rows))[::-1]
 
     def set_actions(self, since: int, actions: list[Name]) -> None:
         """Note the actions in use from the decision of this number on."""

@@ -10,6 +10,7 @@ from cbhf.service.store import Store
 
 Role = Literal["expert", "app", "monitor", "owner"]
 """An expert answers, an app decides and rewards, a monitor reads figures, an owner does all."""
+LEAST_PUBLIC = 16
 
 
 class Caller(NamedTuple):
@@ -39,6 +40,25 @@ def add(store: Store, name: str, role: Role = "expert") -> str:
     if not added:
         raise ValueError(f"{name!r} has a token already; revoke it to make another")
     return token
+
+
+def add_missing(store: Store, has_owner: bool) -> dict[str, str]:
+    """At a start, by name: a token for the `team` if the store has never had any, and one for the
+    `owner` unless there is one, or the server `has_owner` from elsewhere."""
+    known = listed(store)
+    in_force = [(name, role) for name, role, _, revoked in known if revoked is None]
+    made = {} if known else {"team": add(store, "team")}
+    if not has_owner and not any("owner" in pair for pair in in_force):
+        made["owner"] = add(store, "owner", "owner")
+    return made
+
+
+def check_own(token: str, is_public: bool) -> None:
+    """Refuse an owner's token from CBHF_TOKEN that cannot be sent, or could be guessed."""
+    if not (token.isascii() and token.isprintable()):
+        raise ValueError("CBHF_TOKEN must be printable ASCII, since it is sent in a header")
+    if is_public and len(token) < LEAST_PUBLIC:
+        raise ValueError(f"CBHF_TOKEN needs {LEAST_PUBLIC} characters beyond loopback")
 
 
 def revoke(store: Store, name: str) -> None:
