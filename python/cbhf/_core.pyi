@@ -5,6 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
+    "MAX_ACTIONS",
+    "MAX_DEPTH",
+    "MAX_FEATURES",
     "Bandit",
     "Cells",
     "Embedded",
@@ -23,9 +26,13 @@ __all__ = [
     "simd_level",
     "simulate",
     "simulate_stack",
+    "survey",
     "write_rows",
 ]
 __version__: str
+MAX_ACTIONS: int
+MAX_DEPTH: int
+MAX_FEATURES: int
 
 # matrix.rs
 
@@ -84,15 +91,13 @@ class Encoder:
     def is_encoded(self, width: int) -> bool: ...
     def ignores(self, column: str) -> bool: ...
 
+def survey(values: NDArray[np.float64]) -> tuple[int, int, float, float, bool]: ...
+
 @final
 class Cells:
-    def __new__(
-        cls,
-        values: NDArray[np.float64] | Iterable[list[str | None]],
-        *,
-        counts: NDArray[np.uint32] | None = None,
-        flags: bool = False,
-    ) -> Self: ...
+    def __new__(cls, column: object) -> Self: ...
+    def is_trimmed(self) -> bool: ...
+    def has_leading_zeros(self) -> bool: ...
     def numbers(self, unit: str, comma: bool, most_strays: int) -> NDArray[np.float64] | None: ...
     def days(self, month_first: bool, most_strays: int) -> NDArray[np.float64] | None: ...
 

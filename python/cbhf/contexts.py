@@ -121,16 +121,14 @@ class Contexts:
     def _encode_table(self, given: Any) -> "sparse.csr_array[np.float32]":
         from cbhf.data.tables.cells import cells_of
         from cbhf.data.tables.frames import as_frame
-        from cbhf.data.tables.table import Table, bare
+        from cbhf.data.tables.table import Table
 
         table = given if isinstance(given, Table) else Table(as_frame(given))
         frame = table.frame
         if self.core.width is not None and all(kind.is_numeric() for kind in frame.dtypes):
             return self.encode(frame.to_numpy())
-        used = [column for column in frame if not self.core.ignores(column.name)]
-        # In the order of their features, which spares the core most of its sorting.
-        used.sort(key=lambda column: bare(column.name))
-        cells = [(column.name, cells_of(column)) for column in used]
+        named = zip(frame.columns, frame, strict=True)
+        cells = [(name, cells_of(column)) for name, column in named if not self.core.ignores(name)]
         rows = self._as_matrix(*self.core.encode_columns(cells, frame.height, table.place))
         if not self.model:
             return rows

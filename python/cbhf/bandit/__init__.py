@@ -28,9 +28,8 @@ from cbhf.feedback import FeedbackLike, as_feedback
 from cbhf.gates import GateLike, as_gate
 from cbhf.recipe import to_json
 
-__all__ = ["MAX_ACTIONS", "Bandit", "Clock"]
+__all__ = ["Bandit", "Clock"]
 
-MAX_ACTIONS = 2**22
 _STATES = ("live", "round", "agent", "gate")
 
 
@@ -69,7 +68,7 @@ class Bandit(Rounds, Looks):
         clock: Clock = time.time,
     ) -> None:
         if isinstance(actions, Integral):
-            actions = range(count("actions", actions, 1, MAX_ACTIONS))
+            actions = range(count("actions", actions, 1, _core.MAX_ACTIONS))
         if isinstance(actions, str | bytes | set | frozenset) or not isinstance(actions, Iterable):
             raise TypeError(f"actions must be a list of names or a count, not {actions!r}")
         names = list(actions)

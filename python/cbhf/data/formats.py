@@ -42,9 +42,10 @@ def format_of(source: Source) -> Format:
         return "Parquet" if is_sparse(source) else "table"
     with source.text() as text:
         head = text.read(1 << 14)
-        if not (lines := _content(head))[2:]:
-            head += text.read(_HEAD)
-            lines = _content(head)
+        while not (lines := _content(head))[2:] and (
+            more := text.read(min(len(head), _HEAD - len(head)))
+        ):
+            head += more
         if lines[1:] and text.read(1):
             lines.pop()  # It may have been cut short.
     if not head.strip() and len(head) < _HEAD:

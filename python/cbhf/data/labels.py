@@ -28,7 +28,8 @@ def spelled(label: object) -> str:
 def folded(label: object) -> str:
     """What the spellings of one label share: all but case, spacing, a closing full stop, and the
     forms that word processors give to apostrophes and dashes."""
-    name = unicodedata.normalize("NFKC", spelled(label)).translate(_TYPESET)
+    if not (name := spelled(label)).isascii():
+        name = unicodedata.normalize("NFKC", name).translate(_TYPESET)
     name = " ".join(name.casefold().split())
     return name.removesuffix(".") or name
 
@@ -42,13 +43,14 @@ def named_labels(
     """
     uses = np.bincount(np.concatenate(codes), minlength=len(sets)).tolist()
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for names, count in zip(sets, uses, strict=True):
-        for name in names:
-            spellings[folded(name)][spelled(name)] += count
+    key_sets = [list(map(folded, names)) for names in sets]
+    for names, keys, count in zip(sets, key_sets, uses, strict=True):
+        for name, key in zip(names, keys, strict=True):
+            spellings[key][spelled(name)] += count
     keys = sorted(spellings, key=_natural)
     ranked = [[name for name, _ in spellings[key].most_common()] for key in keys]
     position = {key: at for at, key in enumerate(keys)}
-    table = _indicators([[position[folded(name)] for name in names] for names in sets], len(keys))
+    table = _indicators([[position[key] for key in keys] for keys in key_sets], len(keys))
     merged = [name for names in ranked for name in names[1:]]
     return [table[rows] for rows in codes], [names[0] for names in ranked], merged
 

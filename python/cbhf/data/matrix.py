@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf import _core
-
-MAX_FEATURES = 2**31 - 1
 
 
 def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
@@ -25,10 +24,12 @@ def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
         raise TypeError(f"{name} must hold numbers, not {matrix.dtype}")
     if matrix.ndim != 2:
         raise ValueError(f"{name} must have 2 dimensions, not {matrix.ndim}")
-    if matrix.shape[1] > MAX_FEATURES:
-        raise ValueError(f"{name} has {matrix.shape[1]:,} columns; the limit is {MAX_FEATURES:,}")
+    if matrix.shape[1] > (limit := _core.MAX_FEATURES):
+        raise ValueError(f"{name} has {matrix.shape[1]:,} columns; the limit is {limit:,}")
     with np.errstate(over="ignore"):  # What overflows is refused below, as infinity.
-        rows: sparse.csr_array[np.float32] = sparse.csr_array(matrix.astype(np.float32, copy=False))
+        matrix = matrix.astype(np.float32, copy=False)
+    rows: sparse.csr_array[np.float32]
+    rows = sparse.csr_array(matrix) if sparse.issparse(matrix) else _compressed(matrix)
     # SciPy does not check this, and a 64-bit index would wrap on its way to the core.
     if rows.nnz and not 0 <= rows.indices.min() <= rows.indices.max() < rows.shape[1]:
         raise ValueError(f"{name}: an index lies outside its {rows.shape[1]:,} columns")
@@ -40,6 +41,14 @@ def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
         row = np.searchsorted(rows.indptr, np.isfinite(rows.data).argmin(), side="right") - 1
         raise ValueError(f"{name}, row {row}: holds NaN, infinity or a value beyond float32")
     return rows
+
+
+def _compressed(dense: NDArray[np.float32]) -> "sparse.csr_array[np.float32]":
+    """SciPy's own way goes through pairs of 64-bit coordinates, and takes five times as long."""
+    stored, index = dense != 0, np.int32 if dense.size < 2**31 else np.int64
+    indices = np.broadcast_to(np.arange(dense.shape[1], dtype=index), dense.shape)[stored]
+    starts = np.append(0, np.count_nonzero(stored, axis=1).cumsum()).astype(index)
+    return sparse.csr_array((dense[stored], indices, starts), dense.shape)
 
 
 def lend(rows: "sparse.csr_array[np.float32]") -> _core.Matrix:

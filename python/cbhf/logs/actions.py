@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from cbhf._core import MAX_ACTIONS
 from cbhf.arguments import count
-from cbhf.bandit import MAX_ACTIONS
 from cbhf.data.labels import folded, named_labels
 from cbhf.data.tables.frames import series_of
 from cbhf.data.wording import quoted, some

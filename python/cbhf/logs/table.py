@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from cbhf.bandit import MAX_ACTIONS
+from cbhf._core import MAX_ACTIONS
 from cbhf.data.dataset import Dataset
 from cbhf.data.tables import Table, find_column
 from cbhf.data.tables.table import Names, bare, find_columns

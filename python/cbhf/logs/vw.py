@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cbhf import _core
 from cbhf.contexts import Contexts
-from cbhf.data.matrix import MAX_FEATURES, as_csr
+from cbhf.data.matrix import as_csr
 from cbhf.data.part import parse
 from cbhf.data.source import Source
 from cbhf.data.wording import counted, some
@@ -104,7 +104,7 @@ def _contexts(rounds: dict[str, Any]) -> tuple[Logged, str]:
     names, columns, size = rounds["names"], rounds["indices"].view(np.int32), len(rounds["lines"])
     if not names:
         return Logged(size), "empty"
-    numbered = all(re.fullmatch("[0-9]{1,10}", n) and int(n) < MAX_FEATURES for n in names)
+    numbered = all(re.fullmatch("[0-9]{1,10}", n) and int(n) < _core.MAX_FEATURES for n in names)
     if not (numbered or rounds["structured"]):
         words = np.array(names, object)[columns].tolist()
         lines = [" ".join(words[start:end]) for start, end in pairwise(rounds["starts"].tolist())]

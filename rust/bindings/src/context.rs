@@ -13,7 +13,7 @@ use crate::error::OrRaise;
 use crate::numbers::{not_one_row, numbers};
 
 /// How deep dicts may nest; it also stops a dict that holds itself.
-const MAX_DEPTH: usize = 32;
+pub const MAX_DEPTH: usize = 32;
 
 /// A context with the embedding of its text.
 #[pyclass(frozen, module = "cbhf._core")]

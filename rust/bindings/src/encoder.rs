@@ -121,7 +121,7 @@ impl Encoder {
     ) -> PyResult<Arrays<'py>> {
         let columns: Vec<_> = columns
             .iter()
-            .map(|(name, cells)| (&**name, &cells.get().0))
+            .map(|(name, cells)| (&**name, cells.get()))
             .collect();
         let place = |row| {
             in_python(|py| place.call1(py, (row,))?.extract(py)).unwrap_or(format!("row {row}"))

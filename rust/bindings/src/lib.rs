@@ -30,12 +30,16 @@ mod readers;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("MAX_ACTIONS", cbhf_core::data::MAX_ACTIONS)?;
+    module.add("MAX_DEPTH", context::MAX_DEPTH)?;
+    module.add("MAX_FEATURES", cbhf_core::data::MAX_FEATURES)?;
 
     module.add_function(wrap_pyfunction!(kernels::simd_level, module)?)?;
 
     module.add_class::<encoder::Encoder>()?;
     module.add_class::<context::Embedded>()?;
     module.add_class::<cells::Cells>()?;
+    module.add_function(wrap_pyfunction!(cells::survey, module)?)?;
 
     module.add_class::<matrix::Matrix>()?;
     module.add_class::<bandit::Bandit>()?;

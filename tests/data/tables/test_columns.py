@@ -73,6 +73,12 @@ def test_the_user_overrules_the_guess(kind):
     assert read("id", range(ROWS), **{kind: "ID"}).columns[0].kind == kind
 
 
+def test_any_column_may_be_asked_for_as_numbers():
+    assert read("x", [None] * ROWS, number="x").columns[0].detail == "40 missing"
+    with pytest.raises(ValueError, match=r'"2024-01-31" among numbers.*--text "due on" or'):
+        read("due on", [dt.date(2024, 1, 31)] * ROWS, number="due on")
+
+
 def test_ignored_columns_give_no_feature_and_must_exist():
     data = read("x", ["a", "b"] * 20, ignore="x")
     assert (data.encoder.encode([{"x": "a"}]) != data.encoder.encode([{}])).nnz == 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -11,84 +11,129 @@ from numpy.typing import NDArray
 from cbhf import _core
 from cbhf.data.wording import quoted
 
-_PIECE_ROWS = 1 << 16
-_FEW = 256
+Cells = TypeVar("Cells", pl.Series, pl.Expr)
+
 _EXACT = 2**53
 
 
 def is_readable(dtype: pl.DataType) -> bool:
     """Whether cells of this type can give features: all but bytes and lists of nested things."""
-    inner = dtype.inner if isinstance(dtype, pl.List) else dtype
-    return not (inner.is_nested() or inner in (pl.Binary, pl.Object))
+    inner = dtype.inner if type(dtype) is pl.List else dtype
+    return not (inner.is_nested() or inner.base_type() in {pl.Binary, pl.Object})
 
 
 def cells_of(column: pl.Series) -> _core.Cells:
-    if not is_readable(column.dtype):
-        raise TypeError(f"column {quoted(column.name)} holds {column.dtype}, which is no feature")
-    options: dict[str, Any] = {}
-    if column.dtype == pl.List:
-        counts = column.list.len().fill_null(0)
-        options["counts"] = counts.cast(pl.UInt32).to_numpy()
-        column = column.filter(counts > 0).explode()
-    if column.dtype == pl.Duration:
-        column = column.dt.total_microseconds() / 1e6
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        numbers = column.cast(pl.Float64).to_numpy()
-        # A 64-bit code is a category, and would be rounded into its neighbours.
-        if not (column.dtype.is_integer() and (np.abs(numbers) >= _EXACT).any()):
-            return _core.Cells(numbers, flags=column.dtype == pl.Boolean, **options)
-    texts = column.dt.to_string("iso") if column.dtype.is_temporal() else column.cast(pl.String)
-    # In pieces, so that few Python strings are alive at once.
-    pieces = (texts.slice(at, _PIECE_ROWS).to_list() for at in range(0, len(texts), _PIECE_ROWS))
-    return _core.Cells(pieces, **options)
+    """The column as the core reads it: in place, if it holds floats, flags or strings."""
+    if type(dtype := column.dtype) not in {pl.Float64, pl.String}:
+        if not is_readable(dtype):
+            raise TypeError(f"column {quoted(column.name)} holds {dtype}, which is no feature")
+        if type(dtype) is pl.List:
+            column = column.list.eval(_plain(pl.element(), column.explode()))
+        else:
+            column = _plain(column, column)
+    return _core.Cells(column.rechunk())
+
+
+def _plain(cells: Cells, values: pl.Series) -> Cells:
+    """`cells`, which hold `values`, as floats, flags or strings."""
+    dtype = values.dtype
+    if type(dtype) is pl.Boolean:
+        return cells
+    if type(dtype) is pl.Duration:
+        return cells.dt.total_microseconds() / 1e6
+    if dtype.is_temporal():
+        return cells.dt.to_string("iso")
+    # A 64-bit code is a category, and would be rounded into its neighbours.
+    is_code = dtype.is_integer() and max(-(values.min() or 0), values.max() or 0) >= _EXACT  # type: ignore[operator, type-var]
+    return cells.cast(pl.Float64 if dtype.is_numeric() and not is_code else pl.String)
+
+
+def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    """With strings trimmed, and null for empty ones and NaN. Most columns need nothing."""
+
+    def column(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+        if type(dtype) is pl.String and not _core.Cells(cells).is_trimmed():
+            return cells.str.strip_chars().replace("", None)
+        if dtype.is_float() and np.count_nonzero(np.isnan(cells.to_numpy())) > cells.null_count():
+            return cells.fill_nan(None)
+        return cells
+
+    return pl.DataFrame(list(map(column, frame.rechunk(), frame.dtypes)))
+
+
+class Parsed(NamedTuple):
+    """A column in one notation. `values` has NaN for missing cells and infinity for stray ones."""
+
+    values: NDArray[np.float64]
+    missing: int
+    strays: int
+    low: float
+    high: float
+    whole: bool
+    """Whether no value has a fraction."""
+
+    @property
+    def finite(self) -> int:
+        return len(self.values) - self.missing - self.strays
+
+
+def _parsed(values: NDArray[np.float64] | None) -> Parsed | None:
+    return None if values is None else Parsed(values, *_core.survey(values))
 
 
 class Reading:
     """A column parsed in the better of two rival notations, such as 1.5 and 1,5.
 
-    `values` has NaN for missing cells and infinity for stray ones. `second` says whether the second
-    notation was taken, `proven` whether the other one fails, and `doubtful` is a row whose meaning
-    depends on the choice, if the column itself does not settle it.
+    Each is None if it is worse than the other. `second` says whether the second notation was
+    taken, `proven` whether the other one fails, and `doubtful` is a row whose meaning depends on
+    the choice, if the column itself does not settle it.
     """
 
-    def __init__(self, parse: Callable[[bool, int], NDArray[np.float64] | None], rows: int) -> None:
-        first = parse(False, rows)
-        assert first is not None
-        strays = int(np.isinf(first).sum())
-        other = parse(True, strays)
-        self.second = other is not None and bool(np.isinf(other).sum() < strays)
+    def __init__(self, first: Parsed | None, other: Parsed | None) -> None:
+        self.second = other is not None and (first is None or other.strays < first.strays)
         self.proven = other is None or self.second
-        self._readings = first, first if other is None else other
-        differing = np.flatnonzero(np.isfinite(first) & (first != self._readings[1]))
-        self.doubtful = int(differing[0]) if len(differing) and not self.proven else None
+        self.doubtful: int | None = None
+        if first and other and first is not other and not self.proven:
+            differing = np.isfinite(first.values) & (first.values != other.values)
+            self.doubtful = int(differing.argmax()) if differing.any() else None
+        self._notations = cast("tuple[Parsed, Parsed]", (first or other, other or first))
+
+    @property
+    def parsed(self) -> Parsed:
+        return self._notations[self.second]
 
     @property
     def values(self) -> NDArray[np.float64]:
-        return self._readings[self.second]
-
-    def share(self) -> float:
-        """Of the cells that are not missing, the share that parse."""
-        return float(np.isfinite(self.values).sum() / max((~np.isnan(self.values)).sum(), 1))
+        return self.parsed.values
 
 
-def read_numbers(column: pl.Series, unit: str = "") -> Reading:
-    if column.dtype == pl.String and len(column) > _FEW and (plain := _plain_numbers(column)):
-        return plain
-    return Reading(partial(cells_of(column).numbers, unit), len(column))
-
-
-def _plain_numbers(column: pl.Series) -> Reading | None:
-    """Numbers as programs write them are parsed by polars, which makes no Python string."""
-    numbers = column.cast(pl.Float64, strict=False)
-    if numbers.is_finite().sum() < column.count():
+def _read(
+    parse: Callable[[bool, int], NDArray[np.float64] | None], rows: int, share: float
+) -> Reading | None:
+    first = _parsed(parse(False, most := rows - int(share * rows)))
+    other = _parsed(parse(True, first.strays if first else most))
+    if not (first or other):
         return None
-    if cells_of(column.head(_FEW)).numbers("", True, 0) is None:  # A point starts a fraction.
-        return Reading(lambda comma, _: None if comma else numbers.to_numpy(), len(column))
-    return None if column.str.contains(".", literal=True).any() else read_numbers(numbers)
+    parsed = (reading := Reading(first, other)).parsed
+    return reading if parsed.finite >= share * max(rows - parsed.missing, 1) else None
 
 
-def read_dates(column: pl.Series) -> Reading:
-    return Reading(cells_of(column).days, len(column))
+def numbers_if(column: pl.Series, share: float, unit: str = "") -> Reading | None:
+    """None unless this `share` of the cells that are not missing are numbers."""
+    dtype = column.dtype
+    if dtype.is_numeric() or type(dtype) in {pl.Boolean, pl.Duration}:
+        floats = column if dtype.is_float() else _plain(column, column).cast(pl.Float64)
+        return Reading(parsed := _parsed(np.asarray(floats.to_numpy(), np.float64)), parsed)
+    return _read(partial(cells_of(column).numbers, unit), len(column), share)
+
+
+def dates_if(column: pl.Series, share: float) -> Reading | None:
+    """None unless this `share` of the cells that are not missing are dates."""
+    return _read(cells_of(column).days, len(column), share)
+
+
+def read_numbers(column: pl.Series) -> Reading:
+    return cast(Reading, numbers_if(column, 0))
 
 
 def numbers_of(column: pl.Series) -> NDArray[np.float64]:

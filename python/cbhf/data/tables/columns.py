@@ -1,6 +1,7 @@
 """Which columns are numbers, dates, categories or text, and which are better left out."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,11 +9,20 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf.contexts import Contexts, Embed
 from cbhf.data.dataset import Column
-from cbhf.data.tables.cells import Reading, is_readable, read_dates, read_numbers
+from cbhf.data.tables.cells import (
+    Parsed,
+    Reading,
+    cells_of,
+    dates_if,
+    is_readable,
+    numbers_if,
+    read_numbers,
+)
 from cbhf.data.tables.opening import open_table
 from cbhf.data.tables.table import Names, Table, find_columns
 from cbhf.data.wording import counted, quoted
@@ -24,9 +34,14 @@ FEW_VALUES = 20
 """With no more values than this, a column of numbers and words ("1", "2", "3+") is a category."""
 ID_ROWS = 20
 """In fewer rows than this, only its name can show that a column is an id."""
+LONG = 1e15
+LARGEST = float(np.finfo(np.float32).max)
 LARGE = 1000
 """A first number of this size is a year, a day or an amount, and no count."""
 
+# "ticketID" and "ticket_id" become "ticket id".
+_NAME_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_NAME_WORD = re.compile(r"[^\W_]+|#")
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|key|index|idx|no|nr|ref)$|^(id |unnamed|#$|row$)")
 _CODE_NAME = re.compile(r"(^| )(zip|zipcode|postcode|postal|plz|code|sku|phone)( |$)")
 _TEXT_NAME = re.compile(r"text|message|subject|body|descr|title|comment|query|question|summary")
@@ -70,8 +85,8 @@ class Layout:
     core: _core.Encoder
     columns: list[Column]
     notes: list[str]
-    numbers: list[pl.Series]
-    """The columns of numbers as the encoder has parsed them, which spares it doing so again."""
+    numbers: dict[str, NDArray[np.float64]]
+    """The columns of numbers as they were parsed, which spares the encoder doing so again."""
 
 
 def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Contexts:
@@ -106,22 +121,18 @@ def layout_of(table: Table, choices: Choices, labels: Mapping[str, str] | None =
     ]
     return Layout(
         _core.Encoder.of_columns(json.dumps(schema)),
-        [_described(table.frame[name], verdict) for name, verdict in verdicts.items()],
+        list(map(_described, table.frame, verdicts.values())),
         [note for verdict in verdicts.values() for note in verdict.notes],
-        [
-            pl.Series(name, v.reading.values)
-            for name, v in verdicts.items()
-            if v.reading and v.kind == "number"
-        ],
+        {n: v.reading.values for n, v in verdicts.items() if v.reading and v.kind == "number"},
     )
 
 
 def _judge(column: pl.Series, chosen: str | None) -> _Verdict:
     if chosen == "ignore":
         return _Verdict("left out", "as asked")
-    if not is_readable(column.dtype):
+    if not is_readable(dtype := column.dtype):
         return _left_out(column, "it holds bytes or nested lists")
-    if column.dtype == pl.List:
+    if type(dtype) is pl.List:
         return _Verdict("list")
     if chosen in ("text", "category"):
         return _Verdict(chosen)
@@ -129,57 +140,64 @@ def _judge(column: pl.Series, chosen: str | None) -> _Verdict:
         return _numbers(column) or _Verdict("number", reading=read_numbers(column))
     if not column.count():
         return _left_out(column, "it is empty")
-    if column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+    if type(dtype) in {pl.Categorical, pl.Enum, pl.Boolean}:
         return _Verdict("category")
 
-    # "ticketID" and "ticket_id" become "ticket id".
-    name = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)))
-    name, filled = name.lower(), column.drop_nulls() if column.has_nulls() else column
-    sample = filled[np.arange(0, len(filled), len(filled) // SAMPLE_ROWS + 1)]
-    is_date = column.dtype.is_temporal() and column.dtype != pl.Duration
+    name = " ".join(_NAME_WORD.findall(_NAME_HUMP.sub(" ", column.name))).lower()
+    is_date = dtype.is_temporal() and type(dtype) is not pl.Duration
     # Only its name tells a serial day or a Unix time from any other number.
-    is_date = is_date or bool(_DATE_NAME.search(name) and read_dates(sample).share() == 1)
-    if not is_date and (verdict := _numbers(column, sample)):
-        return _refined(column, name, sample, verdict)
-    if read_dates(sample).share() >= MOSTLY:
-        return _Verdict("date", reading=read_dates(column))
+    is_date = is_date or bool(_DATE_NAME.search(name) and dates_if(_sample(column), 1))
+    if not is_date and (verdict := _numbers(column)):
+        return _refined(column, name, verdict)
+    if dates_if(sample := _sample(column), MOSTLY):
+        return _Verdict("date", reading=dates_if(column, 0))
     return _words(column, name, sample.cast(pl.String))
 
 
-def _numbers(column: pl.Series, sample: pl.Series | None = None) -> _Verdict | None:
-    if column.dtype != pl.String:
-        return _Verdict("number", reading=read_numbers(column))
-    sample, unit = column if sample is None else sample, ""
-    if read_numbers(sample).share() < MOSTLY:
+def _sample(column: pl.Series) -> pl.Series:
+    filled = column.drop_nulls() if column.has_nulls() else column
+    return filled.gather_every(len(filled) // SAMPLE_ROWS + 1)
+
+
+def _numbers(column: pl.Series) -> _Verdict | None:
+    # Most columns of numbers have no stray cell, and any other column soon shows one.
+    if reading := numbers_if(column, 1 if type(column.dtype) is pl.String else 0):
+        return _Verdict("number", reading=reading)
+    sample, unit = _sample(column), ""
+    if not numbers_if(sample, MOSTLY):
         units = sample.str.extract(_UNIT).drop_nulls().unique()
-        if len(units) != 1 or read_numbers(sample, unit := units[0]).share() < MOSTLY:
+        if len(units) != 1 or not numbers_if(sample, MOSTLY, unit := units[0]):
             return None
-    return _Verdict("number", reading=read_numbers(column, unit), unit=unit)
+    return _Verdict("number", reading=numbers_if(column, 0, unit), unit=unit)
 
 
-def _refined(column: pl.Series, name: str, sample: pl.Series, numbers: _Verdict) -> _Verdict:
+def _refined(column: pl.Series, name: str, numbers: _Verdict) -> _Verdict:
     """Not all digits are amounts: some number the rows, and some are codes."""
     assert numbers.reading is not None
-    values = numbers.reading.values
-    finite = values[np.isfinite(values)]
-    has_words = column.dtype == pl.String and np.isinf(values).any()
-    if (finite == np.round(finite)).all():
-        # Nothing is counted or measured to sixteen digits, and float64 would merge such codes.
-        is_long = bool(len(finite)) and np.abs(finite).min() >= 1e15
-        distinct = column.n_unique() if is_long else len(np.unique(finite))
-        counts_rows = len(finite) >= ID_ROWS and np.ptp(finite) < 1.25 * distinct
-        if (is_long or _ID_NAME.search(name)) and distinct > 0.9 * len(finite):
-            return _id(column, "--number")
-        if distinct == len(finite) and counts_rows:
-            return _id(column, "--number")
-        padded = column.dtype == pl.String and sample.str.contains(r"^0\d+$").any()
-        if padded or is_long or _ID_NAME.search(name) or _CODE_NAME.search(name):
+    parsed = numbers.reading.parsed
+    if parsed.whole and (verdict := _code(column, name, parsed)):
+        return verdict
+    if parsed.strays and column.dtype == pl.String:
+        if _TEXT_NAME.search(name):
+            return _Verdict("text")
+        if column.n_unique() <= min(FEW_VALUES, column.count() // 2):
             return _Verdict("category")
-    if has_words and _TEXT_NAME.search(name):
-        return _Verdict("text")
-    if has_words and column.n_unique() <= min(FEW_VALUES, column.count() // 2):
-        return _Verdict("category")
     return numbers
+
+
+def _code(column: pl.Series, name: str, whole: Parsed) -> _Verdict | None:
+    count, has_id_name = whole.finite, _ID_NAME.search(name)
+    # Nothing is counted or measured to sixteen digits, and float64 would merge such codes.
+    is_long = max(-whole.low, whole.high) >= LONG and not (np.abs(whole.values) < LONG).any()
+    may_count_rows = count >= ID_ROWS and count - 1 <= whole.high - whole.low < 1.25 * count
+    if is_long or has_id_name or may_count_rows:
+        finite = whole.values[np.isfinite(whole.values)]
+        distinct = column.n_unique() if is_long else len(np.unique(finite))
+        if distinct > 0.9 * count if is_long or has_id_name else distinct == count:
+            return _id(column, "--number")
+    padded = type(column.dtype) is pl.String and cells_of(_sample(column)).has_leading_zeros()
+    is_code = padded or is_long or has_id_name or _CODE_NAME.search(name)
+    return _Verdict("category") if is_code else None
 
 
 def _words(column: pl.Series, name: str, sample: pl.Series) -> _Verdict:
@@ -216,9 +234,11 @@ def _settle(table: Table, verdicts: Mapping[str, _Verdict], kind: str, second: b
             reading.second = second
         elif reading.doubtful is not None:
             verdicts[name].notes += _undecided(table, name, reading.doubtful, kind)
-        if len(strays := np.flatnonzero(np.abs(reading.values) > np.finfo(np.float32).max)):
-            fix = f"Fix the cell, or pass --text {name} or --ignore {name}" * name.isprintable()
-            raise table.refusal(name, int(strays[0]), f" among {kind}s. {fix}")
+        if (parsed := reading.parsed).strays or max(-parsed.low, parsed.high) > LARGEST:
+            row = int((np.abs(parsed.values) > LARGEST).argmax())
+            typed = name if re.fullmatch(r"[\w.]+", name) else quoted(name, len(name))
+            fix = f"Fix the cell, or pass --text {typed} or --ignore {typed}"
+            raise table.refusal(name, row, f" among {kind}s. {fix}")
 
 
 def _undecided(table: Table, name: str, row: int, kind: str) -> list[str]:
@@ -239,7 +259,7 @@ def _undecided(table: Table, name: str, row: int, kind: str) -> list[str]:
 def _origins(verdicts: Mapping[str, _Verdict]) -> dict[str, float]:
     """Each column's first number or date, which no later row can change."""
     firsts = {
-        name: float(np.nan_to_num(v.reading.values[np.isfinite(v.reading.values).argmax()]))
+        name: next(filter(math.isfinite, map(float, v.reading.values)), 0.0)
         for name, v in verdicts.items()
         if v.reading and len(v.reading.values)
     }
@@ -266,9 +286,8 @@ def _described(column: pl.Series, verdict: _Verdict) -> Column:
         values = column.drop_nulls().unique().cast(pl.String).str.to_lowercase()
         details.append(counted(values.n_unique(), "value"))
     elif reading := verdict.reading:
-        missing = int(np.isnan(reading.values).sum())
+        _, missing, _, low, high, _ = reading.parsed
         if verdict.kind == "number" and missing < len(column):
-            low, high = np.nanmin(reading.values), np.nanmax(reading.values)
             details.append(f"{low:.6g} to {high:.6g} {verdict.unit}".rstrip())
             details.append("decimal comma" * (reading.second and reading.proven))
         elif reading.proven or reading.doubtful is not None:

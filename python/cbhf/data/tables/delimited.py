@@ -15,6 +15,7 @@ from cbhf.data.tables.table import Table, check_size
 _SEPARATORS = "\t;,|"
 _ONE_COLUMN = "\x1f"
 _HEAD_CHARACTERS = 1 << 20
+_HEAD_FIELDS = 10_000
 
 
 def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
@@ -25,7 +26,7 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     if hint:
         text = text[hint.end() - 1 :]
     separator = hint[1] if hint else _separator(text)
-    head = list(islice(_records(text, separator), HEAD_ROWS))
+    head = list(_head(text, separator))
     header = header_row([fields for _, fields in head], expected)
     line, names = head[header]
     check_size(name, text.count("\n"), len(names), len(text))
@@ -61,18 +62,28 @@ def _records(text: str, separator: str, quotes: bool = True) -> Iterator[tuple[i
         start = reader.line_num + 1
 
 
+def _head(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The first records: fewer of them if they are very wide."""
+    fields = 0
+    for number, record in enumerate(islice(_records(text, separator), HEAD_ROWS)):
+        yield record
+        fields += len(record[1])
+        if fields > _HEAD_FIELDS and number >= HEAD_ROWS // 10:
+            return
+
+
 def _separator(text: str) -> str:
     """The one that gives most of the first rows the same number of fields."""
 
     def evenness(separator: str) -> tuple[float, int]:
-        records = islice(_records(text[:_HEAD_CHARACTERS], separator), HEAD_ROWS)
-        widths = [len(fields) for _, fields in records if "".join(fields).strip()]
+        widths = [len(fields) for _, fields in _head(start, separator) if "".join(fields).strip()]
         width, count = (Counter(w for w in widths if w > 1).most_common(1) or [(0, 0)])[0]
         share = count / max(len(widths), 1)
         # Under a first line without it, a separator must be more than the commas of prose.
         return (share, width) if share > 0.6 or widths[:1] > [1] else (0, 0)
 
-    scores = {separator: evenness(separator) for separator in _SEPARATORS}
+    start = text[:_HEAD_CHARACTERS]
+    scores = {mark: evenness(mark) if mark in start else (0, 0) for mark in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     return best if scores[best][0] else _ONE_COLUMN
 

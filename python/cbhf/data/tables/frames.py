@@ -1,17 +1,18 @@
 """Frames of pandas, polars or Arrow, and lists of dicts, as one flat polars frame."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
+from cbhf._core import MAX_DEPTH
+from cbhf.data.tables.cells import trimmed
 from cbhf.data.tables.grid import distinct_names, empty_rows
 from cbhf.data.tables.table import Table, check_size
-
-MAX_DEPTH = 32
 
 
 def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
@@ -19,7 +20,9 @@ def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
     if isinstance(given, pl.LazyFrame):
         given = given.collect()
     elif hasattr(given, "iloc") and hasattr(given, "columns"):
-        given = _side_by_side([(str(key), _from_pandas(cells)) for key, cells in given.items()])
+        given = _side_by_side(
+            list(zip(map(str, given.columns), _pandas_columns(given), strict=True))
+        )
     elif isinstance(given, list | tuple):
         given = frame_of_records(given, name)
     elif isinstance(given, Mapping):
@@ -29,15 +32,16 @@ def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
     else:
         kind = type(given).__name__
         raise TypeError(f"a table must be a path, a frame or a list of dicts, not {kind}")
+    names = given.columns
+    is_flat = not {pl.Object, pl.Struct, pl.Array} & set(map(type, given.dtypes))
+    if is_flat and names == _names([name.strip() for name in names]):
+        return cast(pl.DataFrame, given)
     return _side_by_side([pair for column in given for pair in _flat(column.name.strip(), column)])
 
 
 def tidied(table: Table) -> Table:
     """Flat, with strings trimmed, every missing cell null, and no empty row."""
-    frame = as_frame(table.frame).with_columns(
-        pl.selectors.string().str.strip_chars().replace("", None),
-        pl.selectors.float().fill_nan(None),
-    )
+    frame = trimmed(as_frame(table.frame))
     return replace(table, frame=frame).without(empty_rows(frame))
 
 
@@ -92,12 +96,26 @@ def _spelled(cell: Any) -> str | None:
     return None if cell is None else str(cell)
 
 
+def _pandas_columns(frame: Any) -> list[pl.Series]:
+    """Those of one NumPy type are taken together, since pandas is slow to hand out a column."""
+    places, columns = defaultdict(list), {}
+    for at, dtype in enumerate(frame.dtypes.tolist()):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            places[dtype].append(at)
+        else:
+            columns[at] = _from_pandas(frame.iloc[:, at])
+    for alike in places.values():
+        block = np.asfortranarray(frame.iloc[:, alike].to_numpy())
+        columns |= zip(alike, pl.from_numpy(block, orient="row"), strict=True)
+    return [columns[at] for at in sorted(columns)]
+
+
 def _from_pandas(cells: Any) -> pl.Series:
     """polars' own conversion needs pyarrow, and refuses a column of mixed types."""
     if cells.dtype.kind == "M":
         return pl.Series(cells.dt.tz_localize(None).to_numpy("datetime64[us]"))
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
-        return pl.Series(cells.to_numpy())
+    if cells.dtype == "str" or cells.dtype == "string":
+        return pl.Series(cells.to_numpy(object, na_value=None).tolist(), dtype=pl.String)
     series = series_of(cells.astype(object).where(cells.notna(), None).tolist())
     return series.cast(pl.String).cast(pl.Categorical) if cells.dtype == "category" else series
 
@@ -115,8 +133,12 @@ def _flat(name: str, column: pl.Series, depth: int = 0) -> Iterator[tuple[str, p
             yield from _flat(f"{name}.{field}", column.struct.field(field), depth + 1)
 
 
+def _names(given: Sequence[str]) -> list[str]:
+    return distinct_names([name or f"Unnamed: {at}" for at, name in enumerate(given)])
+
+
 def _side_by_side(columns: Sequence[tuple[str, pl.Series]]) -> pl.DataFrame:
     if len({len(column) for _, column in columns}) > 1:
         raise ValueError("the table's columns differ in length")
-    names = distinct_names([name or f"Unnamed: {at}" for at, (name, _) in enumerate(columns)])
+    names = _names([name for name, _ in columns])
     return pl.DataFrame([cells.alias(n) for (_, cells), n in zip(columns, names, strict=True)])

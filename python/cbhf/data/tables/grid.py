@@ -1,11 +1,13 @@
 """The table within a grid of typed cells: under its title, above its totals."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from cbhf.data.tables.cells import trimmed
 from cbhf.data.tables.table import Table, bare
 from cbhf.data.wording import quoted
 
@@ -50,29 +52,29 @@ def _holds_names(head: Sequence[Sequence[str]], number: int) -> bool:
 
 def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
     """The rows of `grid` below its row `header`, which names their columns."""
-    frame = grid.frame.select(pl.all().str.strip_chars().replace("", None))
+    frame = trimmed(grid.frame)
     names = [name or "" for name in frame.row(header)]
     known = set(map(bare, expected)) & set(map(bare, names))
     if not known and 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) >= len(names):
         raise ValueError(f"{grid.place(header)}: holds numbers. Add a first row of column names")
-    above = pl.int_range(frame.height, eager=True) <= header
+    above = pl.Series(np.arange(frame.height) <= header)
     table = replace(grid, frame=frame).without(above)
 
-    pairs = list(zip(table.frame, names, strict=True))
-    kept = {at: pair for at, pair in enumerate(pairs) if pair[1] or pair[0].count()}
-    own = distinct_names([name or f"Unnamed: {at}" for at, (_, name) in kept.items()])
-    columns = [column.alias(name) for (column, _), name in zip(kept.values(), own, strict=True)]
-    table = replace(table, frame=pl.DataFrame(columns))
-    for (_, name), unique in zip(kept.values(), own, strict=True):
+    columns = table.frame.get_columns()
+    kept = {at: name for at, name in enumerate(names) if name or columns[at].count()}
+    own = distinct_names([name or f"Unnamed: {at}" for at, name in kept.items()])
+    table = replace(table, frame=pl.DataFrame([columns[at] for at in kept], own))
+    for name, unique in zip(kept.values(), own, strict=True):
         if name and name != unique.strip():
             table = table.noting(f"a second column {quoted(name)} is called {quoted(unique)}")
 
     table = table.without(empty_rows(table.frame))
     if table.frame.width > 1:
         # Files joined end to end repeat their header.
-        same = [pl.nth(at) == name for at, (_, name) in enumerate(kept.values()) if name][:8]
-        again = table.frame.select(pl.all_horizontal(same).fill_null(False)).to_series()
-        table = table.without(again, "repeating the header")
+        same = (
+            cells == name for cells, name in zip(table.frame, kept.values(), strict=True) if name
+        )
+        table = table.without(_all(same, table.frame.height), "repeating the header")
         table = table.without(_totals(table.frame), "of totals")
     return table
 
@@ -82,7 +84,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     taken: dict[str, int] = {}
     for given in names:
         # polars would take these for patterns. Names are matched without their spaces.
-        unique = name = given + " " * bool(re.fullmatch(r"\*|\^.*\$", given, re.DOTALL))
+        unique = name = given + " " * (given == "*" or (given[:1], given[-1:]) == ("^", "$"))
         while unique in taken:
             taken[name] += 1
             unique = f"{name}.{taken[name]}"
@@ -91,19 +93,27 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def empty_rows(frame: pl.DataFrame) -> pl.Series:
-    if not frame.width or not all(column.has_nulls() for column in frame):
-        return pl.repeat(False, frame.height, eager=True)
-    return frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    return _all((column.is_null() for column in frame), frame.height)
+
+
+def _all(tests: Iterable[pl.Series], rows: int) -> pl.Series:
+    """Marks the rows that pass every test, if there is any. The first mostly leaves none."""
+    passed = None
+    for test in tests:
+        passed = test if passed is None else passed & test
+        if not passed.any():
+            break
+    return pl.Series(np.zeros(rows, bool)) if passed is None else passed.fill_null(False)
 
 
 def _totals(frame: pl.DataFrame) -> pl.Series:
     """Marks the last rows while each is the word Total, or the like, and figures."""
     count = 0
     for row in reversed(frame.tail(3).rows()):
-        word, *figures = (cell for cell in row if cell)
+        word, *figures = filter(None, row)
         if not (re.match(_TOTAL, word) and all(re.match(_FIGURE, cell) for cell in figures)):
             break
         if (frame.to_series(row.index(word)) == word).sum() > 1:
             break  # It is one of that column's values.
         count += 1
-    return pl.int_range(frame.height, eager=True) >= frame.height - count
+    return pl.Series(np.arange(frame.height) >= frame.height - count)

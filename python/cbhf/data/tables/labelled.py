@@ -2,7 +2,10 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import polars as pl
 
 from cbhf.contexts import Contexts, Embed
 from cbhf.data.dataset import Dataset
@@ -63,18 +66,28 @@ def read_table(
         raise ValueError("; ".join([f"{train.name}: no column to learn from", *layout.notes]))
     if embed and "text" not in kinds:
         raise ValueError(f"embed: {train.name} has no column of text. Name one with --text")
-    train = replace(train, frame=train.frame.with_columns(layout.numbers))
-    tables = [train, *(_matched(table, layout) for table in targets.tables[1:])]
+    tables = [
+        _with_numbers(train, layout),
+        *(_matched(table, layout) for table in targets.tables[1:]),
+    ]
     notes = [note for table in tables for note in table.notes] + layout.notes
-    notes += leaks(train.frame, layout.columns, targets.labels[0], targets.actions)
+    notes += leaks(train.frame, layout, targets.labels[0], targets.actions)
 
     encoder = Contexts(embed, core=layout.core)
     name = source_of(source).stem if isinstance(source, str | os.PathLike | Source) else "data"
-    data, *held_out = (
-        Dataset(encoder.encode(table), labels, targets.actions, name=name, encoder=encoder)
-        for table, labels in zip(tables, targets.labels, strict=True)
-    )
-    return replace(data, test=next(iter(held_out), None), notes=notes, columns=layout.columns)
+    rows, *held_out = zip(map(encoder.encode, tables), targets.labels, strict=True)
+    dataset = partial(Dataset, actions=targets.actions, name=name, encoder=encoder)
+    test = dataset(*held_out[0]) if held_out else None
+    return dataset(*rows, test=test, notes=notes, columns=layout.columns)
+
+
+def _with_numbers(table: Table, layout: Layout) -> Table:
+    """With the text of each column of numbers replaced by its values."""
+    columns = table.frame.get_columns()
+    for at, (name, dtype) in enumerate(zip(table.frame.columns, table.frame.dtypes, strict=True)):
+        if name in layout.numbers and type(dtype) is not pl.Float64:
+            columns[at] = pl.Series(name, layout.numbers[name])
+    return replace(table, frame=pl.DataFrame(columns))
 
 
 def _check_rows(tables: list[Table], problem: str) -> None:

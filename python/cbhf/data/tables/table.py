@@ -1,7 +1,6 @@
 """A parsed table that remembers where each row came from."""
 
 import fnmatch
-import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -54,7 +53,8 @@ class Table:
         if not dropped.any():
             return self
         rows = pl.int_range(len(dropped), eager=True) if self.rows is None else self.rows
-        rest = replace(self, frame=self.frame.filter(~dropped), rows=rows.filter(~dropped))
+        kept = ~dropped
+        rest = replace(self, frame=self.frame.filter(kept), rows=rows.filter(kept))
         if what is None:
             return rest
         first = self.place(dropped.arg_true()[0])
@@ -73,7 +73,8 @@ def check_size(name: str, rows: int, columns: int, size: int) -> None:
 
 def bare(name: str) -> str:
     """A column's name without what differs between exports: `Ticket ID` is `ticket_id`."""
-    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).lower())
+    lower = unicodedata.normalize("NFKC", name).lower()
+    return "".join(lower.split()).replace("_", "").replace("-", "")
 
 
 def find_column(frame: pl.DataFrame, name: str, argument: str = "column") -> str:
@@ -95,9 +96,11 @@ def listed(names: Names | None, argument: str) -> list[str]:
 
 def find_columns(frame: pl.DataFrame, names: Names | None, argument: str) -> list[str]:
     """All the columns that `names` stand for."""
+    if not (wanted := listed(names, argument)):
+        return []
     exact, known = set(frame.columns), {bare(column) for column in frame.columns}
     found: list[str] = []
-    for given in listed(names, argument):
+    for given in wanted:
         for name in [given] if bare(given) in known else filter(None, given.split(",")):
             if name in exact:
                 found.append(name)

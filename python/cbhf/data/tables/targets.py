@@ -100,12 +100,15 @@ def _spelled(column: pl.Series) -> pl.Series:
 
 
 def _separator(values: Sequence[str]) -> str:
+    together = "\0".join(values)
     if any(_LIST.fullmatch(value) and re.search(r"[,'\"]", value) for value in values):
         return "[]"
     for mark in "|;\n":
         # The semicolon of "R&amp;D" separates nothing.
-        if any(mark in _ENTITY.sub("", value) for value in values):
+        if mark in _ENTITY.sub("", together):
             return mark
+    if "," not in together:
+        return "none"
     # A comma may be part of a name, as in "Cards, lost". Between labels, the same one turns up
     # alone, or both first and later.
     lists = [[folded(name) for name in value.split(",")] for value in values]

@@ -1,6 +1,6 @@
 //! The matrices that the readers build.
 
-use super::{MAX_ACTIONS, Rows};
+use super::{MAX_ACTIONS, Row, Rows};
 use crate::error::reserve;
 use crate::{Result, invalid};
 
@@ -59,9 +59,8 @@ impl Csr {
     /// Closes the row, sorted. Of entries with one index it keeps one, and gives that index.
     fn end_row(&mut self) -> Result<Option<u32>> {
         let start = self.starts[self.height()] as usize;
-        let row = &self.indices[start..];
-        // A fold, not a search: without an early exit it compiles to vector code.
-        let rising = std::iter::zip(row, row.iter().skip(1)).fold(true, |ok, (a, b)| ok & (a < b));
+        let (indices, values) = (&self.indices[start..], &self.values[start..]);
+        let rising = Row { indices, values }.is_rising();
         let repeated = if rising { None } else { self.sort_from(start) };
         if self.indices.len() > MAX_VALUES {
             return Err(invalid!("more than {MAX_VALUES} stored values"));

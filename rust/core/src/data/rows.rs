@@ -20,6 +20,13 @@ impl<'a> Row<'a> {
     pub fn iter(self) -> impl Iterator<Item = (u32, f32)> + 'a {
         std::iter::zip(self.indices, self.values).map(|(&index, &value)| (index, value))
     }
+
+    #[inline]
+    pub fn is_rising(self) -> bool {
+        // A fold, not a search: without an early exit it compiles to vector code.
+        let pairs = std::iter::zip(self.indices, self.indices.iter().skip(1));
+        pairs.fold(true, |ok, (a, b)| ok & (a < b))
+    }
 }
 
 /// An owned [`Row`].
@@ -88,10 +95,7 @@ impl<'a> Rows<'a> {
             width,
         };
         for (number, row) in rows.iter().enumerate() {
-            // Folds, not searches: without an early exit these compile to vector code.
-            let rising = std::iter::zip(row.indices, row.indices.iter().skip(1))
-                .fold(true, |ok, (a, b)| ok & (a < b));
-            if !rising || row.indices.last().is_some_and(|&i| i as usize >= width) {
+            if !row.is_rising() || row.indices.last().is_some_and(|&i| i as usize >= width) {
                 return Err(invalid!(
                     "row {number}: the indices must rise and lie below {width}"
                 ));

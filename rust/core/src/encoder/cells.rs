@@ -1,103 +1,51 @@
-//! Whole columns, as a table's parser hands them over.
+//! Whole columns, as a table's parser holds them.
 
 use super::number::{is_missing, without_unit};
-use super::{Cell, DateOrder, Decimal, Encoder};
+use super::{Cell, DateOrder, Decimal, Encoder, trimmed};
 use crate::data::RowBuf;
 use crate::{Error, Result, invalid};
 
-/// One column. NaN and the empty string are missing cells.
-#[derive(Debug)]
-pub enum Cells {
-    Numbers(Vec<f64>),
-    /// 0, 1 or NaN.
-    Flags(Vec<f64>),
-    /// Cell i is `text[starts[i]..starts[i + 1]]`.
-    Texts {
-        text: String,
-        starts: Vec<usize>,
-    },
-    /// Cell i holds the items `starts[i]..starts[i + 1]`.
-    Lists {
-        items: Box<Cells>,
-        starts: Vec<usize>,
-    },
-}
+/// One column.
+pub trait Cells {
+    fn rows(&self) -> usize;
 
-impl Cells {
-    /// Rows of lists: each takes the next `counts[row]` of `items`.
-    pub fn lists(items: Self, counts: &[u32]) -> Result<Self> {
-        let mut starts = vec![0];
-        for (row, &count) in counts.iter().enumerate() {
-            starts.push(starts[row] + count as usize);
-        }
-        if starts[counts.len()] != items.len() {
-            return Err(invalid!("the lists' lengths do not add up to their items"));
-        }
-        let items = Box::new(items);
-        Ok(Self::Lists { items, starts })
-    }
-
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Numbers(values) | Self::Flags(values) => values.len(),
-            Self::Texts { starts, .. } | Self::Lists { starts, .. } => starts.len() - 1,
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
+    /// Calls `take` with the cell of `row`.
+    fn with<T>(&self, row: usize, take: impl FnOnce(Cell<'_>) -> T) -> T;
 
     /// Each cell as a number: NaN where it is missing, and infinity where it is a stray. It gives
     /// up once there are more strays than `most_strays`.
-    pub fn numbers(&self, decimal: Decimal, unit: &str, most_strays: usize) -> Option<Vec<f64>> {
-        match self {
-            Self::Numbers(values) | Self::Flags(values) => Some(values.clone()),
-            _ => self.parsed(most_strays, |text| decimal.parse(without_unit(text, unit))),
-        }
+    fn numbers(&self, decimal: Decimal, unit: &str, most_strays: usize) -> Option<Vec<f64>> {
+        parsed(self, most_strays, |text| {
+            decimal.parse(without_unit(text, unit))
+        })
     }
 
     /// Each cell as days since 1970; otherwise as [`Cells::numbers`].
-    pub fn days(&self, order: DateOrder, most_strays: usize) -> Option<Vec<f64>> {
-        self.parsed(most_strays, |text| Some(order.parse(text)?.days()))
+    fn days(&self, order: DateOrder, most_strays: usize) -> Option<Vec<f64>> {
+        parsed(self, most_strays, |text| Some(order.parse(text)?.days()))
     }
+}
 
-    fn parsed(
-        &self,
-        mut most_strays: usize,
-        parse: impl Fn(&str) -> Option<f64>,
-    ) -> Option<Vec<f64>> {
-        let parsed = |cell: Cell<'_>| {
-            let text = cell.spelled()?;
-            parse(&text).or_else(|| is_missing(&text).then_some(f64::NAN))
-        };
-        let mut values = Vec::with_capacity(self.len());
-        for row in 0..self.len() {
-            let value = self.with(row, parsed);
-            most_strays = most_strays.checked_sub(usize::from(value.is_none()))?;
-            values.push(value.unwrap_or(f64::INFINITY));
-        }
-        Some(values)
+fn parsed(
+    cells: &(impl Cells + ?Sized),
+    mut most_strays: usize,
+    parse: impl Fn(&str) -> Option<f64>,
+) -> Option<Vec<f64>> {
+    let spelled = |text: &str| parse(text).or_else(|| is_missing(text).then_some(f64::NAN));
+    let mut values = Vec::with_capacity(cells.rows());
+    for row in 0..cells.rows() {
+        let value = cells.with(
+            row,
+            #[inline(always)]
+            |cell| match cell {
+                Cell::Text(text) => spelled(trimmed(text)),
+                _ => spelled(&cell.spelled()?),
+            },
+        );
+        most_strays = most_strays.checked_sub(usize::from(value.is_none()))?;
+        values.push(value.unwrap_or(f64::INFINITY));
     }
-
-    fn scalar(&self, row: usize) -> Cell<'_> {
-        match self {
-            Self::Numbers(values) if !values[row].is_nan() => Cell::Number(values[row]),
-            Self::Flags(values) if !values[row].is_nan() => Cell::Flag(values[row] != 0.0),
-            Self::Texts { text, starts } => Cell::Text(&text[starts[row]..starts[row + 1]]),
-            _ => Cell::Missing,
-        }
-    }
-
-    fn with<T>(&self, row: usize, take: impl FnOnce(Cell<'_>) -> T) -> T {
-        let Self::Lists { items, starts } = self else {
-            return take(self.scalar(row));
-        };
-        let items: Vec<_> = (starts[row]..starts[row + 1])
-            .map(|at| items.scalar(at))
-            .collect();
-        take(Cell::List(&items))
-    }
+    Some(values)
 }
 
 /// The rows of a CSR matrix, end to end.
@@ -111,30 +59,37 @@ impl Encoder {
     /// row for a message, and `go_on` is called now and then, so that the caller can interrupt.
     pub fn table(
         &self,
-        columns: &[(&str, &Cells)],
+        columns: &[(&str, &impl Cells)],
         rows: usize,
         place: impl Fn(usize) -> String,
         go_on: impl Fn() -> Result<()>,
     ) -> Result<Encoded> {
         let mut record = self.record()?;
-        let mut positions = Vec::with_capacity(columns.len());
-        for (name, cells) in columns {
-            if cells.len() != rows {
+        let mut located = Vec::with_capacity(columns.len());
+        for &(name, cells) in columns {
+            if cells.rows() != rows {
                 return Err(invalid!("column {name:?} does not have {rows} rows"));
             }
-            positions.push(record.locate(name)?);
+            located.push((record.locate(name)?, name, cells));
+        }
+        if let Some(schema) = self.schema() {
+            // In the order of their features, which spares each row most of its sorting.
+            located.sort_by_key(|(position, ..)| position.map(|at| schema.place(at).value));
         }
         let (mut entries, mut starts) = (RowBuf::default(), Vec::with_capacity(rows + 1));
         starts.push(0);
         for row in 0..rows {
             let placed = |error: Error| invalid!("{}: {error}", place(row));
-            for ((name, cells), position) in columns.iter().zip(&positions) {
-                cells
-                    .with(row, |cell| match *position {
-                        Some(position) => record.set_column(position, cell),
-                        None => record.set(name, cell),
-                    })
-                    .map_err(placed)?;
+            for &(position, name, cells) in &located {
+                match position {
+                    Some(at) => cells.with(
+                        row,
+                        #[inline(always)]
+                        |cell| record.set_column(at, cell),
+                    ),
+                    None => cells.with(row, |cell| record.set(name, cell)),
+                }
+                .map_err(placed)?;
             }
             record.finish(&mut entries)?;
             starts.push(entries.indices.len() as i64);

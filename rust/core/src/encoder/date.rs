@@ -56,6 +56,10 @@ impl DateOrder {
         if text.len() > 64 || !text.is_ascii() {
             return None;
         }
+        Moment::as_programs_write(text).or_else(|| self.as_people_write(text))
+    }
+
+    fn as_people_write(self, text: &str) -> Option<Moment> {
         if let Ok(number) = text.parse() {
             return Moment::counted(number);
         }
@@ -123,6 +127,26 @@ impl Date {
 }
 
 impl Moment {
+    /// `2024-01-31`, perhaps with a time: a short cut for the commonest form.
+    fn as_programs_write(text: &str) -> Option<Self> {
+        let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, ref rest @ ..] = text.as_bytes() else {
+            return None;
+        };
+        let number = |digits: &[u8]| {
+            (digits.iter()).try_fold(0, |sum, &digit| {
+                Some(10 * sum + char::from(digit).to_digit(10)?)
+            })
+        };
+        let seconds = match rest {
+            [] => 0,
+            [b'T' | b' ', ..] => seconds(&text[11..])?,
+            _ => return None,
+        };
+        let year = number(&[y0, y1, y2, y3])?;
+        let date = Some(Date::new(year, number(&[m0, m1])?, number(&[d0, d1])?)?);
+        Some(Self { date, seconds })
+    }
+
     /// A spreadsheet's serial day, digits such as 20240131, or Unix time in seconds or their
     /// thousandths. From 1982 to 2065, no two of them overlap.
     fn counted(number: f64) -> Option<Self> {
@@ -247,6 +271,13 @@ mod tests {
     }
 
     proptest::proptest! {
+        #[test]
+        fn the_short_cut_changes_no_reading(
+            text in "[0-9]{4}-[01][0-9]-[0-3][0-9]([T ][012]?[0-9]:[0-6][0-9](:07[.]5)?( ?pm|Z)?)?"
+        ) {
+            assert_eq!(Dmy.parse(&text), Dmy.as_people_write(&text));
+        }
+
         #[test]
         fn any_text_gives_a_real_time_or_none(text in "([0-9]{1,11}|[-/.:T Z]|Jan|pm){0,9}") {
             assert!(Dmy.parse(&text).is_none_or(|moment| moment.seconds < 86_400));

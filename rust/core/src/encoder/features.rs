@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::hash::Hash;
+use super::sort::sort;
 use crate::data::{Row, RowBuf};
 use crate::error::reserve;
 use crate::{Result, invalid};
@@ -15,24 +16,25 @@ pub const CELLS: Range<u32> = 3 << 18..WIDTH as u32;
 pub const VALUES: Range<u32> = 7 << 17..CELLS.end;
 
 pub struct Features {
-    /// Each is an index above the bits of its value: sorting them is one integer sort, and gives
-    /// one order of summation however the cells were ordered.
-    values: Vec<u64>,
+    values: RowBuf,
     /// An index for each occurrence.
     counts: Vec<u32>,
 }
 
 impl Default for Features {
     fn default() -> Self {
-        let (values, counts) = (Vec::new(), Vec::with_capacity(192));
+        let (values, counts) = (RowBuf::default(), Vec::with_capacity(192));
         Self { values, counts }
     }
 }
 
 impl Features {
+    #[inline]
     pub fn add(&mut self, index: u32, value: f32) {
-        self.values
-            .push(u64::from(index) << 32 | u64::from(value.to_bits()));
+        if value != 0.0 {
+            self.values.indices.push(index);
+            self.values.values.push(value);
+        }
     }
 
     pub fn count_word(&mut self, name: Hash) {
@@ -46,27 +48,51 @@ impl Features {
 
     /// Appends the sums to `out` by rising index, without zeros, and is empty again.
     pub fn drain_into(&mut self, out: &mut RowBuf) -> Result<()> {
-        let most = self.values.len() + self.counts.len();
+        let most = self.values.indices.len() + self.counts.len();
         reserve(&mut out.indices, most, "the features")?;
         reserve(&mut out.values, most, "the features")?;
-        self.counts.sort_unstable();
-        for run in self.counts.chunk_by(|a, b| a == b) {
-            out.push(run[0], run.len() as f32);
+        self.drain_counts(out);
+        if !self.values.row().is_rising() {
+            self.add_up_values()?;
         }
-        self.values.sort_unstable();
-        let mut finite = true;
-        for run in self.values.chunk_by(|a, b| a >> 32 == b >> 32) {
-            let sum: f32 = run.iter().map(|&entry| f32::from_bits(entry as u32)).sum();
-            finite &= sum.is_finite();
-            if sum != 0.0 {
-                out.push((run[0] >> 32) as u32, sum);
-            }
+        out.indices.append(&mut self.values.indices);
+        out.values.append(&mut self.values.values);
+        Ok(())
+    }
+
+    fn drain_counts(&mut self, out: &mut RowBuf) {
+        sort(&mut self.counts);
+        let start = out.values.len();
+        out.values.resize(start + self.counts.len(), 0.0);
+        // Whether an index repeats cannot be foreseen, so this has no branch on it.
+        let (mut distinct, mut times, mut last) = (0, 0, u32::MAX);
+        for at in 0..self.counts.len() {
+            let index = self.counts[at];
+            distinct += usize::from(index != last);
+            times = times * u32::from(index == last) + 1;
+            (self.counts[distinct - 1], last) = (index, index);
+            out.values[start + distinct - 1] = times as f32;
         }
-        self.values.clear();
+        out.values.truncate(start + distinct);
+        out.indices.extend(&self.counts[..distinct]);
         self.counts.clear();
-        finite
-            .then_some(())
-            .ok_or_else(|| invalid!("context: its values add up to more than float32 holds"))
+    }
+
+    fn add_up_values(&mut self) -> Result<()> {
+        let mut entries: Vec<_> = self.values.row().iter().collect();
+        // By value too, so that a sum is the same however the cells were ordered.
+        entries.sort_unstable_by_key(|&(index, value)| (index, value.to_bits()));
+        self.values.clear();
+        for run in entries.chunk_by(|a, b| a.0 == b.0) {
+            let sum: f32 = run.iter().map(|entry| entry.1).sum();
+            if !sum.is_finite() {
+                return Err(invalid!(
+                    "context: its values add up to more than float32 holds"
+                ));
+            }
+            self.add(run[0].0, sum);
+        }
+        Ok(())
     }
 }
 

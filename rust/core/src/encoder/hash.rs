@@ -27,10 +27,12 @@ impl Hash {
         self.mixed().number(next.0)
     }
 
+    #[inline]
     pub fn within(self, range: Range<u32>) -> u32 {
         range.start + (((self.mixed().0 >> 32) * range.len() as u64) >> 32) as u32
     }
 
+    #[inline]
     fn mixed(self) -> Self {
         let bits = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

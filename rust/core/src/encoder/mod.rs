@@ -10,6 +10,8 @@ mod hash;
 mod number;
 mod record;
 mod schema;
+mod sort;
+mod survey;
 mod tiles;
 mod words;
 
@@ -19,8 +21,9 @@ pub use cells::{Cells, Encoded};
 pub use date::DateOrder;
 pub use features::{CELLS, WIDTH};
 pub use number::Decimal;
-pub use record::{Cell, Record};
+pub use record::{Cell, Record, trimmed};
 pub use schema::{Column, Kind, Schema};
+pub use survey::Survey;
 
 use crate::data::{MAX_FEATURES, RowBuf};
 use crate::{Error, Result, invalid};
@@ -88,7 +91,6 @@ impl Encoder {
         let room = entries.size_hint().0.min(1 << 12);
         out.indices.reserve(room);
         out.values.reserve(room);
-        let (mut last, mut rising) = (-1, true);
         for (index, value) in entries {
             if index as u64 >= limit as u64 {
                 return Err(outside(index));
@@ -99,12 +101,10 @@ impl Encoder {
                 ));
             }
             if value as f32 != 0.0 {
-                rising &= last < index;
-                last = index;
                 out.push(index as u32, value as f32);
             }
         }
-        if !rising {
+        if !out.row().is_rising() {
             let mut features = features::Features::from(out.row());
             out.clear();
             features.drain_into(out)?;

@@ -24,6 +24,7 @@ impl Decimal {
     }
 
     /// The finite number that `text` spells with this mark, if any.
+    #[inline]
     pub fn parse(self, text: &str) -> Option<f64> {
         if let Ok(number) = text.parse::<f64>() {
             if self == Self::Point || !text.contains('.') {
@@ -33,6 +34,10 @@ impl Decimal {
                 return None;
             }
         }
+        self.formatted(text)
+    }
+
+    fn formatted(self, text: &str) -> Option<f64> {
         if text.len() > 64 || !text.contains(char::is_numeric) {
             return None;
         }
@@ -78,6 +83,7 @@ pub fn is_missing(text: &str) -> bool {
     text.starts_with("0000-00-00") || MARKS.iter().any(|mark| text.eq_ignore_ascii_case(mark))
 }
 
+#[inline]
 pub fn without_unit<'a>(text: &'a str, unit: &str) -> &'a str {
     match unit {
         "" => text,

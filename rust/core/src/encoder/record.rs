@@ -27,6 +27,7 @@ pub enum Cell<'a> {
 
 impl<'a> Cell<'a> {
     /// The cell as a file would spell it, without outer spaces; empty if it is missing.
+    #[inline]
     pub fn spelled(self) -> Option<Cow<'a, str>> {
         Some(match self {
             Self::Missing => "".into(),
@@ -34,11 +35,12 @@ impl<'a> Cell<'a> {
             Self::Flag(flag) => if flag { "true" } else { "false" }.into(),
             Self::Integer(number) => number.to_string().into(),
             Self::Number(number) => number.to_string().into(),
-            Self::Text(text) => text.trim().into(),
+            Self::Text(text) => trimmed(text).into(),
             Self::List(_) => return None,
         })
     }
 
+    #[inline]
     pub(super) fn number(self) -> Option<f64> {
         match self {
             Self::Flag(flag) => Some(f64::from(flag)),
@@ -60,6 +62,15 @@ impl<'a> Cell<'a> {
             Some(text) => format!("{:?}", text.chars().take(40).collect::<String>()),
             None => "a list".into(),
         }
+    }
+}
+
+/// As [`str::trim`], but at once for what a table's cells mostly are.
+#[inline]
+pub fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
+        _ => text.trim(),
     }
 }
 
@@ -91,6 +102,8 @@ pub struct Record<'a> {
     given: Vec<bool>,
     /// Each number and its column. Their tiles wait until it is known how many there are.
     numbers: Vec<(Hash, f64)>,
+    /// False if the schema shows that there are too many.
+    may_tile: bool,
 }
 
 impl<'a> Record<'a> {
@@ -101,6 +114,7 @@ impl<'a> Record<'a> {
             features: Features::default(),
             given: vec![false; columns],
             numbers: Vec::new(),
+            may_tile: encoder.schema().map_or(0, Schema::numbers) <= MOST_TILED,
         }
     }
 
@@ -142,6 +156,7 @@ impl<'a> Record<'a> {
     }
 
     /// Sets the schema's column at `position`. Here NaN is a missing cell, as it is in a frame.
+    #[inline(always)]
     pub fn set_column(&mut self, position: usize, cell: Cell<'_>) -> Result<()> {
         let schema = self
             .encoder
@@ -151,22 +166,28 @@ impl<'a> Record<'a> {
         if std::mem::replace(&mut self.given[position], true) {
             return Err(invalid!("context gives the column {:?} twice", column.name));
         }
-        self.add_typed(&column.kind, schema.place(position), cell)
-            .map_err(|wanted| refusal(&column.name, cell, wanted))
+        let place = schema.place(position);
+        match (&column.kind, cell.number()) {
+            (Kind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
+                self.add_number(place, number, *origin)
+            }
+            (kind, _) => self.add_typed(kind, place, cell),
+        }
+        .map_err(|wanted| refusal(&column.name, cell, wanted))
     }
 
     /// Appends the row to `out`. Columns that were not given are missing.
     pub fn finish(&mut self, out: &mut RowBuf) -> Result<()> {
-        for position in 0..self.given.len() {
-            if !self.given[position] {
-                self.set_column(position, Cell::Missing)?;
-            }
+        let mut next = 0;
+        while let Some(gap) = self.given[next..].iter().position(|given| !given) {
+            next += gap;
+            self.set_column(next, Cell::Missing)?;
         }
         self.given.fill(false);
-        let count = (self.encoder.schema()).map_or(self.numbers.len(), Schema::numbers);
+        let count = self.numbers.len();
         for (column, number) in self.numbers.drain(..) {
             // Without a schema, an absent key gives nothing, so 0 always needs its tile.
-            if count <= MOST_TILED || (number == 0.0 && self.given.is_empty()) {
+            if count <= MOST_TILED || number == 0.0 {
                 tiles(number, column).for_each(|tile| self.features.count_state(tile));
             }
         }
@@ -174,19 +195,13 @@ impl<'a> Record<'a> {
     }
 
     fn add_typed(&mut self, kind: &Kind, place: Place, cell: Cell<'_>) -> Added {
-        match (kind, cell.number()) {
-            (Kind::Ignored, _) => Ok(()),
-            (Kind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
-                self.add_number(place, number, *origin)
-            }
-            (
-                Kind::Number {
-                    decimal,
-                    unit,
-                    origin,
-                },
-                _,
-            ) => {
+        match kind {
+            Kind::Ignored => Ok(()),
+            Kind::Number {
+                decimal,
+                unit,
+                origin,
+            } => {
                 let text = cell.spelled().ok_or(NUMBER)?;
                 let bare = without_unit(&text, unit);
                 match decimal.parse(bare).or_else(|| decimal.other().parse(bare)) {
@@ -194,19 +209,19 @@ impl<'a> Record<'a> {
                     None => self.add_missing(place, &text).ok_or(NUMBER),
                 }
             }
-            (Kind::Date { order, origin }, _) => {
+            Kind::Date { order, origin } => {
                 let text = cell.spelled().ok_or("a date")?;
                 match order.parse(&text) {
                     Some(moment) => self.add_moment(place, moment, *origin),
                     None => self.add_missing(place, &text).ok_or("a date"),
                 }
             }
-            (Kind::Text, _) => {
+            Kind::Text => {
                 let text = cell.spelled().ok_or("text")?;
                 count_words(&text, place.name, true, &mut self.features);
                 Ok(())
             }
-            (Kind::Category | Kind::List, _) => match cell {
+            Kind::Category | Kind::List => match cell {
                 Cell::List(items) if *kind == Kind::List => self.add_items(place, items),
                 _ => self.add_category(place, cell),
             },
@@ -231,11 +246,15 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn add_number(&mut self, place: Place, number: f64, origin: f64) -> Added {
-        self.numbers.push((place.name, number));
+        if self.may_tile {
+            self.numbers.push((place.name, number));
+        }
         self.add_value(place.value, number - origin)
     }
 
+    #[inline(always)]
     fn add_value(&mut self, index: u32, number: f64) -> Added {
         if !(number as f32).is_finite() {
             return Err(NUMBER);
@@ -291,6 +310,7 @@ type Added = std::result::Result<(), &'static str>;
 
 const NUMBER: &str = "a finite number within float32";
 
+#[cold]
 fn refusal(column: &str, cell: Cell<'_>, wanted: &str) -> Error {
     let shown = match cell {
         Cell::Number(number) => format!("{number:e}"),

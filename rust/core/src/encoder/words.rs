@@ -87,11 +87,17 @@ struct Words<'a> {
 }
 
 impl Words<'_> {
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, char: char) {
         match char {
             'a'..='z' | '0'..='9' => self.add_letter(char),
             ' ' => self.end_word(),
+            _ => self.read_rare(char),
+        }
+    }
+
+    fn read_rare(&mut self, char: char) {
+        match char {
             // "don't", "don’t" and "dont" are one word; the last is emoji's variation selector.
             '\'' | '’' | '\u{fe0f}' => {}
             _ if is_sign(char) || is_unspaced(char) => {
