@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from cbhf.agents import Agent, AgentRecipe, Lessons
-from cbhf.agents.protocol import Arrays, Lists, as_allowed, as_rows
+from cbhf.agents.protocol import Lists, Rows, as_allowed
 from cbhf.arguments import choice, count, number
 from cbhf.data.dataset import Dataset
 from cbhf.experts import Expert, Numbers, Question, Recorded, Simulated
@@ -17,6 +18,24 @@ from cbhf.recipe import describe
 from cbhf.states import pack, unpack
 
 Table = NDArray[np.float32]
+Arrays = tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float32], int]
+"""Rows as the core gives them: where each starts, their indices, their values and their width."""
+
+_BLANK = vars(sparse.csr_array((1, 1)))
+
+
+def as_rows(arrays: Arrays, least: int) -> Rows:
+    """The arrays as a matrix at least `least` wide."""
+    starts, indices, values, width = arrays
+    shape = len(starts) - 1, max(width, least)
+    if shape[1] >= 2**31:
+        return sparse.csr_array((values, indices, starts), shape)
+    # The core's arrays are sound, and SciPy's checks would cost more than a small network does.
+    rows: Rows = sparse.csr_array.__new__(sparse.csr_array)
+    vars(rows).update(_BLANK, _shape=shape)
+    # scikit-learn takes 32-bit indices only.
+    rows.data, rows.indices, rows.indptr = values, indices.view(np.int32), starts.astype(np.int32)
+    return rows
 
 
 class AgentAdapter:
@@ -40,27 +59,33 @@ class AgentAdapter:
 
     def scores(self, arrays: Arrays) -> Table:
         rows = as_rows(arrays, self.width)
-        return self._table("scores", self.agent.scores(rows), rows.shape[0])
+        scores = self._table("scores", self.agent.scores(rows), rows.shape[0])
+        if not np.isfinite(scores).all():
+            raise ValueError(f"agent {self.name}: NaN or infinity in its scores")
+        return scores
 
-    def assess(self, arrays: Arrays, lists: Lists, round: int | None) -> tuple[Table, Table]:
+    def assess(self, arrays: Arrays, lists: Lists, round: int | None) -> tuple[Table, Table | None]:
+        """The belief, and the policy where it is another. The core normalises and checks them."""
         allowed, size = as_allowed(lists, self.actions), len(arrays[0]) - 1
         if hasattr(self.agent, "assess"):
-            given = self.agent.assess(as_rows(arrays, self.width), allowed, round)
-            belief = self._distribution("belief", given[0], size, allowed)
-            if given[1] is given[0]:
-                return belief, belief
-            return belief, self._distribution("policy", given[1], size, allowed)
-        scores = self.scores(arrays).astype(np.float64)
-        if allowed is not None:
-            scores[~allowed] = -np.inf
-        scores -= scores.max(axis=1, keepdims=True)
-        policy = (scores == 0).astype(np.float32)
-        return self._distribution("belief", np.exp(scores), size, None), policy
+            belief, policy = self.agent.assess(as_rows(arrays, self.width), allowed, round)
+        else:
+            scores = self.scores(arrays).astype(np.float64)
+            if allowed is not None:
+                scores[~allowed] = -np.inf
+            scores -= scores.max(axis=1, keepdims=True)
+            belief, policy = np.exp(scores), scores == 0
+        table = self._table("belief", belief, size)
+        return table, None if policy is belief else self._table("policy", policy, size)
 
     def learn(self, columns: dict[str, Any]) -> None:
         rows = as_rows(columns["rows"], self.width)
         self.width = rows.shape[1]
         self.agent.learn(Lessons.from_core(columns, rows, self.actions))
+
+    def unsettle(self) -> None:
+        if hasattr(self.agent, "unsettle"):
+            self.agent.unsettle()
 
     def save(self) -> bytes:
         return self.width.to_bytes(8, "little") + pack(self.agent.state())
@@ -70,26 +95,14 @@ class AgentAdapter:
         self.agent.restore(unpack(packed[8:]))
 
     def _table(self, what: str, given: ArrayLike, rows: int) -> Table:
-        with np.errstate(over="ignore"):
-            table = np.ascontiguousarray(given, dtype=np.float32)
+        table = np.ascontiguousarray(given)
+        if table.dtype != np.float32:
+            with np.errstate(over="ignore"):
+                table = table.astype(np.float32)
         if table.shape != (rows, self.actions):
             expected = (rows, self.actions)
             raise ValueError(f"agent {self.name}: {what} of shape {table.shape}, not {expected}")
-        if not np.isfinite(table).all():
-            raise ValueError(f"agent {self.name}: NaN or infinity in its {what}")
         return table
-
-    def _distribution(
-        self, what: str, given: ArrayLike, rows: int, allowed: NDArray[np.bool_] | None
-    ) -> Table:
-        table = self._table(what, given, rows)
-        if allowed is not None:
-            table = table * allowed
-        totals = table.sum(axis=1, keepdims=True)
-        if table.min() < 0 or not totals.all():
-            raise ValueError(f"agent {self.name}: its {what} is negative, or 0 on all allowed")
-        normalised: Table = table / totals
-        return normalised
 
 
 class GateAdapter:

@@ -1,5 +1,6 @@
 """The neural agents inside a bandit."""
 
+import copy
 import os
 import pickle
 import signal
@@ -104,6 +105,35 @@ def test_the_units_of_reward_make_no_difference(demo, name):
     assert np.array_equal(plain.columns["action"], scaled.columns["action"])
 
 
+def after_a_shift(bandit, reload=False):
+    """Whether each round paid, of 1,500 that follow 1,500 in which other actions were right."""
+    draws, paid = np.random.default_rng(0), []
+    centres = draws.normal(size=(4, 6))
+    for round, kind in enumerate(draws.integers(4, size=3000)):
+        decision = bandit.decide(centres[kind] + 0.3 * draws.normal(size=6))
+        paid.append(decision.action == (kind + round // 1500) % 4)
+        bandit.reward(decision, float(paid[-1]))
+        if reload and bandit.stats()["changes"]:
+            bandit, reload = copy.deepcopy(bandit), False
+    return paid[1500:]
+
+
+@every_agent
+def test_it_recovers_once_the_right_actions_have_changed(name):
+    assert np.mean(after_a_shift(cbhf.Bandit(4, name, "never"))[-500:]) > 0.9
+
+
+def test_a_change_that_was_noticed_just_before_a_save_is_still_acted_on():
+    plain, reloaded = (after_a_shift(cbhf.Bandit(4, "ppo", "never"), r) for r in (False, True))
+    assert plain == reloaded
+
+
+def test_steps_that_never_shrink_are_not_started_again(learner):
+    agent = learner(PPO().paper(), 3)
+    agent.unsettle()
+    assert agent.state()["steps"].item() == 0
+
+
 @every_agent
 def test_a_run_that_diverges_names_the_agent_and_the_round(demo, name):
     with pytest.raises(ValueError, match=rf"agent {name} diverged by round \d+: .* lower rate"):
@@ -115,14 +145,15 @@ def test_a_network_too_large_is_refused_with_its_size():
         cbhf.Bandit(20_000, "ppo:hidden=65536")
 
 
-def test_the_callers_torch_settings_change_nothing_and_are_left_alone(demo):
-    expected = cbhf.simulate(demo, "ppo-lstm", rounds=100).columns["probability"]
+@pytest.mark.parametrize("name", ["ppo", "ppo-lstm"])
+def test_the_callers_torch_settings_change_nothing_and_are_left_alone(demo, name):
+    expected = cbhf.simulate(demo, name, rounds=100).columns["probability"]
     threads = torch.get_num_threads()
     torch.set_num_threads(3)
     generator = torch.manual_seed(5).get_state()
-    for mode in (torch.no_grad, torch.inference_mode):
+    for mode in (torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")):
         with mode():
-            got = cbhf.simulate(demo, "ppo-lstm", rounds=100).columns["probability"]
+            got = cbhf.simulate(demo, name, rounds=100).columns["probability"]
         np.testing.assert_array_equal(got, expected)
     assert torch.get_num_threads() == 3
     assert torch.equal(torch.get_rng_state(), generator)

@@ -5,7 +5,7 @@ from scipy import sparse
 
 import cbhf
 from cbhf.neural import EENet
-from cbhf.neural.ee_net import exploration, exploration_of_all
+from cbhf.neural.ee_net import exploration, explorer_gradients
 
 ROWS = np.random.default_rng(2).normal(size=(6, 5)).astype(np.float32)
 OUTCOMES = [{"action": row % 3, "reward": row % 2, "probability": 1} for row in range(6)]
@@ -30,21 +30,50 @@ def exploit(agent, row, action):
     return estimate.item(), gradient / gradient.norm().clamp_min(1e-30)
 
 
+def explore(features, weights):
+    """f₂, as a plain perceptron."""
+    return (features @ weights["explorer_in"][0].T).relu() @ weights["explorer_out"][0, 0]
+
+
+def test_the_explorers_gradients_are_autograds():
+    torch.manual_seed(0)
+    shapes = {"explorer_in": (1, 4, 6), "explorer_out": (1, 1, 4)}
+    weights = {name: torch.randn(shape) for name, shape in shapes.items()}
+    features, residual = torch.randn(1, 9, 6), torch.randn(1, 9, 1)
+    gradients = explorer_gradients(features, residual, weights)
+    followed = {name: tensor.requires_grad_() for name, tensor in weights.items()}
+    (-(explore(features[0], followed) - residual.flatten()).square().sum()).backward()
+    torch.testing.assert_close(gradients, {name: t.grad for name, t in followed.items()})
+
+
+def test_the_exploiter_is_drawn_to_outcomes_and_to_advice_by_its_weight(agent, lessons):
+    each = [
+        {"action": 2, "reward": 1},
+        {"advised": [0], "weight": 0.5, "allowed": [0, 1]},
+        {"rejected": [1], "action": 1, "reward": 0},
+    ]
+    gradient = agent.slope(lessons(ROWS[:3], 3, *each))(torch.zeros(1, 3, 4, dtype=torch.float64))
+    assert gradient[0].tolist() == [[0, 0, 0, 0.5], [0, 0.25, -0.25, 0], [0, 0, -1, 0]]
+
+
 def test_the_explorer_learns_the_residual_from_the_exploiters_gradient(agent, lessons):
     each = [{"action": 2, "reward": 1}, {"advised": [0]}, {"action": 0, "reward": 0}]
     features, residual = agent.residuals(lessons(ROWS[:3], 3, *each))
     (first, first_gradient), (last, last_gradient) = exploit(agent, 0, 2), exploit(agent, 2, 0)
-    assert residual.tolist() == pytest.approx([1 - first, 0 - last])
-    assert features.numpy() == pytest.approx(torch.stack([first_gradient, last_gradient]).numpy())
+    assert residual.flatten().tolist() == pytest.approx([1 - first, 0 - last])
+    assert features[0].numpy() == pytest.approx(
+        torch.stack([first_gradient, last_gradient]).numpy()
+    )
 
 
 def test_the_residual_is_the_one_before_the_exploiter_has_learned(agent, lessons):
     batch, weights = lessons(ROWS, 3, *OUTCOMES), agent.network.tensors
-    features, residual = agent.residuals(batch)
+    features, residual = (part.squeeze() for part in agent.residuals(batch))
     units = (features @ weights["explorer_in"][0].T).relu()
     slope = 2 * (units @ weights["explorer_out"][0, 0] - residual) @ units
     before = weights["explorer_out.squares"].clone()
-    agent.train(batch, torch.full((1, 1, 1, 1), 0.1, dtype=torch.float64))
+    with torch.inference_mode():
+        agent.train(batch, torch.full((1, 1, 1, 1), 0.1, dtype=torch.float64))
     assert (weights["explorer_out.squares"] - before)[0, 0].numpy() == pytest.approx(slope**2)
 
 
@@ -53,10 +82,10 @@ def test_it_plays_the_highest_sum_of_both_networks_over_all_actions(agent):
     weights["explorer_out"].copy_(torch.tensor([3.0, -2, 4, -5]))
     pairs = [[exploit(agent, row, action) for action in range(3)] for row in range(6)]
     first = np.array([[estimate for estimate, _ in row] for row in pairs])
-    second = np.array([[exploration(phi, weights).item() for _, phi in row] for row in pairs])
+    second = np.array([[explore(phi, weights).item() for _, phi in row] for row in pairs])
 
-    hidden, head, _ = agent._exploitation(sparse.csr_array(ROWS))
-    assert exploration_of_all(hidden, head, weights).numpy() == pytest.approx(second)
+    hidden = agent.network.hidden(sparse.csr_array(ROWS))
+    assert exploration(hidden, weights)[0, :, 1:].numpy() == pytest.approx(second)
     policy = agent.assess(sparse.csr_array(ROWS), None, None)[1]
     assert policy.argmax(1).tolist() == (first + second).argmax(1).tolist()
     assert policy.argmax(1).tolist() != first.argmax(1).tolist()

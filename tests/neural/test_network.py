@@ -6,21 +6,22 @@ import torch
 from scipy import sparse
 
 from cbhf.neural import PPO, PPOLSTM
-from cbhf.neural.inputs import DenseInputs, SparseInputs
-from cbhf.neural.network import GAIN
+from cbhf.neural.inputs import GAIN, DenseInputs, SparseInputs
+from cbhf.neural.products import ONEDNN_FROM, product
 from cbhf.neural.recurrent import unroll
-from cbhf.neural.steps import step_size
+from cbhf.neural.steps import ascend, step_size
 from cbhf.states import pack, unpack
 
 
 @pytest.mark.parametrize("kernel", [SparseInputs, DenseInputs])
 @pytest.mark.parametrize("runs", [1, 3])
-def test_a_kernel_agrees_with_a_loop_over_features(kernel, runs):
+@pytest.mark.parametrize("hidden", [4, 128, 300])
+def test_a_kernel_agrees_with_a_loop_over_features(kernel, runs, hidden):
     draws = np.random.default_rng(runs)
     rows = (draws.normal(size=(runs, 5, 7)) * (draws.random((runs, 5, 7)) < 0.4)).astype("f4")
     rows[:, 2] = 0
-    weights, squares = draws.normal(size=(runs, 9, 4)), draws.random((runs, 9))
-    gradient, size = draws.normal(size=(runs, 5, 4)), draws.random((runs, 1, 1))
+    weights, squares = draws.normal(size=(runs, 9, hidden)), draws.random((runs, 9))
+    gradient, size = draws.normal(size=(runs, 5, hidden)), draws.random((runs, 1, 1))
     ours, our_squares = torch.tensor(weights), torch.tensor(squares)
 
     inputs = kernel(sparse.csr_array(rows.reshape(-1, 7)), ours)
@@ -29,15 +30,43 @@ def test_a_kernel_agrees_with_a_loop_over_features(kernel, runs):
     for run, feature in np.ndindex(runs, 7):
         x = rows[run, :, feature].astype(float)
         squares[run, feature] += x**2 @ (gradient[run] ** 2).mean(1)
-        weights[run, feature] += size[run, 0] * (x @ gradient[run]) / squares[run, feature] ** 0.5
+        step = GAIN * size[run, 0] / squares[run, feature] ** 0.5
+        weights[run, feature] += step * (x @ gradient[run])
     assert our_squares.numpy() == pytest.approx(squares)
     assert ours.numpy() == pytest.approx(weights)
 
 
+@pytest.mark.parametrize("columns", [3, 1 + ONEDNN_FROM // (33 * 70)])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_product_of_any_size_and_layout_is_numpys(columns, transposed):
+    draws = np.random.default_rng(0)
+    shapes = (1, 33, 70), (1, 70, columns), (1, 1, columns)
+    left, right, bias = (draws.normal(size=shape).astype("f4") for shape in shapes)
+    factors = [torch.tensor(factor) for factor in (left, right)]
+    if transposed:
+        factors = [factor.mT.contiguous().mT for factor in factors]
+    np.testing.assert_allclose(product(*factors), left @ right, atol=1e-4)
+    np.testing.assert_allclose(
+        product(*factors, torch.tensor(bias)), left @ right + bias, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("sizes", [[0.5], [0.5, 0.25]])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_step_is_the_gradient_over_the_root_of_its_squares(sizes, transposed):
+    weights, squares, gradient = np.random.default_rng(0).random((3, len(sizes), 5, 7))
+    size = np.reshape(sizes, (-1, 1, 1))
+    ours, our_squares, given = map(torch.tensor, (weights, squares, gradient))
+    given = given.mT.contiguous().mT if transposed else given
+    ascend([ours], [our_squares], [given], torch.tensor(size))
+    assert our_squares.numpy() == pytest.approx(squares + gradient**2)
+    assert ours.numpy() == pytest.approx(weights + size * gradient / (squares + gradient**2) ** 0.5)
+
+
 def test_a_steady_gradient_moves_a_weight_by_the_rate_until_that_anneals():
-    steps = torch.tensor([1.0, 30.0])
-    assert (step_size(0.1, None, steps) / steps.sqrt()).tolist() == pytest.approx([0.1, 0.1])
-    assert (step_size(0.1, 10, steps) / steps.sqrt())[1].item() == pytest.approx(0.05)
+    steps = np.array([1.0, 30.0])
+    assert (step_size(0.1, None, steps) / steps**0.5).tolist() == pytest.approx([0.1, 0.1])
+    assert (step_size(0.1, 10, steps) / steps**0.5)[1].item() == pytest.approx(0.05)
 
 
 def plain_lstm(weights, inputs, h, c):

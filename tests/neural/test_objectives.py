@@ -44,7 +44,8 @@ def test_clipping_stops_only_the_moves_that_have_gone_far_enough(ratio, advantag
     surrogate = min(log_ratio.exp() * advantage, log_ratio.exp().clamp(0.8, 1.2) * advantage)
     surrogate.backward()
     assert (surrogate.item(), log_ratio.grad.item()) == pytest.approx((value, slope))
-    assert objectives.clipped(torch.tensor(ratio), advantage, 0.2).item() == pytest.approx(slope)
+    multiple = objectives.clipped(torch.tensor(0.5), advantage, 0.2)
+    assert multiple(torch.tensor(ratio / 2)).item() == pytest.approx(slope)
 
 
 @pytest.mark.parametrize(

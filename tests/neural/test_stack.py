@@ -59,6 +59,17 @@ def test_a_run_learns_the_same_in_a_stack_as_alone(small, recipe, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
+def test_a_run_whose_advice_proves_worthless_starts_again_in_a_stack_as_alone(demo, device):
+    shared = {"agent": PPO(hidden=16, dtype="float64"), "rounds": 320, "gate": "always"}
+    runs = [shared | {"expert": quality} for quality in (1.0, 0.0)]
+    stacked = [weights(run) for run in simulate_stack(demo, runs, device)]
+    assert stacked[1]["steps"].item() < stacked[0]["steps"].item() == 30
+    for ours, run in zip(stacked, runs, strict=True):
+        alone = weights(cbhf.simulate(demo, **run))
+        np.testing.assert_allclose(ours["head"], alone["head"], rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("device", DEVICES)
 def test_over_many_updates_a_stack_earns_what_single_runs_do(demo, device):
     runs = [{"agent": PPO(hidden=32), "rounds": 1500, "seed": seed} for seed in range(10)]
     stacked = [run.summary["held_out"] for run in simulate_stack(demo, runs, device)]

@@ -10,37 +10,49 @@ import torch
 from torch import Tensor
 
 from cbhf.agents.protocol import Lessons, Rows
-from cbhf.neural.inputs import send
-from cbhf.neural.learner import Learner, Mask, alone, masked, spread, successes
-from cbhf.neural.network import Perceptron, Slope, Tensors
+from cbhf.neural.devices import alone, send
+from cbhf.neural.learner import Learner
+from cbhf.neural.network import Slope, Tensors
+from cbhf.neural.perceptron import Perceptron
+from cbhf.neural.products import product
 from cbhf.neural.recipes import EENet
+from cbhf.neural.tables import Mask, masked, softmax, successes
 
-_EXPLORER = ("explorer_in", "explorer_out")
 _CELLS = 2**22
 """About how many numbers f₂'s hidden layer may hold at a time."""
 
 
 def gradient_features(hidden: Tensor, head: Tensor) -> Tensor:
     """φ for each row of hidden units, beside the head's row of its action."""
-    return torch.nn.functional.normalize(torch.cat([head * (hidden > 0), hidden], -1), dim=-1)
+    features = torch.cat([head * hidden.sign(), hidden], 2)
+    return features.div_(torch.linalg.vector_norm(features, dim=2, keepdim=True).clamp_min_(1e-12))
 
 
-def exploration(features: Tensor, weights: Tensors) -> Tensor:
-    """f₂(φ), a perceptron with one hidden layer."""
-    return (features @ weights["explorer_in"][0].T).relu() @ weights["explorer_out"][0, 0]
+def exploration(hidden: Tensor, weights: Tensors) -> Tensor:
+    """f₂(φ) for every row and column of the head, without forming rows × actions × φ.
 
-
-def exploration_of_all(hidden: Tensor, head: Tensor, weights: Tensors) -> Tensor:
-    """f₂(φ) for every row and action, without forming rows × actions × φ.
-
-    f₂ has no biases, so φ's length can be divided out at the end.
+    f₂ is a perceptron with one hidden layer and no biases, so φ's length is divided out at the end.
     """
-    of_head, of_hidden = weights["explorer_in"][0].chunk(2, 1)
-    on = (hidden > 0).to(hidden.dtype)
-    sums = (on[:, None] * of_head) @ head.T + (hidden @ of_hidden.T)[..., None]
-    squares = on @ head.square().T + hidden.square().sum(1, keepdim=True)
-    unscaled: Tensor = weights["explorer_out"][0, 0] @ sums.relu_()
-    return unscaled / squares.sqrt().clamp_min(1e-12)
+    (_, rows, width), head, on = hidden.shape, weights["head"], hidden.sign()
+    of_head, of_hidden = weights["explorer_in"].chunk(2, 2)
+    sums = product((on.view(rows, 1, width) * of_head).view(1, -1, width), head)
+    sums += torch.bmm(hidden, of_hidden.mT).view(1, -1, 1)
+    units = sums.relu_().view(rows, -1, head.shape[2])
+    unscaled = torch.bmm(weights["explorer_out"].expand(rows, 1, -1), units).view(1, rows, -1)
+    squares = torch.baddbmm((hidden * hidden).sum(2, keepdim=True), on, head * head)
+    return unscaled.mul_(squares.clamp_min_(1e-24).rsqrt_())
+
+
+def explorer_gradients(features: Tensor, residual: Tensor, weights: Tensors) -> Tensors:
+    """Those of −Σ (f₂(φ) − residual)², given rows of φ and a column of residuals."""
+    out = weights["explorer_out"]
+    units = torch.bmm(features, weights["explorer_in"].mT).relu_()
+    at_estimate = torch.baddbmm(residual, units, out.mT, beta=2, alpha=-2)
+    at_sums = units.sign().mul_(out).mul_(at_estimate)
+    return {
+        "explorer_in": torch.bmm(at_sums.mT, features),
+        "explorer_out": torch.bmm(at_estimate.mT, units),
+    }
 
 
 class EENetLearner(Learner):
@@ -52,7 +64,7 @@ class EENetLearner(Learner):
     def fresh_network(self, seed: int) -> Perceptron:
         recipe, network = self.recipe, Perceptron(self.recipe, seed)
         network.add("explorer_in", network.random(0, recipe.explorer, 2 * recipe.hidden))
-        network.add("explorer_out", network.steps.new_zeros(1, 1, recipe.explorer))
+        network.add("explorer_out", network.like.new_zeros(1, 1, recipe.explorer))
         return network
 
     @alone()
@@ -62,52 +74,43 @@ class EENetLearner(Learner):
         # A new action is hoped to pay about 1 / √K: far more than 1 / K, so that it gets tried.
         self.network.tensors["head_bias"][..., had:] = -0.5 * np.log(count)
 
-    def _exploitation(self, rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
-        """The hidden units, the actions' rows of the head, and the logits."""
-        network = self.network
-        hidden = network.hidden(rows)
-        logits = self.checked(network.head(hidden))
-        return hidden[0], network.tensors["head"][0, :, 1:].T, logits[0, :, 1:]
-
     def distributions(self, rows: Rows, allowed: Mask, deciding: bool) -> tuple[Tensor, Tensor]:
-        hidden, head, logits = self._exploitation(rows)
-        parts = hidden.chunk(1 + logits.numel() * self.recipe.explorer // _CELLS)
-        bonus = [exploration_of_all(h, head, self.network.tensors) for h in parts]
-        worth = masked(logits.sigmoid() + torch.cat(bonus), allowed)
-        best = worth == worth.amax(1, keepdim=True)
-        return masked(logits, allowed).softmax(1).hardshrink(1e-30)[None], best[None]
+        hidden = self.network.hidden(rows)
+        logits = self.checked(self.network.head(hidden))[..., 1:]
+        parts = hidden.chunk(1 + logits.numel() * self.recipe.explorer // _CELLS, 1)
+        bonus = torch.cat([exploration(part, self.network.tensors) for part in parts], 1)
+        worth = masked(logits.sigmoid().add_(bonus[..., 1:]), allowed)
+        return softmax(logits, allowed), worth == worth.amax(2, keepdim=True)
 
     def residuals(self, lessons: Lessons) -> tuple[Tensor, Tensor]:
         """φ and r − f₁ of each lesson that has an outcome."""
-        hidden, head, logits = self._exploitation(lessons.rows)
+        weights, like = self.network.tensors, self.network.like
         places = np.flatnonzero(lessons.action >= 0)
-        at, action = send(places, head), send(lessons.action[places], head)
-        residual = send(successes(lessons)[places], head) - logits[at, action].sigmoid()
-        return gradient_features(hidden[at], head[action]), residual
+        hidden = self.network.hidden(lessons.rows).index_select(1, send(places, like))
+        columns = send(lessons.action[places] + 1, like)
+        head, bias = (weights[name].mT.index_select(1, columns) for name in ("head", "head_bias"))
+        estimate = (hidden * head).sum(2, keepdim=True).add_(bias).sigmoid_()
+        residual = send(successes(lessons)[None, places, None], like) - estimate
+        return gradient_features(hidden, head), residual
 
     def train(self, lessons: Lessons, sizes: Tensor) -> None:
         features, residual = self.residuals(lessons)
-        weights = {name: self.network.tensors[name].detach().requires_grad_() for name in _EXPLORER}
-        for size in sizes:
-            fit = -(exploration(features, weights) - residual).square().sum()
-            gradients = torch.autograd.grad(fit, list(weights.values()))
-            for name, gradient in zip(_EXPLORER, gradients, strict=True):
-                self.network.ascend(name, gradient, size)
+        for size in sizes.unbind():
+            self.network.ascend(explorer_gradients(features, residual, self.network.tensors), size)
         super().train(lessons, sizes)
 
     def slope(self, lessons: Lessons) -> Slope:
         """That of the likelihood of each outcome, and of 1 for the advised and 0 for the rest."""
-        like, actions = self.network.steps, lessons.actions
-        advised = spread(lessons.advised_lists, actions, like)[0]
-        rejected = spread(lessons.rejected_lists, actions, like)[0]
-        names_some = lessons.complete | (np.diff(lessons.advised_lists[0]) > 0)
-        weight = torch.maximum(advised + rejected, send(names_some * 1.0, like)[:, None])
-        weight *= send(lessons.weight, like)[:, None]
-        if lessons.allowed is not None:
-            weight *= send(lessons.allowed, like)
-        paid = weight * advised
-        action = send(np.maximum(lessons.action, 0), like)[:, None]
-        weight.scatter_add_(1, action, send((lessons.action >= 0) * 1.0, like)[:, None])
-        paid.scatter_add_(1, action, send(successes(lessons), like)[:, None])
-        paid, weight = (torch.nn.functional.pad(table, (1, 0)) for table in (paid, weight))
-        return lambda outputs: paid - weight * outputs.sigmoid()
+        tables = np.zeros((2, 1, len(lessons), 1 + lessons.actions), self.recipe.dtype)
+        paid, weight = tables[:, 0, :, 1:]
+        if lessons.weight.any():
+            names_some = lessons.complete | lessons.advised.any(1)
+            weight[:] = lessons.weight[:, None] * (names_some[:, None] | lessons.rejected)
+            if lessons.allowed is not None:
+                weight *= lessons.allowed
+            paid[:] = weight * lessons.advised
+        places = np.flatnonzero(lessons.action >= 0)
+        weight[places, lessons.action[places]] += 1
+        paid[places, lessons.action[places]] += successes(lessons)[places]
+        wanted, counts = send(tables, self.network.like).unbind()
+        return lambda outputs: wanted.addcmul(counts, outputs.sigmoid(), value=-1)

@@ -13,31 +13,24 @@ from torch import Tensor
 
 from cbhf import _core
 from cbhf.agents.protocol import Rows
+from cbhf.neural.devices import send
+from cbhf.neural.products import product
 
-DENSE_FROM = 0.15
-"""The share of stored values from which matrix products beat a loop over them, on a processor."""
-
-
-def send(array: NDArray[Any], like: Tensor) -> Tensor:
-    """The array on the device of `like`, and of its precision if it holds real numbers."""
-    tensor = torch.from_numpy(array)
-    dtype = like.dtype if array.dtype.kind == "f" else None
-    if like.is_cuda:
-        # A copy from memory that is not pinned would wait for the kernels before it.
-        tensor = tensor.pin_memory()
-    return tensor.to(like.device, dtype, non_blocking=True)
+GAIN = 8.0
+"""Rows have about unit length, so the first layer takes steps this many times as large."""
 
 
 def owners(starts: NDArray[Any], like: Tensor) -> Tensor:
     """For lists that lie end to end, the list of each member."""
-    if like.is_cpu:
-        return torch.from_numpy(np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1]))
     sizes = send(np.diff(starts).astype(np.int64), like)
     return torch.repeat_interleave(sizes, output_size=int(starts[-1]))
 
 
 def densified(rows: Rows, like: Tensor) -> Tensor:
     """Rows × features, made on the device."""
+    if like.is_cpu:
+        # A copy, since how MKL rounds depends on how its arrays are aligned.
+        return torch.tensor(rows.toarray(), dtype=like.dtype, device=like.device)
     dense = like.new_zeros(rows.shape)
     dense[owners(rows.indptr, like), send(rows.indices, like).long()] = send(rows.data, like)
     return dense
@@ -74,7 +67,7 @@ class SparseInputs:
         return sums.view(runs, -1, hidden)
 
     def ascend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
-        step = weights.numpy(), squares.numpy(), gradient.numpy(), size.numpy()
+        step = weights.numpy(), squares.numpy(), gradient.numpy(), size.numpy() * GAIN
         _core.ascend_sparse(self.rows.indptr, self.rows.indices, self.rows.data, step)
 
 
@@ -86,16 +79,16 @@ class DenseInputs:
         self.values = densified(rows, weights).view(len(weights), -1, self.width)
 
     def times(self, weights: Tensor) -> Tensor:
-        return torch.bmm(self.values, weights[:, : self.width])
+        return product(self.values, weights[:, : self.width])
 
     def ascend(self, weights: Tensor, squares: Tensor, gradient: Tensor, size: Tensor) -> None:
         weights, squares = weights[:, : self.width], squares[:, None, : self.width]
         squares += torch.bmm(gradient.square().mean(2)[:, None], self.values.square())
-        weights.baddbmm_((self.values * squares.rsqrt()).mT, gradient * size)
+        weights.baddbmm_((self.values * squares.rsqrt()).mT, gradient * size, alpha=GAIN)
 
 
 def as_inputs(rows: Rows, weights: Tensor, *, training: bool = False) -> Inputs:
-    """The rows, with the kernel that is faster for them. A GPU's steps are always dense."""
-    sparse = rows.nnz < DENSE_FROM * rows.shape[0] * rows.shape[1]
-    sparse &= weights.is_cpu or not training
-    return SparseInputs(rows, weights) if sparse else DenseInputs(rows, weights)
+    """The rows, with the kernel that was measured to be faster. A GPU's steps are always dense."""
+    count, width = rows.shape
+    most = 64 + width / 2 if weights.is_cpu else 0 if training else 0.15 * width
+    return (SparseInputs if len(rows.data) < most * count else DenseInputs)(rows, weights)

@@ -5,6 +5,8 @@ Each objective depends on the network through ln π(a | x), so its gradient is a
 longer than all the arithmetic.
 """
 
+from collections.abc import Callable
+
 from torch import Tensor
 
 
@@ -16,17 +18,23 @@ def advantage(reward: Tensor, value: Tensor) -> Tensor:
     return reward - value
 
 
-def clipped(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+def clipped(old: Tensor, advantage: Tensor, clip: float) -> Callable[[Tensor], Tensor]:
     """For min(ρ A, clip(ρ, 1 − ε, 1 + ε) A), with ρ = π / π_old (Schulman et al. 2017, Eq. 7).
 
-    That equals min(ρ A, A + ε |A|), so the multiple is ρ A until the bound is reached, and then 0.
+    That equals min(ρ A, A + ε |A|). So the multiple, which this gives as a function of π, is ρ A
+    until the bound is reached, and then 0.
 
     >>> import torch
-    >>> clipped(torch.tensor(1.5), torch.tensor([2.0, -2.0]), clip=0.25)
+    >>> clipped(torch.tensor(0.5), torch.tensor([2.0, -2.0]), clip=0.25)(torch.tensor(0.75))
     tensor([ 0., -3.])
     """
-    gain = ratio * advantage
-    return gain.masked_fill_(gain > advantage.add(advantage.abs(), alpha=clip), 0)
+    worth, bound = advantage / old, advantage.add(advantage.abs(), alpha=clip)
+
+    def multiple(probability: Tensor) -> Tensor:
+        gain = probability * worth
+        return gain.masked_fill_(gain > bound, 0)
+
+    return multiple
 
 
 def avoiding(probability: Tensor) -> Tensor:

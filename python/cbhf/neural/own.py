@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from cbhf.agents.protocol import Rows
 from cbhf.neural.inputs import densified
-from cbhf.neural.network import NEGLIGIBLE, Network, Slope, Tensors
+from cbhf.neural.network import NEGLIGIBLE, Network, Slope, Tensors, pulled_back
 from cbhf.neural.recipes import PolicyRecipe
 from cbhf.neural.steps import FLOOR, ascend
 
@@ -22,11 +22,11 @@ class Own(Network):
 
     def __init__(self, recipe: PolicyRecipe, seed: int, module: nn.Module) -> None:
         super().__init__(recipe, seed)
-        self.module = copy.deepcopy(module).to(self.steps.device, self.steps.dtype)
+        self.module = copy.deepcopy(module).to(self.like.device, self.like.dtype)
         self.weights = {k: w for k, w in self.module.named_parameters() if w.requires_grad}
         if not self.weights:
             raise ValueError("network has no parameters to train")
-        self.add("value", torch.zeros_like(self.steps))
+        self.add("value", torch.zeros_like(self.like))
         self.tensors |= {f"squares.{k}": torch.full_like(w, FLOOR) for k, w in self.weights.items()}
         entry = next(m for m in self.module.modules() if list(m.parameters(recurse=False)))
         self.features: int | None = getattr(entry, "in_features", None)
@@ -38,7 +38,7 @@ class Own(Network):
     def _outputs(self, rows: Rows) -> tuple[Tensor, Tensor | None]:
         size, width = rows.shape
         try:
-            given = self.module(densified(rows, self.steps))
+            given = self.module(densified(rows, self.like))
         except RuntimeError as error:
             raise ValueError(f"network: it fails on rows of {width} features: {error}") from error
         logits, values = given if isinstance(given, tuple) else (given, None)
@@ -57,11 +57,11 @@ class Own(Network):
     @contextmanager
     def _seeded(self) -> Iterator[None]:
         """Dropout draws from the global generator, so that is seeded, and then put back."""
-        device = self.steps.device
+        device = self.like.device
         on_gpu = device.type == "cuda"
         draws = torch.cuda.default_generators[device.index] if on_gpu else torch.default_generator
         before = draws.get_state()
-        draws.manual_seed(hash((self.seed, int(self.steps))) % 2**63)
+        draws.manual_seed(hash((self.seed, int(self.steps.item()))) % 2**63)
         try:
             yield
         finally:
@@ -71,22 +71,21 @@ class Own(Network):
         # Batch normalisation cannot train on one row.
         self.module.train(rows.shape[0] > 1)
         level = self.tensors["value"].detach().requires_grad_()
+        wanted = [level, *self.weights.values()]
+        weights = [tensor.detach() for tensor in wanted]
+        names = ["value.squares", *(f"squares.{name}" for name in self.weights)]
+        squares = [self.tensors[name] for name in names]
         with self._seeded():
             for size in sizes:
                 logits, values = self._outputs(rows)
                 values = level.expand(1, rows.shape[0], 1) if values is None else values
-                outputs, wanted = torch.cat([values, logits], 2), [level, *self.weights.values()]
+                outputs = torch.cat([values, logits], 2)
                 at_outputs = slope(outputs.detach()).hardshrink(NEGLIGIBLE)
-                at_level, *gradients = torch.autograd.grad(
-                    outputs, wanted, at_outputs, materialize_grads=True
-                )
-                self.ascend("value", at_level, size)
-                for (name, weights), gradient in zip(self.weights.items(), gradients, strict=True):
-                    squares = self.tensors[f"squares.{name}"]
-                    ascend(weights.detach(), squares, gradient.to_dense(), size.squeeze())
+                gradients = [at.to_dense() for at in pulled_back(outputs, at_outputs, wanted)]
+                ascend(weights, squares, gradients, size.squeeze())
 
     def state(self) -> Tensors:
-        return self.tensors | {f"module.{k}": t for k, t in self.module.state_dict().items()}
+        return super().state() | {f"module.{k}": t for k, t in self.module.state_dict().items()}
 
     def restore(self, tensors: Tensors) -> None:
         own = {k.removeprefix("module."): t for k, t in tensors.items() if k.startswith("module.")}

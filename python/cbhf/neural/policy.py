@@ -1,5 +1,6 @@
 """PPO, PPO-LSTM, REINFORCE and actor-critic: one update, for any number of runs at once."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,14 @@ from torch import Tensor
 
 from cbhf.agents.protocol import Lessons, Rows
 from cbhf.neural import objectives
-from cbhf.neural.inputs import send
-from cbhf.neural.learner import Learner, Mask, masked, spread, successes
-from cbhf.neural.network import Network, Perceptron, Slope
+from cbhf.neural.devices import send
+from cbhf.neural.learner import Learner
+from cbhf.neural.network import Network, Slope
 from cbhf.neural.own import Own
+from cbhf.neural.perceptron import Perceptron
 from cbhf.neural.recipes import PPO, PPOLSTM, PolicyRecipe, Reinforce
 from cbhf.neural.recurrent import Recurrent
+from cbhf.neural.tables import Mask, masked, softmax, spread, successes
 
 LEAST_PROPENSITY = 0.01
 """A logged action counts as no rarer than this."""
@@ -55,52 +58,49 @@ class Objective:
     """
 
     def __init__(self, recipe: PolicyRecipe, lessons: Lessons, like: Tensor) -> None:
-        self.recipe, shape = recipe, (len(like), -1, 1)
-        reward, (starts, advised) = successes(lessons), lessons.advised_lists
+        self.recipe, shape = recipe, (like.shape[0], -1, 1)
+        reward, starts = successes(lessons), lessons.advised_lists[0]
         drawn, copied, avoided = roles(lessons, reward, recipe.expert_rows)
         sizes = starts[1:] - starts[:-1]
         # The advised actions share their lesson's weight.
-        share, total = lessons.weight / np.maximum(sizes, 1), lessons.weight * (sizes > 0)
-        columns = np.array([drawn, copied, avoided, reward, lessons.probability, share, total])
-        table = send(columns, like).view(len(columns), *shape).unbind()
-        self.drawn, self.copied, _, self.reward, self.probability, _, self.advice = table
-        self.action = send(np.maximum(lessons.action, 0), like).view(shape)
-        self.avoided = table[2] if avoided.any() else None
-        self.advised = self.rejected = self.allowed = None
-        if len(advised):
-            self.advised = spread(lessons.advised_lists, lessons.actions, like).mul_(table[5])
+        share = lessons.weight / np.maximum(sizes, 1)
+        columns = [drawn, reward, lessons.probability, copied + share * sizes, copied, avoided]
+        table = send(np.array(columns).reshape(len(columns), *shape), like).unbind()
+        self.drawn, self.reward, self.probability, self.all_wanted = table[:4]
+        self.action = send(np.maximum(lessons.action, 0).reshape(shape), like)
+        self.wanted = spread(lessons.advised_lists, share, lessons.actions, like)
+        """The multiple of each ∇ ln π(a) that stays the same through the epochs."""
+        self.wanted.scatter_add_(2, self.action, table[4])
+        self.avoided = table[5] if avoided.any() else None
+        self.rejected = self.allowed = None
         if len(lessons.rejected_lists[1]):
-            weight = send(lessons.weight, like).view(shape)
-            self.rejected = spread(lessons.rejected_lists, lessons.actions, like).mul_(weight)
+            self.rejected = spread(lessons.rejected_lists, lessons.weight, lessons.actions, like)
         if lessons.allowed is not None:
             # A caller may have played what the bandit could not.
             self.allowed = lessons.allowed | (lessons.action[:, None] == np.arange(lessons.actions))
-        self.start: tuple[Tensor, Tensor] | None = None
+        self.of_draws: Callable[[Tensor], Tensor] | None = None
 
-    def _of_played(self, played: Tensor, error: Tensor) -> Tensor:
-        """The multiple of ∇ ln π for the action that each lesson played."""
-        recipe = self.recipe
-        if self.start is None:
-            # An expert's action has no logged probability, and takes the one that π gives it.
-            old = torch.where(self.probability.isnan(), played, self.probability).clamp_min_(1e-30)
-            self.start = old, self.reward * self.drawn if isinstance(recipe, Reinforce) else error
-        old, multiple = self.start
-        if isinstance(recipe, PPO):
-            multiple = objectives.clipped(played / old, multiple, recipe.clip)
-        if self.avoided is not None:
-            multiple = multiple.addcmul(self.avoided, objectives.avoiding(played))
-        return multiple + self.copied
+    def _of_draws(self, played: Tensor, error: Tensor) -> Callable[[Tensor], Tensor]:
+        """From π(a), the multiple of ∇ ln π(a) in the agent's own objective."""
+        advantage = self.reward * self.drawn if isinstance(self.recipe, Reinforce) else error
+        if not isinstance(self.recipe, PPO):
+            return lambda _: advantage
+        # An expert's action has no logged probability, and takes the one that π gives it.
+        old = torch.where(self.probability.isnan(), played, self.probability).clamp_min_(1e-30)
+        return objectives.clipped(old, advantage, self.recipe.clip)
 
     def __call__(self, outputs: Tensor) -> Tensor:
         values, logits = outputs.split_with_sizes([1, outputs.shape[2] - 1], 2)
         policy = masked(logits, self.allowed).softmax(2)
+        played = policy.gather(2, self.action)
         error = objectives.advantage(self.reward, values).mul_(self.drawn)
-        of_played = self._of_played(policy.gather(2, self.action), error)
+        self.of_draws = self.of_draws or self._of_draws(played, error)
+        of_played = self.of_draws(played)
+        if self.avoided is not None:
+            of_played = of_played.addcmul(self.avoided, objectives.avoiding(played))
         # At the logits, ∇ ln π(a) is 1 at a, less π.
-        at_logits = policy * (of_played + self.advice).neg_()
+        at_logits = self.wanted.addcmul(policy, self.all_wanted + of_played, value=-1)
         at_logits.scatter_add_(2, self.action, of_played)
-        if self.advised is not None:
-            at_logits += self.advised
         if self.rejected is not None:
             multiples = self.rejected * objectives.avoiding(policy)
             at_logits += multiples - policy * multiples.sum(2, keepdim=True)
@@ -121,9 +121,8 @@ class PolicyLearner(Learner):
         return Perceptron(self.recipe, seed)
 
     def distributions(self, rows: Rows, allowed: Mask, deciding: bool) -> tuple[Tensor, Tensor]:
-        logits = self.checked(self.network(rows, deciding))
-        policy = masked(logits, allowed).softmax(2).hardshrink(1e-30)
+        policy = softmax(self.checked(self.network(rows, deciding)), allowed)
         return policy, policy
 
     def slope(self, lessons: Lessons) -> Slope:
-        return Objective(self.recipe, lessons, self.network.steps)
+        return Objective(self.recipe, lessons, self.network.like)

@@ -5,23 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from cbhf.agents.protocol import Arrays, Lessons, as_rows
+from cbhf.adapters import Arrays, Table, as_rows
+from cbhf.agents.protocol import Lessons
+from cbhf.neural.devices import alone, require_device
 from cbhf.neural.graphs import Graphs
-from cbhf.neural.learner import Learner, alone, require_device
-from cbhf.neural.network import Perceptron
-
-Table = NDArray[np.float32]
-
-
-def free_bytes(device: str) -> int:
-    """A GPU's free memory."""
-    require_device(device)
-    torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(device)[0]
+from cbhf.neural.learner import Learner
+from cbhf.neural.perceptron import Perceptron
 
 
 class Pool:
@@ -50,7 +41,7 @@ class Pool:
 
     def lend(self) -> None:
         """Let each run's own agent look through its part of the stack, from any thread."""
-        if self.stack.steps.is_cuda:
+        if self.stack.like.is_cuda:
             torch.cuda.current_stream().synchronize()
         for place, learner in enumerate(self.learners):
             learner.network, learner.round = self.stack.run(place), self.learner.round

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from cbhf.agents.protocol import Rows
-from cbhf.neural.network import Perceptron, Slope, Tensors
+from cbhf.neural.network import Slope, Tensors, pulled_back
+from cbhf.neural.perceptron import Perceptron
 from cbhf.neural.recipes import PPOLSTM
 
 _LSTM = ("lstm_input", "lstm_own", "lstm_bias")
@@ -24,9 +25,9 @@ def unroll(inputs: Tensor, memory: Tensor, weights: Tensors) -> tuple[Tensor, Te
     """Every step's output, and the memory (runs × 2 × units: h and c) after the last."""
     entry, own, bias = (weights[name] for name in _LSTM)
     h, c = memory.chunk(2, 1)
-    if len(inputs) == 1 and inputs.is_cpu:
+    if inputs.shape[0] == 1 and inputs.is_cpu:
         # PyTorch's fused kernel takes one set of weights, so it serves a stack of one.
-        flat = [entry[0], own[0], bias[0, 0], torch.zeros_like(bias[0, 0])]
+        flat = [entry.squeeze(0), own.squeeze(0), bias.view(-1), bias.new_zeros(bias.shape[2])]
         outputs, h, c = torch.lstm(inputs, (h, c), flat, True, 1, 0.0, True, False, True)
         return outputs, torch.cat([h, c], 1)
     steps = []
@@ -45,12 +46,13 @@ class Recurrent(Perceptron):
 
     def __init__(self, recipe: PPOLSTM, seed: int) -> None:
         super().__init__(recipe, seed, extra=recipe.memory)
+        self.autograd = True
         gates = 4 * recipe.memory
         self.add("lstm_input", self.random(_STREAM, gates, recipe.hidden))
         self.add("lstm_own", self.random(_STREAM + 1, gates, recipe.memory))
-        self.add("lstm_bias", self.steps.new_zeros(1, 1, gates))
+        self.add("lstm_bias", self.like.new_zeros(1, 1, gates))
         for name in ("memory", "replay_from"):
-            self.tensors[name] = self.steps.new_zeros(1, 2, recipe.memory)
+            self.tensors[name] = self.like.new_zeros(1, 2, recipe.memory)
 
     def begin_window(self) -> None:
         """Note the memory from which the rounds to come will be replayed."""
@@ -67,12 +69,11 @@ class Recurrent(Perceptron):
             outputs, _ = cell(torch.baddbmm(bias, hidden, entry.mT), h, c, own)
         return self.head(torch.cat([hidden, outputs], 2))[..., 1:]
 
-    def train_head(self, hidden: Tensor, slope: Slope, size: Tensor) -> Tensor:
+    def backward(self, hidden: Tensor, slope: Slope) -> tuple[Tensor, Tensors]:
         weights = {name: self.tensors[name].detach().requires_grad_() for name in _LSTM}
-        outputs, _ = unroll(hidden.requires_grad_(), self.tensors["replay_from"], weights)
-        read = torch.cat([hidden, outputs], 2)
-        at_read = super().train_head(read.detach(), slope, size)
-        at_hidden, *gradients = torch.autograd.grad(read, [hidden, *weights.values()], at_read)
-        for name, gradient in zip(_LSTM, gradients, strict=True):
-            self.ascend(name, gradient, size)
-        return at_hidden
+        below = hidden.detach().requires_grad_()
+        outputs, _ = unroll(below, self.tensors["replay_from"], weights)
+        at_read, gradients = super().backward(torch.cat([hidden, outputs.detach()], 2), slope)
+        at_hidden, at_outputs = at_read.split_with_sizes([hidden.shape[2], outputs.shape[2]], 2)
+        at_below, *at_weights = pulled_back(outputs, at_outputs, [below, *weights.values()])
+        return at_hidden + at_below, gradients | dict(zip(_LSTM, at_weights, strict=True))

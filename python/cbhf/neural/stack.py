@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from cbhf import _core
-from cbhf.agents import as_agent
 from cbhf.data.dataset import Dataset
 from cbhf.extras import needs
 from cbhf.neural.recipes import PolicyRecipe, check_device
-from cbhf.simulation import Prepared, Run, prepare
+from cbhf.simulation import Prepared, Run, prepare, under_preset
 
 Arguments = Mapping[str, Any]
 """Keyword arguments of `cbhf.simulate`."""
@@ -27,12 +26,9 @@ HOST_BYTES = 8 * 10**9
 
 def _shared(arguments: Arguments) -> tuple[PolicyRecipe, int | None] | None:
     """What the runs of a stack must have in common; None for a run that cannot join one."""
-    agent, rounds = as_agent(arguments.get("agent", "softmax")), arguments.get("rounds")
-    if not isinstance(agent, PolicyRecipe) or agent.network is not None:
-        return None
-    if arguments.get("preset"):
-        agent, rounds = agent.paper(), agent.paper_rounds if rounds is None else rounds
-    return agent, rounds
+    given = arguments.get("preset"), arguments.get("agent", "softmax"), arguments.get("rounds")
+    agent, rounds = under_preset(*given)
+    return (agent, rounds) if isinstance(agent, PolicyRecipe) and agent.network is None else None
 
 
 def _features(data: Dataset) -> int:
@@ -57,7 +53,7 @@ def _most_runs(data: Dataset, agent: PolicyRecipe, rounds: int | None, device: s
     most = min(MOST_RUNS, HOST_BYTES // (network + split + 120 * (rounds or len(data))))
     if device != "cpu":
         with needs("torch"):
-            from cbhf.neural.pool import free_bytes
+            from cbhf.neural.devices import free_bytes
         most = min(most, free_bytes(device) // 2 // network)
     return max(1, most)
 

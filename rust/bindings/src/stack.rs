@@ -11,22 +11,19 @@ use cbhf_core::batches::Kept;
 use cbhf_core::pulse::Pulse;
 use cbhf_core::simulate::{Labelled, Simulation};
 use cbhf_core::{Result, invalid, state};
-use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::bandit::Bandit;
 use crate::error::{OrRaise, in_python};
 use crate::parts::batch::{Joined, LessonBatch, RowBatch};
-use crate::parts::{Mailbox, Part, PythonAgent};
+use crate::parts::{Mailbox, Part, PythonAgent, Table};
 use crate::simulation::{Data, labelled, lend, results};
 
 /// A thread for fewer runs than this costs about as much as it saves.
 const RUNS_A_THREAD: usize = 8;
 /// The most held-out scores of one run that are fetched at once.
 const MOST_FETCHED: usize = 1 << 23;
-
-type Table<'py> = PyReadonlyArray2<'py, f32>;
 
 struct Run<'a> {
     simulation: Simulation<'a>,
@@ -120,7 +117,7 @@ impl Run<'_> {
 
 struct Stack<'a> {
     runs: Vec<Run<'a>>,
-    /// A `cbhf.neural.stack.Pool`.
+    /// A `cbhf.neural.pool.Pool`.
     pool: Py<PyAny>,
     threads: usize,
 }

@@ -6,7 +6,7 @@ use cbhf_core::data::Row;
 use cbhf_core::lesson::Lesson;
 use cbhf_core::policy::Allowed;
 use cbhf_core::scaling::{ScaledRow, Scaler};
-use cbhf_core::{Result, state};
+use cbhf_core::{Result, invalid, state};
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -14,8 +14,12 @@ use pyo3::types::PyBytes;
 use super::batch::{LessonBatch, Lists, RowBatch};
 use crate::error::{OrRaise, in_python};
 
+/// Rows × actions.
+pub type Table<'py> = PyReadonlyArray2<'py, f32>;
+
 pub struct PythonAgent {
     pub adapter: Py<PyAny>,
+    name: String,
     window: usize,
     passes: usize,
     explore: f64,
@@ -23,6 +27,8 @@ pub struct PythonAgent {
     scaler: Option<Scaler>,
     scaled: ScaledRow,
     pub batches: Batches,
+    /// The agent has yet to be told, which may fail and so waits for the flush that ends the call.
+    unsettled: bool,
     /// Set in a stack, which then collects the batches too.
     pub mailbox: Option<Mailbox>,
 }
@@ -58,6 +64,7 @@ impl PythonAgent {
         let scaling: Option<String> = adapter.getattr("scaling")?.extract()?;
         let scaling = scaling.map(|name| state::settings(&format!("{name:?}")));
         Ok(Self {
+            name: adapter.getattr("name")?.extract()?,
             window: adapter.getattr("window")?.extract()?,
             passes: adapter.getattr("passes")?.extract()?,
             explore: adapter.getattr("explore")?.extract()?,
@@ -65,6 +72,7 @@ impl PythonAgent {
             batches: Batches::new(adapter.getattr("batch")?.extract()?),
             adapter: adapter.unbind(),
             scaled: ScaledRow::default(),
+            unsettled: false,
             mailbox: None,
         })
     }
@@ -83,6 +91,43 @@ impl PythonAgent {
         }
         batch
     }
+
+    /// Each query's row of `table`, as a distribution over the actions that it allows.
+    fn normalised(&self, what: &str, table: &Table, queries: &[Query]) -> PyResult<Vec<f32>> {
+        let table = table.as_slice()?;
+        let (mut all, actions) = (vec![0.0; table.len()], table.len() / queries.len());
+        for ((row, given), query) in all
+            .chunks_mut(actions)
+            .zip(table.chunks(actions))
+            .zip(queries)
+        {
+            match query.allowed {
+                Allowed::All(_) => row.copy_from_slice(given),
+                Allowed::Only(only) => only
+                    .iter()
+                    .for_each(|&a| row[a as usize] = given[a as usize]),
+            }
+            if let Err(fault) = normalise(row) {
+                return Err(invalid!("agent {}: its {what} {fault}", self.name)).or_raise();
+            }
+        }
+        Ok(all)
+    }
+}
+
+fn normalise(weights: &mut [f32]) -> std::result::Result<(), &'static str> {
+    let total: f64 = weights.iter().map(|&weight| f64::from(weight)).sum();
+    if !total.is_finite() {
+        return Err("holds NaN or infinity");
+    }
+    if weights.iter().fold(total == 0.0, |any, &w| any | (w < 0.0)) {
+        return Err("is negative, or 0 on all allowed");
+    }
+    let share = total.recip();
+    weights
+        .iter_mut()
+        .for_each(|w| *w = (f64::from(*w) * share) as f32);
+    Ok(())
 }
 
 fn fill(explore: f64, out: &mut [Assessment], beliefs: &[f32], policies: &[f32]) {
@@ -127,7 +172,7 @@ impl Agent for PythonAgent {
                 .adapter
                 .bind(py)
                 .call_method1("scores", (rows.into_arrays(py),))?;
-            out.copy_from_slice(scores.extract::<PyReadonlyArray2<f32>>()?.as_slice()?);
+            out.copy_from_slice(scores.extract::<Table>()?.as_slice()?);
             Ok(())
         })
     }
@@ -157,9 +202,17 @@ impl Agent for PythonAgent {
         in_python(|py| {
             let arguments = (rows.into_arrays(py), allowed.into_arrays(py), round);
             let assessed = self.adapter.bind(py).call_method1("assess", arguments)?;
-            let (beliefs, policies): (PyReadonlyArray2<f32>, PyReadonlyArray2<f32>) =
-                assessed.extract()?;
-            fill(self.explore, out, beliefs.as_slice()?, policies.as_slice()?);
+            // No policy is given where it is the belief.
+            let (beliefs, policies): (Table, Option<Table>) = assessed.extract()?;
+            let beliefs = self.normalised("belief", &beliefs, queries)?;
+            let policies = policies.map(|table| self.normalised("policy", &table, queries));
+            let policies = policies.transpose()?;
+            fill(
+                self.explore,
+                out,
+                &beliefs,
+                policies.as_ref().unwrap_or(&beliefs),
+            );
             Ok(())
         })
     }
@@ -176,6 +229,9 @@ impl Agent for PythonAgent {
     }
 
     fn flush(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.unsettled) {
+            in_python(|py| self.adapter.call_method0(py, "unsettle").map(drop))?;
+        }
         self.batches.flush();
         while let Some(lessons) = self.mailbox.is_none().then(|| self.batches.pop()).flatten() {
             in_python(|py| {
@@ -184,6 +240,10 @@ impl Agent for PythonAgent {
             })?;
         }
         Ok(())
+    }
+
+    fn unsettle(&mut self) {
+        self.unsettled = true;
     }
 
     fn as_any(&mut self) -> Option<&mut dyn std::any::Any> {

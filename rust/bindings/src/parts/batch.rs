@@ -46,9 +46,23 @@ impl RowBatch {
         self.values.extend_from_slice(row.values);
     }
 
-    pub fn into_arrays(self, py: Python<'_>) -> (Array<'_, i64>, Array<'_, u32>, Array<'_, f32>) {
+    /// Where each row starts, their indices, their values, and the width that they need.
+    pub fn into_arrays(
+        self,
+        py: Python<'_>,
+    ) -> (Array<'_, i64>, Array<'_, u32>, Array<'_, f32>, u64) {
+        let last = self
+            .lists
+            .indices
+            .iter()
+            .fold(0, |last, &index| last.max(index));
         let (starts, indices) = self.lists.into_arrays(py);
-        (starts, indices, self.values.into_pyarray(py))
+        (
+            starts,
+            indices,
+            self.values.into_pyarray(py),
+            u64::from(last) + 1,
+        )
     }
 }
 

@@ -12,7 +12,7 @@ use cbhf_core::{agents, expert, feedback, gate};
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
-pub use agent::{Mailbox, PythonAgent};
+pub use agent::{Mailbox, PythonAgent, Table};
 use others::PythonPart;
 
 #[derive(FromPyObject)]
