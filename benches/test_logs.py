@@ -16,6 +16,7 @@ from cbhf.logs import Log, evaluate, read
 ACTIONS, WORDS, PER_ROW, EXPLORE = 100, 2000, 10, 0.3
 SIZES = [10_000, 1_000_000]
 PEER_ROUNDS = 20_000
+VW = "--cb", str(ACTIONS), "--cb_force_legacy", "--quiet"
 
 
 @cache
@@ -72,7 +73,7 @@ def test_evaluate_uniform(race, size):
                 part.add_example(chance, reward, 1 / ACTIONS)
         return [part.get() for part in parts]
 
-    options = {"peer_work": PEER_ROUNDS, "peer_name": "vw-estimators", "repeats": 2}
+    options = {"peer_work": PEER_ROUNDS, "peer_name": "vw-estimators"}
     name = f"evaluate uniform, no reward model, {size:,} rounds"
     race(name, lambda: evaluate(log, "uniform", reward_model=False), theirs, work=size, **options)
 
@@ -86,20 +87,9 @@ def test_evaluate_a_bandit(race, policy, size):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_read_vw(race, vw_file, size):
-    vowpalwabbit, path, fewer = (
-        pytest.importorskip("vowpalwabbit"),
-        vw_file(size),
-        min(size, 100_000),
-    )
-    arguments = [
-        "-d",
-        str(vw_file(fewer)),
-        "--cb",
-        str(ACTIONS),
-        "--cb_force_legacy",
-        "--noop",
-        "--quiet",
-    ]
+    vowpalwabbit, path = pytest.importorskip("vowpalwabbit"), vw_file(size)
+    fewer = min(size, 100_000)
+    arguments = ["-d", str(vw_file(fewer)), *VW, "--noop"]
     race(
         f"read VW text, {size:,} rounds",
         lambda: read(path),
@@ -115,7 +105,7 @@ def test_read_vw(race, vw_file, size):
 def test_fit_log(race, vw_file, size):
     """From the same file. VW makes one pass, and ours as many as its agent asks for."""
     vowpalwabbit, path = pytest.importorskip("vowpalwabbit"), vw_file(size)
-    arguments = ["-d", str(path), "--cb", str(ACTIONS), "--cb_force_legacy", "--quiet"]
+    arguments = ["-d", str(path), *VW]
     race(
         f"fit_log from VW text, {size:,} rounds, 100 actions",
         lambda: cbhf.Bandit(ACTIONS).fit_log(path),

@@ -1,5 +1,6 @@
-"""The service under wrk, beside an empty FastAPI endpoint on the same uvicorn."""
+"""The service under wrk, beside an empty FastAPI endpoint on the same uvicorn, and each route."""
 
+import http.client
 import json
 import os
 import random
@@ -10,16 +11,19 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
+import cbhf
+from cbhf.cli import main
 from cbhf.service.engine import Engine
 from cbhf.service.origin import Origin
+from cbhf.service.questions import Queue
 from cbhf.service.store import Store
 
 CLIENTS = 32
-SECONDS = 3
+SECONDS = 2
 TOKEN = "the-owners-token-for-benchmarks"
 ACTIONS = [f"queue-{number}" for number in range(77)]
 
@@ -99,18 +103,23 @@ def running(*arguments):
             process.kill()
 
 
-def fill(path, texts, decisions):
+def fill(path, texts, decisions, actions=ACTIONS, questions=0):
     """A store that has played `texts`, and whose log is brought to size with copies of them."""
-    with Engine.open(path, Origin(actions=ACTIONS)) as engine:
+    with Engine.open(path, Origin(actions=actions), Queue(most=questions or 1000)) as engine:
         for number, text in enumerate(texts):
             engine.reward(engine.decide(text).id, number % 2)
+        if questions:
+            engine.set_gate("always")
+        while len(engine.queue.open) < questions:
+            engine.decide(texts[len(engine.queue.open) % len(texts)])
     with Store(path, serving=True) as store:
         columns = [row[1] for row in store.db.execute("PRAGMA table_info(decisions)")][2:]
         for copy in range(1, decisions // len(texts)):
             store.write(
                 f"INSERT INTO decisions SELECT number - ?, lower(hex(randomblob(8))),"
-                f" {', '.join(columns)} FROM decisions WHERE number >= 0",
+                f" {', '.join(columns)} FROM decisions WHERE number BETWEEN 0 AND ?",
                 copy * len(texts),
+                len(texts) - 1,
             )
         store.commit()
 
@@ -152,3 +161,56 @@ def test_durable_rounds(race, report, tmp_path, texts, decisions, ids):
             f"  latency p50 {p50:.1f} ms, p99 {p99:.1f} ms | empty {empty_p50:.1f}, {empty_p99:.1f}"
             f" | restart after kill -9 {restart:.2f} s"
         )
+
+
+# In this order, 20 times each unless a number says otherwise. {} counts the calls.
+ROUTES = [
+    ("POST /decisions", '{"id": "n{}", "context": "word1 word20 word{}"}'),
+    ("GET /decisions/n{}", None),
+    ("POST /decisions/n{}/advice", '{"actions": ["queue-1"], "act": false}'),
+    ("POST /decisions/n{}/reward", '{"reward": 1}'),
+    ("GET /questions?seat={}", None),
+    ("POST /questions/n{}/skip", None),
+    ("GET /questions?limit=1000", None, 2),
+    *((f"GET /{path}", None) for path in ("session", "actions", "stats", "metrics", "health")),
+    *((f"GET /{path}", None) for path in ("", "dashboard", "static/review.js", "openapi.json")),
+    ("POST /actions", '{"action": "new{}"}'),
+    ("DELETE /actions/new{}", None),
+    ("PUT /gate", '{"gate": "periodic:1{}"}'),
+]
+
+
+@pytest.mark.parametrize(
+    ("actions", "decisions", "questions"),
+    [(2, 100, 100), (10_000, 100, 1000), (2, 100, 90_000), (2, 1_000_000, 100)],
+)
+def test_each_route(race, report, tmp_path, texts, actions, decisions, questions):
+    """One client, so that each change waits for a commit of its own."""
+    names = [f"queue-{number}" for number in range(actions)]
+    fill(store := tmp_path / "router.db", texts[:decisions], decisions, names, questions)
+    serve = "-m", "cbhf", "serve", store, "--max-questions", 100_000, "--port"
+
+    def timed(route, body, calls=20):
+        took = []
+        for call in map(str, range(calls)):
+            sent = body.replace("{}", call) if isinstance(body, str) else body
+            started = time.perf_counter()
+            client.request(*route.format(call).split(), sent, {"Authorization": f"Bearer {TOKEN}"})
+            content = (response := client.getresponse()).read()
+            took.append(time.perf_counter() - started)
+            assert response.status < 300, content
+        return f"  {route.format('N'):<32} {1000 * sorted(took)[(calls - 1) // 2]:>9,.2f} ms"
+
+    with (
+        running(*serve) as (url, _),
+        closing(http.client.HTTPConnection(url.removeprefix("http://"))) as client,
+    ):
+        swap = "PUT /model", cbhf.Bandit(names).to_bytes(), 1
+        medians = [timed(*route) for route in (*ROUTES, swap)]
+    race(
+        f"export: {actions:,} actions, {decisions:,} decisions, {questions:,} questions",
+        lambda: main(["export", str(store), str(tmp_path / "log.parquet")]),
+        work=decisions + questions,
+        repeats=1,
+    )
+    report("\n".join(medians))

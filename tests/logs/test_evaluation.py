@@ -102,6 +102,17 @@ def test_limits_for_clicks_are_those_of_clopper_and_pearson(count, ones):
     assert found == pytest.approx(tuple(exact), rel=0.01)
 
 
+def test_limits_for_skewed_terms_are_quantiles_under_dirichlet_weights():
+    random = np.random.default_rng(0)
+    first, second = random.lognormal(size=300), random.random(300)
+    moments = Moments.of(300, [(2, first), (-1, second), (0.5, 4.0)])
+    for side, extreme in (-1, 0.0), (1, 60.0):
+        terms = np.append(2 * first - second + 2, extreme)
+        means = random.dirichlet(np.ones(301), 20_000) @ terms
+        drawn = np.quantile(means, 0.5 + side * 0.475)
+        assert moments.limit(extreme, side, 0.025) == pytest.approx(drawn, abs=0.1 * means.std())
+
+
 def test_each_form_of_one_policy_gets_one_verdict(tmp_path):
     data = labelled()
     log, _ = logged(data, exploring(guesses(data, 0.3, 0), 0.5), 2000, seed=0)

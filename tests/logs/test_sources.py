@@ -101,6 +101,26 @@ def test_a_column_that_only_shares_a_roles_name_is_context(file):
     assert log.contexts.raw().columns == ["floor", "allowed", "asked"]
 
 
+@pytest.mark.parametrize(
+    ("name", "usual", "stray", "problem"),
+    [
+        ("context", '"{""a"": 1}"', "a: 1", "not valid JSON"),
+        ("asked", "FALSE", "flase", "neither true nor false"),
+        ("reward", "TRUE", "ture", "no finite number"),
+    ],
+)
+def test_one_stray_cell_does_not_change_how_its_column_is_read(file, name, usual, stray, problem):
+    header = "action,prob,click," if name == "reward" else "action,prob,reward,"
+    rows = [header + name, *[f"a,1,1,{usual}"] * 20, f"a,1,1,{stray}"]
+    with pytest.raises(ValueError, match=f'line 22: column "{name}" holds "{stray}", .*{problem}'):
+        read(file("\n".join(rows)))
+
+
+def test_texts_that_start_with_a_bracket_are_not_taken_for_json(file):
+    log = read(file("context,action,reward,prob\n[URGENT] lost card,a,1,1\n"))
+    assert log.contexts.raw() == ["[URGENT] lost card"]
+
+
 def test_contexts_may_be_nested_json_or_chosen(file):
     line = {"id": 7, "context": {"age": 30, "city": "Rome"}, "action": 1, "reward": 1, "prob": 1}
     nested = read(file(json.dumps(line), "log.jsonl"))

@@ -7,6 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import cbhf
+from cbhf.service.ledger import read_bandit
 
 ACTIONS = ["billing", "cards", "fraud"]
 
@@ -84,6 +85,22 @@ def test_a_wait_is_bounded_and_ends_at_shutdown(serve):
         assert waiting.result()["question"] == "open"
 
 
+def test_a_correction_after_the_reward_teaches_also_across_a_restart(serve, clock):
+    api = serve(gate="never")
+    decisions = [api.decide(id=id) for id in "ab"]
+    right = other_than(decisions[0])
+    for id in "ab":
+        api.reward(id, 0)
+    clock.now += 3600
+    late = api.advise("a", right)
+    assert (late["action"], late["advice"]) == (decisions[0]["action"], [right])
+    assert read_bandit(api.store).best("my card is lost") == right
+    assert api.stats()["waiting_time"]["median"] is None
+    assert api.post("/decisions/b/advice", json={"actions": ["x"]}).status_code == 422
+    api.ok("PUT", "/model", content=api.engine.bandit.to_bytes())
+    assert api.post("/decisions/b/advice", json={"actions": [right]}).status_code == 410
+
+
 def test_display_reaches_the_expert_and_never_the_bandit(serve):
     api = serve()
     api.decide("hello", id="a", display={"note": "secret words"})
@@ -129,6 +146,7 @@ BAD = [
     ("POST /decisions", iter([b" " * 2**19] * 3), 413, "larger"),
     ("POST /decisions", "[]", 422, "body"),
     ("POST /decisions", "{}", 422, "context"),
+    ("POST /decisions", '{"context": 5}', 422, "string or a valid dictionary or a valid list"),
     ("POST /decisions", '{"context": "a", "alowed": []}', 422, "alowed"),
     ("POST /decisions", '{"context": "a", "allowed": []}', 422, "allowed"),
     ("POST /decisions", '{"context": "a", "allowed": ["x"]}', 422, "no action"),

@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import socket
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +10,7 @@ from cyclopts import Group, Parameter
 
 from cbhf.arguments import count, number, seconds
 from cbhf.cli.action_names import action_names
+from cbhf.cli.printing import print_notes
 from cbhf.extras import needs
 from cbhf.service import tokens
 
@@ -108,10 +108,9 @@ def serve(
         if token:
             tokens.check_own(token, is_public=not address.is_loopback)
         if not address.is_loopback:
-            print(f"note: other machines can reach {host}, and without TLS", file=sys.stderr)
+            print_notes([f"other machines can reach {host}, and without TLS"])
         with Engine.open(store, origin, queue) as engine:
-            for note in engine.notes:
-                print(f"note: {note}", file=sys.stderr)
+            print_notes(engine.notes)
             server = Server(engine, token)
             name = socket.gethostname() if address.is_unspecified else host
             url = f"http://{f'[{name}]' if ':' in name else name}:{port}"

@@ -13,19 +13,29 @@ from cbhf.data.tables.frames import series_of
 from cbhf.logs.allowed import Lists
 
 _FLAGS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0)
-_FLAGS |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], 0.0)
+_FLAGS |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], 0.0) | {"": np.nan}
+_FEW = 0.1
+"""Stray cells below this share are faults in a column of flags, not a sign of another kind."""
 
 
-def flags(column: pl.Series) -> NDArray[np.float64] | None:
-    """1 for true, 0 for false and NaN for an empty cell; None if the column holds anything else."""
+def flags(table: Table, name: str) -> NDArray[np.float64] | None:
+    """1 for true, 0 for false and NaN for an empty cell; None if the column holds other things."""
+    values = _as_flags(table.frame[name])
+    if not (strays := np.isinf(values)).any():
+        return values
+    if strays.sum() < _FEW * table.frame[name].count():
+        raise table.refusal(name, int(strays.argmax()), ", which is neither true nor false")
+    return None
+
+
+def _as_flags(column: pl.Series) -> NDArray[np.float64]:
+    """Infinity where a cell is no flag."""
     if column.dtype == pl.Boolean:
         return column.cast(pl.Float64).to_numpy()
     if column.dtype.is_nested():
-        return None
-    words = column.cast(pl.String).str.to_lowercase()
-    if not words.is_in(list(_FLAGS)).all():
-        return None
-    return words.replace_strict(_FLAGS, return_dtype=pl.Float64).to_numpy()
+        return np.full(len(column), np.inf)
+    words = column.cast(pl.String).str.to_lowercase().fill_null("")
+    return words.replace_strict(_FLAGS, default=np.inf, return_dtype=pl.Float64).to_numpy()
 
 
 def decimal_of(table: Table, name: str) -> str | None:
@@ -49,17 +59,18 @@ def numbers(table: Table, name: str, decimal: str | None) -> NDArray[np.float64]
     elif reading.doubtful is not None and table.separator == ";":
         problem = ", which has two readings. Pass --decimal . or --decimal ,"
         raise table.refusal(name, reading.doubtful, problem)
-    if not (strays := np.isinf(reading.values)).any():
-        return reading.values
-    if (answers := flags(column)) is not None:
-        return answers
-    raise table.refusal(name, int(strays.argmax()), ", which is no finite number")
+    values = reading.values
+    if np.isinf(values).any():
+        values = min(values, _as_flags(column), key=lambda one: int(np.isinf(one).sum()))
+    if (strays := np.isinf(values)).any():
+        raise table.refusal(name, int(strays.argmax()), ", which is no finite number")
+    return values
 
 
 def from_json(table: Table, name: str, opening: str) -> list[Any] | None:
-    """The cells parsed; None unless each starts as the pattern `opening` says."""
+    """The cells parsed; None unless most start as the pattern `opening` says."""
     column = table.frame[name]
-    if column.dtype != pl.String or not column.str.contains(f"^{opening}").all():
+    if column.dtype != pl.String or 2 * column.str.contains(f"^{opening}").sum() < column.count():
         return None
     values: list[Any] = []
     try:

@@ -26,6 +26,7 @@ USUAL = {
 }
 _TRACE = {"round", "row", "action", "own", "probability", "floor", "asked", "by_expert", "reward"}
 _STORE = {"context", "action", "played", "probability", "floor", "asked", "by_expert", "reward"}
+_JSON = r'(?s)(\{|\[.*\]$|".*"$)'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +93,7 @@ def _of_store(table: Table) -> Table:
     if table.separator:  # The export's guard against formulas.
         names = [name.str.replace(r"^'(\s*[=+\-@])", "$1") for name in names]
     own, played = names
-    by_expert = pl.Series(np.array(cells.flags(frame["by_expert"]), np.float64) == 1)
+    by_expert = pl.Series(cells.numbers(table, "by_expert", None) == 1)
     overruled = (own != played) & ~by_expert
     frame = frame.with_columns(
         action=played.zip_with(by_expert, own),
@@ -195,7 +196,7 @@ class _Reader:
         return values
 
     def flags(self, role: str) -> Any:
-        return self.optional(role, lambda n: cells.flags(self.table.frame[n]), "true or false")
+        return self.optional(role, lambda name: cells.flags(self.table, name), "true or false")
 
     def floor(self, probabilities: NDArray[np.float64], decimal: str | None) -> Any:
         if self.layout.floor is not None:
@@ -222,7 +223,7 @@ class _Reader:
         if not (names := [name for name in names if name not in self.ignored]):
             return Logged(frame.height)
         if len(names) == 1 and bare(names[0]) == "context":
-            if (values := cells.from_json(table, names[0], r'(\{|\[|".*"$)')) is not None:
+            if (values := cells.from_json(table, names[0], _JSON)) is not None:
                 return Values([{} if value is None else value for value in values], embed)
             if frame[names[0]].dtype in (pl.String, pl.List):
                 return plain(frame[names[0]], embed)

@@ -11,12 +11,12 @@ import polars as pl
 from cbhf.atomic import replacing
 from cbhf.bandit import Bandit
 from cbhf.contexts import Contexts
-from cbhf.data.labels import folded
 from cbhf.data.tables import Table, find_column, open_table
 from cbhf.data.tables.columns import Choices, layout_of
 from cbhf.data.tables.table import find_columns
 from cbhf.data.wording import counted
 from cbhf.decision import Name
+from cbhf.logs.actions import places
 from cbhf.logs.contexts import Columns, only
 from cbhf.logs.warm_start import spelled_for
 from cbhf.review.routing import Answer, Review
@@ -104,11 +104,11 @@ class ReviewFiles:
 
     def _resumed(self, kept: dict[str, list[str]], actions: list[str]) -> list[Answer]:
         rows = {key: row for row, key in enumerate(self._keys)}
-        places = {name: place for place, name in enumerate(actions)}
+        numbers = {name: number for number, name in enumerate(actions)}
         answers = []
         for key, names in kept.items():
-            if key in rows and all(name in places for name in names):
-                answers.append((rows[key], [places[name] for name in names]))
+            if key in rows and all(name in numbers for name in names):
+                answers.append((rows[key], [numbers[name] for name in names]))
             else:
                 self._unused[key] = names
         if self._unused:
@@ -140,12 +140,15 @@ class ReviewFiles:
 
 
 def _known(table: Table, label: str, separator: str | None, actions: list[str]) -> list[Answer]:
-    places = {folded(name): place for place, name in enumerate(actions)}
-    known = []
-    for row, cell in enumerate(table.frame[label].cast(pl.String)):
-        if cell is not None:
-            names = cell.split(separator) if separator not in (None, "none") else [cell]
-            if any(folded(name) not in places for name in names):
-                raise table.refusal(label, row, ", which is not one of the actions")
-            known.append((row, list(dict.fromkeys(places[folded(name)] for name in names))))
+    """The answers that stand in the column `label`."""
+    rows = {
+        row: [cell] if separator in (None, "none") else cell.split(separator)
+        for row, cell in enumerate(table.frame[label].cast(pl.String))
+        if cell is not None
+    }
+    distinct = list({name for names in rows.values() for name in names})
+    found = dict(zip(distinct, places(distinct, actions).tolist(), strict=True))
+    known = [(row, list(dict.fromkeys(found[n] for n in names))) for row, names in rows.items()]
+    if strays := [row for row, right in known if -1 in right]:
+        raise table.refusal(label, strays[0], ", which is not one of the actions")
     return known

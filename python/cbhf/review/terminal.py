@@ -10,6 +10,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from cbhf.data.labels import folded
 from cbhf.review.files import ReviewFiles
 from cbhf.review.routing import Doubt
 
@@ -37,7 +38,7 @@ def _is_control(char: str) -> bool:
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+    return folded(name.replace("_", " "))
 
 
 def matches(typed: str, actions: Sequence[str]) -> list[int]:

@@ -198,7 +198,7 @@ class Engine:
             result = self.bandit.advise(subject, actions, rejected=rejected, expert=expert)
         except ValueError as error:
             if str(error).startswith("id:"):
-                raise GoneError(f"id: decision {id!r} closed too long ago for advice") from None
+                raise GoneError(f"id: decision {id!r} is too old to take advice") from None
             raise
         answer: dict[str, Any] = {"expert": expert, "advice": advice, "rejected": against}
         answer |= {"answered_at": now, "led_to": result.action if result.by_expert else None}

@@ -189,8 +189,11 @@ def _problem(error: Exception) -> Response:
     status = error.status if isinstance(error, RefusalError) else _STATUS.get(type(error), 422)
     detail = str(error)
     if isinstance(error, ValidationError):
-        faults = error.errors(include_input=False)[:8]
-        lines = (f"{(fault['loc'] or ['body'])[0]}: {fault['msg']}" for fault in faults)
-        detail = "; ".join(dict.fromkeys(lines))
+        # A field that takes several types has a fault for each.
+        wanted: dict[object, dict[str, None]] = {}
+        for fault in error.errors(include_input=False)[:8]:
+            wanted.setdefault((fault["loc"] or ["body"])[0], {})[fault["msg"]] = None
+        detail = "; ".join(f"{field}: {' or '.join(said)}" for field, said in wanted.items())
+        detail = detail.replace(" or Input should be ", " or ")
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return _Json({"detail": detail[:1000]}, status, headers)

@@ -51,8 +51,9 @@ class Tally:
         waited, span = now - record.time, self._span(record)
         span["answers"] += 1
         span["waited"] += waited
-        self.waits.append(waited)
-        del self.waits[:-_RECENT_WAITS]
+        if record.question is not None:  # Nobody waited for a correction that was not asked for.
+            self.waits.append(waited)
+            del self.waits[:-_RECENT_WAITS]
         answers, seconds = self.expert_waits.get(expert, (0, 0.0))
         self.expert_waits[expert] = [answers + 1, seconds + waited]
 
