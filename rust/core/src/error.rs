@@ -24,16 +24,4 @@ pub type Result<T> = std::result::Result<T, Error>;
 macro_rules! invalid {
     ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
 }
-
-/// Makes room for `more` items, or names the size that `what` needs. It never aborts.
-pub fn reserve<T>(items: &mut Vec<T>, more: usize, what: &str) -> Result<()> {
-    items
-        .try_reserve(more)
-        .or_else(|_| items.try_reserve_exact(more))
-        .map_err(|_| {
-            let megabytes = (items.len() + more) as f64 * size_of::<T>() as f64 / 1e6;
-            Error::Memory(format!(
-                "{what} would need {megabytes:.0} MB, which is not available"
-            ))
-        })
-}
+pub use crate::memory::reserve;

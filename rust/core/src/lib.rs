@@ -16,6 +16,7 @@ pub mod feedback;
 pub mod gate;
 pub mod live;
 mod mean;
+pub mod memory;
 pub mod pulse;
 pub mod regret;
 mod rewards;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::math::vectorized;
+use crate::memory::prefetch;
 use crate::{Result, invalid};
 
 /// Feature indices lie below this, so that they fit SciPy's 32-bit indices.
@@ -26,6 +28,15 @@ impl<'a> Row<'a> {
         // A fold, not a search: without an early exit it compiles to vector code.
         let pairs = std::iter::zip(self.indices, self.indices.iter().skip(1));
         pairs.fold(true, |ok, (a, b)| ok & (a < b))
+    }
+
+    /// One more than its largest index, in whatever order they come.
+    pub fn width(self) -> usize {
+        let widen = |width: u32, &index: &u32| width.max(index + 1);
+        vectorized(
+            #[inline(always)]
+            || self.indices.iter().fold(0, widen) as usize,
+        )
     }
 }
 
@@ -125,6 +136,14 @@ impl<'a> Rows<'a> {
             indices: &self.indices[span.clone()],
             values: &self.values[span],
         }
+    }
+
+    /// Starts to fetch the row that is wanted `soon`, and the bounds of one that is wanted `later`.
+    pub fn prefetch(&self, soon: usize, later: usize) {
+        let row = self.row(soon);
+        prefetch(row.indices);
+        prefetch(row.values);
+        prefetch(&self.starts[later..=later]);
     }
 
     pub fn iter(self) -> impl ExactSizeIterator<Item = Row<'a>> {

@@ -2,6 +2,7 @@
 //!
 //! It learns from lessons alone, so deciding changes nothing here and no row still to come is seen.
 
+mod length;
 mod rule;
 mod tally;
 #[cfg(test)]
@@ -14,6 +15,7 @@ use crate::data::{Row, RowBuf};
 use crate::encoder::CELLS;
 use crate::math;
 use crate::random::{Draws, Stream};
+use length::Part;
 use rule::Rule;
 use tally::Tally;
 use vocabulary::Vocabulary;
@@ -37,18 +39,19 @@ const IDF_FLOOR: f32 = 2.0;
 /// With each of this many rows, a row stands in for one more, up to the most.
 const SETTLED: u64 = 200;
 const MOST_TIMES: u64 = 8;
-/// The most cells of a table that a text counts as.
-const TEXT_CELLS: f32 = 12.0;
 
-/// The factor that brings `count` values with this sum of squares to about unit length.
-///
-/// With few measures, their length is much of what they say, so it is only drawn towards 1.
-fn unit(count: f32, squares: f32, measures: bool) -> f32 {
-    const USUAL: f32 = 8.0;
-    match measures {
-        true => ((count + USUAL) / (squares + USUAL) / count.max(1.0)).sqrt(),
-        false => squares.max(1e-30).sqrt().recip(),
-    }
+/// Splits a stretch of a row, whose features' indices rise, where a table's cells begin and end.
+fn parts(from: usize, features: &[u32], index: impl Fn(u32) -> u32) -> [Part; 3] {
+    let place = |end| match features.last() {
+        Some(&last) if index(last) >= end => from + features.partition_point(|&f| index(f) < end),
+        _ => from + features.len(),
+    };
+    let (start, end) = (place(CELLS.start), place(CELLS.end));
+    [
+        (from..start, false),
+        (start..end, true),
+        (end..from + features.len(), false),
+    ]
 }
 
 /// What a [`Scaler`] makes of a row. Its buffers are used again.
@@ -124,112 +127,71 @@ impl Scaler {
                     .iter_mut()
                     .for_each(|v| *v = (f64::from(*v) * factor) as f32);
             }
-            Scaling::Separate | Scaling::Running => self.standardise(row, out, rules),
+            Scaling::Separate | Scaling::Running => math::vectorized(
+                #[inline(always)]
+                || self.standardise(row, out, rules),
+            ),
         }
     }
 
+    #[inline(always)]
     fn standardise(&self, row: Row, out: &mut RowBuf, rules: &mut Vec<Rule>) {
-        let cells = [CELLS.start, CELLS.end].map(|end| row.indices.partition_point(|&i| i < end));
-        let log_rows = (self.rows as f32 + 1.0).ln() + IDF_FLOOR;
         rules.clear();
         rules.extend(out.row().iter().map(|(number, value)| {
             let rule = self.rules.get(number as usize).copied();
             rule.unwrap_or_else(|| Rule::token(value, 0.0))
         }));
-        let present = math::vectorized(
-            #[inline(always)]
-            || {
-                let words = [0..cells[0], cells[1]..rules.len()];
-                for part in words.into_iter().filter(|part| !part.is_empty()) {
-                    let shared = rule::shared_factor(&rules[part.clone()])
-                        .filter(|_| self.scaling == Scaling::Running);
-                    rule::apply(
-                        &rules[part.clone()],
-                        &mut out.values[part],
-                        shared,
-                        log_rows,
-                    );
-                }
-                let part = cells[0]..cells[1];
-                rule::apply(&rules[part.clone()], &mut out.values[part], None, log_rows);
-                rules.iter().filter(|rule| rule.is_measure()).count()
-            },
-        );
+        let held = rules.len();
+        let present = rules.iter().filter(|rule| rule.is_measure()).count();
+        let log_rows = (self.rows as f32 + 1.0).ln() + IDF_FLOOR;
+        let held_parts = parts(0, row.indices, |index| index);
+        for (part, cells) in held_parts.iter().filter(|part| !part.0.is_empty()) {
+            let (rules, values) = (&rules[part.clone()], &mut out.values[part.clone()]);
+            let shared = match self.scaling == Scaling::Running && !cells && present < held {
+                true => rule::shared_factor(rules, values),
+                false => None,
+            };
+            rule::apply(rules, values, shared, log_rows);
+        }
         if present < self.measures.len() {
-            self.add_absent_measures(row, out);
+            self.add_absent_measures(out, rules);
         }
-        if cells[0] == cells[1] && [0, out.values.len()].contains(&self.measures.len()) {
-            let (count, squares) = (out.values.len() as f32, math::dot(&out.values, &out.values));
-            return math::scale(
-                unit(count, squares, !self.measures.is_empty()),
-                &mut out.values,
-            );
+        if held_parts[1].0.is_empty() && [0, rules.len()].contains(&self.measures.len()) {
+            return length::normalise(&mut out.values, !self.measures.is_empty());
         }
-        self.balance(out, |place, number| match row.indices.get(place) {
-            Some(index) => CELLS.contains(index),
-            None => CELLS.contains(&self.vocabulary.indices[number as usize]),
-        });
+        let index = |number| self.vocabulary.indices[number as usize];
+        let absent_parts = parts(held, &out.indices[held..], index);
+        length::balance(
+            rules,
+            &mut out.values,
+            [held_parts, absent_parts].as_flattened(),
+        );
     }
 
     /// A sparse row leaves out its zeros, but a measure of 0 is not at its mean.
-    fn add_absent_measures(&self, row: Row, out: &mut RowBuf) {
-        let mut held = row.indices.iter().peekable();
+    fn add_absent_measures(&self, out: &mut RowBuf, rules: &mut Vec<Rule>) {
+        // The row's measures come in the order of `self.measures`.
+        let (held, mut place) = (rules.len(), 0);
         for &number in &self.measures {
-            let index = self.vocabulary.indices[number as usize];
-            while held.next_if(|&&other| other < index).is_some() {}
-            if held.peek() != Some(&&index) {
-                out.push(number, self.rules[number as usize].deviation(0.0));
+            while place < held && !rules[place].is_measure() {
+                place += 1;
             }
-        }
-    }
-
-    /// Shares a unit length among the measures and tokens of a table's cells, and of all else.
-    ///
-    /// Each kind gets a share by its number, but a text counts as a few cells at most, or the
-    /// cells would drown among its words.
-    fn balance(&self, out: &mut RowBuf, is_cell: impl Fn(usize, u32) -> bool) {
-        let kind = |place: usize, number: u32| {
-            let measure = self
-                .rules
-                .get(number as usize)
-                .is_some_and(|rule| rule.is_measure());
-            2 * usize::from(is_cell(place, number)) + usize::from(measure)
-        };
-        let (mut counts, mut squares) = ([0f32; 4], [0f32; 4]);
-        for (place, (number, value)) in out.row().iter().enumerate() {
-            counts[kind(place, number)] += 1.0;
-            squares[kind(place, number)] += value * value;
-        }
-        let [words, measures, cell_tokens, cell_measures] = counts;
-        let crowding = ((words + measures) / TEXT_CELLS).max(1.0);
-        let cell_tokens = (cell_tokens / 2.0).min(TEXT_CELLS.max(cell_measures));
-        let shares = [
-            words / crowding,
-            measures / crowding,
-            cell_tokens,
-            cell_measures,
-        ];
-        let total: f32 = shares.iter().sum();
-        let factors: [f32; 4] = std::array::from_fn(|kind| {
-            (shares[kind] / total).sqrt() * unit(counts[kind], squares[kind], kind % 2 == 1)
-        });
-        for (place, (&number, value)) in out.indices.iter().zip(&mut out.values).enumerate() {
-            *value *= factors[kind(place, number)];
+            if place < held && out.indices[place] == number {
+                place += 1;
+            } else {
+                let rule = self.rules[number as usize];
+                out.push(number, rule.deviation(0.0));
+                rules.push(rule);
+            }
         }
     }
 
     /// Takes in a row, given what `apply` has just made of it. Only the `first` sight of it counts.
     pub fn observe(&mut self, row: Row, scaled: Row, first: bool) {
-        let (known, running) = (
-            self.features() as u32,
-            matches!(self.scaling, Scaling::Separate | Scaling::Running),
-        );
+        let known = self.features() as u32;
+        let running = matches!(self.scaling, Scaling::Separate | Scaling::Running);
         let numbered = || row.iter().zip(scaled.indices.iter().copied());
-        if scaled
-            .indices
-            .iter()
-            .fold(false, |any, &n| any | (n >= known))
-        {
+        if scaled.width() > self.features() {
             for ((index, value), _) in numbered().filter(|entry| entry.1 >= known) {
                 self.vocabulary.add(index);
                 if running {

@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 const CLIP: f32 = 4.0;
 /// Tokens share a unit if the mean of their usual sizes is within this factor of the harmonic mean.
 const ALIKE: f32 = 3.0;
-/// Partial sums, which let a sum of floats run on vectors.
-const LANES: usize = 16;
 
 /// Two floats and no flag, because a row's rules are fetched from all over a large table.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -45,24 +43,40 @@ impl Rule {
     }
 }
 
-/// One over the unit that these tokens share, if their usual sizes are alike enough to have one.
+/// Adds up `terms` of each rule and its value, in partial sums that can run on vectors.
+#[inline(always)]
+pub fn sums(rules: &[Rule], values: &[f32], terms: impl Fn(Rule, f32) -> [f32; 3]) -> [f32; 3] {
+    const LANES: usize = 8;
+    let (rules, values) = (rules.as_chunks::<LANES>(), values.as_chunks::<LANES>());
+    let mut lanes = [[0f32; LANES]; 3];
+    for (rules, values) in rules.0.iter().zip(values.0) {
+        for lane in 0..LANES {
+            let terms = terms(rules[lane], values[lane]);
+            (0..3).for_each(|sum| lanes[sum][lane] += terms[sum]);
+        }
+    }
+    let mut sums = lanes.map(|lanes| lanes.iter().sum());
+    for (&rule, &value) in rules.1.iter().zip(values.1) {
+        let terms = terms(rule, value);
+        (0..3).for_each(|sum| sums[sum] += terms[sum]);
+    }
+    sums
+}
+
+/// One over the unit that the tokens share, if their usual sizes are alike enough to have one.
 ///
 /// Words do, whether counted or weighted, and one that comes in bursts should keep its weight.
 #[inline(always)]
-pub fn shared_factor(rules: &[Rule]) -> Option<f32> {
-    let mut sums = [[0f32; LANES]; 3];
-    let mut add = |lane: usize, rule: Rule| {
-        let token = !rule.is_measure();
-        sums[0][lane] += if token { 1.0 } else { 0.0 };
-        sums[1][lane] += if token { rule.factor } else { 0.0 };
-        sums[2][lane] += if token { rule.factor.recip() } else { 0.0 };
-    };
-    let (chunks, rest) = rules.as_chunks::<LANES>();
-    for chunk in chunks {
-        (0..LANES).for_each(|lane| add(lane, chunk[lane]));
-    }
-    (0..rest.len()).for_each(|lane| add(lane, rest[lane]));
-    let [count, factors, sizes] = sums.map(|lanes| lanes.iter().sum::<f32>());
+pub fn shared_factor(rules: &[Rule], values: &[f32]) -> Option<f32> {
+    let [count, factors, sizes] = sums(
+        rules,
+        values,
+        #[inline(always)]
+        |rule, _| match rule.is_measure() {
+            true => [0.0; 3],
+            false => [1.0, rule.factor, rule.factor.recip()],
+        },
+    );
     (factors * sizes < ALIKE * count * count).then(|| factors / count)
 }
 

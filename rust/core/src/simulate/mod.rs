@@ -128,7 +128,13 @@ impl<'b> Simulation<'b> {
                 let mut draws = Draws::new(self.bandit.seed(), Stream::Order, pass);
                 self.order = draws.permutation(rows as usize);
             }
-            self.upcoming.push(self.order[(round % rows) as usize]);
+            let ahead = &self.order[(round % rows) as usize..];
+            self.upcoming.push(ahead[0]);
+            // Shuffled rows come from all over memory.
+            if let [_, _, soon, _, later, ..] = *ahead {
+                train.features.prefetch(soon, later);
+                train.labels.prefetch(soon, later);
+            }
         }
         &self.upcoming
     }

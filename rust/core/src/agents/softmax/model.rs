@@ -136,11 +136,7 @@ impl Model {
 
     /// Allocates the weights of any feature of the row that has none.
     pub fn make_room(&mut self, row: Row) -> Result<()> {
-        let features = row
-            .indices
-            .iter()
-            .fold(0, |most, &index| most.max(index + 1));
-        self.weights.grow(features as usize, 0)?;
+        self.weights.grow(row.width(), 0)?;
         self.squares.resize(self.weights.features(), 0.0);
         Ok(())
     }
