@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import re
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -207,6 +210,18 @@ def test_a_stores_log_knows_the_actions_never_played_and_those_removed(tmp_path,
     assert log.current_actions == [one for one in names if one != gone]
     assert verdict(log, "uniform").ips.value == pytest.approx(1 / 10)
     assert verdict(log, cbhf.Bandit(log.current_actions)).ips.value == pytest.approx(50 / 49 / 10)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
+def test_a_store_whose_actions_changed_is_not_read_as_rounds_times_actions(tmp_path):
+    origin = Origin(actions=[f"{number:0200}" for number in range(2000)], gate="never")
+    with Engine.open(store := tmp_path / "router.db", origin) as engine:
+        for _ in range(2500):
+            engine.decide("hello")
+        engine.add_action("new")
+    code = "import sys, cbhf; cbhf.logs.read(sys.argv[1]); print(open('/proc/self/status').read())"
+    status = subprocess.check_output([sys.executable, "-c", code, store], text=True)
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 500_000, "a list a round is 1 GB"
 
 
 def test_uniform_says_so_where_it_knows_only_the_actions_played(file):

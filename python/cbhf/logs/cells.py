@@ -86,9 +86,8 @@ def lists(table: Table, name: str) -> pl.Series | Lists | None:
     column = table.frame[name]
     if column.dtype == pl.List or not column.count():
         return column
-    firsts = table.without(~column.is_first_distinct())
+    firsts = table.without(~column.is_first_distinct() | column.is_null())
     if (distinct := from_json(firsts, name, r"\[")) is None:
         return None
-    texts = pl.Enum(firsts.frame[name].fill_null(""))
-    which = column.fill_null("").cast(texts).to_physical().to_numpy().astype(np.intp)
-    return Lists(series_of(distinct), which)
+    which = column.cast(pl.Enum(firsts.frame[name])).to_physical().cast(pl.Int64)
+    return Lists(series_of([*distinct, None]), which.fill_null(len(distinct)).to_numpy())

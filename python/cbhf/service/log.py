@@ -51,19 +51,29 @@ def read_log(path: str | os.PathLike[str]) -> pl.DataFrame:
         cursor = store.db.execute(f"SELECT {selected} FROM decisions ORDER BY number")
         while rows := cursor.fetchmany(20_000):
             parts.append(pl.DataFrame(rows, schema=schema, orient="row"))
-    microseconds = (pl.col("time", "rewarded_at", "answered_at") * 1e6).cast(pl.Int64)
-    log = pl.concat(parts)
-    starts, texts = zip(*action_sets, strict=True)
-    sets = [{str(name): name for name in json.loads(text)} for text in texts]
+    log, microseconds = pl.concat(parts), pl.col("time", "rewarded_at", "answered_at") * 1e6
+    sets = [{str(name): name for name in json.loads(text)} for _, text in action_sets]
     ever = dict(sorted({text: name for names in sets for text, name in names.items()}.items()))
-    fewer = [None if len(s) == len(ever) else text for s, text in zip(sets, texts, strict=True)]
-    in_use = np.searchsorted(starts, np.arange(len(log)), side="right") - 1
     retired = [name for text, name in ever.items() if text not in sets[-1]]
+    narrower = [
+        (since, text if len(names) < len(ever) else None)
+        for (since, text), names in zip(action_sets, sets, strict=True)
+    ]
     in_last_row = pl.when(pl.int_range(pl.len()) + 1 == pl.len())
     return log.with_columns(
-        microseconds.cast(pl.Datetime("us", "UTC")),
+        microseconds.cast(pl.Int64).cast(pl.Datetime("us", "UTC")),
         pl.col("asked", "by_expert").cast(pl.Boolean),
-        pl.col("allowed").fill_null(pl.Series(fewer, dtype=pl.String).gather(in_use)),
+        allowed=_filled(log["allowed"], narrower),
         actions=in_last_row.then(pl.lit(as_json(list(ever.values())))),
         retired=in_last_row.then(pl.lit(as_json(retired))),
     )
+
+
+def _filled(allowed: pl.Series, in_use: list[tuple[int, str | None]]) -> pl.Series:
+    """With, where the application listed no actions, those `in_use` since a decision's number."""
+    starts, texts = zip(*in_use, strict=True)
+    rows = np.arange(len(allowed))
+    then = len(allowed) + np.searchsorted(starts, rows, side="right") - 1
+    # Rows gathered from one chunk share their text, of which `fill_null` would give each a copy.
+    pool = pl.concat([allowed, pl.Series(texts, dtype=pl.String)], rechunk=True)
+    return pool.gather(np.where(allowed.is_null().to_numpy(), then, rows))
