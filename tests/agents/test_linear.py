@@ -1,3 +1,4 @@
+import copy
 import os
 import subprocess
 import sys
@@ -190,7 +191,46 @@ def test_rewards_of_any_scale_are_learned(agent, low, high):
 
 
 @every_agent
-@pytest.mark.parametrize(("low", "high"), [(-1, 0), (0, 100), (0, 0.01)])
+@pytest.mark.parametrize(("low", "high"), [(0, 100), (0, 0.01), (1, 2), (5, 6), (-1001, -1000)])
+def test_with_no_expert_any_two_rewards_earn_about_what_0_and_1_do(agent, low, high):
+    settings = {"data": dataset(1500, actions=8), "agent": agent, "gate": "never"}
+    rewards = cbhf.Rewards(low=low, high=high)
+    for key in ("reward", "held_out"):
+        assert mean_of(key, rewards=rewards, **settings) > mean_of(key, **settings) - 0.1
+
+
+@pytest.mark.parametrize("fitted", [0, 50])
+def test_far_from_0_linucb_is_the_regression_on_the_rewards_less_a_failures(fitted):
+    contexts, right = clusters(200, actions=3)
+    rows, played = with_constant(contexts, scale=True), np.arange(200) % 3
+    bandit = cbhf.Bandit(3, "linucb", gate="never")
+    if fitted:
+        bandit.fit(cbhf.Dataset(contexts[:fitted], np.eye(3)[right[:fitted]]))
+    for row in range(fitted, 200):
+        bandit = copy.deepcopy(bandit)  # Through its saved form.
+        reward = 100.0 + (played[row] == right[row])
+        bandit.reward(bandit.decide(contexts[row]), reward, played=int(played[row]))
+    seen = [(played == action) | (np.arange(200) < fitted) for action in range(3)]
+    means, widths = np.transpose(
+        [solved(rows[s], right[s] == k, rows, 1) for k, s in enumerate(seen)], (1, 2, 0)
+    )
+    found = bandit.assess(contexts)
+    np.testing.assert_allclose(found.scores - 100, means, atol=1e-4)
+    assert (found.probabilities.argmax(axis=1) == (means + widths).argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize("agent", [LinUCB(alpha=0.5), LinUCB(scale=False)])
+def test_with_its_own_alpha_or_unscaled_linucb_takes_rewards_as_they_come(agent):
+    (contexts, right), bandit = clusters(100, actions=2), cbhf.Bandit(2, agent, gate="never")
+    for context, label in zip(contexts, right, strict=True):
+        bandit.reward(bandit.decide(context), 100.0 + label, played=0)
+    rows = with_constant(contexts, agent.scale)
+    expected = np.column_stack([solved(rows, 100 + right, rows, 1)[0], np.zeros(100)])
+    np.testing.assert_allclose(bandit.assess(contexts).scores, expected, atol=1e-3)
+
+
+@every_agent
+@pytest.mark.parametrize(("low", "high"), [(-1, 0), (0, 100), (0, 0.01), (100, 101)])
 def test_what_fit_taught_outlasts_the_first_rewards_whatever_their_scale(agent, low, high):
     contexts, right = clusters(600)
     bandit = cbhf.Bandit(5, agent, gate="never").fit(cbhf.Dataset(contexts, np.eye(5)[right]))

@@ -13,7 +13,8 @@ class LinUCB(AgentRecipe):
 
     With z = [x, 1], each action has A = ridge·I + Σzzᵀ and b = Σrz over its observations. The
     score is zᵀA⁻¹b, and the largest zᵀA⁻¹b + alpha·√(zᵀA⁻¹z) is played, so `alpha` is in the
-    reward's units. `scale` brings x to unit length. A lesson that would take the model past
+    reward's units. `scale` brings x to unit length and, while `alpha` is left at 1, plays rewards
+    of another size or offset as if they were 0 and 1. A lesson that would take the model past
     `memory_mb` raises `MemoryError`; `DiagonalLinUCB` serves there.
 
     >>> import cbhf

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
-use super::examples::Example;
+use super::examples::{Example, sums};
 use super::held;
 use crate::Result;
 use crate::lesson::Lesson;
@@ -23,11 +23,19 @@ pub struct Coefficients {
     first_reward: Option<f64>,
     /// Rewards since the first that differed from `first_reward`.
     telling: u32,
+    /// How far the predictions fall short of each example in hand: the whole, and each part.
+    #[serde(skip)]
+    errors: Vec<(f64, [f64; 2])>,
 }
 
-/// How far one action's predictions fall short of an example: the whole, and each part.
-#[derive(Clone, Copy)]
-pub struct Errors(f64, [f64; 2]);
+/// How much the rewards so far have shown of their scale.
+#[derive(PartialEq)]
+pub enum Shown {
+    NoReward,
+    OneValue,
+    Little,
+    Enough,
+}
 
 impl Coefficients {
     /// The scale is taken as known after this many telling rewards.
@@ -37,10 +45,33 @@ impl Coefficients {
         self.table.features()
     }
 
-    /// The size at this shape, once a lesson with or without advice has been learned.
-    pub fn bytes(&self, features: usize, actions: usize, advised: bool) -> f64 {
-        let tables = if self.needs_parts(advised) { 3 } else { 1 };
-        features as f64 * actions as f64 * (tables * size_of::<f64>()) as f64
+    pub fn shown(&self) -> Shown {
+        match (self.first_reward, self.telling) {
+            (None, _) => Shown::NoReward,
+            (_, 0) => Shown::OneValue,
+            (_, Self::TELLING) => Shown::Enough,
+            _ => Shown::Little,
+        }
+    }
+
+    /// A failure's reward, as of the last lesson.
+    pub fn low(&self) -> f64 {
+        self.worth[1]
+    }
+
+    /// What the advice so far would have taught, had right and wrong both been worth 1.
+    pub fn of_advice_worth_one(&self) -> Result<Table<f64>> {
+        let mut sum = Table::default();
+        sum.grow(self.table.features(), self.table.actions())?;
+        for part in self.parts.iter().flatten() {
+            add(&mut sum, 1.0, part);
+        }
+        Ok(sum)
+    }
+
+    /// The size for each feature and action, once a lesson with or without advice has been learned.
+    pub fn cell_bytes(&self, advised: bool) -> usize {
+        size_of::<f64>() * if self.needs_parts(advised) { 3 } else { 1 }
     }
 
     fn needs_parts(&self, advised: bool) -> bool {
@@ -62,34 +93,28 @@ impl Coefficients {
         self.table.accumulate_exactly(z.known.row(), out);
     }
 
-    /// `mean` is that of the example's action.
-    pub fn errors(&self, lesson: &Lesson, z: &Context, example: &Example, mean: f64) -> Errors {
-        let Example {
-            action,
-            reward,
-            shares,
-            ..
-        } = *example;
-        let (mut worth, mut errors) = (worth(lesson), shares);
-        if let Some(parts) = &self.parts {
-            worth = self.worth;
-            for (error, part) in errors.iter_mut().zip(parts) {
-                let term = |(index, value)| f64::from(value) * part.row(index as usize)[action];
-                *error -= z.known.row().iter().map(term).sum::<f64>();
+    /// Comes before the steps for these examples.
+    pub fn prepare(&mut self, lesson: &Lesson, z: &Context, examples: &[Example], means: &[f64]) {
+        let [right, wrong] = self.parts.as_ref().map_or(worth(lesson), |_| self.worth);
+        self.errors.clear();
+        self.errors.extend(examples.iter().map(|example| {
+            let target = example.reward + example.shares[0] * right + example.shares[1] * wrong;
+            (target - means[example.action], example.shares)
+        }));
+        for (index, part) in self.parts.iter().flatten().enumerate() {
+            for (errors, predicted) in self.errors.iter_mut().zip(sums(part, z.terms(), examples)) {
+                errors.1[index] -= predicted;
             }
         }
-        Errors(
-            reward + shares[0] * worth[0] + shares[1] * worth[1] - mean,
-            errors,
-        )
     }
 
     #[inline]
-    pub fn step(&mut self, feature: usize, action: usize, gain: f64, errors: Errors) {
-        self.table.row_mut(feature)[action] += gain * errors.0;
+    pub fn step(&mut self, place: usize, feature: usize, action: usize, gain: f64) {
+        let (whole, parts) = self.errors[place];
+        self.table.row_mut(feature)[action] += gain * whole;
         if let Some([right, wrong]) = &mut self.parts {
-            right.row_mut(feature)[action] += gain * errors.1[0];
-            wrong.row_mut(feature)[action] += gain * errors.1[1];
+            right.row_mut(feature)[action] += gain * parts[0];
+            wrong.row_mut(feature)[action] += gain * parts[1];
         }
     }
 
@@ -97,16 +122,8 @@ impl Coefficients {
     pub fn revalue(&mut self, lesson: &Lesson) {
         let (old, new) = (self.worth, worth(lesson));
         for (index, part) in self.parts.iter().flatten().enumerate() {
-            let change = new[index] - old[index];
-            if change != 0.0 {
-                for feature in 0..self.table.features() {
-                    let pairs = self
-                        .table
-                        .row_mut(feature)
-                        .iter_mut()
-                        .zip(part.row(feature));
-                    pairs.for_each(|(coefficient, part)| *coefficient += change * part);
-                }
+            if new[index] != old[index] {
+                add(&mut self.table, new[index] - old[index], part);
             }
         }
         self.worth = new;
@@ -116,6 +133,15 @@ impl Coefficients {
         }
         if self.telling == Self::TELLING {
             self.parts = None;
+        }
+    }
+}
+
+/// sum += factor · part.
+fn add(sum: &mut Table<f64>, factor: f64, part: &Table<f64>) {
+    for feature in 0..sum.features() {
+        for (sum, part) in sum.row_mut(feature).iter_mut().zip(part.row(feature)) {
+            *sum += factor * part;
         }
     }
 }

@@ -54,6 +54,12 @@ impl Context {
             }
         }
     }
+
+    /// Each known feature, and its value.
+    pub fn terms(&self) -> impl Iterator<Item = (usize, f64)> {
+        let term = |(index, value)| (index as usize, f64::from(value));
+        self.known.row().iter().map(term)
+    }
 }
 
 /// Past contexts. A mostly full one is kept spread out, with no indices.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Inverses;
 use super::context::Context;
-use super::examples::Example;
+use super::examples::{Example, sums};
 use crate::Result;
 use crate::data::Row;
 use crate::lesson::{Advice, Lesson};
@@ -26,13 +26,6 @@ pub struct Diagonal {
 impl Diagonal {
     /// The least share; it keeps f32 clear of denormal numbers.
     const LEAST: f64 = 1e-20;
-
-    fn exact_variance(&self, action: usize, z: &Context, ridge: f64) -> f64 {
-        let term = |(index, value): (u32, f32)| {
-            f64::from(value).powi(2) * f64::from(self.shares.row(index as usize)[action])
-        };
-        (z.known.row().iter().map(term).sum::<f64>() + z.unseen) / ridge
-    }
 }
 
 impl Inverses for Diagonal {
@@ -69,7 +62,9 @@ impl Inverses for Diagonal {
     }
 
     fn variance(&mut self, action: usize, z: &Context, ridge: f64, _: f64) -> Option<f64> {
-        Some(self.exact_variance(action, z, ridge))
+        let share = |feature| f64::from(self.shares.row(feature)[action]);
+        let term = |(feature, value): (usize, f64)| value * value * share(feature);
+        Some((z.terms().map(term).sum::<f64>() + z.unseen) / ridge)
     }
 
     fn rivals(&self, _: &Advice) -> usize {
@@ -89,14 +84,18 @@ impl Inverses for Diagonal {
         examples: &[Example],
         mut step: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
-        for (place, &Example { action, weight, .. }) in examples.iter().enumerate() {
-            let pace = (ridge * (weight.recip() + self.exact_variance(action, z, ridge))).recip();
-            for (index, value) in z.known.row().iter() {
-                let stored = &mut self.shares.row_mut(index as usize)[action];
-                let (value, share) = (f64::from(value), f64::from(*stored));
-                let fallen = share / (1.0 + share * weight * value * value / ridge);
-                *stored = fallen.max(Self::LEAST) as f32;
-                step(place, index as usize, pace * share * value);
+        let squares = z.terms().map(|(feature, value)| (feature, value * value));
+        let paces: Vec<f64> = sums(&self.shares, squares, examples)
+            .zip(examples)
+            .map(|(sum, example)| (ridge * (example.weight.recip() + sum / ridge)).recip())
+            .collect();
+        for (feature, value) in z.terms() {
+            let (shares, growth) = (self.shares.row_mut(feature), value * value / ridge);
+            for (place, (example, pace)) in examples.iter().zip(&paces).enumerate() {
+                let share = f64::from(shares[example.action]);
+                let fallen = share / (1.0 + share * example.weight * growth);
+                shares[example.action] = fallen.max(Self::LEAST) as f32;
+                step(place, feature, pace * share * value);
             }
         }
         Ok(())

@@ -1,8 +1,11 @@
 //! A lesson as one weighted observation for each action that it speaks of.
 
+use bytemuck::Pod;
+
 use super::{Inverses, held};
 use crate::agents::advice;
 use crate::lesson::Lesson;
+use crate::math::Table;
 use crate::policy::Allowed;
 
 /// What one action should predict for the lesson's context: `reward`, plus `shares` of what a right
@@ -68,6 +71,23 @@ pub fn gather<R: Inverses>(lesson: &Lesson, inverses: &R, scores: &[f64], out: &
         out.extend(actions.iter().map(example));
     }
     merge(out);
+}
+
+/// Σ value · table\[feature\]\[action\] over the `terms`, for each example's action.
+pub fn sums<T: Pod + Into<f64>>(
+    table: &Table<T>,
+    terms: impl Iterator<Item = (usize, f64)>,
+    examples: &[Example],
+) -> std::vec::IntoIter<f64> {
+    let mut sums = vec![0.0; examples.len()];
+    // A feature at a time, which is how the table lies in memory.
+    for (feature, value) in terms {
+        let row = table.row(feature);
+        for (sum, example) in sums.iter_mut().zip(examples) {
+            *sum += value * row[example.action].into();
+        }
+    }
+    sums.into_iter()
 }
 
 /// Leaves one example for each action. Least squares sees no difference.

@@ -13,6 +13,8 @@ mod diagonal;
 mod exact;
 mod examples;
 mod low_rank;
+mod offset;
+mod settings;
 mod triangle;
 
 #[cfg(test)]
@@ -22,52 +24,18 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::temperature::{Temperature, believe};
 use super::{Assessment, Query, RowAgent, advice};
+use crate::Result;
 use crate::data::Row;
-use crate::lesson::{Advice, Lesson};
+use crate::lesson::{Advice, Lesson, Scale};
 use crate::policy::{Allowed, Policy};
-use crate::scaling::Scaling;
-use crate::{Error, Result};
-use coefficients::Coefficients;
+use coefficients::{Coefficients, Shown};
 use context::Context;
 use examples::Example;
+use offset::Offset;
+pub use settings::Settings;
 
 pub type LinUcb = Ucb<exact::Exact>;
 pub type DiagonalLinUcb = Ucb<diagonal::Diagonal>;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Settings {
-    pub alpha: f64,
-    pub ridge: f64,
-    pub scale: bool,
-    pub memory_mb: f64,
-}
-
-impl Settings {
-    pub fn scaling(&self) -> Scaling {
-        if self.scale {
-            Scaling::Unit
-        } else {
-            Scaling::None
-        }
-    }
-
-    /// Refuses a model whose `tables` and `matrices`, in bytes, would pass the cap.
-    fn check_memory(&self, tables: f64, matrices: f64) -> Result<()> {
-        let (needed, cap) = ((tables + matrices) / 1e6, self.memory_mb);
-        if needed <= cap {
-            return Ok(());
-        }
-        let other = if tables / 1e6 <= cap {
-            ", or use the agent diagonal-linucb"
-        } else {
-            ""
-        };
-        let needed = needed.ceil();
-        Err(Error::Memory(format!(
-            "LinUCB would need {needed} MB, above memory_mb={cap}. Raise that{other}"
-        )))
-    }
-}
 
 /// Every action's A⁻¹. It has one f32 for each feature and action, and perhaps matrices beside them.
 pub trait Inverses: Default + Serialize + DeserializeOwned + Send + Sync {
@@ -106,11 +74,12 @@ pub trait Inverses: Default + Serialize + DeserializeOwned + Send + Sync {
 struct Scratch {
     z: Context,
     means: Vec<f64>,
+    /// The means by which it plays: less any offset of the rewards.
+    leads: Vec<f64>,
     scores: Vec<f32>,
     bounds: Vec<f64>,
     candidates: Vec<u32>,
     examples: Vec<Example>,
-    errors: Vec<coefficients::Errors>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,6 +92,12 @@ pub struct Ucb<R: Inverses> {
     temperature: Temperature,
     /// The gap between a failure's reward and a success's, as of the last lesson.
     unit: f64,
+    /// Kept from a first reward other than 0, until 0 is found among the rewards.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "Offset::if_saved"
+    )]
+    offset: Option<Offset>,
     #[serde(skip)]
     scratch: Scratch,
 }
@@ -134,6 +109,11 @@ const FIRST_SHARPNESS: f64 = 8.0;
 /// The belief is at least this sharp, over the width. Softmax adds Gumbel noise to each score, and
 /// here that noise equals the standard error of a mean of rewards that deviate by a half.
 const SHARPNESS_BY_WIDTH: f64 = 2.5;
+/// The formula's α of 1 and prior mean of 0 suit rewards within this of 0, and this far apart.
+const USUAL_SIZE: f64 = 1.5;
+const USUAL_GAP: f64 = 0.25;
+/// Scores are the formula's, unless the rewards lie so many gaps from 0 that its prior drowns them.
+const FAR: f64 = 4.0;
 
 fn held(reward: f64) -> f64 {
     reward.clamp(-LARGEST, LARGEST)
@@ -148,14 +128,16 @@ impl<R: Inverses> Ucb<R> {
             inverses: R::default(),
             temperature: Temperature::new(FIRST_SHARPNESS),
             unit: 1.0,
+            offset: None,
             scratch: Scratch::default(),
         }
     }
 
     /// The bytes of all that has a value for each feature and action.
     fn tables(&self, features: usize, actions: usize, advised: bool) -> f64 {
-        let beside = features as f64 * actions as f64 * size_of::<f32>() as f64;
-        self.coefficients.bytes(features, actions, advised) + beside
+        let beside = size_of::<f32>() + self.offset.as_ref().map_or(0, |_| size_of::<f64>());
+        let cells = features as f64 * actions as f64;
+        cells * (self.coefficients.cell_bytes(advised) + beside) as f64
     }
 
     fn grow(&mut self, features: usize, actions: usize, advised: bool) -> Result<()> {
@@ -163,33 +145,64 @@ impl<R: Inverses> Ucb<R> {
         self.settings
             .check_memory(self.tables(features, actions, advised), 0.0)?;
         self.inverses.grow(features, actions)?;
+        if let Some(offset) = &mut self.offset {
+            offset.grow(features, actions)?;
+        }
         self.coefficients.grow(features, actions, advised)
     }
 
-    /// Fills the scratch space's z, means and scores.
-    fn estimate(&mut self, row: Row) {
+    /// Whether α and the prior mean are now taken from the rewards, as if those were 0 and 1.
+    fn follows_rewards(&self) -> bool {
+        let low = self.coefficients.low();
+        let large = low < -USUAL_SIZE || low + self.unit > USUAL_SIZE;
+        self.settings.may_follow_rewards()
+            && match self.coefficients.shown() {
+                Shown::NoReward | Shown::Little => false,
+                Shown::OneValue => large,
+                Shown::Enough => large || self.unit < USUAL_GAP,
+            }
+    }
+
+    /// Fills the scratch space's z, means, leads and scores, and returns the offset of the leads.
+    fn estimate(&mut self, row: Row) -> f64 {
+        let offset = self.offset.as_ref().filter(|_| self.follows_rewards());
         let Scratch {
-            z, means, scores, ..
+            z,
+            means,
+            leads,
+            scores,
+            ..
         } = &mut self.scratch;
         z.set(row, self.coefficients.features());
         means.resize(self.actions, 0.0);
         self.coefficients.means(z, means);
+        leads.clone_from(means);
+        let low = offset.map_or(0.0, |offset| {
+            offset.subtract(self.coefficients.low(), z, leads);
+            self.coefficients.low()
+        });
         scores.clear();
-        scores.extend(means.iter().map(|&mean| held(mean) as f32));
+        scores.extend(leads.iter().map(|&lead| held(lead) as f32));
+        low
     }
 
     /// Gives the policy the actions with the highest upper bound, and returns their width.
     ///
     /// Actions are visited by a cheap bound on that bound, until none is left that could win.
     fn choose(&mut self, allowed: Allowed, policy: &mut Policy) -> f64 {
+        let Settings { alpha, ridge, .. } = self.settings;
+        let alpha = if self.follows_rewards() {
+            self.unit
+        } else {
+            alpha
+        };
         let Scratch {
             z,
-            means,
+            leads: means,
             bounds,
             candidates,
             ..
         } = &mut self.scratch;
-        let Settings { alpha, ridge, .. } = self.settings;
         self.inverses.bounds(z, ridge, bounds);
         for (bound, mean) in bounds.iter_mut().zip(&*means) {
             *bound = mean + alpha * bound.sqrt();
@@ -241,8 +254,12 @@ impl<R: Inverses> RowAgent for Ucb<R> {
     }
 
     fn scores(&mut self, row: Row, out: &mut [f32]) {
-        self.estimate(row);
-        out.copy_from_slice(&self.scratch.scores);
+        let offset = self.estimate(row);
+        let Scratch { means, leads, .. } = &self.scratch;
+        let far = offset.abs() > FAR * self.unit;
+        for (out, (&mean, lead)) in out.iter_mut().zip(means.iter().zip(leads)) {
+            *out = held(if far { offset + lead } else { mean }) as f32;
+        }
     }
 
     fn assess(&mut self, query: &Query, out: &mut Assessment) {
@@ -256,35 +273,47 @@ impl<R: Inverses> RowAgent for Ucb<R> {
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()> {
         let (advised, ridge) = (advice::of(lesson).is_some(), self.settings.ridge);
+        if self.settings.may_follow_rewards()
+            && self.coefficients.shown() == Shown::NoReward
+            && let Some(outcome) = lesson.outcome
+        {
+            let offset = (outcome.reward != 0.0).then(|| Offset::new(&self.coefficients));
+            self.offset = offset.transpose()?;
+        }
         self.grow(context::extent(lesson.row), self.actions, advised)?;
         self.estimate(lesson.row);
         let tables = self.tables(self.coefficients.features(), self.actions, false);
         let Scratch {
             z,
             means,
+            leads,
             scores,
             examples,
-            errors,
             ..
         } = &mut self.scratch;
-        examples::gather(lesson, &self.inverses, means, examples);
+        examples::gather(lesson, &self.inverses, leads, examples);
         self.settings
             .check_memory(tables, self.inverses.bytes(z, ridge, examples))?;
 
-        let error = |example: &Example| {
-            self.coefficients
-                .errors(lesson, z, example, means[example.action])
-        };
-        errors.clear();
-        errors.extend(examples.iter().map(error));
+        self.coefficients.prepare(lesson, z, examples, means);
+        if let Some(offset) = &mut self.offset {
+            offset.prepare(z, examples);
+        }
         let step = |place: usize, feature, gain| {
-            self.coefficients
-                .step(feature, examples[place].action, gain, errors[place]);
+            let action = examples[place].action;
+            self.coefficients.step(place, feature, action, gain);
+            if let Some(offset) = &mut self.offset {
+                offset.step(place, feature, action, gain);
+            }
         };
         self.inverses.learn(lesson, z, ridge, examples, step)?;
         self.coefficients.revalue(lesson);
         self.temperature.learn(scores, self.unit, lesson);
-        self.unit = (held(lesson.scale.high) - held(lesson.scale.low)).max(LARGEST.recip());
+        let Scale { low, high, .. } = lesson.scale;
+        self.unit = (held(high) - held(low)).max(LARGEST.recip());
+        if self.coefficients.shown() != Shown::OneValue && (low..=high).contains(&0.0) {
+            self.offset = None;
+        }
         Ok(())
     }
 }
