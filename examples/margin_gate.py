@@ -18,7 +18,7 @@ class Margin:
     margin: float = 0.1
 
     def ask(self, moment: Moment) -> bool:
-        second, best = np.sort(np.append(moment.belief, 0))[-2:]
+        second, best = np.sort(np.pad(moment.belief, (0, 1)))[-2:]
         return bool(best - second < self.margin)
 
 

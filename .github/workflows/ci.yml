@@ -34,7 +34,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: "3.x"
       - name: Test the core on this processor
         run: cargo test --locked --package cbhf-core
       - uses: PyO3/maturin-action@v1
@@ -45,7 +45,9 @@ jobs:
         run: |
           pip install dist/*.whl pytest hypothesis
           cbhf run
-          pytest tests/test_regret.py tests/test_gates.py tests/bandit
+          # The base install has no PyTorch.
+          pytest tests/test_regret.py tests/test_gates.py tests/test_atomic.py tests/agents tests/bandit \
+            -k "not (ppo or reinforce or actor-critic or ee-net)"
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}

@@ -31,7 +31,7 @@ def test_tokens_are_shown_once_stored_hashed_and_survive_a_restart(launch, store
     stored = b"".join(file.read_bytes() for file in store.parent.iterdir())
     assert first.token.encode() not in stored
     assert expert.encode() not in stored
-    assert store.stat().st_mode & 0o077 == 0
+    assert store.stat().st_mode & 0o077 == 0 or os.name == "nt"  # Windows has no such bits.
     first.process.wait()
 
     again = launch("--actions", "a,b", token="")

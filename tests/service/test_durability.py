@@ -1,7 +1,6 @@
 import itertools
 import os
 import random
-import resource
 import signal
 import sqlite3
 import subprocess
@@ -89,8 +88,10 @@ def test_kill_9_under_load_loses_and_repeats_nothing(launch, store):
     assert [stats["decisions"], stats["answers"], stats["rewards"]] == totals
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="it needs Linux's prlimit")
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's prlimit")
 def test_a_full_disk_gives_an_error_and_leaves_memory_and_store_in_step(launch, store):
+    import resource
+
     api, clients = launch(*NEW), [Client(name) for name in "abcd"]
     unlimited = resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (600_000, unlimited[1]))
@@ -134,6 +135,7 @@ def test_a_second_server_is_refused_also_through_a_link(launch, store):
     api.decide()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
 def test_a_clean_stop_leaves_one_whole_file(launch, store):
     api = launch(*NEW)
     api.decide()

@@ -111,6 +111,7 @@ class Store:
             if (version := self._value("PRAGMA user_version")) != VERSION:
                 raise ValueError(f"it has version {version}, and this cbhf reads version {VERSION}")
         self.db.execute("PRAGMA synchronous = FULL")
+        self.db.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the disk's cache.
         if serving:
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.execute(f"PRAGMA journal_size_limit = {2**25}")

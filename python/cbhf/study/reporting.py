@@ -93,9 +93,9 @@ def _gaps(planned: pl.DataFrame, outdated: int) -> Iterator[str]:
 def _remove_outdated(folder: Path, written: set[str]) -> None:
     """Remove what the last report wrote and this one did not, and nothing else."""
     listing = folder / ".report-files"
-    before = listing.read_text().splitlines() if listing.exists() else []
+    before = listing.read_text("utf-8").splitlines() if listing.exists() else []
     for path in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
         if (name := path.relative_to(folder).as_posix()) in before and name not in written:
             path.unlink()
     with replacing(listing) as draft:
-        draft.write_text("\n".join(["# version 1", *sorted(written), ""]))
+        draft.write_text("\n".join(["# version 1", *sorted(written), ""]), "utf-8")

@@ -30,7 +30,7 @@ def leaks(
     blind = size - np.bincount(truth).max()
     if size < FEWEST_ROWS or blind < FEWEST_ROWS / 4:
         return
-    first = np.append(sets.indices, 0)[sets.indptr[:-1]]
+    first = np.pad(sets.indices, (0, 1))[sets.indptr[:-1]]
     names = pl.Series([action.lower() for action in actions])[first]
     for column in layout.columns:
         if column.kind == "text":
