@@ -9,11 +9,18 @@ import cbhf
 
 # A module imports only from its own layer and those below, except inside a function.
 LAYERS = [
+    ["_core", "arguments", "atomic", "decision", "extras", "faults"],
+    ["recipe", "sheets", "states"],
     ["data", "contexts"],
-    ["agents"],
-    ["bandit", "simulation"],
-    ["study", "service", "logs"],
+    ["agents", "experts", "feedback", "gates"],
+    ["adapters"],
+    ["bandit"],
+    ["simulation", "checks"],
+    ["comparison", "neural", "service"],
+    ["logs", "plots"],
+    ["review", "study"],
     ["cli"],
+    ["__init__", "__main__"],
 ]
 LAYER = {name: place for place, names in enumerate(LAYERS) for name in names}
 
@@ -42,4 +49,4 @@ def test_imports_point_one_way_and_only_the_neural_agents_import_torch():
                 names = (getattr(node, "module", None) or node.names[0].name).split(".")
                 assert names[0] != "torch" or part == "neural", path
                 if node in tree.body and names[0] == "cbhf" and len(names) > 1:
-                    assert LAYER.get(names[1], 0) <= LAYER.get(part, len(LAYERS)), path
+                    assert LAYER[names[1]] <= LAYER[part], path

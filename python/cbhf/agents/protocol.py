@@ -1,8 +1,7 @@
 """What an agent written in Python does, and what it is given."""
 
-import copy
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -14,27 +13,6 @@ from cbhf.states import State
 Rows: TypeAlias = "sparse.csr_array[np.float32]"
 Lists = tuple[NDArray[np.int64], NDArray[np.uint32]]
 """A list of actions for each row: where each starts, and all of them end to end."""
-Arrays = tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float32]]
-"""Rows as the core gives them: where each starts, their indices and their values."""
-
-
-@lru_cache(maxsize=16)
-def _empty(rows: int, width: int) -> Rows:
-    starts = np.zeros(rows + 1, np.int32)
-    return sparse.csr_array((np.zeros(0, np.float32), starts[:0], starts), (rows, width))
-
-
-def as_rows(arrays: Arrays, width: int) -> Rows:
-    """The arrays as a matrix at least `width` wide."""
-    starts, indices, values = arrays
-    width = max(width, int(indices.max(initial=0)) + 1)
-    if width >= 2**31:
-        return sparse.csr_array((values, indices, starts), (len(starts) - 1, width))
-    # The core's arrays are sound, and SciPy's checks would cost more than a small network does.
-    rows = copy.copy(_empty(len(starts) - 1, width))
-    # scikit-learn takes 32-bit indices only.
-    rows.data, rows.indices, rows.indptr = values, indices.view(np.int32), starts.astype(np.int32)
-    return rows
 
 
 def as_mask(lists: Lists, actions: int) -> NDArray[np.bool_]:
@@ -137,6 +115,8 @@ class Agent(Protocol):
     - `batched` (False): if true, lessons are kept back and come a window of rounds at a time, in a
       live bandit too, with each round's joined into one where they fall in the same batch.
     - `passes` (1): how often `fit` goes through its rows.
+    - `unsettle()` is called when what was learned may no longer hold: rewards have fallen for
+      good, or the first answers proved to be guesses.
     """
 
     def set_actions(self, count: int) -> None:

@@ -70,10 +70,9 @@ class Settings:
         agent = agent_part(self.agent, int(self.seed), width)
         return agent, gate_part(self.gate), feedback_part(self.feedback)
 
-    def describe(self, *, gate: bool = True) -> str:
+    def describe(self) -> str:
         """The parts, in their short strings."""
-        kinds = [kind for kind in _KINDS if gate or kind != "gate"]
-        return ", ".join(f"{kind} {describe(getattr(self, kind))}" for kind in kinds)
+        return ", ".join(f"{kind} {describe(getattr(self, kind))}" for kind in _KINDS)
 
     def to_saved(self) -> dict[str, Any]:
         """JSON values alone."""

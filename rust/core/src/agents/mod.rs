@@ -4,12 +4,10 @@ mod advice;
 mod bootstrap;
 mod linucb;
 mod logistic;
+mod scaled;
+mod softmax;
 mod tamer;
 mod temperature;
-
-mod scaled;
-
-mod softmax;
 
 use serde::{Serialize, de::DeserializeOwned};
 

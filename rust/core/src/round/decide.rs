@@ -210,10 +210,12 @@ impl Bandit {
     /// The allowed action with the highest of these scores; of several, the first.
     pub fn best(&self, scores: &[f32], allowed: Option<&[u32]>) -> u32 {
         let allowed = self.state.allowed(allowed);
-        let higher = |a: u32, b: u32| match scores[b as usize] > scores[a as usize] {
-            true => b,
-            false => a,
+        let score = |action: u32| scores[action as usize];
+        let most = match allowed {
+            Allowed::All(_) => math::max(scores),
+            Allowed::Only(_) => allowed.iter().map(score).fold(f32::MIN, f32::max),
         };
-        allowed.iter().fold(allowed.nth(0), higher)
+        let best = allowed.iter().find(|&action| score(action) == most);
+        best.unwrap_or(allowed.nth(0))
     }
 }
