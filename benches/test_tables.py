@@ -22,6 +22,7 @@ PEER_READERS = {
     "csv": pd.read_csv,
     "jsonl": lambda path: pd.read_json(path, lines=True),
     "parquet": pd.read_parquet,
+    "xlsx": lambda path: pl.read_excel(path).to_pandas(),
 }
 
 
@@ -57,6 +58,15 @@ def written(frame, path):
     return path
 
 
+def source_of(frame, form, folder):
+    """`frame` in this form, and how the peer gets a frame of pandas from that."""
+    if form in WRITERS:
+        return written(frame, folder / f"t.{form}"), PEER_READERS[form]
+    if form == "pandas":
+        return frame.to_pandas(), pd.DataFrame
+    return frame, pl.DataFrame.to_pandas
+
+
 @pytest.mark.parametrize("rows", [1_000, 1_000_000])
 def test_a_csv_of_short_texts(race, requests, tmp_path, rows):
     frame = tickets(requests, rows).select("text", "category")
@@ -77,13 +87,7 @@ def test_a_csv_of_short_texts(race, requests, tmp_path, rows):
 @pytest.mark.parametrize("form", [*WRITERS, "pandas", "polars"])
 def test_a_table_of_tickets(race, requests, tmp_path, form, large):
     rows = (20_000 if form == "xlsx" else 100_000) if large else 1_000
-    frame = tickets(requests, rows)
-    if form in WRITERS:
-        source = written(frame, tmp_path / f"t.{form}")
-        load = PEER_READERS.get(form, lambda path: pl.read_excel(path).to_pandas())
-    else:
-        source = frame.to_pandas() if form == "pandas" else frame
-        load = pd.DataFrame if form == "pandas" else pl.DataFrame.to_pandas
+    source, load = source_of(tickets(requests, rows), form, tmp_path)
     race(
         f"read {rows:,} tickets from {form}",
         lambda: cbhf.read(source, label="category"),
@@ -96,19 +100,30 @@ def test_a_table_of_tickets(race, requests, tmp_path, form, large):
     )
 
 
-@pytest.mark.parametrize("columns", [100, 1_000])
-def test_a_csv_of_numbers(race, tmp_path, columns):
-    random, rows = np.random.default_rng(0), 2_000_000 // columns
-    frame = pl.DataFrame(random.normal(size=(rows, columns)).round(4))
-    path = written(frame.with_columns(label=random.integers(9, size=rows)), tmp_path / "t.csv")
+NUMBERS = [("csv", 20_000, 100), ("csv", 2_000, 1_000)] + [
+    (form, rows, columns)
+    for form in ("parquet", "pandas", "polars", "numpy")
+    for rows, columns in [(20_000, 768), (1_000, 5_000)]
+]
+
+
+@pytest.mark.parametrize(("form", "rows", "columns"), NUMBERS)
+def test_a_table_of_numbers(race, tmp_path, form, rows, columns):
+    random = np.random.default_rng(0)
+    numbers, labels = random.normal(size=(rows, columns)).round(4), random.integers(9, size=rows)
+    source, load = source_of(pl.DataFrame(numbers).with_columns(label=labels), form, tmp_path)
+    ours = partial(cbhf.read, source, label="label")
+    if form == "numpy":
+        ours, source, load = partial(cbhf.Dataset, numbers, labels), numbers, np.asarray
     race(
-        f"read a CSV of {rows:,} x {columns:,} numbers",
-        lambda: cbhf.read(path, label="label"),
-        lambda: sparse.csr_array(pd.read_csv(path).to_numpy(np.float32)),
+        f"read {rows:,} x {columns:,} numbers from {form}",
+        ours,
+        lambda: sparse.csr_array(np.asarray(load(source), np.float32)),
         work=rows * columns,
         unit="cells",
         peer_name="pandas + SciPy",
         repeats=3,
+        peer_repeats=2,
     )
 
 

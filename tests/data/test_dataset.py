@@ -113,3 +113,14 @@ def test_a_bandit_fitted_to_raw_rows_takes_raw_text(features):
     assert [bandit.best("lost card"), bandit.best("wrong invoice")] == ["cards", "billing"]
     with pytest.raises(TypeError, match="expected text"):
         bandit.best([1.0, 2.0])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("shape", "share"), [((5, 7), 1), ((5, 7), 0.4), ((5, 7), 0), ((5, 0), 1)])
+def test_a_dense_matrix_is_stored_as_scipy_would_and_is_not_shared(shape, share, order):
+    random = np.random.default_rng(0)
+    dense = np.array(random.random(shape) * (random.random(shape) < share), np.float32, order=order)
+    rows, expected = Dataset(dense, np.arange(5)).features, sparse.csr_array(dense)
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(rows, part), getattr(expected, part), strict=True)
+    assert not np.shares_memory(rows.data, dense)

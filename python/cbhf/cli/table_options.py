@@ -63,12 +63,12 @@ class TableOptions:
 
     def given(self) -> dict[str, Any]:
         """The options that were set, as arguments of `read`, `open_data` and `read_table`."""
+        from cbhf.data.read import chosen
+
         options = {**vars(self), "embed": self.model or self.embed, "model": None}
         if len(self.label) == 1:
             options["label"] = self.label[0]
-        return {
-            name: value for name, value in options.items() if value or (name, value) == ("split", 0)
-        }
+        return chosen(options)
 
 
 NO_OPTIONS = TableOptions()

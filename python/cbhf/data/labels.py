@@ -72,11 +72,9 @@ def as_labels(labels: Any, actions: Sequence[str]) -> tuple[Labels, list[str]]:
 
     if isinstance(labels, str) or not hasattr(labels, "__len__"):
         raise TypeError(f"labels must be a matrix or a sequence, not {type(labels).__name__}")
-    rows = np.asarray(labels).ravel().tolist() if hasattr(labels, "shape") else labels
-    sets: dict[tuple[Any, ...], int] = {}
-    codes = np.array([sets.setdefault(_as_set(row), len(sets)) for row in rows], np.intp)
+    sets, codes = _distinct_sets(labels)
     if not len(actions):
-        (matrix,), names, _ = named_labels(list(sets), [codes])
+        (matrix,), names, _ = named_labels(sets, [codes])
         return matrix, names
     known: dict[Any, int] = {folded(name): at for at, name in enumerate(actions)}
     known |= {name: at for at, name in enumerate(actions)}
@@ -107,6 +105,18 @@ def _as_matrix(labels: Any, actions: int) -> "Labels | None":
         row = np.searchsorted(matrix.indptr, odd[0], side="right") - 1
         raise ValueError(f"labels, row {row}: holds {matrix.data[odd[0]]:g}; expected 0 or 1")
     return matrix
+
+
+def _distinct_sets(labels: Any) -> tuple[list[tuple[Any, ...]], NDArray[np.intp]]:
+    """The sets of labels that occur, and which of them each row has."""
+    if hasattr(labels, "shape"):
+        if (flat := np.asarray(labels).ravel()).dtype.kind in "biuf":
+            numbers, codes = np.unique(flat, return_inverse=True)
+            return list(map(_as_set, numbers.tolist())), codes
+        labels = flat.tolist()
+    sets: dict[tuple[Any, ...], int] = {}
+    codes = np.array([sets.setdefault(_as_set(row), len(sets)) for row in labels], np.intp)
+    return list(sets), codes
 
 
 def _as_set(row: Any) -> tuple[Any, ...]:

@@ -27,9 +27,8 @@ def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
     if matrix.shape[1] > (limit := _core.MAX_FEATURES):
         raise ValueError(f"{name} has {matrix.shape[1]:,} columns; the limit is {limit:,}")
     with np.errstate(over="ignore"):  # What overflows is refused below, as infinity.
-        matrix = matrix.astype(np.float32, copy=False)
-    rows: sparse.csr_array[np.float32]
-    rows = sparse.csr_array(matrix) if sparse.issparse(matrix) else _compressed(matrix)
+        singles: Any = matrix.astype(np.float32, copy=False)
+    rows = _compressed(singles) if isinstance(singles, np.ndarray) else sparse.csr_array(singles)
     # SciPy does not check this, and a 64-bit index would wrap on its way to the core.
     if rows.nnz and not 0 <= rows.indices.min() <= rows.indices.max() < rows.shape[1]:
         raise ValueError(f"{name}: an index lies outside its {rows.shape[1]:,} columns")
@@ -44,11 +43,20 @@ def as_csr(matrix: Any, name: str) -> "sparse.csr_array[np.float32]":
 
 
 def _compressed(dense: NDArray[np.float32]) -> "sparse.csr_array[np.float32]":
-    """SciPy's own way goes through pairs of 64-bit coordinates, and takes five times as long."""
-    stored, index = dense != 0, np.int32 if dense.size < 2**31 else np.int64
-    indices = np.broadcast_to(np.arange(dense.shape[1], dtype=index), dense.shape)[stored]
-    starts = np.append(0, np.count_nonzero(stored, axis=1).cumsum()).astype(index)
-    return sparse.csr_array((dense[stored], indices, starts), dense.shape)
+    """SciPy's own way goes through pairs of 64-bit coordinates, and takes several times as long."""
+    height, width = dense.shape
+    index: type[np.integer] = np.int32 if dense.size < 2**31 else np.int64
+    starts = np.arange(height + 1) * width
+    if (stored := dense != 0).all():
+        values, indices = dense.flatten(), np.tile(np.arange(width, dtype=index), height)
+    else:
+        at = np.flatnonzero(stored)
+        values, indices, starts = (
+            dense.take(at),
+            (at % width).astype(index),
+            at.searchsorted(starts),
+        )
+    return sparse.csr_array((values, indices, starts.astype(index)), dense.shape)
 
 
 def lend(rows: "sparse.csr_array[np.float32]") -> _core.Matrix:

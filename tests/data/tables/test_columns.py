@@ -36,6 +36,7 @@ def features(cells, name="x", **options):
         ("amount", ["1.5", "n/a", None, "#DIV/0!"] * 10, "number"),
         ("weight", [f"{row % 7}.5 kg" for row in range(ROWS)], "number"),
         ("wait", [dt.timedelta(minutes=row % 7) for row in range(ROWS)], "number"),
+        ("fee", [" $-   ", " $2.00 "] * 20, "number"),
         ("rooms", ["1", "2", "3", "4", "5+"] * 8, "category"),
         ("area", ["01234", "20095"] * 20, "category"),
         ("phone", [4155550100, 2125550199] * 20, "category"),
@@ -231,7 +232,7 @@ def test_a_table_of_counts_stays_sparse():
 
 
 def test_spellings_of_one_category_are_counted_once():
-    assert read("channel", ["web", "Web", "phone", "WEB"] * 10).columns[0].detail == "2 values"
+    assert read("channel", ["web", "ｗｅｂ", "phone", "WEB"] * 10).columns[0].detail == "2 values"
 
 
 @pytest.mark.parametrize(

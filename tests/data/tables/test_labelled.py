@@ -39,6 +39,11 @@ def test_spellings_of_one_label_are_one_action_under_the_commonest():
     assert labels(cells) == [["Café"]] * 4 + [["C"], ["C++"]]
 
 
+def test_labels_that_may_be_one_action_are_named():
+    (note,) = read_table({"x": [0.5] * 4, "y": ["top up", "top_up", "1", "-1"]}, label="y").notes
+    assert note.startswith('labels "top up", "top_up" differ only in spaces')
+
+
 def test_numbers_as_labels_are_whole_and_in_order():
     data = read_table({"x": [0.5, 1.5, 2.5], "label": [10.0, 2.0, None]})
     assert data.actions == ["2", "10"]

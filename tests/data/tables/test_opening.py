@@ -71,6 +71,12 @@ FORMS = {
     "trailing separator in the rows": written([HEADER, *([*row, ""] for row in ROWS)]),
     "header again": written([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "total": CLEAN + "Total,19.5,\n",
+    "subtotal": written([HEADER, ROWS[0], ["2E+1", "-", "cards Total"], *ROWS[1:]]),
+    "total first": written([HEADER, ["19.5", "", "Gesamtergebnis"], *ROWS, *[[]] * 5]),
+    "rule": written([HEADER, ["------", "----", ":---"], *ROWS]),
+    "joined files with marks": (
+        written([HEADER, ROWS[0]]) + "\ufeff" + written([HEADER, *ROWS[1:]])
+    ),
     "code fence": f"```csv\n{CLEAN}```\n",
     "xlsx": workbook(data=[HEADER, [12.5, *ROWS[0][1:]], ROWS[1], [7, *ROWS[2][1:]]]),
     "xlsx, off the corner": workbook(
@@ -79,6 +85,7 @@ FORMS = {
     "json lines": "".join(json.dumps(dict(zip(HEADER, r, strict=True))) + "\n\n" for r in ROWS),
     "json array": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1),
 }
+FORMS["json array, commented"] = "// Exported\n" + FORMS["json array"]
 
 
 @pytest.mark.parametrize("expected", [[], ["Queue"]])
@@ -99,12 +106,61 @@ def test_a_file_as_users_save_it_gives_the_clean_frame(file, form, expected):
         ('text\nhi, all\nplain\n"a, b"\nlast\n', [("hi, all",), ("plain",), ("a, b",), ("last",)]),
         (",text\n0,hi\n1,ho\n", [("0", "hi"), ("1", "ho")]),
         ("a,b\nsum,1\nsum,2\n", [("sum", "1"), ("sum", "2")]),
+        (
+            "n,m,grade\n1,,average\n2,3,average\n4,5,good\n",
+            [("1", None, "average"), ("2", "3", "average"), ("4", "5", "good")],
+        ),
+        ("a,b\ntotal,1\nx,2\ny,3\nz,4\n", [("total", "1"), ("x", "2"), ("y", "3"), ("z", "4")]),
         ("a,b\n" + "x" * 200_000 + ",y\n", [("x" * 200_000, "y")]),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_irregular_text_loses_no_row(file, text, rows):
     assert read_frame(file(text)).rows() == rows
+
+
+@pytest.mark.parametrize("end", ["", '5" disk,x,y\n'])
+def test_a_row_with_too_few_fields_is_named_but_not_one_with_a_blank(file, end):
+    assert open_table(file("a,b,c\n1,2,\n\n3,4,5\n" + end)).notes == ()
+    (note,) = open_table(file("a,b,c\n1,2,\n\n3,4\n5\n" + end)).notes
+    assert "line 4: has 2 of the 3 fields" in note
+
+
+def test_subtotals_are_dropped_wherever_they_stand(file):
+    group = written([ROWS[0], ROWS[2], ["19.5", "", "Subtotal"]])
+    table = open_table(file(written([HEADER]) + group * 4))
+    assert table.frame["queue"].to_list() == ["cards"] * 8
+    assert table.notes[0].startswith("left out 4 rows of totals")
+
+
+def test_the_header_of_a_wide_table_is_found_under_its_title(file):
+    rows = [[f"c{at}" for at in range(3000)], *[range(3000)] * 99]
+    frame = read_frame(file("A line of the title\n" * 9 + written(rows, delimiter=";")))
+    assert (frame.shape, frame.columns[-1]) == ((99, 3000), "c2999")
+
+
+def test_a_file_without_a_known_separator_says_so(file):
+    with pytest.raises(ValueError, match="Fields must be separated by"):
+        read_table(file("amount queue\n1.5 cards\n"), label="queue")
+
+
+def test_a_blank_name_makes_no_code_of_a_number(file):
+    data = read_table(file("x,,y\n.5,3,a\n1,3,b\n2,5,a\n"), label="y")
+    assert [column.kind for column in data.columns] == ["number", "number", "label"]
+
+
+def test_pieces_and_slices_of_a_frame_read_as_the_whole():
+    cells = {
+        "n": pl.Series([1.5, None, float("nan"), 4], dtype=pl.Float32),
+        "k": [1, 7, None, 3],
+        "tags": [["a"], None, ["b", "c"], []],
+        "text": [" a long text, not inline ", "", None, "pin"],
+        "kind": list("abab"),
+    }
+    whole = pl.DataFrame(cells)
+    expected = read_table(whole.to_dicts()[1:], label="kind").features
+    for frame in (whole[1:], pl.concat([whole[1:2], whole[2:]])):
+        assert (read_table(frame, label="kind").features != expected).nnz == 0
 
 
 cell = st.text(st.sampled_from('ab ,;|\t"\né'), min_size=1).map(lambda text: f"x{text}x")

@@ -44,7 +44,7 @@ def _plain(cells: Cells, values: pl.Series) -> Cells:
     if dtype.is_temporal():
         return cells.dt.to_string("iso")
     # A 64-bit code is a category, and would be rounded into its neighbours.
-    is_code = dtype.is_integer() and max(-(values.min() or 0), values.max() or 0) >= _EXACT  # type: ignore[operator, type-var]
+    is_code = dtype.is_integer() and max(-(values.min() or 0), values.max() or 0) >= _EXACT  # type: ignore[operator]
     return cells.cast(pl.Float64 if dtype.is_numeric() and not is_code else pl.String)
 
 
@@ -54,8 +54,8 @@ def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     def column(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
         if type(dtype) is pl.String and not _core.Cells(cells).is_trimmed():
             return cells.str.strip_chars().replace("", None)
-        if dtype.is_float() and np.count_nonzero(np.isnan(cells.to_numpy())) > cells.null_count():
-            return cells.fill_nan(None)
+        if dtype.is_float() and np.count_nonzero(np.isnan(values := cells.to_numpy())):
+            return pl.Series(cells.name, values, nan_to_null=True)
         return cells
 
     return pl.DataFrame(list(map(column, frame.rechunk(), frame.dtypes)))

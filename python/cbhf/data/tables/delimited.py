@@ -45,10 +45,26 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     if frame is None:
         frame = _irregular(text, name, separator, header, len(names))
 
-    def locate(row: int) -> str:
-        return f"line {next(islice(_records(text, separator), header + row, None))[0]}"
+    def records(row: int) -> Iterator[tuple[int, list[str]]]:
+        return islice(_records(text, separator), header + row, None)
 
-    return under_header(Table(frame, name, separator=separator, locate=locate), 0, expected)
+    grid = Table(
+        frame, name, separator=separator, locate=lambda row: f"line {next(records(row))[0]}"
+    )
+    # A record that is cut short gives a null in the last column, as one that ends in a gap does.
+    gaps = (frame.to_series(-1).is_null() & frame.to_series(0).is_not_null()).sum()
+    if gaps and names[-1].strip() and gaps > text.count(f"{separator}\n"):
+        grid = grid.noting(*islice(_short(records(1), name, len(names)), 1))
+    return under_header(grid, 0, expected)
+
+
+def _short(records: Iterator[tuple[int, list[str]]], name: str, width: int) -> Iterator[str]:
+    for line, fields in records:
+        if len(fields) < width and "".join(fields).strip():
+            yield (
+                f"{name}, line {line}: has {len(fields)} of the {width} fields; in such rows, the "
+                "last ones count as missing. If it is a line break within a cell, quote the cell"
+            )
 
 
 def _records(text: str, separator: str, quotes: bool = True) -> Iterator[tuple[int, list[str]]]:
@@ -63,12 +79,12 @@ def _records(text: str, separator: str, quotes: bool = True) -> Iterator[tuple[i
 
 
 def _head(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The first records: fewer of them if they are very wide."""
+    """The first records: fewer of them if they are very wide, but enough to outnumber a title."""
     fields = 0
-    for number, record in enumerate(islice(_records(text, separator), HEAD_ROWS)):
+    for count, record in enumerate(islice(_records(text, separator), HEAD_ROWS), 1):
         yield record
         fields += len(record[1])
-        if fields > _HEAD_FIELDS and number >= HEAD_ROWS // 10:
+        if count > HEAD_ROWS // 10 and fields > max(_HEAD_FIELDS, 0.8 * count * len(record[1])):
             return
 
 
@@ -108,7 +124,7 @@ def _irregular(text: str, name: str, separator: str, header: int, width: int) ->
             )
         if end > line + 1:
             _check_quotes("\n".join(lines[line - 1 : end - 1]), separator, f"{name}, line {line}")
-        rows.append(fields[:width] + [""] * (width - len(fields)))
+        rows.append(fields[:width] + [None] * (width - len(fields)))
     schema = {str(at): pl.String for at in range(width)}
     return pl.DataFrame(rows, schema=schema, orient="row")
 

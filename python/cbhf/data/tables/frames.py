@@ -1,6 +1,7 @@
 """Frames of pandas, polars or Arrow, and lists of dicts, as one flat polars frame."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -81,13 +82,13 @@ def series_of(cells: list[Any], depth: int = 0) -> pl.Series:
 def _plain(cell: Any) -> Any:
     if cell is None or type(cell) in (str, int, bool):
         return cell
+    if isinstance(cell, float):
+        return None if math.isnan(cell) else float(cell)
     if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
         return cell.tolist() if isinstance(cell, np.ndarray) else list(cell)
-    if isinstance(cell, np.number | np.bool_ | np.str_):
-        cell = cell.item()
-    if hasattr(cell, "total_seconds"):
-        return cell.total_seconds()
-    return None if isinstance(cell, float) and np.isnan(cell) else cell
+    if isinstance(cell, np.integer | np.floating | np.bool_ | np.str_):
+        return _plain(float(cell) if isinstance(cell, np.floating) else cell.item())
+    return cell.total_seconds() if hasattr(cell, "total_seconds") else cell
 
 
 def _spelled(cell: Any) -> str | None:

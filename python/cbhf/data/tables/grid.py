@@ -16,7 +16,14 @@ HEAD_ROWS = 100
 
 _FIGURE = r"^[-+(]?[$€£]?\s?\d[\d\s.,:/'%)€-]*$"
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
-_TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|totale?|average|mean):?$"
+_FILLER = rf"{_FIGURE}|(?i)^(-+|all|-?[\d.,]+e[-+]?\d+)$"
+_SUBTOTAL = r"^(?i:sub[- ]?total|zwischensumme):?$"
+_TOTAL = (
+    r"^(?i:(grand )?totals?|totale|total général|sum|summe|gesamt(ergebnis|summe)?|average|mean):?$"
+    rf"|{_SUBTOTAL}|^(\S+ ){{1,4}}Total$"  # The last is how Excel names a subtotal.
+)
+_LAST_ROWS = 3
+_RULE = re.compile(r"[-=:+]{2,}")
 
 
 def header_row(head: Sequence[Sequence[str]], expected: Collection[str]) -> int:
@@ -57,6 +64,9 @@ def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
     known = set(map(bare, expected)) & set(map(bare, names))
     if not known and 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) >= len(names):
         raise ValueError(f"{grid.place(header)}: holds numbers. Add a first row of column names")
+    below = frame.row(header + 1) if header + 1 < frame.height else ()
+    if any(below) and all(map(_RULE.fullmatch, filter(None, below))):
+        header += 1  # The line that database shells and Markdown draw under the names.
     above = pl.Series(np.arange(frame.height) <= header)
     table = replace(grid, frame=frame).without(above)
 
@@ -107,13 +117,22 @@ def _all(tests: Iterable[pl.Series], rows: int) -> pl.Series:
 
 
 def _totals(frame: pl.DataFrame) -> pl.Series:
-    """Marks the last rows while each is the word Total, or the like, and figures."""
-    count = 0
-    for row in reversed(frame.tail(3).rows()):
-        word, *figures = filter(None, row)
-        if not (re.match(_TOTAL, word) and all(re.match(_FIGURE, cell) for cell in figures)):
-            break
-        if (frame.to_series(row.index(word)) == word).sum() > 1:
-            break  # It is one of that column's values.
-        count += 1
-    return pl.Series(np.arange(frame.height) >= frame.height - count)
+    """Marks the rows that are the word Total, or the like, and figures: those with more blanks
+    than is usual, and the last ones."""
+    blanks = np.zeros(frame.height, np.int32)
+    for column in frame:
+        if column.has_nulls():
+            blanks += column.is_null().to_numpy()
+    is_last = np.arange(frame.height) >= frame.height - _LAST_ROWS
+    rows = np.flatnonzero(is_last | (blanks > (np.median(blanks) if blanks.any() else 0)))
+    cells = pl.concat(frame[rows].get_columns())
+    marked = np.zeros(frame.height, bool)
+    if not (is_word := cells.str.contains(_TOTAL)).any():
+        return pl.Series(marked)
+    others = ~cells.str.contains(_FILLER).fill_null(True).to_numpy().reshape(frame.width, -1)
+    found = is_word.fill_null(False).to_numpy().reshape(others.shape) & (others.sum(axis=0) == 1)
+    for at in np.flatnonzero(found.any(axis=1)).tolist():
+        column, own = frame.to_series(at), rows[found[at]]
+        # A word that comes again is one of that column's values.
+        marked[own] = (column.is_unique()[own] | column[own].str.contains(_SUBTOTAL)).to_numpy()
+    return pl.Series(marked)

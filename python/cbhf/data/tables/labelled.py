@@ -105,4 +105,5 @@ def _matched(test: Table, layout: Layout) -> Table:
         raise ValueError(f"{test.name}: lacks {some(lacking)}, which the training rows have")
     if extra := [name for name in test.frame.columns if bare(name) not in known]:
         test = test.noting(f"only the held-out rows have {some(extra)}: left out")
-    return replace(test, frame=test.frame[[n for n in test.frame.columns if n not in extra]])
+        test = replace(test, frame=test.frame.drop(extra))
+    return test

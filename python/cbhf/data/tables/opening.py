@@ -79,6 +79,8 @@ def _decoded(content: bytes, name: str, encoding: str) -> str:
         ) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\ufeff" in text:  # Each of several files, joined end to end, brings its own mark.
+        text = text.replace("\n\ufeff", "\n")
     if text.startswith("```"):  # Copied with its code fence. Blank lines keep the line numbers.
         text = re.sub(r"\A```.*|```\s*\Z", "", text)
     return text

@@ -15,16 +15,17 @@ from cbhf.data.tables.table import Table, check_size
 _MANY_KEYS = 1_000
 # On a line that nests hundreds deep, polars takes minutes or overflows its stack.
 _MAY_NEST_DEEP = r"(?:[{\[][^\n{\[]*){64}"
+_COMMENTS = r"(\s*//.*\n)*+"
 _LINE = re.compile(r"^[ \t]*(?!//)\S.*", re.MULTILINE)
 
 
 def is_json(text: str) -> bool:
-    return bool(re.match(r'(\s*//.*\n)*+\s*(\[\s*)?\{\s*["}]', text[: 1 << 16]))
+    return bool(re.match(_COMMENTS + r'\s*(\[\s*)?\{\s*["}]', text[: 1 << 16]))
 
 
 def read_records(text: str, name: str) -> Table:
-    if re.match(r"\s*\[", text):
-        records = _parsed(text, name, 1)
+    if array := re.match(_COMMENTS + r"\s*(?=\[)", text):
+        records = _parsed(text[array.end() :], name, array[0].count("\n") + 1)
         return tidied(Table(frame_of_records(records, name), name, locate="record {}".format))
 
     def locate(row: int) -> str:

@@ -79,11 +79,12 @@ def bare(name: str) -> str:
 
 def find_column(frame: pl.DataFrame, name: str, argument: str = "column") -> str:
     """The column that `name` stands for, whatever its case. `argument` is for the message."""
-    if name in frame.columns:
+    if frame.get_column(name, default=None) is not None:
         return name
     if found := [column for column in frame.columns if bare(column) == bare(name)]:
         return found[0]
-    raise ValueError(f"{argument}: no column {quoted(name)}; there are {some(frame.columns)}")
+    hint = ". Fields must be separated by , ; | or a tab" * (frame.width == 1)
+    raise ValueError(f"{argument}: no column {quoted(name)}; there are {some(frame.columns)}{hint}")
 
 
 def listed(names: Names | None, argument: str) -> list[str]:

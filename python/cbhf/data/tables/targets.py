@@ -1,6 +1,7 @@
 """A table's labels: in one column, one or several to a cell, or in a 0/1 column each."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -83,12 +84,23 @@ def targets_of(tables: Sequence[Table], columns: Sequence[str], separator: str |
         )
     if merged:
         kept[0] = kept[0].noting(f"labels {some(merged)} are merged with another spelling")
+    if alike := _alike(actions):
+        kept[0] = kept[0].noting(
+            f"labels {some(alike)} differ only in spaces, hyphens or underscores, and stay apart"
+        )
     if len(actions) > 0.9 * len(codes[0]) >= 90 and not several:
         raise ValueError(
             f"label: column {quoted(columns[0])} has {len(actions):,} values in "
             f"{len(codes[0]):,} rows, so it holds no actions. Name another with --label"
         )
     return Targets(kept, labels, actions, {columns[0]: detail})
+
+
+def _alike(actions: Sequence[str]) -> list[str]:
+    """Names such as "top up" and "top_up", which may be one action or two; but not 1 and -1."""
+    keys = list(map(bare, actions))
+    uses = Counter(key for key in keys if any(map(str.isalpha, key)))
+    return [action for action, key in zip(actions, keys, strict=True) if uses[key] > 1]
 
 
 def _spelled(column: pl.Series) -> pl.Series:
@@ -127,14 +139,15 @@ def _split(value: str, separator: str) -> list[str]:
 
 
 def _flags(table: Table, columns: Sequence[str]) -> Labels:
-    rows = []
-    for name in columns:
-        cells = _spelled(table.frame[name]).str.to_lowercase().fill_null("0")
-        flags = cells.replace_strict(_FLAGS, default=None, return_dtype=pl.Int8)
-        if flags.has_nulls():
-            problem = ", but each of several label columns must hold 0 or 1"
-            raise table.refusal(name, flags.is_null().arg_true()[0], problem)
-        rows.append(np.flatnonzero(flags.to_numpy()))
-    starts = np.cumsum([0, *map(len, rows)])
-    entries = (np.ones(starts[-1], np.float32), np.concatenate(rows), starts)
-    return sparse.csc_array(entries, (table.frame.height, len(columns))).tocsr()
+    height = table.frame.height
+    cells = pl.concat([_spelled(table.frame.get_column(name)) for name in columns]).fill_null("0")
+    words = cells.unique()
+    meanings = pl.Series([_FLAGS.get(word.lower()) for word in words], dtype=pl.Int8)
+    flags = cells.replace_strict(words, meanings)
+    if flags.has_nulls():
+        column, row = divmod(flags.is_null().arg_true()[0], height)
+        problem = ", but each of several label columns must hold 0 or 1"
+        raise table.refusal(columns[column], row, problem)
+    actions, rows = np.divmod(np.flatnonzero(flags.to_numpy()), height)
+    entries = np.ones(len(rows), np.float32), (rows, actions)
+    return sparse.csr_array(entries, (height, len(columns)))

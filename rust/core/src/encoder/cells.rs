@@ -1,9 +1,14 @@
 //! Whole columns, as a table's parser holds them.
 
+use std::hint::black_box;
+
 use super::number::{is_missing, without_unit};
 use super::{Cell, DateOrder, Decimal, Encoder, trimmed};
 use crate::data::RowBuf;
 use crate::{Error, Result, invalid};
+
+/// The numbers in a cache line.
+const LINE: usize = 8;
 
 /// One column.
 pub trait Cells {
@@ -79,6 +84,13 @@ impl Encoder {
         let (mut entries, mut starts) = (RowBuf::default(), Vec::with_capacity(rows + 1));
         starts.push(0);
         for row in 0..rows {
+            if row % LINE == 0 && row + LINE < rows {
+                // Each column is a stream of its own, too many for the processor to foresee. Read
+                // in a loop that does nothing else, their next cache lines arrive side by side.
+                for (.., cells) in &located {
+                    black_box(cells.with(row + LINE, |cell| cell.number()));
+                }
+            }
             let placed = |error: Error| invalid!("{}: {error}", place(row));
             for &(position, name, cells) in &located {
                 match position {

@@ -38,8 +38,12 @@ impl Decimal {
     }
 
     fn formatted(self, text: &str) -> Option<f64> {
-        if text.len() > 64 || !text.contains(char::is_numeric) {
+        if text.len() > 64 {
             return None;
+        }
+        if !text.contains(char::is_numeric) {
+            // `$ -` is how a spreadsheet's accounting format writes 0.
+            return (text.trim() != "-" && without_currency(text) == "-").then_some(0.0);
         }
         // Full-width digits, and the many kinds of space.
         let plain: Cow<'_, str> = if text.is_ascii() {
@@ -135,6 +139,12 @@ mod tests {
             assert_eq!(Point.parse(text), None, "{text}");
         }
         assert_eq!(Comma.parse("1.5"), None);
+    }
+
+    #[test]
+    fn a_dash_is_zero_only_beside_a_currency() {
+        let parsed = ["$-", "$ -", "-   €", "-"].map(|text| Point.parse(text));
+        assert_eq!(parsed, [Some(0.0), Some(0.0), Some(0.0), None]);
     }
 
     proptest::proptest! {
