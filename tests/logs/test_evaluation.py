@@ -43,6 +43,18 @@ def test_without_a_reward_model_the_other_estimates_stay():
     assert (quick.ips, quick.snips, quick.dm, quick.dr) == (full.ips, full.snips, None, None)
 
 
+@pytest.mark.parametrize("action", ["a", "c"])
+def test_one_action_gets_one_verdict_by_name_in_an_array_and_as_probabilities(action):
+    log = repeated(50, ["a", "b", "a"], [1, 0, None], [0.5, 0.25, 0.8], actions=["a", "b", "c"])
+    array = np.full(len(log), action)
+    forms = [f"always:{action}", array, array[:, None] == np.array(log.actions)]
+    first, *others = evaluate(log, forms, reward_model=False).policies.values()
+    assert first.unsupported == (action == "c")
+    for other in others:
+        assert (other.ess, other.unsupported) == pytest.approx((first.ess, first.unsupported))
+        assert vars(other.bounds) == pytest.approx(vars(first.bounds))
+
+
 def test_greedy_bounds():
     # "a" is seen in half the rounds and pays in half of those; the rest could pay 0 or 1.
     found = verdict(repeated(10_000, ["a", "a", "b", "b"], [1, 0, 1, 0], [1] * 4), "always:a")

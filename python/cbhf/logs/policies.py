@@ -27,6 +27,8 @@ class Policy:
     actions. What a row lacks of 1 goes to actions that the log does not have."""
     trained_on_log: bool = False
     notes: list[str] = field(default_factory=list)
+    choices: NDArray[np.uint32] | None = None
+    """The action of each round, where the policy was given as those."""
 
 
 def named(policies: Any) -> dict[str, Any]:
@@ -67,7 +69,10 @@ def policy_for(given: Any, log: Log, greedy: bool) -> Policy:
         raise TypeError(f"a policy must be {kinds}, not {given!r:.60}")
     if len(answers := np.asarray(given)) != len(log):
         raise ValueError(f"a policy has {len(answers):,} entries for {len(log):,} rounds")
-    return Policy(lambda rounds: _checked(answers[rounds], log, rounds))
+    if answers.ndim != 1:
+        return Policy(lambda rounds: _checked(answers[rounds], log, rounds))
+    choices = _coded(answers, log, np.arange(len(log)))
+    return Policy(lambda rounds: _certain(choices[rounds], len(log.actions)), choices=choices)
 
 
 def _uniform(log: Log) -> Policy:
@@ -95,16 +100,19 @@ def _checked(answer: Any, log: Log, rounds: Rounds) -> Chances:
             f"a policy gave the shape {np.shape(answer)} for {shape[0]:,} rounds; expected an "
             f"action for each, or a probability for each of the log's {shape[1]:,} actions"
         )
-
-    def place(at: int) -> str:
-        return f"the policy, for {log.place(int(rounds[at]))}"
-
     if np.ndim(answer) == 1:
-        return _certain(coded(as_series(answer, "a policy"), log.actions, place)[0], shape[1])
+        return _certain(_coded(answer, log, rounds), shape[1])
     chances = np.asarray(answer, np.float64)
     if (odd := ~((np.abs(chances.sum(axis=1) - 1) < 1e-4) & (chances >= 0).all(axis=1))).any():
-        raise ValueError(f"{place(int(odd.argmax()))}: probabilities must be ≥ 0 and sum to 1")
+        place = log.place(int(rounds[odd.argmax()]))
+        raise ValueError(f"the policy, for {place}: probabilities must be ≥ 0 and sum to 1")
     return chances
+
+
+def _coded(answer: Any, log: Log, rounds: Rounds) -> NDArray[np.uint32]:
+    """A user's actions for some rounds, as places in the log's."""
+    names = as_series(answer, "a policy")
+    return coded(names, log.actions, lambda at: f"the policy, for {log.place(int(rounds[at]))}")[0]
 
 
 def _of_bandit(bandit: Bandit, log: Log, greedy: bool) -> Policy:

@@ -22,6 +22,9 @@ def plain_sample(log: Log, support: Support, policy: Policy) -> Sample:
     if isinstance(policy.chances, np.ndarray) and log.allowed is None:
         inside = policy.chances * support.had
         return _sample(log, support, policy.chances.take(log.played), inside.max(), inside.sum())
+    if policy.choices is not None and log.allowed is None:
+        had = support.had.astype(float).take(policy.choices)
+        return _sample(log, support, (policy.choices == log.played).astype(float), had, had)
     kept = np.empty((3, len(log)))
     for rounds in pieces(np.arange(len(log)), len(log.actions)):
         _keep(log, support, policy, rounds, kept)

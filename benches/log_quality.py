@@ -1,0 +1,90 @@
+"""The tables of docs/logs.md: PYTHONPATH=tests python benches/log_quality.py [DATA ...]
+
+With no data set, how often the intervals hold. With some, what each agent learns from a log.
+"""
+
+import sys
+
+import numpy as np
+
+import cbhf
+from cbhf.agents import AGENTS, Softmax
+from logs.worlds import earned, exploring, guesses, holds, labelled, logged, verdict
+
+SEEDS, ROUNDS = 500, 1500
+DATA = labelled()
+POLICY, POOR = guesses(DATA, 0.7, seed=1), guesses(DATA, 0.3, seed=2)
+EARNS = earned(DATA, POLICY)
+
+
+def fixed(share):
+    def run(seed):
+        log, rows = logged(DATA, exploring(POOR, share), ROUNDS, seed, floor=share / len(DATA.actions))
+        return verdict(log, POLICY[rows]), EARNS.mean()
+
+    return run
+
+
+def learning(agent, gate):
+    def run(seed):
+        drawn = np.random.default_rng(seed).integers(len(DATA), size=ROUNDS * 5 // 4)
+        played = cbhf.simulate(DATA.take(drawn), agent, gate, seed=seed)  # Holds out a fifth.
+        rows, asked = drawn[played.columns["row"]], played.columns["asked"]
+        return verdict(played, POLICY[rows]), EARNS[rows[~asked] if asked.any() else ...].mean()
+
+    return run
+
+
+LOGGERS = {
+    "uniform": fixed(1.0),
+    "fixed, 30% exploration": fixed(0.3),
+    "fixed, 1% exploration": fixed(0.01),
+    "learning, 30% exploration": learning(Softmax(explore=0.3), "never"),
+    "the same, with an expert": learning(Softmax(explore=0.3), "budget"),
+    "the default bandit, with an expert": learning("softmax", "budget"),
+    "greedy": fixed(0.0),
+}
+
+
+def coverage():
+    print(f"The true reward is {EARNS.mean():.3f}.")
+    for name, logger in LOGGERS.items():
+        runs, cells, worst = [logger(seed) for seed in range(SEEDS)], [], 0
+        for estimator in ("ips", "snips", "dr"):
+            found = [(one, truth) for all, truth in runs if (one := getattr(all, estimator))]
+            if not found:
+                cells.append("")
+                continue
+            errors = np.array([one.value - truth for one, truth in found])
+            held = np.mean([holds(*pair) for pair in found])
+            width = np.mean([one.high - one.low for one, _ in found])
+            cells.append(f"{errors.mean():+.3f}, {held:.1%}, {width:.2f}")
+            if estimator != "snips":
+                worst = max(worst, abs(errors.mean()) / errors.std() * np.sqrt(len(errors)))
+        bounded = np.mean([holds(one.bounds, EARNS.mean()) for one, _ in runs])
+        withheld = sum(one.ips is None for one, _ in runs)
+        print(f"| {name} | {' | '.join(cells)} | {bounded:.1%} |", end="  ")
+        print(f"bias at most {worst:.1f} standard errors; {withheld} with bounds only", flush=True)
+
+
+def warm_start(data):
+    def earns(policy):
+        return earned(data.test, policy).mean()
+
+    few = np.random.default_rng(0).permutation(len(data))[:300]
+    logger = cbhf.Bandit(data.actions, Softmax(explore=0)).fit(data.take(few))
+    chances = exploring(logger.assess(data.features).probabilities, 0.2)
+    log, _ = logged(data, chances, 2 * len(data), seed=0)
+    greedy = logger.assess(data.test.features).probabilities
+    print(f"the logger: {earns(greedy):.3f} / {earns(exploring(greedy, 0.2)):.3f}")
+    for agent in AGENTS:
+        found = cbhf.Bandit(data.actions, agent).fit_log(log).assess(data.test.features)
+        best = np.eye(len(data.actions))[[data.actions.index(name) for name in found.best]]
+        print(f"{agent}: {earns(best):.3f} / {earns(found.probabilities):.3f}", flush=True)
+
+
+if __name__ == "__main__":
+    for path in sys.argv[1:]:
+        warm_start(cbhf.read(path))
+    if not sys.argv[1:]:
+        coverage()
