@@ -85,6 +85,17 @@ def test_fitting_a_small_problem_gives_linucb_the_full_ridge_solution():
     np.testing.assert_allclose(bandit.assess(contexts).scores, expected, atol=1e-5)
 
 
+def test_after_a_small_fit_each_of_linucbs_actions_learns_apart():
+    (contexts, right), bandit = clusters(100, actions=3), cbhf.Bandit(3, "linucb", gate="never")
+    bandit.fit(cbhf.Dataset(contexts, np.eye(3)[right]))
+    for played, context in enumerate(contexts[:2]):
+        bandit.reward(bandit.decide(context), float(played), played=played)
+    rows, scores = with_constant(contexts, scale=True), bandit.assess(contexts).scores
+    for action, more in enumerate([[0], [1], []]):
+        seen, rewards = np.vstack([rows, rows[more]]), np.hstack([right == action, more])
+        np.testing.assert_allclose(scores[:, action], solved(seen, rewards, rows, 1)[0], atol=1e-5)
+
+
 def test_one_labelled_row_for_each_of_many_actions_is_enough_for_linucb():
     draws = np.random.default_rng(0)
     names = 1 + draws.normal(size=(80, 384))

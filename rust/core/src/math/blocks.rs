@@ -57,26 +57,34 @@ pub fn multiply<S: Simd>(simd: S, x: &[f64], y: &[f64], out: &mut [f64]) {
     }
 }
 
-/// y\[i\] −= factors\[i\] · Σ terms\[j\] over j > i; returns the sum of all terms.
-///
-/// `terms` has as many values as `y`, and then a block of zeros.
+/// y\[i\] −= factors\[i\] · Σ x\[j\] y\[j\] over j > i, from the old y; returns that sum over all j.
 #[inline(always)]
-pub fn subtract_later<S: Simd>(simd: S, factors: &[f64], terms: &[f64], y: &mut [f64]) -> f64 {
-    let (lanes, mut sums) = (S::F64_LANES, simd.splat_f64s(0.0));
-    let pairs = S::as_mut_simd_f64s(y)
-        .0
-        .iter_mut()
-        .zip(S::as_simd_f64s(factors).0);
+pub fn subtract_later<S: Simd>(simd: S, factors: &[f64], x: &[f64], y: &mut [f64]) -> f64 {
+    /// The values `by` places later. `next` carries those that come from the next vector.
+    #[inline(always)]
+    fn later<S: Simd>(simd: S, values: S::f64s, by: usize, next: &mut S::f64s) -> S::f64s {
+        let own = simd.mask_between_m64s(0, (S::F64_LANES - by) as u64).mask();
+        let turned = simd.rotate_left_f64s(values, by);
+        simd.select_f64s(own, turned, std::mem::replace(next, turned))
+    }
+    let zero = simd.splat_f64s(0.0);
+    let (mut sums, mut next) = (zero, [zero; 4]);
+    let inputs = S::as_simd_f64s(x).0.iter().zip(S::as_simd_f64s(factors).0);
     // A value's sum is that of the value a vector later plus the terms between, so that no lane
-    // waits for its neighbour.
-    for (vector, (y, &factor)) in pairs.enumerate().rev() {
-        let later = &terms[vector * lanes + 1..][..2 * lanes - 1];
-        let mut between = S::as_simd_f64s(later).0[0];
-        for shift in 1..lanes {
-            between = simd.add_f64s(between, S::as_simd_f64s(&later[shift..]).0[0]);
+    // waits for its neighbour. The run of terms between doubles until it is a vector long.
+    for (y, (&x, &factor)) in S::as_mut_simd_f64s(y).0.iter_mut().zip(inputs).rev() {
+        let mut between = later(simd, simd.mul_f64s(x, *y), 1, &mut next[0]);
+        for step in 0..S::F64_LANES.ilog2() as usize {
+            between = simd.add_f64s(
+                between,
+                later(simd, between, 1 << step, &mut next[step + 1]),
+            );
         }
         sums = simd.add_f64s(sums, between);
         *y = simd.negate_mul_add_e_f64s(factor, sums, *y);
     }
-    terms[0] + bytemuck::cast_slice::<_, f64>(&[sums])[0]
+    // The first term has been turned into the last lane.
+    let lanes = [sums, next[0]];
+    let lanes: &[f64] = bytemuck::cast_slice(&lanes);
+    lanes[0] + lanes[lanes.len() - 1]
 }

@@ -122,14 +122,15 @@ proptest! {
         let products: Vec<f64> = x.iter().zip(&y).map(|(x, y)| x * y).collect();
         at_each_level(|| {
             let (mut added, mut taken) = (y.clone(), y.clone());
-            let mut terms = vec![0.0; count + blocks::BLOCK];
+            let mut terms = vec![0.0; count];
             let sums = dispatch!(simd => {
                 blocks::axpy(simd, 0.5, &x, &mut added);
                 blocks::multiply(simd, &x, &y, &mut terms);
-                let all = blocks::subtract_later(simd, &x, &terms, &mut taken);
+                let all = blocks::subtract_later(simd, &x, &x, &mut taken);
                 [all, blocks::dot(simd, &x, &y), blocks::mixed_dot(simd, &narrow[..count], &y)]
             });
             sums.into_iter().for_each(|sum| assert_near(sum, products.iter().sum(), 1e-12));
+            assert_eq!(terms, products);
             for i in 0..count {
                 assert_near(added[i], y[i] + 0.5 * x[i], 1e-12);
                 assert_near(taken[i], y[i] - x[i] * products[i + 1..].iter().sum::<f64>(), 1e-12);

@@ -15,7 +15,6 @@ use crate::math::level::dispatch;
 pub struct Work {
     pub first: Vec<f64>,
     pub second: Vec<f64>,
-    pub third: Vec<f64>,
     /// One value for each feature, and all zeros between updates.
     pub gain: Vec<f64>,
 }

@@ -67,7 +67,6 @@ impl Dense {
         let Work {
             first: pulls,
             second: spreads,
-            third: terms,
             gain,
         } = work;
         let mut variance = weight.recip();
@@ -77,12 +76,8 @@ impl Dense {
             self.diagonal[column] *= before / variance;
             pulls[column] /= before;
         }
-        // Zeroed once: no row is shorter than the last, so zeros always follow it.
-        zeros(terms, width + BLOCK);
         for (row, gain) in gain[..width].iter_mut().enumerate() {
-            let entries = self.lower.row_mut(row);
-            multiply(simd, entries, spreads, terms);
-            *gain = subtract_later(simd, pulls, terms, entries) / variance;
+            *gain = subtract_later(simd, pulls, spreads, self.lower.row_mut(row)) / variance;
         }
     }
 }

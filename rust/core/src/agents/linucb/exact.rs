@@ -1,5 +1,7 @@
 //! Every action's A⁻¹, exactly.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Inverses;
@@ -17,7 +19,8 @@ use crate::math::blocks::BLOCK;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Exact {
     features: usize,
-    arms: Vec<Arm>,
+    /// Actions that have observed the same rows, as in a small `fit`, share one arm.
+    arms: Vec<Arc<Arm>>,
     /// What the arms weigh together.
     bytes: f64,
     bound: Bound,
@@ -33,6 +36,15 @@ impl Exact {
     const SMALL: f64 = 8e6;
     /// So are the first rows of a larger problem, up to these bytes in all.
     const EARLY: f64 = 64e6;
+
+    /// Whether all actions share an arm, and still can after these examples.
+    fn all_alike(&self, examples: &[Example]) -> bool {
+        let alike = |example: &Example| {
+            example.weight == examples[0].weight
+                && Arc::ptr_eq(&self.arms[example.action], &self.arms[0])
+        };
+        examples.len() == self.arms.len() && examples.iter().all(alike)
+    }
 }
 
 impl Inverses for Exact {
@@ -41,7 +53,9 @@ impl Inverses for Exact {
         reserve(&mut self.arms, more, "LinUCB's actions")?;
         self.bound.grow(features, actions)?;
         self.features = features;
-        self.arms.resize_with(self.arms.len() + more, Arm::default);
+        if more > 0 {
+            self.arms.resize(actions, Arc::default());
+        }
         self.answered.set_actions(self.arms.len());
         Ok(())
     }
@@ -79,25 +93,34 @@ impl Inverses for Exact {
         examples: &[Example],
         mut step: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
-        let rooms = examples
-            .iter()
-            .map(|example| self.arms[example.action].reserve(z, ridge));
+        let sharers = if self.all_alike(examples) {
+            examples.len()
+        } else {
+            1
+        };
+        let learners = || examples.iter().enumerate().step_by(sharers);
+        let rooms = learners()
+            .map(|(_, example)| Arc::make_mut(&mut self.arms[example.action]).reserve(z, ridge));
         let rooms = rooms.collect::<Result<Vec<_>>>()?;
         let room = self.answered.reserve(lesson, z, ridge)?;
 
         let work = &mut self.work;
         work.gain.resize(self.features.next_multiple_of(BLOCK), 0.0);
         self.answered.observe(lesson, z, ridge, room, work);
-        for (place, (&Example { action, weight, .. }, room)) in
-            examples.iter().zip(rooms).enumerate()
-        {
-            let (arm, step) = (&mut self.arms[action], |feature, gain| {
-                step(place, feature, gain)
+        for ((first, example), room) in learners().zip(rooms) {
+            let arm = Arc::make_mut(&mut self.arms[example.action]);
+            let before = arm.bytes();
+            arm.update(z, (example.weight, ridge), room, work, |feature, gain| {
+                (first..first + sharers).for_each(|place| step(place, feature, gain));
             });
-            self.bytes -= arm.bytes();
-            arm.update(z, (weight, ridge), room, work, step);
-            self.bytes += arm.bytes();
-            self.bound.observe(action, z, weight, ridge);
+            self.bytes += (arm.bytes() - before) * sharers as f64;
+        }
+        if sharers > 1 {
+            let shared = Arc::clone(&self.arms[0]);
+            self.arms.fill(shared);
+        }
+        for example in examples {
+            self.bound.observe(example.action, z, example.weight, ridge);
         }
         Ok(())
     }
