@@ -11,6 +11,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import normalize
 
 import cbhf
+from test_bandit import generated
 
 # Agent, data, the ratio to reach, and the peer's rounds: a whole pass would take it 20 minutes.
 RACES = [
@@ -18,6 +19,18 @@ RACES = [
     ("linucb", "bibtex", 1000, 8),
     ("bootstrap-ts", "bibtex", 100, 200),
 ]
+# Rows, actions, features, values a row, and the agents whose peer can run there: its LinUCB keeps
+# a dense matrix for each action, and its bootstrap takes minutes to start on 10,000 actions.
+SHAPES = [
+    (2000, 2, 5, 5, ["linucb", "bootstrap-ts"]),
+    (500, 2, 768, 768, ["linucb", "bootstrap-ts"]),
+    (500, 50, 768, 768, ["linucb", "bootstrap-ts"]),
+    (500, 20, 1_000_000, 30, []),
+    (2000, 100, 10_000, 1, []),
+    (50, 20, 100_000, 5000, []),
+    (200, 10_000, 5, 5, []),
+]
+AGENTS = ["linucb", "diagonal-linucb", "bootstrap-ts", "tamer"]
 
 
 def peer_policy(agent, actions):
@@ -73,6 +86,33 @@ def test_one_pass_beside_the_peer(race, shared, agent, name, target, rounds, gat
 def test_one_pass_of_the_agents_without_a_peer(race, shared, agent):
     data = cbhf.read(shared("bibtex"))
     race(f"simulate, {agent}, bibtex", simulated(data, agent), work=len(data), repeats=3)
+
+
+@pytest.mark.parametrize("times", [1, 10])
+@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize(("rows", "actions", "features", "values", "raced"), SHAPES)
+def test_shapes(race, rows, actions, features, values, raced, agent, times):
+    data = generated(rows * times, actions, features, values)
+    race(
+        f"{agent}, {len(data):,} rounds, {actions:,} actions, {values:,} of {features:,}",
+        simulated(data, agent),
+        peer_rounds(agent, data, 30) if agent in raced and times > 1 else None,
+        work=len(data),
+        peer_work=30,
+        peer_name="contextualbandits",
+        repeats=2,
+    )
+
+
+@pytest.mark.parametrize("name", ["mediamill-2000", "bibtex"])
+@pytest.mark.parametrize("agent", AGENTS)
+def test_fit(race, shared, agent, name):
+    data = cbhf.read(shared(name))
+
+    def job():
+        cbhf.Bandit(data.actions, agent).fit(data)
+
+    race(f"fit, {agent}, {name}", job, work=len(data), unit="rows", repeats=1)
 
 
 @pytest.mark.parametrize("agent", ["linucb", "bootstrap-ts"])

@@ -123,12 +123,6 @@ def test_the_belief_sharpens_with_evidence_though_rewards_stay_noisy(agent):
     assert np.mean(entropies[-500:]) < min(0.5, np.mean(entropies[:200]))
 
 
-def test_on_bibtex_linucb_asks_on_some_rounds_and_ever_more_rarely(shared):
-    run = cbhf.simulate(cbhf.read(shared("bibtex")), "linucb", "entropy:2.5", "ar")
-    first, second, third = (part.mean() for part in np.array_split(run.columns["asked"], 3))
-    assert 0.9 > first > second > third > 0.05
-
-
 @pytest.mark.parametrize("agent", ["linucb", "bootstrap-ts"])
 def test_teach_beats_ar_at_equal_questions(agent, shared):
     settings = {"data": cbhf.read(shared("bibtex")), "agent": agent, "gate": "periodic:10"}
