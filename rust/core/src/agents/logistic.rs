@@ -85,12 +85,7 @@ impl Logistic {
     /// Makes room for the row's features, and gives its `average`. The two kinds of learning
     /// below follow this call, and step from the predictions that it made.
     pub fn prepare(&mut self, row: Row) -> Result<&[f32]> {
-        let features = row
-            .indices
-            .iter()
-            .max()
-            .map_or(0, |&last| last as usize + 1);
-        self.weights.grow(features, self.biases.len())?;
+        self.weights.grow(row.width(), self.biases.len())?;
         Ok(self.average(row))
     }
 

@@ -22,14 +22,6 @@ pub struct Context {
     pub extent: usize,
 }
 
-/// How many features z needs for this row.
-pub fn extent(row: Row) -> usize {
-    row.indices
-        .iter()
-        .max()
-        .map_or(1, |&last| last as usize + 2)
-}
-
 impl Context {
     /// Takes `row` for a model of `width` features.
     pub fn set(&mut self, row: Row, width: usize) {

@@ -1,7 +1,8 @@
 //! Disjoint LinUCB (Li et al., 2010).
 //!
 //! With z = \[1, x\], each action has A = ridge · I + Σ wzzᵀ and b = Σ wrz over its observations,
-//! and the action with the largest zᵀA⁻¹b + α √(zᵀA⁻¹z) is played.
+//! and the action with the largest zᵀA⁻¹b + α √(zᵀA⁻¹z) is played. By default, rewards of an
+//! unusual size or offset are played as if they were 0 and 1.
 
 mod answered;
 mod arm;
@@ -12,6 +13,7 @@ mod dense;
 mod diagonal;
 mod exact;
 mod examples;
+mod inverses;
 mod low_rank;
 mod offset;
 mod settings;
@@ -20,55 +22,23 @@ mod triangle;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 use super::temperature::{Temperature, believe};
 use super::{Assessment, Query, RowAgent, advice};
 use crate::Result;
 use crate::data::Row;
-use crate::lesson::{Advice, Lesson, Scale};
+use crate::lesson::{Lesson, Scale};
 use crate::policy::{Allowed, Policy};
 use coefficients::{Coefficients, Shown};
 use context::Context;
 use examples::Example;
+use inverses::Inverses;
 use offset::Offset;
 pub use settings::Settings;
 
 pub type LinUcb = Ucb<exact::Exact>;
 pub type DiagonalLinUcb = Ucb<diagonal::Diagonal>;
-
-/// Every action's A⁻¹. It has one f32 for each feature and action, and perhaps matrices beside them.
-pub trait Inverses: Default + Serialize + DeserializeOwned + Send + Sync {
-    fn grow(&mut self, features: usize, actions: usize) -> Result<()>;
-
-    /// The size of the matrices, at most, once these examples are learned.
-    fn bytes(&self, z: &Context, ridge: f64, examples: &[Example]) -> f64;
-
-    /// An upper bound on every action's zᵀA⁻¹z.
-    fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>);
-
-    /// One action's zᵀA⁻¹z, after `bounds`. It may be `None` where that lies below `needed`.
-    fn variance(&mut self, action: usize, z: &Context, ridge: f64, needed: f64) -> Option<f64>;
-
-    /// How many of the actions that this advice leaves out can be taught so.
-    fn rivals(&self, advice: &Advice) -> usize;
-
-    /// The weight of a logged outcome that was played with this probability.
-    fn logged_weight(_probability: f64) -> f64 {
-        1.0
-    }
-
-    /// Learns all of the examples, or on failure none. `step` gets the entries of each one's new
-    /// weight · A⁻¹z, as (the example's place, feature, value).
-    fn learn(
-        &mut self,
-        lesson: &Lesson,
-        z: &Context,
-        ridge: f64,
-        examples: &[Example],
-        step: impl FnMut(usize, usize, f64),
-    ) -> Result<()>;
-}
 
 #[derive(Default)]
 struct Scratch {
@@ -280,7 +250,7 @@ impl<R: Inverses> RowAgent for Ucb<R> {
             let offset = (outcome.reward != 0.0).then(|| Offset::new(&self.coefficients));
             self.offset = offset.transpose()?;
         }
-        self.grow(context::extent(lesson.row), self.actions, advised)?;
+        self.grow(1 + lesson.row.width(), self.actions, advised)?;
         self.estimate(lesson.row);
         let tables = self.tables(self.coefficients.features(), self.actions, false);
         let Scratch {

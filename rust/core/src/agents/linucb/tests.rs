@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::data::RowBuf;
-use crate::lesson::Outcome;
+use crate::lesson::{Advice, Outcome};
 use crate::random::{Draws, Stream};
 use crate::state::{from_bytes, to_bytes};
 
