@@ -89,13 +89,14 @@ class Learner:
     def learn(self, lessons: Lessons) -> None:
         recipe, network = self.recipe, self.network
         # `fit` comes back to its rows in later passes, which beats repeating a batch at once.
-        epochs = recipe.epochs if lessons.round.max() >= 0 else 1
-        given = (lessons.action >= 0) | ~np.isnan(lessons.credence)
-        taught = given.reshape(len(network.steps), 1, -1).any(2, keepdims=True)
+        epochs = recipe.epochs if np.count_nonzero(lessons.round >= 0) else 1
+        # A run of a stack that has nothing to learn is given blank lessons.
+        given = (lessons.action >= 0) | (lessons.credence >= 0)
+        taught = given.reshape(len(network.steps), 1, -1)[..., :1]
         with alone(autograd=network.autograd):
-            for place in np.flatnonzero(taught & (network.steps == UNSETTLED)):
-                network.run(int(place)).loosen()
-            counts = network.steps + np.multiply.outer(np.arange(1, epochs + 1), taught)
+            for place in (taught & (network.steps == UNSETTLED)).nonzero()[0]:
+                network.run(place).loosen()
+            counts = network.steps + np.arange(1.0, epochs + 1).reshape(-1, 1, 1, 1) * taught
             sizes = step_size(recipe.rate, recipe.anneal, np.maximum(counts, 0))
             self.train(lessons, send(sizes, network.like))
         network.steps[:] = counts[-1]

@@ -42,7 +42,7 @@ def roles(lessons: Lessons, reward: NDArray[np.float64], expert_rows: str) -> Ro
     unknown = np.isnan(lessons.probability)
     drawn = played & live & (~unknown | (expert_rows == "on-policy"))
     weight = (played & ~drawn).astype(np.float64)
-    if (logged := ~live & ~unknown).any():
+    if np.count_nonzero(logged := ~(live | unknown)):
         rarity = np.maximum(lessons.probability[logged], LEAST_PROPENSITY) ** -0.5
         weight[logged] = rarity / rarity.mean()
     success = np.minimum(np.maximum(reward, 0), 1)
@@ -64,14 +64,16 @@ class Objective:
         sizes = starts[1:] - starts[:-1]
         # The advised actions share their lesson's weight.
         share = lessons.weight / np.maximum(sizes, 1)
-        columns = [drawn, reward, lessons.probability, copied + share * sizes, copied, avoided]
-        table = send(np.array(columns).reshape(len(columns), *shape), like).unbind()
-        self.drawn, self.reward, self.probability, self.all_wanted = table[:4]
+        # An expert's action has no logged probability, and takes the one that π gives it.
+        logged, unknown = np.fmax(lessons.probability, 1e-30), np.isnan(lessons.probability)
+        columns = [drawn, reward, logged, unknown, copied + share * sizes, copied, avoided]
+        table = send(np.concatenate(columns).reshape(len(columns), *shape), like).unbind()
+        self.drawn, self.reward, self.logged, self.unknown, self.all_wanted = table[:5]
         self.action = send(np.maximum(lessons.action, 0).reshape(shape), like)
         self.wanted = spread(lessons.advised_lists, share, lessons.actions, like)
         """The multiple of each ∇ ln π(a) that stays the same through the epochs."""
-        self.wanted.scatter_add_(2, self.action, table[4])
-        self.avoided = table[5] if avoided.any() else None
+        self.wanted.scatter_add_(2, self.action, table[5])
+        self.avoided = table[6] if np.count_nonzero(avoided) else None
         self.rejected = self.allowed = None
         if len(lessons.rejected_lists[1]):
             self.rejected = spread(lessons.rejected_lists, lessons.weight, lessons.actions, like)
@@ -85,8 +87,7 @@ class Objective:
         advantage = self.reward * self.drawn if isinstance(self.recipe, Reinforce) else error
         if not isinstance(self.recipe, PPO):
             return lambda _: advantage
-        # An expert's action has no logged probability, and takes the one that π gives it.
-        old = torch.where(self.probability.isnan(), played, self.probability).clamp_min_(1e-30)
+        old = self.logged.addcmul(self.unknown, played)
         return objectives.clipped(old, advantage, self.recipe.clip)
 
     def __call__(self, outputs: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 ONEDNN_FROM = 3 * 10**6
 """The multiplications from which oneDNN makes up for its start."""
 
-_WIDE = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
+_WIDE = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch._C._has_mkldnn
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:

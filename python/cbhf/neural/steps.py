@@ -4,6 +4,8 @@ That is Adam with no momentum and no forgetting. A zero gradient changes nothing
 nothing for a feature that is absent, and does not touch a run of a stack that has no lesson.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -12,7 +14,7 @@ from torch import Tensor
 FLOOR = 1e-12
 """Where every sum of squares starts."""
 
-_PLAIN = {"lr_decay": 0.0, "weight_decay": 0.0, "eps": 0.0, "maximize": True}
+_PLAIN: dict[str, Any] = {"lr_decay": 0.0, "weight_decay": 0.0, "eps": 0.0, "maximize": True}
 _STEP = torch.ones((), device="cpu")
 """PyTorch's AdaGrad wants a count of steps, which only its decay would use."""
 

@@ -1,6 +1,6 @@
 //! The step of a neural agent's first layer on sparse rows, which PyTorch has no kernel for.
 
-use std::ops::{Add, AddAssign, Div, Mul, Range};
+use std::ops::{Add, AddAssign, Div, Mul};
 
 use crate::math::vectorized;
 use crate::{Result, invalid};
@@ -38,8 +38,8 @@ pub struct SparseRows<'a> {
 
 impl SparseRows<'_> {
     #[inline(always)]
-    fn row<T: Real>(&self, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
-        let span: Range<usize> = self.starts[row] as usize..self.starts[row + 1] as usize;
+    fn row<T: Real>(&self, row: usize) -> impl Iterator<Item = (usize, T)> {
+        let span = self.starts[row] as usize..self.starts[row + 1] as usize;
         let pairs = self.indices[span.clone()].iter().zip(&self.values[span]);
         pairs.map(|(&index, &value)| (index as usize, T::from(value)))
     }
