@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import cbhf
 from cbhf.agents import as_agent
@@ -136,6 +137,25 @@ def test_simulate(race, shared, folder, name):
         peer_name="plain loop",
         repeats=3,
         target=12 if (folder, name) == ("bibtex", "ppo") else None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("actions", "values", "features"), [(2, 5, 5), (50, 768, 768), (100, 1, 10_000)]
+)
+def test_other_shapes(race, actions, values, features):
+    draws = np.random.default_rng(0)
+    rows = sparse.random_array((4000, features), density=values / features, dtype="f4", rng=draws)
+    right = (rows @ draws.normal(size=(features, actions))).argmax(1)
+    data = cbhf.Dataset(rows, np.eye(actions, dtype="f4")[right])
+    race(
+        f"simulate, ppo, {actions} actions, {values} of {features:,} features",
+        lambda: cbhf.simulate(data, "ppo", rounds=6400).summary["seconds"],
+        lambda: plain_loop(data, "ppo", 480),
+        work=6400,
+        peer_work=480,
+        peer_name="plain loop",
+        repeats=3,
     )
 
 

@@ -128,10 +128,16 @@ def test_a_change_that_was_noticed_just_before_a_save_is_still_acted_on():
     assert plain == reloaded
 
 
-def test_steps_that_never_shrink_are_not_started_again(learner):
-    agent = learner(PPO().paper(), 3)
+@pytest.mark.parametrize(
+    ("recipe", "batches", "left"), [(PPO(), 20, 3), (PPO(), 5, 18), (PPO().paper(), 20, 63)]
+)
+def test_only_steps_that_have_shrunk_start_again(learner, lessons, recipe, batches, left):
+    agent, batch = learner(recipe, 3), lessons([[1]], 3, {"advised": [0]})
+    for _ in range(batches):
+        agent.learn(batch)
     agent.unsettle()
-    assert agent.state()["steps"].item() == 0
+    agent.learn(batch)
+    assert agent.state()["steps"].item() == left
 
 
 @every_agent

@@ -59,7 +59,8 @@ def test_a_run_learns_the_same_in_a_stack_as_alone(small, recipe, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_run_whose_advice_proves_worthless_starts_again_in_a_stack_as_alone(demo, device):
+def test_a_run_starts_again_in_a_stack_as_it_does_alone(demo, device, monkeypatch):
+    monkeypatch.setattr("cbhf.neural.learner.SETTLED", 0)
     shared = {"agent": PPO(hidden=16, dtype="float64"), "rounds": 320, "gate": "always"}
     runs = [shared | {"expert": quality} for quality in (1.0, 0.0)]
     stacked = [weights(run) for run in simulate_stack(demo, runs, device)]

@@ -17,6 +17,8 @@ from cbhf.states import State
 
 UNSETTLED = -1
 """The count of steps of a run that is to be loosened before its next one."""
+SETTLED = 500
+"""A network with fewer lessons than this is still pliable, and loses by starting again."""
 DIVERGED = 1e15
 """Outputs this large overflow the sums of squares, after which nothing is learned."""
 
@@ -102,9 +104,10 @@ class Learner:
         network.steps[:] = counts[-1]
 
     def unsettle(self) -> None:
-        # Only noted here: in a stack, this is not the thread that may touch the tensors.
-        if self.recipe.anneal is not None:
-            self.network.steps[:] = UNSETTLED
+        recipe, steps = self.recipe, self.network.steps
+        if recipe.anneal is not None and steps.item() / recipe.epochs * recipe.batch >= SETTLED:
+            # Only noted: in a stack, this is not the thread that may touch the tensors.
+            steps[:] = UNSETTLED
 
     @alone()
     def state(self) -> State:
