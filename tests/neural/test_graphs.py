@@ -56,7 +56,7 @@ def test_a_replayed_update_learns_what_a_plain_one_does(demo, name, monkeypatch)
     @contextlib.contextmanager
     def with_graphs(*arguments, plain=pool.pooled):
         with plain(*arguments) as pooled:
-            pooled.stack.graphs, pooled.stack.autograd = graphs.Graphs(), True
+            pooled.stack.graphs, pooled.stack.written_out = graphs.Graphs(), False
             yield pooled
 
     monkeypatch.setattr(perceptron, "as_inputs", lambda *given, **_: inputs.DenseInputs(*given))

@@ -28,8 +28,8 @@ def pulled_back(outputs: Tensor, gradient: Tensor, inputs: list[Tensor]) -> tupl
 class Network:
     """Tensors by name, which can be grown, trained, saved, and stacked with those of other runs."""
 
-    autograd = True
-    """False where its work can be done in PyTorch's inference mode."""
+    written_out = False
+    """Whether all its gradients are written out, so that it has no need of autograd."""
 
     def __init__(self, recipe: NeuralRecipe, seed: int) -> None:
         self.seed = seed
@@ -38,9 +38,14 @@ class Network:
         """Runs × 1 × 1: how many steps each run has taken."""
         self.tensors: Tensors = {}
 
+    @property
+    def autograd(self) -> bool:
+        """Whether to leave autograd on. A GPU's graphs are captured with it on."""
+        return not (self.written_out and self.like.is_cpu)
+
     def add(self, name: str, weights: Tensor) -> None:
-        """Take on weights to train."""
-        self.tensors |= {name: weights, f"{name}.squares": torch.full_like(weights, FLOOR)}
+        """Take on a copy of these weights, which is aligned in memory as a restored one will be."""
+        self.tensors |= {name: weights.clone(), f"{name}.squares": torch.full_like(weights, FLOOR)}
 
     def ascend(self, gradients: Tensors, size: Tensor) -> None:
         """Take one step for the weights of these names."""

@@ -30,6 +30,8 @@ class Perceptron(Network):
     layer can grow at any time, and the fresh policy is uniform. A random head breaks the symmetry.
     """
 
+    written_out = True
+
     def __init__(self, recipe: NeuralRecipe, seed: int, extra: int = 0) -> None:
         super().__init__(recipe, seed)
         zeros = self.like.new_zeros
@@ -37,7 +39,6 @@ class Perceptron(Network):
         self.add("bias", zeros(1, 1, recipe.hidden))
         self.add("head", zeros(1, recipe.hidden + extra, 1))
         self.add("head_bias", zeros(1, 1, 1))
-        self.autograd = not self.like.is_cpu
         self.graphs: Graphs | None = None
         self.features = 0
         """How many rows of the first layer may have been learned. The rest is room to grow."""
@@ -148,7 +149,6 @@ class Perceptron(Network):
             network.features = stack.features
         states = [network.state() for network in networks]
         stack.like = torch.cat([network.like for network in networks]).to(device)
-        stack.autograd |= not stack.like.is_cpu
         stack.restore({key: torch.cat([state[key] for state in states]) for key in states[0]})
         stack.reserve(features)
         return stack

@@ -68,12 +68,12 @@ class Objective:
         logged, unknown = np.fmax(lessons.probability, 1e-30), np.isnan(lessons.probability)
         columns = [drawn, reward, logged, unknown, copied + share * sizes, copied, avoided]
         table = send(np.concatenate(columns).reshape(len(columns), *shape), like).unbind()
-        self.drawn, self.reward, self.logged, self.unknown, self.all_wanted = table[:5]
+        self.drawn, self.reward, self.logged, self.unknown, self.all_wanted, copies, avoids = table
         self.action = send(np.maximum(lessons.action, 0).reshape(shape), like)
         self.wanted = spread(lessons.advised_lists, share, lessons.actions, like)
         """The multiple of each ∇ ln π(a) that stays the same through the epochs."""
-        self.wanted.scatter_add_(2, self.action, table[5])
-        self.avoided = table[6] if np.count_nonzero(avoided) else None
+        self.wanted.scatter_add_(2, self.action, copies)
+        self.avoided = avoids if np.count_nonzero(avoided) else None
         self.rejected = self.allowed = None
         if len(lessons.rejected_lists[1]):
             self.rejected = spread(lessons.rejected_lists, lessons.weight, lessons.actions, like)

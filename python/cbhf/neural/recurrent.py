@@ -44,9 +44,10 @@ class Recurrent(Perceptron):
     window began. Where rewards come at once, that is how its rounds were decided.
     """
 
+    written_out = False
+
     def __init__(self, recipe: PPOLSTM, seed: int) -> None:
         super().__init__(recipe, seed, extra=recipe.memory)
-        self.autograd = True
         gates = 4 * recipe.memory
         self.add("lstm_input", self.random(_STREAM, gates, recipe.hidden))
         self.add("lstm_own", self.random(_STREAM + 1, gates, recipe.memory))
