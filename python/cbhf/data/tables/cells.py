@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cbhf import _core
 from cbhf.data.wording import quoted
 
-Cells = TypeVar("Cells", pl.Series, pl.Expr)
+T = TypeVar("T", pl.Series, pl.Expr)
 
 _EXACT = 2**53
 
@@ -34,7 +34,7 @@ def cells_of(column: pl.Series) -> _core.Cells:
     return _core.Cells(column.rechunk())
 
 
-def _plain(cells: Cells, values: pl.Series) -> Cells:
+def _plain(cells: T, values: pl.Series) -> T:
     """`cells`, which hold `values`, as floats, flags or strings."""
     dtype = values.dtype
     if type(dtype) is pl.Boolean:
@@ -84,9 +84,9 @@ def _parsed(values: NDArray[np.float64] | None) -> Parsed | None:
 class Reading:
     """A column parsed in the better of two rival notations, such as 1.5 and 1,5.
 
-    Each is None if it is worse than the other. `second` says whether the second notation was
-    taken, `proven` whether the other one fails, and `doubtful` is a row whose meaning depends on
-    the choice, if the column itself does not settle it.
+    A notation that was given up for its strays is None. `second` says whether the second one was
+    taken, `proven` whether its rival fails, and `doubtful` is a row whose meaning depends on the
+    choice, if the column itself does not settle it.
     """
 
     def __init__(self, first: Parsed | None, other: Parsed | None) -> None:

@@ -118,13 +118,14 @@ def _all(tests: Iterable[pl.Series], rows: int) -> pl.Series:
 
 def _totals(frame: pl.DataFrame) -> pl.Series:
     """Marks the rows that are the word Total, or the like, and figures: those with more blanks
-    than is usual, and the last ones."""
+    than is usual, and those that close the table."""
     blanks = np.zeros(frame.height, np.int32)
     for column in frame:
         if column.has_nulls():
             blanks += column.is_null().to_numpy()
     is_last = np.arange(frame.height) >= frame.height - _LAST_ROWS
-    rows = np.flatnonzero(is_last | (blanks > (np.median(blanks) if blanks.any() else 0)))
+    has_gaps = blanks > (np.median(blanks) if blanks.any() else 0)
+    rows = np.flatnonzero(is_last | has_gaps)
     cells = pl.concat(frame[rows].get_columns())
     marked = np.zeros(frame.height, bool)
     if not (is_word := cells.str.contains(_TOTAL)).any():
@@ -135,4 +136,5 @@ def _totals(frame: pl.DataFrame) -> pl.Series:
         column, own = frame.to_series(at), rows[found[at]]
         # A word that comes again is one of that column's values.
         marked[own] = (column.is_unique()[own] | column[own].str.contains(_SUBTOTAL)).to_numpy()
-    return pl.Series(marked)
+    closing = np.logical_and.accumulate(marked[::-1])[::-1]
+    return pl.Series(closing | (marked & has_gaps))
