@@ -54,6 +54,12 @@ def test_a_log_teaches_by_its_rewards(fit):
     assert [Bandit.load("b.cbhf").best(text) for text in ("card lost", "bad bill")] == ["a", "b"]
 
 
+def test_a_log_does_not_bring_a_retired_action_back(fit):
+    Path("log.csv").write_text("x,action,reward,probability\n1,a,1,0.3\n2,b,0,0.3\n3,c,1,0.3\n")
+    printed = fit("log.csv", "--log", "--retired", "b", "--save", "b.cbhf", "--json").out
+    assert json.loads(printed)["actions"] == Bandit.load("b.cbhf").actions == ["a", "c"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -69,7 +69,8 @@ def fit(
 
             rounds = logs.read(data, **columns.given(), **table.given())
             print_notes(rounds.notes)
-            bandit, count = Bandit(rounds.actions, **settings).fit_log(rounds), len(rounds)
+            bandit = Bandit(rounds.current_actions, **settings).fit_log(rounds)
+            count = len(rounds)
         else:
             rows = open_data(data, test=test, **table.given())
             print_notes(rows.notes)

@@ -20,7 +20,7 @@ def batches_of(
     check_device(device)
     if local and device != "cpu":
         with needs("torch"):
-            from cbhf.neural.learner import require_device
+            from cbhf.neural.devices import require_device
         require_device(device)
     places = {checksum: place for place, checksum in enumerate(data)}
     singles, alike = [], defaultdict(list)
