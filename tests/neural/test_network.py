@@ -15,7 +15,7 @@ from cbhf.states import pack, unpack
 
 @pytest.mark.parametrize("kernel", [SparseInputs, DenseInputs])
 @pytest.mark.parametrize("runs", [1, 3])
-@pytest.mark.parametrize("hidden", [4, 128, 300])
+@pytest.mark.parametrize("hidden", [4, 256, 600])
 def test_a_kernel_agrees_with_a_loop_over_features(kernel, runs, hidden):
     draws = np.random.default_rng(runs)
     rows = (draws.normal(size=(runs, 5, 7)) * (draws.random((runs, 5, 7)) < 0.4)).astype("f4")

@@ -6,7 +6,7 @@ use crate::math::vectorized;
 use crate::{Result, invalid};
 
 /// How many of a row's gradients stay in registers while its features go by.
-const TILE: usize = 128;
+const TILE: usize = 256;
 
 /// `f32` or `f64`.
 pub trait Real:
@@ -73,8 +73,8 @@ fn mean_square<T: Real>(values: &[T]) -> T {
 
 /// Adds step · `gradient` to the weights from each place on.
 #[inline(always)]
-fn add<T: Real>(weights: &mut [T], steps: &[(usize, T)], gradient: &[T]) {
-    for &(place, step) in steps {
+fn add<T: Real>(weights: &mut [T], steps: impl Iterator<Item = (usize, T)>, gradient: &[T]) {
+    for (place, step) in steps {
         let weights = &mut weights[place..][..gradient.len()];
         for unit in 0..gradient.len() {
             weights[unit] += step * gradient[unit];
@@ -107,7 +107,6 @@ pub fn ascend<T: Real>(
             }
             let runs = weights.chunks_mut(features * hidden);
             let runs = runs.zip(squares.chunks_mut(features)).zip(sizes);
-            let mut steps = Vec::new();
             for (run, ((weights, squares), &size)) in runs.enumerate() {
                 let own = gradient.chunks(hidden).enumerate();
                 let own = own.skip(run * each).take(each);
@@ -119,14 +118,13 @@ pub fn ascend<T: Real>(
                 }
                 for (row, gradient) in own {
                     let step = |(f, x): (usize, T)| (f * hidden, size * x / squares[f].sqrt());
-                    steps.clear();
-                    steps.extend(rows.row(row).map(step));
+                    let steps = || rows.row(row).map(step);
                     let (tiles, rest) = gradient.as_chunks::<TILE>();
                     for (at, &tile) in tiles.iter().enumerate() {
-                        add(&mut weights[at * TILE..], &steps, &tile);
+                        add(&mut weights[at * TILE..], steps(), &tile);
                     }
                     if !rest.is_empty() {
-                        add(&mut weights[hidden - rest.len()..], &steps, rest);
+                        add(&mut weights[hidden - rest.len()..], steps(), rest);
                     }
                 }
             }

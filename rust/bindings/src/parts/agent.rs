@@ -136,7 +136,8 @@ fn fill(explore: f64, out: &mut [Assessment], beliefs: &[f32], policies: &[f32])
     for (out, (belief, policy)) in out.iter_mut().zip(assessed) {
         out.belief.copy_from_slice(belief);
         out.policy.reset(explore);
-        out.policy.choices.extend((0..).zip(policy.iter().copied()));
+        let choices = policy.iter().enumerate().map(|(at, &p)| (at as u32, p));
+        out.policy.choices.extend(choices);
         if policy.iter().fold(false, |any, &p| any | (p == 0.0)) {
             out.policy.choices.retain(|choice| choice.1 > 0.0);
         }
