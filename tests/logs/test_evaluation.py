@@ -215,3 +215,13 @@ def test_a_log_beyond_the_limit_is_refused_at_once():
     rounds = np.arange(150_000)
     with pytest.raises(ValueError, match="150,000 rounds of 150,000 actions; the limit"):
         evaluate(Log(None, rounds, rounds, np.ones(len(rounds))), "uniform")
+
+
+@pytest.mark.parametrize("floor", [None, 0])
+def test_an_interval_does_not_shrink_to_nothing_where_weights_are_heavy_by_chance(floor):
+    for matches in range(40, 56):
+        played = ["a"] * matches + ["b"] * (120 - matches)
+        rewards = np.random.default_rng(0).random(120)
+        log = Log(None, played, rewards, [1 / 3] * matches + [2 / 3] * (120 - matches), floor=floor)
+        bounds = verdict(log, "always:a", reward_model=False).bounds
+        assert bounds.high - bounds.low > 2 * rewards.std() / np.sqrt(matches), matches

@@ -9,6 +9,7 @@ an upper one. In a *narrow* round, where some action may have had no chance, the
 baseline: the term w r + (1 − w) fill is then a bound, whichever actions those were.
 """
 
+import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -91,6 +92,13 @@ class Sample:
         if not self.narrow.any():
             return self.outside
         return np.where(self.narrow, 1 - self.weights, self.outside)
+
+    @cached_property
+    def excess(self) -> float:
+        """How far the weights pass 1, beyond 1.5 standard errors. Less than nothing then lacks,
+        and unless this is given back, the fills press the limits together until they meet."""
+        lacking = self.moments([(1, self.lacking)])
+        return max(-lacking.mean - 1.5 * math.sqrt(lacking.squares) / len(self), 0)
 
     @cached_property
     def unrewarded(self) -> Column:
@@ -183,4 +191,6 @@ class Estimator:
         if gain:
             terms, extreme = terms + minus(sample.rewards.terms(opposite)), extreme - opposite
         moments = sample.moments(terms)
-        return moments.limit(extreme, side, self.tail), FEW * reach**2 > moments.squares
+        limit = moments.limit(extreme, side, self.tail)
+        limit += side * sample.excess * (self.most - self.least) / 2
+        return limit, FEW * reach**2 > moments.squares
