@@ -76,7 +76,8 @@ impl Dense {
             self.diagonal[column] *= before / variance;
             pulls[column] /= before;
         }
-        for (row, gain) in gain[..width].iter_mut().enumerate() {
+        // Each row is read from its end, so the last row first makes one stream through memory.
+        for (row, gain) in gain[..width].iter_mut().enumerate().rev() {
             *gain = subtract_later(simd, pulls, spreads, self.lower.row_mut(row)) / variance;
         }
     }
