@@ -27,7 +27,7 @@ pub struct Logistic {
     #[serde(skip)]
     dense: Vec<f32>,
     #[serde(skip)]
-    sparse: Vec<(u32, f32)>,
+    steps: Vec<f32>,
 }
 
 /// The log-odds that a new action starts at: hopeful, so that it is tried before a poor one.
@@ -99,14 +99,13 @@ impl Logistic {
         let first = action as usize * self.models;
         self.dense.resize(self.models, 0.0);
         math::sigmoid(&self.logits[first..first + self.models], &mut self.dense);
-        self.sparse.clear();
+        self.steps.clear();
         for ((column, predicted), (target, weight)) in (first..).zip(&self.dense).zip(examples) {
             let (squares, bias) = (&mut self.squares[column], &mut self.biases[column]);
-            let step = step(self.rate, weight * (target - predicted), squares, bias);
-            self.sparse.push((column as u32, step));
+            let gradient = weight * (target - predicted);
+            self.steps.push(step(self.rate, gradient, squares, bias));
         }
-        self.weights
-            .add_sparse(row.indices, row.values, &self.sparse);
+        self.weights.add_narrow(row, first, &self.steps);
     }
 
     /// Teaches that the advised actions earn `right` and the others nothing, with a weight for

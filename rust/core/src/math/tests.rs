@@ -160,13 +160,14 @@ proptest! {
         for (index, step) in row.row().iter() {
             twin[index as usize].iter_mut().zip(&direction).for_each(|(w, d)| *w += step * d);
         }
-        let listed: Vec<_> = (0..).zip(direction.iter().copied()).collect();
+        let (left, right) = direction.split_at(actions / 2);
         at_each_level(|| {
-            let (mut dense, mut sparse) = (weights.clone(), weights.clone());
+            let (mut dense, mut narrow) = (weights.clone(), weights.clone());
             dense.add_outer(&row.indices, &row.values, &direction);
-            sparse.add_sparse(&row.indices, &row.values, &listed);
+            narrow.add_narrow(row.row(), 0, left);
+            narrow.add_narrow(row.row(), left.len(), right);
             for (feature, expected) in twin.iter().enumerate() {
-                assert_eq!(sparse.row(feature), expected);
+                assert_eq!(narrow.row(feature), expected);
                 for (&got, &expected) in dense.row(feature).iter().zip(expected) {
                     assert_near(got, f64::from(expected), 1e-6);
                 }

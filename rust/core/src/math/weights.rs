@@ -166,13 +166,12 @@ impl Weights {
         }
     }
 
-    /// The same for a direction of a few (action, value) pairs.
-    pub fn add_sparse(&mut self, indices: &[u32], steps: &[f32], direction: &[(u32, f32)]) {
-        let (stride, actions, table) = (self.stride, self.actions, self.table_mut());
-        for &(action, value) in direction {
-            assert!((action as usize) < actions);
-            for (&index, &step) in indices.iter().zip(steps) {
-                table[index as usize * stride + action as usize] += step * value;
+    /// The same for a direction that covers only a few actions, from `first` on.
+    pub fn add_narrow(&mut self, row: Row, first: usize, direction: &[f32]) {
+        for (index, step) in row.iter() {
+            let weights = &mut self.row_mut(index as usize)[first..][..direction.len()];
+            for (weight, value) in weights.iter_mut().zip(direction) {
+                *weight += step * value;
             }
         }
     }
