@@ -18,6 +18,7 @@ __all__ = [
     "agent_adapter",
     "ascend_sparse",
     "context_keys",
+    "moments",
     "read_arff",
     "read_arff_header",
     "read_libsvm",
