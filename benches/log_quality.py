@@ -19,7 +19,9 @@ EARNS = earned(DATA, POLICY)
 
 def fixed(share):
     def run(seed):
-        log, rows = logged(DATA, exploring(POOR, share), ROUNDS, seed, floor=share / len(DATA.actions))
+        log, rows = logged(
+            DATA, exploring(POOR, share), ROUNDS, seed, floor=share / len(DATA.actions)
+        )
         return verdict(log, POLICY[rows]), EARNS.mean()
 
     return run
