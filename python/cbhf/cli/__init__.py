@@ -1,6 +1,7 @@
 """The `cbhf` command. Each module here parses and prints, and decides nothing."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -42,6 +43,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return app(arguments, exit_on_error=False, print_error=False) or 0
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python's last flush must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except Exception as error:
         from cbhf.faults import own_line, reason
 

@@ -24,4 +24,3 @@ pub type Result<T> = std::result::Result<T, Error>;
 macro_rules! invalid {
     ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
 }
-pub use crate::memory::reserve;

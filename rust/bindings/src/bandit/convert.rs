@@ -1,8 +1,8 @@
 //! A bandit's arguments and results, between Python's forms and the core's.
 
 use cbhf_core::data::Row;
-use cbhf_core::error::reserve;
 use cbhf_core::live::{CheckedReward, Name};
+use cbhf_core::memory::reserve;
 use cbhf_core::round::{Decision, Request};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};

@@ -1,7 +1,7 @@
 //! The matrices that the readers build.
 
 use super::{MAX_ACTIONS, Row, Rows};
-use crate::error::reserve;
+use crate::memory::reserve;
 use crate::{Result, invalid};
 
 /// The most stored values in one matrix, so that SciPy's 32-bit offsets serve.

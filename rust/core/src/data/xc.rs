@@ -6,7 +6,7 @@ use std::io::BufRead;
 use super::cursor::Cursor;
 use super::lines::Lines;
 use super::{Labelled, MAX_ACTIONS, MAX_FEATURES, libsvm};
-use crate::error::reserve;
+use crate::memory::reserve;
 use crate::{Result, invalid};
 
 /// Each blank line takes memory, since it may prove to be a row.

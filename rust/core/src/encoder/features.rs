@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::hash::Hash;
 use super::sort::sort;
 use crate::data::{Row, RowBuf};
-use crate::error::reserve;
+use crate::memory::reserve;
 use crate::{Result, invalid};
 
 /// Named features lie below this index: first those of text, then those of other cells.

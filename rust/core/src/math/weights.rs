@@ -7,7 +7,7 @@ use serde_bytes::ByteBuf;
 use super::level::{dispatch, vectorized};
 use super::outer::{self, Gain, Growth};
 use crate::data::Row;
-use crate::error::reserve;
+use crate::memory::reserve;
 use crate::{Error, Result};
 
 /// Values in the widest vector of f32, which is also a cache line.

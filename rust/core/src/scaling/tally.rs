@@ -32,7 +32,7 @@ impl Tally {
         self.count += times;
         self.sum += times as f64 * shifted;
         self.squares += times as f64 * shifted * shifted;
-        self.real |= value != value as u32 as f32;
+        self.real = self.real || value != value as u32 as f32;
         (before ^ self.count) > before >> 2
     }
 

@@ -1,7 +1,7 @@
 //! What happened in each round of a simulation.
 
 use crate::Result;
-use crate::error::reserve;
+use crate::memory::reserve;
 use crate::round::Decision;
 
 #[derive(Clone, Copy, Debug)]

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::data::{Row, RowBuf};
-use crate::error::reserve;
 use crate::math::blocks::{BLOCK, mixed_dot};
+use crate::memory::reserve;
 
 /// The context in hand, both as a sparse row and spread out by feature.
 #[derive(Debug, Default)]

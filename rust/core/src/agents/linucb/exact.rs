@@ -12,9 +12,9 @@ use super::context::Context;
 use super::examples::Example;
 use super::triangle::Triangle;
 use crate::Result;
-use crate::error::reserve;
 use crate::lesson::{Advice, Lesson};
 use crate::math::blocks::BLOCK;
+use crate::memory::reserve;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Exact {

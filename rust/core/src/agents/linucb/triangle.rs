@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::reserve;
 use crate::math::blocks::BLOCK;
+use crate::memory::reserve;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Triangle {
