@@ -20,6 +20,8 @@ const PRIOR_CHECKS: f64 = 4.0;
 /// Checks before an expert can be taken for guessing, and before that is the likelier cause.
 const HEARING: f64 = 30.0;
 const PATIENCE: f64 = 150.0;
+/// Until then, the successes of the agent's own that must show that rewards can be had.
+const WITNESSES: f64 = 3.0;
 
 /// One answer, and the reward that followed it.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +74,8 @@ impl Standing {
         let chance = self.breadth.value.min(0.9);
         let seen = Mean {
             value: (self.earns.value / payoff - chance) / (1.0 - chance),
-            weight: self.earns.weight,
+            // Where a right action seldom pays, a check says that much less.
+            weight: self.earns.weight * payoff,
         };
         seen.with_prior(prior, PRIOR_CHECKS).clamp(0.0, 0.99)
     }
@@ -180,6 +183,7 @@ impl Trust {
         };
         // One who only corrects failures never agrees either, but no reward has spoken against them.
         checks > HEARING
+            && (checks > PATIENCE || self.own.value * self.own.weight >= WITNESSES)
             && standing.earns.weight > HEARING / 2.0
             && standing.earns.value < by_chance(2.5)
             && standing.agreement.value < by_chance(agreement)
@@ -258,5 +262,23 @@ impl Trust {
             (name.as_str(), report)
         });
         reports.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn twenty_failures_count_as_one_where_a_right_action_pays_one_time_in_twenty() {
+        let failed = |weight| Standing {
+            earns: Mean { value: 0.0, weight },
+            ..Standing::default()
+        };
+        let (rare, sure) = (
+            failed(20.0).reliability(0.05, 0.9),
+            failed(1.0).reliability(1.0, 0.9),
+        );
+        assert!((rare - 0.72).abs() < 1e-9 && (sure - 0.72).abs() < 1e-9);
     }
 }
