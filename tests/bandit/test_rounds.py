@@ -314,3 +314,12 @@ def test_only_the_last_thousand_closed_decisions_take_advice():
     bandit.advise(decisions[1].id, 0)
     with pytest.raises(ValueError, match="complete or expired"):
         bandit.advise(decisions[0].id, 0)
+
+
+def test_a_batch_of_advice_that_closes_one_decision_still_reaches_the_oldest_closed():
+    bandit = cbhf.Bandit(2, gate="always")
+    closed = bandit.decide_batch(np.ones((1000, 1)), ask=False)
+    asked = bandit.decide([1.0])
+    bandit.reward_batch([*closed, asked], np.zeros(1001))
+    bandit.advise_batch([asked, closed[0]], [[0], [0]])
+    assert bandit.stats()["answers"] == 2

@@ -37,6 +37,7 @@ impl Live {
         while let Some(round) = self.next_overdue(1, limits.reward_after) {
             self.stop_waiting(round, false, true, limits.default_reward)?;
         }
+        self.forget_old();
         Ok(())
     }
 
@@ -57,6 +58,7 @@ impl Live {
             let oldest = self.book.tickets.open().keys().next().copied();
             self.stop_waiting(oldest.unwrap_or_default(), true, true, None)?;
         }
+        self.forget_old();
         Ok(())
     }
 

@@ -286,10 +286,14 @@ impl Live {
             let remember = self.book.limits.max_open;
             let id = self.book.tickets.close(record.decision.round, remember);
             self.closed.extend(id.map(|id| (id, record)));
-            // No longer than its id is remembered, or the id might come to mean another decision.
-            let extra = self.closed.len().saturating_sub(KEPT_CLOSED.min(remember));
-            self.closed.drain(..extra);
         }
         result
+    }
+
+    /// Waits for the end of a batch, whose advice may be for the oldest of the closed decisions.
+    fn forget_old(&mut self) {
+        // No longer than its id is remembered, or the id might come to mean another decision.
+        let most = KEPT_CLOSED.min(self.book.limits.max_open);
+        self.closed.drain(..self.closed.len().saturating_sub(most));
     }
 }
