@@ -105,10 +105,7 @@ impl Cells {
 
     /// Whether any text is digits such as `007`.
     fn has_leading_zeros(&self) -> bool {
-        let is_padded = |text: &str| {
-            matches!(text.as_bytes(), [b'0', _, ..]) && text.bytes().all(|b| b.is_ascii_digit())
-        };
-        self.texts().any(is_padded)
+        self.texts().any(core::has_leading_zero)
     }
 
     fn numbers<'py>(

@@ -37,6 +37,8 @@ def features(cells, name="x", **options):
         ("weight", [f"{row % 7}.5 kg" for row in range(ROWS)], "number"),
         ("wait", [dt.timedelta(minutes=row % 7) for row in range(ROWS)], "number"),
         ("fee", [" $-   ", " $2.00 "] * 20, "number"),
+        ("fee", ['="5"', '="7.5"', "'-2", "'12"] * 10, "number"),
+        ("area", ['="01234"', '="20095"'] * 20, "category"),
         ("rooms", ["1", "2", "3", "4", "5+"] * 8, "category"),
         ("area", ["01234", "20095"] * 20, "category"),
         ("phone", [4155550100, 2125550199] * 20, "category"),

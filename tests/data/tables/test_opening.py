@@ -72,6 +72,9 @@ FORMS = {
     "header again": written([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "total": CLEAN + "Total,19.5,\n",
     "totals in the label column": CLEAN + "19.5,-,cards Total\n2E+1,All,Gesamtergebnis\n",
+    "backslashes": written(
+        [HEADER, *ROWS], quoting=csv.QUOTE_ALL, doublequote=False, escapechar="\\"
+    ),
     "rule": written([HEADER, ["------", "----", ":---"], *ROWS]),
     "joined files with marks": (
         written([HEADER, ROWS[0]]) + "\ufeff" + written([HEADER, *ROWS[1:]])
@@ -111,8 +114,15 @@ def test_a_file_as_users_save_it_gives_the_clean_frame(file, form, expected):
         ),
         ("a,b\npoor,1\naverage,2\ngood,3\n", [("poor", "1"), ("average", "2"), ("good", "3")]),
         ("a,b\n" + "x" * 200_000 + ",y\n", [("x" * 200_000, "y")]),
+        ('a,b\n"5\\"",x\n"c:\\\\",y\n"7\\"",z\n', [('5"', "x"), ("c:\\", "y"), ('7"', "z")]),
+        ('a,b\n"\\"hi, you\\"",x\n"plain",y\n', [('"hi, you"', "x"), ("plain", "y")]),
+        ('a,b\n"c:\\",x\n"d:\\",y\n', [("c:\\", "x"), ("d:\\", "y")]),
+        (
+            "a,b\nlost card,1\nWrong Order Total,2\n",
+            [("lost card", "1"), ("Wrong Order Total", "2")],
+        ),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_irregular_text_loses_no_row(file, text, rows):
     assert read_frame(file(text)).rows() == rows
@@ -130,6 +140,14 @@ def test_subtotals_are_dropped_wherever_they_stand(file):
     table = open_table(file(written([HEADER]) + group * 4))
     assert table.frame["queue"].to_list() == ["cards"] * 8
     assert table.notes[0].startswith("left out 4 rows of totals")
+
+
+@pytest.mark.parametrize("others", ["3,4,Subtotal\n", ",4,Total\n"])
+def test_subtotal_is_kept_where_it_is_a_label(file, others):
+    table = open_table(
+        file("count,price,kind\n" + ("1,2,Item\n" * 4 + ",2,Subtotal\n" + others) * 3)
+    )
+    assert (table.frame.height, table.notes) == (18, ())
 
 
 def test_the_header_of_a_wide_table_is_found_under_its_title(file):

@@ -1,8 +1,9 @@
 """CSV, TSV and their kin."""
 
 import csv
+import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -26,6 +27,7 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     if hint:
         text = text[hint.end() - 1 :]
     separator = hint[1] if hint else _separator(text)
+    text = _without_backslashes(text, separator)
     head = list(_head(text, separator))
     header = header_row([fields for _, fields in head], expected)
     line, names = head[header]
@@ -56,6 +58,24 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     if gaps and names[-1].strip() and gaps > text.count(f"{separator}\n"):
         grid = grid.noting(*islice(_short(records(1), name, len(names)), 1))
     return under_header(grid, 0, expected)
+
+
+def _without_backslashes(text: str, separator: str) -> str:
+    """With quotes doubled, if they can only be read as escaped by backslashes, as in MySQL."""
+    if '\\"' not in text or _is_well_quoted(text, separator):
+        return text
+    doubled = re.sub(r'\\([\\"])', lambda escape: '""' if escape[1] == '"' else "\\", text)
+    return doubled if _is_well_quoted(doubled, separator) else text
+
+
+def _is_well_quoted(text: str, separator: str) -> bool:
+    """Whether every quote that opens a cell closes at that cell's end."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        deque(reader, maxlen=0)
+    except csv.Error:
+        return False
+    return True
 
 
 def _short(records: Iterator[tuple[int, list[str]]], name: str, width: int) -> Iterator[str]:
@@ -122,16 +142,11 @@ def _irregular(text: str, name: str, separator: str, header: int, width: int) ->
                 f"{name}, line {line}: has {len(fields)} fields, but the header has {width}. "
                 f"Put quotes around a cell that holds {separator!r}"
             )
-        if end > line + 1:
-            _check_quotes("\n".join(lines[line - 1 : end - 1]), separator, f"{name}, line {line}")
+        # A record of several lines may be a stray quote that has swallowed rows up to the next.
+        if end > line + 1 and not _is_well_quoted("\n".join(lines[line - 1 : end - 1]), separator):
+            raise ValueError(
+                f"{name}, line {line}: a quote opens and is not closed before a separator"
+            )
         rows.append(fields[:width] + [None] * (width - len(fields)))
     schema = {str(at): pl.String for at in range(width)}
     return pl.DataFrame(rows, schema=schema, orient="row")
-
-
-def _check_quotes(record: str, separator: str, place: str) -> None:
-    """A record of several lines may be a stray quote that has swallowed the rows up to the next."""
-    try:
-        next(csv.reader([record], delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        raise ValueError(f"{place}: a quote opens and is not closed before a separator") from None

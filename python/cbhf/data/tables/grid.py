@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from cbhf.data.tables.cells import trimmed
 from cbhf.data.tables.table import Table, bare
@@ -20,8 +21,10 @@ _FILLER = rf"{_FIGURE}|(?i)^(-+|all|-?[\d.,]+e[-+]?\d+)$"
 _SUBTOTAL = r"^(?i:sub[- ]?total|zwischensumme):?$"
 _TOTAL = (
     r"^(?i:(grand )?totals?|totale|total général|sum|summe|gesamt(ergebnis|summe)?|average|mean):?$"
-    rf"|{_SUBTOTAL}|^(\S+ ){{1,4}}Total$"  # The last is how Excel names a subtotal.
+    rf"|{_SUBTOTAL}"
 )
+_GROUP_TOTAL = " Total"
+"""Excel names a subtotal by its group's value, and this."""
 _LAST_ROWS = 3
 _RULE = re.compile(r"[-=:+]{2,}")
 
@@ -128,13 +131,24 @@ def _totals(frame: pl.DataFrame) -> pl.Series:
     rows = np.flatnonzero(is_last | has_gaps)
     cells = pl.concat(frame[rows].get_columns())
     marked = np.zeros(frame.height, bool)
-    if not (is_word := cells.str.contains(_TOTAL)).any():
+    if not (is_word := cells.str.contains(f"{_TOTAL}|{_GROUP_TOTAL}$")).any():
         return pl.Series(marked)
     others = ~cells.str.contains(_FILLER).fill_null(True).to_numpy().reshape(frame.width, -1)
     found = is_word.fill_null(False).to_numpy().reshape(others.shape) & (others.sum(axis=0) == 1)
     for at in np.flatnonzero(found.any(axis=1)).tolist():
-        column, own = frame.to_series(at), rows[found[at]]
-        # A word that comes again is one of that column's values.
-        marked[own] = (column.is_unique()[own] | column[own].str.contains(_SUBTOTAL)).to_numpy()
+        own = rows[found[at]]
+        marked[own] = _name_totals(frame.to_series(at), own, has_gaps[own])
     closing = np.logical_and.accumulate(marked[::-1])[::-1]
     return pl.Series(closing | (marked & has_gaps))
+
+
+def _name_totals(
+    column: pl.Series, rows: NDArray[np.intp], has_gaps: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Whether the words in these `rows` name totals, and are not among the column's values."""
+    words, is_word, once = column[rows], column.str.contains(_TOTAL), column.is_unique()
+    of_a_group = words.str.strip_suffix(_GROUP_TOTAL).is_in(column.implode())
+    named = (once[rows] & (is_word[rows] | of_a_group)).to_numpy()
+    # Only Subtotal may come again, and not where any such word is also a label, as on receipts.
+    subtotals = words.str.contains(_SUBTOTAL).to_numpy() & has_gaps
+    return named | subtotals if subtotals.sum() >= (is_word & ~once).sum() else named

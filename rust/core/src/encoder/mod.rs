@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use cells::{Cells, Encoded};
 pub use date::DateOrder;
 pub use features::{CELLS, WIDTH};
-pub use number::Decimal;
+pub use number::{Decimal, has_leading_zero};
 pub use record::{Cell, Record, trimmed};
 pub use schema::{Column, Kind, Schema};
 pub use survey::Survey;

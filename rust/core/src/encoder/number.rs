@@ -51,7 +51,7 @@ impl Decimal {
         } else {
             text.nfkc().collect()
         };
-        let text = plain.trim();
+        let text = unguarded(plain.trim());
         let (mut text, mut factor) = (text, 1.0);
         if let Some(inner) = text.strip_prefix('(').and_then(|t| t.strip_suffix(')')) {
             (text, factor) = (inner, -1.0);
@@ -93,6 +93,18 @@ pub fn without_unit<'a>(text: &'a str, unit: &str) -> &'a str {
         "" => text,
         _ => text.strip_suffix(unit).unwrap_or(text),
     }
+}
+
+/// Without what keeps a spreadsheet from reformatting a cell: `="5"` or `'5`.
+fn unguarded(text: &str) -> &str {
+    let formula = text.strip_prefix("=\"").and_then(|t| t.strip_suffix('"'));
+    formula.or(text.strip_prefix('\'')).unwrap_or(text)
+}
+
+/// Whether this is digits such as `007`.
+pub fn has_leading_zero(text: &str) -> bool {
+    let digits = unguarded(text).as_bytes();
+    matches!(digits, [b'0', _, ..]) && digits.iter().all(u8::is_ascii_digit)
 }
 
 fn without_currency(text: &str) -> &str {
