@@ -15,7 +15,8 @@ use crate::mean::Mean;
 const EARNS_WINDOW: f64 = 600.0;
 const OWN_WINDOW: f64 = 150.0;
 /// The reliability of experts of whom nothing is known, and how many checks that is worth.
-const PRIOR: f64 = 0.9;
+const PRIOR: (f64, f64) = (0.9, 12.0);
+/// What a wider record is worth in one expert's: the pool's reliability, or all the agent's plays.
 const PRIOR_CHECKS: f64 = 4.0;
 /// Checks before an expert can be taken for guessing, and before that is the likelier cause.
 const HEARING: f64 = 30.0;
@@ -70,14 +71,14 @@ impl Standing {
         self.checked += u64::from(check.played || paid > 0.0);
     }
 
-    fn reliability(&self, payoff: f64, prior: f64) -> f64 {
+    fn reliability(&self, payoff: f64, (prior, checks): (f64, f64)) -> f64 {
         let chance = self.breadth.value.min(0.9);
         let seen = Mean {
             value: (self.earns.value / payoff - chance) / (1.0 - chance),
             // Where a right action seldom pays, a check says that much less.
             weight: self.earns.weight * payoff,
         };
-        seen.with_prior(prior, PRIOR_CHECKS).clamp(0.0, 0.99)
+        seen.with_prior(prior, checks).clamp(0.0, 0.99)
     }
 }
 
@@ -199,7 +200,7 @@ impl Trust {
 
     /// The probability that this expert's next answer is right.
     pub fn reliability(&self, expert: &str) -> f64 {
-        let of = |standing: &Standing, prior: f64| {
+        let of = |standing: &Standing, prior| {
             let payoff = if self.guesses(standing) {
                 1.0
             } else {
@@ -210,7 +211,7 @@ impl Trust {
         let pooled = of(&self.pool, PRIOR);
         self.experts
             .get(expert)
-            .map_or(pooled, |standing| of(standing, pooled))
+            .map_or(pooled, |standing| of(standing, (pooled, PRIOR_CHECKS)))
     }
 
     /// The probability that an answer is right, given what followed it (Bayes' rule).
@@ -276,8 +277,8 @@ mod tests {
             ..Standing::default()
         };
         let (rare, sure) = (
-            failed(20.0).reliability(0.05, 0.9),
-            failed(1.0).reliability(1.0, 0.9),
+            failed(20.0).reliability(0.05, (0.9, 4.0)),
+            failed(1.0).reliability(1.0, (0.9, 4.0)),
         );
         assert!((rare - 0.72).abs() < 1e-9 && (sure - 0.72).abs() < 1e-9);
     }
