@@ -50,8 +50,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         from cbhf.faults import own_line, reason
 
-        if not (own_line(error) or isinstance(error, _BAD_INPUT)):
+        if own_line(error):
+            message = reason(error)
+        elif isinstance(error, _BAD_INPUT):
+            message = " ".join(str(error).split())
+        else:
             raise
-        message = reason(error) if own_line(error) else " ".join(str(error).split())
         print("error:", shown(message), file=sys.stderr)
         return 2

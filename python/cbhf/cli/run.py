@@ -111,11 +111,14 @@ def run(
         length = counted((points[0] if curve else result)["rounds"], "round")
         spread = f", mean ± sd of {seeds} seeds" * (seeds > 1)
         print(f"{shown(title)}\n{length}, {counted(len(dataset.actions), 'action')}{spread}\n")
-        _print_curve(points) if curve else _print_comparison(result)
-    if plot:
-        plots.against_budget(points, title, plot) if curve else plots.over_time(
-            repeats, title, plot
-        )
+        if curve:
+            _print_curve(points)
+        else:
+            _print_comparison(result)
+    if plot and curve:
+        plots.against_budget(points, title, plot)
+    elif plot:
+        plots.over_time(repeats, title, plot)
 
 
 @contextmanager

@@ -37,4 +37,4 @@ def spread(lists: Lists, weights: NDArray[Any], actions: int, like: Tensor) -> T
 
 def successes(lessons: Lessons) -> NDArray[np.float64]:
     """The rewards with a failure at 0 and a success at 1; 0 without an outcome."""
-    return np.where(lessons.action >= 0, np.minimum(np.maximum(lessons.success, -10), 10), 0)
+    return np.where(lessons.action >= 0, lessons.success, 0)

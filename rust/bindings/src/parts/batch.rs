@@ -50,19 +50,11 @@ impl RowBatch {
     pub fn into_arrays(
         self,
         py: Python<'_>,
-    ) -> (Array<'_, i64>, Array<'_, u32>, Array<'_, f32>, u64) {
-        let last = self
-            .lists
-            .indices
-            .iter()
-            .fold(0, |last, &index| last.max(index));
+    ) -> (Array<'_, i64>, Array<'_, u32>, Array<'_, f32>, usize) {
+        let (indices, values) = (&self.lists.indices[..], &self.values[..]);
+        let width = Row { indices, values }.width().max(1);
         let (starts, indices) = self.lists.into_arrays(py);
-        (
-            starts,
-            indices,
-            self.values.into_pyarray(py),
-            u64::from(last) + 1,
-        )
+        (starts, indices, self.values.into_pyarray(py), width)
     }
 }
 

@@ -60,6 +60,7 @@ impl RowBuf {
         self.values.clear();
     }
 
+    #[inline]
     pub fn push(&mut self, index: u32, value: f32) {
         self.indices.push(index);
         self.values.push(value);

@@ -32,8 +32,7 @@ impl Features {
     #[inline]
     pub fn add(&mut self, index: u32, value: f32) {
         if value != 0.0 {
-            self.values.indices.push(index);
-            self.values.values.push(value);
+            self.values.push(index, value);
         }
     }
 
