@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import cbhf
-from cbhf.contexts import DEFAULT_MODEL
+from cbhf.encoding.contexts import DEFAULT_MODEL
 
 PEER_ROWS = 50_000
 WRITERS = {"csv": "csv", "jsonl": "ndjson", "parquet": "parquet", "xlsx": "excel"}

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import cbhf
-from cbhf.adapters import as_rows
+from cbhf._parts.adapters import as_rows
 
 
 class Fixed:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from cbhf.atomic import replacing
+from cbhf._support.atomic import replacing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX files")
 

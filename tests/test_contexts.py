@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from cbhf import Bandit, Dataset
-from cbhf.contexts import Contexts
 from cbhf.data.tables import encoder_for
+from cbhf.encoding.contexts import Contexts
 
 OPEN = Contexts()
 VALUES = [0, 3, 0, 0, 7, 1]

@@ -9,20 +9,25 @@ import cbhf
 
 # A module imports only from its own layer and those below, except inside a function.
 LAYERS = [
-    ["_core", "arguments", "atomic", "decision", "extras", "faults"],
-    ["recipe", "sheets", "states"],
-    ["data", "contexts"],
+    ["_core", "_support", "decision"],
+    ["_parts.recipe", "states"],
+    ["encoding"],
+    ["data"],
     ["agents", "experts", "feedback", "gates"],
-    ["adapters"],
+    ["_parts"],
     ["bandit"],
-    ["simulation", "checks"],
-    ["comparison", "neural", "service"],
-    ["logs", "plots"],
+    ["simulation", "_parts.checks"],
+    ["neural", "service"],
+    ["logs"],
     ["review", "study"],
     ["cli"],
     ["__init__", "__main__"],
 ]
 LAYER = {name: place for place, names in enumerate(LAYERS) for name in names}
+
+
+def layer(names):
+    return LAYER.get(".".join(names[:2]), LAYER[names[0]])
 
 
 def loaded_by(code):
@@ -42,11 +47,11 @@ def test_a_simulation_needs_neither_torch_nor_polars():
 def test_imports_point_one_way_and_only_the_neural_agents_import_torch():
     root = Path(cbhf.__file__).parent
     for path in root.rglob("*.py"):
-        part = path.relative_to(root).parts[0].removesuffix(".py")
+        module = path.relative_to(root).with_suffix("").parts
         tree = ast.parse(path.read_text("utf-8"))
         for node in ast.walk(tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = (getattr(node, "module", None) or node.names[0].name).split(".")
-                assert names[0] != "torch" or part == "neural", path
+                assert names[0] != "torch" or module[0] == "neural", path
                 if node in tree.body and names[0] == "cbhf" and len(names) > 1:
-                    assert LAYER[names[1]] <= LAYER[part], path
+                    assert layer(names[1:]) <= layer(module), path

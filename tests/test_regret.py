@@ -11,10 +11,10 @@ import cbhf
 from cbhf.experts import Simulated
 from cbhf.feedback import RM
 from cbhf.gates import Budget, Entropy
-from cbhf.simulation import NeverAsksWarning
+from cbhf.simulation.run import NeverAsksWarning
 from worlds import CORE_AGENTS
 
-pytestmark = pytest.mark.filterwarnings("ignore::cbhf.simulation.NeverAsksWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::cbhf.simulation.run.NeverAsksWarning")
 
 
 @st.composite

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cbhf
-from cbhf.simulation import split
+from cbhf.simulation.run import split
 from worlds import Recorder, dataset
 
 DATA = dataset(rows=500, noise=1.5)

@@ -10,29 +10,29 @@ if TYPE_CHECKING:
     from cbhf import experts as experts
     from cbhf import feedback as feedback
     from cbhf import gates as gates
+    from cbhf._parts.checks import check_agent as check_agent
+    from cbhf._parts.checks import check_gate as check_gate
     from cbhf.bandit import Bandit as Bandit
-    from cbhf.checks import check_agent as check_agent
-    from cbhf.checks import check_gate as check_gate
     from cbhf.data.catalogue import load as load
     from cbhf.data.dataset import Dataset as Dataset
     from cbhf.data.read import read as read
     from cbhf.decision import Decision as Decision
-    from cbhf.simulation import Rewards as Rewards
-    from cbhf.simulation import Run as Run
-    from cbhf.simulation import simulate as simulate
+    from cbhf.simulation.run import Rewards as Rewards
+    from cbhf.simulation.run import Run as Run
+    from cbhf.simulation.run import simulate as simulate
 
 # Each name is imported when first used, so that `import cbhf` and `cbhf --help` are quick.
 _HOMES = {
     "Bandit": "bandit",
     "Dataset": "data.dataset",
     "Decision": "decision",
-    "Rewards": "simulation",
-    "Run": "simulation",
-    "check_agent": "checks",
-    "check_gate": "checks",
+    "Rewards": "simulation.run",
+    "Run": "simulation.run",
+    "check_agent": "_parts.checks",
+    "check_gate": "_parts.checks",
     "load": "data.catalogue",
     "read": "data.read",
-    "simulate": "simulation",
+    "simulate": "simulation.run",
 }
 _MODULES = ("agents", "data", "experts", "feedback", "gates", "logs", "neural", "service", "study")
 

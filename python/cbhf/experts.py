@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from cbhf.arguments import choice, count, number
+from cbhf._parts.recipe import Recipe, resolve, to_json
+from cbhf._support.arguments import choice, count, number
 from cbhf.data.dataset import Dataset
-from cbhf.recipe import Recipe, resolve, to_json
 
 Advice = str | int | Iterable[str | int]
 """One action or several, each by its name or its place in `data.actions`."""

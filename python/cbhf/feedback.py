@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from cbhf.arguments import choice, number
-from cbhf.recipe import Recipe, resolve
+from cbhf._parts.recipe import Recipe, resolve
+from cbhf._support.arguments import choice, number
 
 
 class Offer(NamedTuple):

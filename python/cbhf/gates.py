@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from cbhf.arguments import choice, count, number, seconds
-from cbhf.recipe import Recipe, resolve, to_json
+from cbhf._parts.recipe import Recipe, resolve, to_json
+from cbhf._support.arguments import choice, count, number, seconds
 
 
 class Moment(NamedTuple):

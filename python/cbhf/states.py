@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from cbhf.recipe import to_json
+from cbhf._parts.recipe import to_json
 
 State = dict[str, Any]
 """NumPy arrays and JSON values, by name."""

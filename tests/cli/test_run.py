@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import cbhf
 from cbhf.cli import main
-from cbhf.plots import band
+from cbhf.simulation.plots import band
 
 KEYS = ["rounds", "questions", "reward", "regret", "regret_asked", "regret_unasked", "held_out"]
 

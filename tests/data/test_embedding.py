@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import cbhf
-from cbhf.contexts import DEFAULT_MODEL, Contexts
-from cbhf.data.embedding import Embedder, embedder
-from cbhf.extras import MissingExtraError
+from cbhf._support.extras import MissingExtraError
+from cbhf.encoding.contexts import DEFAULT_MODEL, Contexts
+from cbhf.encoding.embedding import Embedder, embedder
 
 hub = pytest.importorskip("huggingface_hub")
 ORIGINAL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -40,7 +40,7 @@ def test_vectors_have_unit_length_whatever_their_batch(model):
 
 
 def test_a_long_job_shows_progress_on_a_terminal_alone(model, monkeypatch, capsys):
-    monkeypatch.setattr("cbhf.data.embedding._QUIET_BATCHES", 1)
+    monkeypatch.setattr("cbhf.encoding.embedding._QUIET_BATCHES", 1)
     for terminal in (False, True):
         monkeypatch.setenv("TTY_COMPATIBLE", str(int(terminal)))
         monkeypatch.setenv("TERM", "xterm")

@@ -11,12 +11,12 @@ import polars as pl
 import pytest
 
 import cbhf
+from cbhf._support.table_export import write_table
 from cbhf.logs import Log, read
 from cbhf.service.engine import Engine
 from cbhf.service.ledger import read_bandit
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
-from cbhf.sheets import write_table
 from logs.worlds import labelled, verdict
 
 CSV = "text,action,reward,probability\nlost card,cards,1,0.5\nbad bill,billing,,0.25\nhm,cards,0,\n"

@@ -4,7 +4,7 @@ import pytest
 
 import cbhf
 from cbhf.agents import AGENTS
-from cbhf.contexts import Contexts
+from cbhf.encoding.contexts import Contexts
 from cbhf.logs import Log
 from logs.worlds import ACTIONS, earned, exploring, guesses, labelled, logged
 

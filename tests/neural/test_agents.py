@@ -14,9 +14,9 @@ from torch import nn
 
 import cbhf
 from cbhf.agents import as_agent
-from cbhf.data.matrix import lend
+from cbhf.encoding.matrix import lend
 from cbhf.neural import PPO, PPOLSTM, ActorCritic, Reinforce
-from cbhf.simulation import Rewards
+from cbhf.simulation.run import Rewards
 
 NAMES = ["ppo", "ppo-lstm", "reinforce", "actor-critic", "ee-net"]
 every_agent = pytest.mark.parametrize("name", NAMES)

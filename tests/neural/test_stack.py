@@ -16,7 +16,7 @@ from cbhf.neural import (
     simulate_stack,
     stack,
 )
-from cbhf.simulation import Rewards, prepare
+from cbhf.simulation.run import Rewards, prepare
 
 DEVICES = [
     "cpu",

@@ -128,7 +128,7 @@ def test_narrowing_to_what_the_study_lacks_is_refused(kind):
         {"agent": ["softmax:rate=3", "Softmax:rate=3.0"], "gate": ["entropy:2", "entropy:2.0"]},
     ],
 )
-@pytest.mark.filterwarnings("ignore::cbhf.simulation.NeverAsksWarning")
+@pytest.mark.filterwarnings("ignore::cbhf.simulation.run.NeverAsksWarning")
 def test_settings_that_share_a_run_really_give_the_same_run(study):
     found, demo = plan(rounds=200, **study), cbhf.load("demo")
     assert len(found.jobs) == 1 < len(found.points)

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from cbhf._parts.recipe import imported, resolve
 from cbhf.agents.protocol import Agent, Lessons
 from cbhf.agents.recipe import AgentRecipe
-from cbhf.recipe import imported, resolve
 
 if TYPE_CHECKING:
     from cbhf.agents.linear import BootstrapTS as BootstrapTS

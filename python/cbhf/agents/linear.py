@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from types import MappingProxyType
 
+from cbhf._support.arguments import count, number
 from cbhf.agents.recipe import AgentRecipe
-from cbhf.arguments import count, number
 
 
 @dataclass(frozen=True, kw_only=True)

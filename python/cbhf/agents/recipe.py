@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
+from cbhf._parts.recipe import Recipe
 from cbhf.agents.protocol import Agent
-from cbhf.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from cbhf._support.arguments import choice, count, number
 from cbhf.agents.recipe import AgentRecipe
-from cbhf.arguments import choice, count, number
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,22 +11,22 @@ from typing import Any, Self
 from scipy import sparse
 
 from cbhf import _core
-from cbhf.adapters import gate_part
+from cbhf._parts.adapters import gate_part
+from cbhf._parts.recipe import to_json
+from cbhf._support.arguments import Duration, count
+from cbhf._support.atomic import replacing
 from cbhf.agents import AgentLike, as_agent
-from cbhf.arguments import Duration, count
-from cbhf.atomic import replacing
 from cbhf.bandit import file
 from cbhf.bandit.handle import Clock
 from cbhf.bandit.looks import Looks
 from cbhf.bandit.rounds import Rounds
 from cbhf.bandit.settings import Limits, Settings
-from cbhf.contexts import Contexts, Embed
 from cbhf.data.dataset import Dataset
-from cbhf.data.matrix import as_csr, lend
 from cbhf.decision import Name
+from cbhf.encoding.contexts import Contexts, Embed
+from cbhf.encoding.matrix import as_csr, lend
 from cbhf.feedback import FeedbackLike, as_feedback
 from cbhf.gates import GateLike, as_gate
-from cbhf.recipe import to_json
 
 __all__ = ["Bandit", "Clock"]
 

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from cbhf.recipe import to_json
+from cbhf._parts.recipe import to_json
 
 FORMAT = "cbhf-bandit"
 VERSION = 2

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from cbhf import _core
 from cbhf.bandit.forks import Guard
 from cbhf.bandit.settings import Settings
-from cbhf.contexts import Contexts
 from cbhf.decision import Expired, Name
+from cbhf.encoding.contexts import Contexts
 
 Names = Name | Iterable[Name]
 Clock = Callable[[], float]

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf.bandit.handle import Handle, Names, each_row
-from cbhf.data.matrix import lend
 from cbhf.decision import Assessment, Decision
+from cbhf.encoding.matrix import lend
 
 
 class Looks(Handle):

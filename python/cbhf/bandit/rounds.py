@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cbhf.bandit.handle import Handle, Names, each_row
-from cbhf.data.matrix import lend
 from cbhf.decision import Decision, Expired, Name
+from cbhf.encoding.matrix import lend
 
 
 class Rounds(Handle):

@@ -4,12 +4,12 @@ import inspect
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cbhf.adapters import agent_part, feedback_part, gate_part
+from cbhf._parts.adapters import agent_part, feedback_part, gate_part
+from cbhf._parts.recipe import Recipe, describe, imported, to_json
+from cbhf._support.arguments import Duration, count, number, seconds
 from cbhf.agents import AGENTS, Agent, AgentRecipe, as_agent
-from cbhf.arguments import Duration, count, number, seconds
 from cbhf.feedback import FEEDBACK, Feedback, FeedbackRecipe, as_feedback
 from cbhf.gates import GATES, First, Gate, GateRecipe, as_gate
-from cbhf.recipe import Recipe, describe, imported, to_json
 
 _KINDS = {
     "agent": (AGENTS, as_agent),

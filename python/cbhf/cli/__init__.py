@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from cbhf import __version__
-from cbhf.data.wording import shown
-from cbhf.extras import MissingExtraError
+from cbhf._support.extras import MissingExtraError
+from cbhf._support.messages import shown
 
 # Each is the function or App of that name, in the module of that name, imported when it is used.
 COMMANDS = {
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        from cbhf.faults import own_line, reason
+        from cbhf._support.faults import own_line, reason
 
         if own_line(error):
             message = reason(error)

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
+from cbhf._support.messages import shown
 from cbhf.cli.printing import print_table
 from cbhf.cli.table_options import NO_OPTIONS, TableOptions
-from cbhf.data.wording import shown
 
 data = App(
     name="data",

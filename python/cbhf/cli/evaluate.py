@@ -44,7 +44,7 @@ def evaluate(
         json: Print JSON.
     """
     from cbhf import logs
-    from cbhf.arguments import count
+    from cbhf._support.arguments import count
     from cbhf.data.catalogue import open_data
 
     count("skip", skip, 0)

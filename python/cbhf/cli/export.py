@@ -27,10 +27,10 @@ def export(
     backup
         A whole store, with its tokens. The file must be new.
     """
+    from cbhf._support.table_export import check_format, write_table
     from cbhf.service.ledger import read_bandit
     from cbhf.service.log import read_log
     from cbhf.service.store import Store, is_store
-    from cbhf.sheets import check_format, write_table
 
     given = {"log": log, "bandit": bandit, "backup": backup}
     if out:

@@ -4,11 +4,11 @@ from json import dumps
 from pathlib import Path
 from typing import Any
 
-from cbhf.atomic import replacing
+from cbhf._support.atomic import replacing
+from cbhf._support.messages import counted, shown
 from cbhf.cli.log_options import NO_LOG_OPTIONS, LogOptions
 from cbhf.cli.printing import print_notes
 from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
-from cbhf.data.wording import counted, shown
 
 
 def fit(
@@ -49,9 +49,9 @@ def fit(
     json
         Print the result as JSON.
     """
-    from cbhf import comparison
     from cbhf.bandit import Bandit
     from cbhf.data.catalogue import open_data
+    from cbhf.simulation import comparison
 
     if log and test:
         raise ValueError("--test needs labels. Score a bandit on a log with cbhf evaluate")

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from cbhf.data.wording import shown
+from cbhf._support.messages import shown
 
 
 def print_notes(notes: Iterable[str]) -> None:

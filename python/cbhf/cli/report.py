@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from cbhf._support.messages import shown
 from cbhf.cli.printing import print_notes
-from cbhf.data.wording import shown
 
 
 def report(

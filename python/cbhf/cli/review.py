@@ -43,9 +43,9 @@ def review(
     """
     from rich.console import Console
 
-    from cbhf.arguments import count, number
+    from cbhf._support.arguments import count, number
+    from cbhf._support.messages import counted
     from cbhf.cli.action_names import action_names
-    from cbhf.data.wording import counted
     from cbhf.review.files import ReviewFiles
     from cbhf.review.terminal import Terminal, plain
 

@@ -7,10 +7,10 @@ from json import dumps
 from pathlib import Path
 from typing import Any, Literal
 
-from cbhf.arguments import count
+from cbhf._support.arguments import count
+from cbhf._support.messages import counted, shown
 from cbhf.cli.printing import print_notes, print_table
 from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
-from cbhf.data.wording import counted, shown
 
 _MEASURES = {
     "reward": ("reward a round", ".3f"),
@@ -80,12 +80,12 @@ def run(
     json
         Print the result as JSON.
     """
-    from cbhf import comparison
     from cbhf.data.catalogue import open_data
     from cbhf.experts import Simulated
+    from cbhf.simulation import comparison
 
     if plot:
-        from cbhf import plots
+        from cbhf.simulation import plots
 
         plots.check_path(plot)
     if curve and gate:
@@ -146,7 +146,7 @@ def _cell(summary: Mapping[str, Any], key: str) -> str:
 
 
 def _print_comparison(result: dict[str, Any]) -> None:
-    from cbhf.comparison import NAMES, mean_trust
+    from cbhf.simulation.comparison import NAMES, mean_trust
 
     summaries = result, result["no_expert"], result["best_fixed"]
     columns = {k: v for k, v in zip([*NAMES, "best fixed action"], summaries, strict=True) if v}

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
 
-from cbhf.arguments import count, number, seconds
+from cbhf._support.arguments import count, number, seconds
+from cbhf._support.extras import needs
 from cbhf.cli.action_names import action_names
 from cbhf.cli.printing import print_notes
-from cbhf.extras import needs
 from cbhf.service import tokens
 
 if TYPE_CHECKING:

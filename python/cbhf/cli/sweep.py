@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from cbhf._support.messages import counted, shown
 from cbhf.cli.printing import print_notes
 from cbhf.cli.table_options import Flag
-from cbhf.data.wording import counted, shown
 
 if TYPE_CHECKING:
     from cbhf.study.spec import Study

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 from cbhf import _core
+from cbhf._support.messages import quoted, some
 from cbhf.data.dataset import Dataset
 from cbhf.data.part import Part, joined, parse, part_of
 from cbhf.data.source import Source, source_of
-from cbhf.data.wording import quoted, some
 
 if TYPE_CHECKING:
     import polars as pl

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from cbhf._support.messages import some
 from cbhf.data.source import Source, members
-from cbhf.data.wording import some
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying|citation|changelog).*|.*\.(xml|md|pdf|html?|py|m|old|actions\.json)",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cbhf.atomic import replacing
+from cbhf._support.atomic import replacing
 from cbhf.data.source import PACKINGS, Source, UnpackingError
 
 if TYPE_CHECKING:

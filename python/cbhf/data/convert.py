@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf import _core
-from cbhf.atomic import replacing
+from cbhf._support.atomic import replacing
 from cbhf.data.dataset import Dataset
 from cbhf.data.formats import SUFFIXES
-from cbhf.data.matrix import lend
 from cbhf.data.numbered import NAMES_VERSION, names_file
 from cbhf.data.source import PACKINGS, Source
+from cbhf.encoding.matrix import lend
 
 Target = Literal["xc", "libsvm", "parquet"]
 

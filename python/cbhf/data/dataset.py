@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from cbhf.contexts import Contexts
+from cbhf._support.messages import quoted
 from cbhf.data.labels import as_labels, folded
-from cbhf.data.matrix import as_csr
-from cbhf.data.wording import quoted
+from cbhf.encoding.contexts import Contexts
+from cbhf.encoding.matrix import as_csr
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from cbhf.data.matrix import as_csr
-from cbhf.data.wording import quoted
+from cbhf._support.messages import quoted
+from cbhf.encoding.matrix import as_csr
 
 Labels: TypeAlias = "sparse.csr_array[np.float32]"
 

@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cbhf._core import MAX_ACTIONS
-from cbhf.arguments import count
+from cbhf._support.arguments import count
+from cbhf._support.messages import quoted, some
 from cbhf.data.labels import folded, named_labels
 from cbhf.data.tables.frames import series_of
-from cbhf.data.wording import quoted, some
 from cbhf.decision import Name
 
 Place = Callable[[int], str]

@@ -10,12 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from cbhf.contexts import Contexts, Embed
-from cbhf.data.matrix import as_csr
+from cbhf._support.messages import quoted, some
 from cbhf.data.tables import Table, encoder_for
 from cbhf.data.tables.frames import as_frame
 from cbhf.data.tables.table import bare
-from cbhf.data.wording import quoted, some
+from cbhf.encoding.contexts import Contexts, Embed
+from cbhf.encoding.matrix import as_csr
 
 Csr: TypeAlias = "sparse.csr_array[np.float32]"
 Rounds: TypeAlias = NDArray[np.intp]

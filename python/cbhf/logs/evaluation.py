@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cbhf.arguments import count, number
+from cbhf._support.arguments import count, number
 from cbhf.logs.estimators import Estimator, Rewards, Sample
 from cbhf.logs.intervals import Moments
 from cbhf.logs.log import Log

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cbhf.data.wording import quoted
+from cbhf._support.messages import quoted
 from cbhf.decision import Name
 from cbhf.logs.actions import Place, as_series, declared, places, unknown
 from cbhf.logs.allowed import Lists, with_allowed

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cbhf._support.messages import counted, quoted
 from cbhf.bandit import Bandit
-from cbhf.data.wording import counted, quoted
 from cbhf.logs.actions import as_series, coded, places, unknown
 from cbhf.logs.contexts import Rounds
 from cbhf.logs.log import Log

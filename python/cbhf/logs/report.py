@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterator
 
-from cbhf.data.wording import counted, shown
+from cbhf._support.messages import counted, shown
 from cbhf.logs.results import Bounds, Estimate, Evaluation, Verdict
 
 _LABELS = {

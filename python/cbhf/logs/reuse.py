@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf.bandit import Bandit
-from cbhf.data.matrix import lend
+from cbhf.encoding.matrix import lend
 from cbhf.logs.contexts import Csr
 from cbhf.logs.log import Log
 

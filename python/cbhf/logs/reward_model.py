@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf import _core
-from cbhf.data.matrix import lend
+from cbhf.encoding.matrix import lend
 from cbhf.logs.contexts import Rounds
 from cbhf.logs.log import Log
 

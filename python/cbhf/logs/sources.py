@@ -15,7 +15,7 @@ from cbhf.logs.table import USUAL, Layout, log_of
 from cbhf.logs.vw import is_vw, read_vw
 from cbhf.service.log import read_log
 from cbhf.service.store import is_store
-from cbhf.simulation import Run
+from cbhf.simulation.run import Run
 
 _CHOICES = ("text", "category", "number", "decimal", "dates", "embed")
 

@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cbhf._core import MAX_ACTIONS
+from cbhf._support.messages import counted, quoted, some
 from cbhf.data.dataset import Dataset
 from cbhf.data.tables import Table, find_column
 from cbhf.data.tables.table import Names, bare, find_columns
-from cbhf.data.wording import counted, quoted, some
 from cbhf.decision import Name
 from cbhf.logs import cells
 from cbhf.logs.actions import declared

@@ -11,11 +11,11 @@ import polars as pl
 from scipy import sparse
 
 from cbhf import _core
-from cbhf.contexts import Contexts
-from cbhf.data.matrix import as_csr
+from cbhf._support.messages import counted, some
 from cbhf.data.part import parse
 from cbhf.data.source import Source
-from cbhf.data.wording import counted, some
+from cbhf.encoding.contexts import Contexts
+from cbhf.encoding.matrix import as_csr
 from cbhf.logs.actions import declared
 from cbhf.logs.contexts import Csr, Features, Logged, Rounds, Values
 from cbhf.logs.log import Log

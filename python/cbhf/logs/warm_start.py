@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf.bandit import Bandit
-from cbhf.contexts import Contexts
 from cbhf.decision import Name
+from cbhf.encoding.contexts import Contexts
 from cbhf.logs.contexts import Columns, Csr, Logged
 from cbhf.logs.sources import read
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from cbhf.adapters import Arrays, Table, as_rows
+from cbhf._parts.adapters import Arrays, Table, as_rows
 from cbhf.agents.protocol import Lessons
 from cbhf.neural.devices import alone, require_device
 from cbhf.neural.graphs import Graphs

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from cbhf._support.arguments import choice, count, number
+from cbhf._support.extras import needs
 from cbhf.agents.protocol import Agent
 from cbhf.agents.recipe import AgentRecipe
-from cbhf.arguments import choice, count, number
-from cbhf.extras import needs
 
 if TYPE_CHECKING:
     import torch

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from cbhf import _core
+from cbhf._support.extras import needs
 from cbhf.data.dataset import Dataset
-from cbhf.extras import needs
 from cbhf.neural.recipes import PolicyRecipe, check_device
-from cbhf.simulation import Prepared, Run, prepare, under_preset
+from cbhf.simulation.run import Prepared, Run, prepare, under_preset
 
 Arguments = Mapping[str, Any]
 """Keyword arguments of `cbhf.simulate`."""

@@ -8,20 +8,20 @@ from typing import Any
 
 import polars as pl
 
-from cbhf.atomic import replacing
+from cbhf._support.atomic import replacing
+from cbhf._support.messages import counted
+from cbhf._support.table_export import check_format, write_table
 from cbhf.bandit import Bandit
-from cbhf.contexts import Contexts
 from cbhf.data.tables import Table, find_column, open_table
 from cbhf.data.tables.columns import Choices, layout_of
 from cbhf.data.tables.table import find_columns
-from cbhf.data.wording import counted
 from cbhf.decision import Name
+from cbhf.encoding.contexts import Contexts
 from cbhf.logs.actions import places
 from cbhf.logs.contexts import Columns, only
 from cbhf.logs.warm_start import spelled_for
 from cbhf.review.routing import Answer, Review
 from cbhf.service.origin import fingerprint
-from cbhf.sheets import check_format, write_table
 
 FORMAT = {"format": "cbhf-review", "version": 1}
 

@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
-from cbhf.arguments import number
+from cbhf._parts.recipe import describe
+from cbhf._support.arguments import number
 from cbhf.bandit import Bandit, Clock
 from cbhf.decision import Expired, Name
-from cbhf.recipe import describe
 from cbhf.service.ledger import Ledger, as_decision
 from cbhf.service.origin import Origin, built_in, fingerprint
 from cbhf.service.questions import Question, Queue, Seat

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cbhf._parts.recipe import describe
+from cbhf._support.arguments import Duration, seconds
+from cbhf._support.messages import some
 from cbhf.agents import AGENTS, as_agent
-from cbhf.arguments import Duration, seconds
 from cbhf.bandit import Bandit
-from cbhf.data.wording import some
 from cbhf.decision import Name
 from cbhf.feedback import FEEDBACK, as_feedback
 from cbhf.gates import GATES, as_gate
-from cbhf.recipe import describe
 
 ANSWER_WITHIN = "24h"
 _PARTS: dict[str, tuple[dict[str, str], Any]] = {

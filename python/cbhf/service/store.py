@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-from cbhf.atomic import replacing
+from cbhf._support.atomic import replacing
 from cbhf.decision import Name
 
 APPLICATION = int.from_bytes(b"cbhf")

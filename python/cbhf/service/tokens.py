@@ -5,7 +5,7 @@ import secrets
 import time
 from typing import Literal, NamedTuple, get_args
 
-from cbhf.arguments import choice
+from cbhf._support.arguments import choice
 from cbhf.service.store import Store
 
 Role = Literal["expert", "app", "monitor", "owner"]

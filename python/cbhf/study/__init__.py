@@ -8,7 +8,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from cbhf.data.wording import counted
+from cbhf._support.messages import counted
 from cbhf.study.narrowing import Narrowing, narrowed
 from cbhf.study.plan import plan_of
 from cbhf.study.spec import StudyLike

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from queue import SimpleQueue
 from typing import Any
 
+from cbhf._support.extras import needs
+from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
-from cbhf.extras import needs
-from cbhf.faults import reason
 from cbhf.study.job import Batch, work
 from cbhf.study.pool import Deliver
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from cbhf import __version__, neural
+from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
-from cbhf.faults import reason
-from cbhf.simulation import Rewards, Run, held_out_rows, simulate
+from cbhf.simulation.run import Rewards, Run, held_out_rows, simulate
 from cbhf.study.modules import install
 from cbhf.study.parts import RESOLVERS, Part
 

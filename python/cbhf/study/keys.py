@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Collection
 
-from cbhf.data.wording import quoted
+from cbhf._support.messages import quoted
 
 
 def nearest(name: object, known: Collection[str]) -> str | None:

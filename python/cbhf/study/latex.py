@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cbhf.data.wording import shown
+from cbhf._support.messages import shown
 from cbhf.study.tables import Bold, Table
 
 BLOCK_ROWS = 40

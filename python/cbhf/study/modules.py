@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from cbhf.faults import is_installed
+from cbhf._support.faults import is_installed
 
 
 class File(NamedTuple):

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from cbhf.arguments import count
-from cbhf.data.wording import quoted, some
-from cbhf.recipe import describe
+from cbhf._parts.recipe import describe
+from cbhf._support.arguments import count
+from cbhf._support.messages import quoted, some
 from cbhf.study.sources import Source, located
 from cbhf.study.spec import Study, StudyLike, load
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator, PercentFormatter
 from numpy.typing import NDArray
 
-from cbhf.plots import band
+from cbhf.simulation.plots import band
 from cbhf.study.compare import Runs, at_best_quality, means
 
 Array = NDArray[np.float64]

@@ -11,11 +11,11 @@ from typing import Any
 
 import cloudpickle
 
+from cbhf._parts.recipe import Recipe, to_json
 from cbhf.agents import as_agent
 from cbhf.experts import as_expert
 from cbhf.feedback import as_feedback
-from cbhf.recipe import Recipe, to_json
-from cbhf.simulation import simulated_gate
+from cbhf.simulation.run import simulated_gate
 from cbhf.study.modules import File, digest, files_of
 
 RESOLVERS: dict[str, Callable[[Any], Any]] = {

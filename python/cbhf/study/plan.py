@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from cbhf import __version__
+from cbhf._parts.recipe import to_json
+from cbhf._support.messages import quoted
 from cbhf.agents import AgentRecipe
 from cbhf.data.dataset import Dataset
-from cbhf.data.wording import quoted
 from cbhf.experts import Simulated
 from cbhf.gates import Entropy, First, Periodic, Random
-from cbhf.recipe import to_json
-from cbhf.simulation import PRESETS, Rewards, pass_length, under_preset
+from cbhf.simulation.run import PRESETS, Rewards, pass_length, under_preset
 from cbhf.study.job import Job
 from cbhf.study.keys import nearest
 from cbhf.study.modules import digest

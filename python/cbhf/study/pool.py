@@ -4,8 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
+from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
-from cbhf.faults import reason
 from cbhf.study.job import Batch, Outcome
 from cbhf.study.worker import Worker
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from cbhf.data.wording import counted, shown
+from cbhf._support.messages import counted, shown
 from cbhf.study.job import Outcome
 
 if TYPE_CHECKING:

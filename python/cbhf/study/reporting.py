@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from cbhf.arguments import choice
-from cbhf.atomic import replacing
-from cbhf.data.wording import counted
-from cbhf.sheets import write_table
+from cbhf._support.arguments import choice
+from cbhf._support.atomic import replacing
+from cbhf._support.messages import counted
+from cbhf._support.table_export import write_table
 from cbhf.study.compare import AGENT, BEST, MOST_COMPARED, Runs
 from cbhf.study.figures import MOST_AGENTS, MOST_FEEDBACKS, figures
 from cbhf.study.latex import latex

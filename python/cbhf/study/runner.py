@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from cbhf.arguments import count
-from cbhf.data.wording import counted
+from cbhf._support.arguments import count
+from cbhf._support.messages import counted
 from cbhf.study.job import Batch, Job, Outcome
 from cbhf.study.plan import Plan, plan_of
 from cbhf.study.pool import Pool

@@ -9,11 +9,11 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from cbhf.arguments import choice, count
+from cbhf._parts.recipe import with_settings
+from cbhf._support.arguments import choice, count
+from cbhf._support.messages import quoted
 from cbhf.data.dataset import Dataset
-from cbhf.data.wording import quoted
-from cbhf.recipe import with_settings
-from cbhf.simulation import MAX_ROUNDS, PRESETS, Rewards
+from cbhf.simulation.run import MAX_ROUNDS, PRESETS, Rewards
 from cbhf.study.keys import refuse_unknown
 from cbhf.study.parts import RESOLVERS
 from cbhf.study.sources import Source, add_implied, source_of

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from cbhf._support.extras import needs
 from cbhf.data.dataset import Dataset
-from cbhf.extras import needs
 from cbhf.neural.recipes import PolicyRecipe, check_device
 from cbhf.neural.stack import MOST_RUNS
 from cbhf.study.job import Batch, Job

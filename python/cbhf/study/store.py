@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from cbhf.atomic import replacing
+from cbhf._support.atomic import replacing
 from cbhf.study.modules import digest
 
 FORMAT = 1

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Self
 
+from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
-from cbhf.faults import reason
-from cbhf.simulation import simulate
+from cbhf.simulation.run import simulate
 from cbhf.study.job import Job
 from cbhf.study.runner import Sweep
 

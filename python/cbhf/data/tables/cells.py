@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cbhf import _core
-from cbhf.data.wording import quoted
+from cbhf._support.messages import quoted
 
 T = TypeVar("T", pl.Series, pl.Expr)
 

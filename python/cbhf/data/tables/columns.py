@@ -12,12 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cbhf import _core
-from cbhf.contexts import Contexts, Embed
+from cbhf._support.messages import counted, quoted
 from cbhf.data.dataset import Column
 from cbhf.data.tables.kinds import Verdict, judge
 from cbhf.data.tables.opening import open_table
 from cbhf.data.tables.table import Names, Table, find_columns
-from cbhf.data.wording import counted, quoted
+from cbhf.encoding.contexts import Contexts, Embed
 
 LARGEST = float(np.finfo(np.float32).max)
 LARGE = 1000

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from cbhf._support.messages import quoted
 from cbhf.data.tables.cells import trimmed
 from cbhf.data.tables.table import Table, bare
-from cbhf.data.wording import quoted
 
 HEAD_ROWS = 100
 """The header is looked for among this many rows."""

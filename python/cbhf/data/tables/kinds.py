@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from cbhf._support.messages import quoted
 from cbhf.data.tables.cells import (
     Parsed,
     Reading,
@@ -15,7 +16,6 @@ from cbhf.data.tables.cells import (
     numbers_if,
     read_numbers,
 )
-from cbhf.data.wording import quoted
 
 SAMPLE_ROWS = 200
 MOSTLY = 0.8

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from cbhf.contexts import Contexts, Embed
+from cbhf._support.messages import quoted, some
 from cbhf.data.dataset import Dataset
 from cbhf.data.source import Source, source_of
 from cbhf.data.tables.columns import Choices, Layout, layout_of
@@ -15,7 +15,7 @@ from cbhf.data.tables.leaks import leaks
 from cbhf.data.tables.opening import open_table
 from cbhf.data.tables.table import Names, Table, bare, listed
 from cbhf.data.tables.targets import label_columns, targets_of
-from cbhf.data.wording import quoted, some
+from cbhf.encoding.contexts import Contexts, Embed
 
 
 def read_table(

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from cbhf._support.messages import quoted
 from cbhf.data.labels import Labels
 from cbhf.data.tables.columns import Layout
-from cbhf.data.wording import quoted
 
 SAMPLE_CELLS = 500_000
 SAMPLE_ROWS = 500, 5_000

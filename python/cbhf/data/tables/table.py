@@ -8,7 +8,7 @@ from typing import Self
 
 import polars as pl
 
-from cbhf.data.wording import counted, quoted, some
+from cbhf._support.messages import counted, quoted, some
 
 MAX_COLUMNS = 100_000
 # A JSON Lines file whose rows all have other keys is small on disk, and huge as a table. So past

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from cbhf._support.messages import counted, quoted, some
 from cbhf.data.labels import Labels, folded, named_labels
 from cbhf.data.tables.table import Names, Table, bare, find_column, find_columns
-from cbhf.data.wording import counted, quoted, some
 
 USUAL_NAMES = ("label", "labels", "class", "category", "intent", "target", "queue", "tags", "y")
 """Without `label`, the labels are in the column that has one of these names, if just one has."""

@@ -10,10 +10,10 @@ from functools import reduce
 import fastexcel
 import polars as pl
 
+from cbhf._support.messages import quoted, some
 from cbhf.data.source import FREE_BYTES, MAX_RATIO
 from cbhf.data.tables.grid import HEAD_ROWS, header_row, under_header
 from cbhf.data.tables.table import FREE_CELLS, Table, bare, check_size
-from cbhf.data.wording import quoted, some
 
 _SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 _STATED = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from cbhf.atomic import replacing
+from cbhf._support.atomic import replacing
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"

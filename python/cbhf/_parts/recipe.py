@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cbhf.faults import own_line, reason
+from cbhf._support.faults import own_line, reason
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from cbhf._parts.recipe import describe
+from cbhf._support.arguments import choice, count, number
 from cbhf.agents import Agent, AgentRecipe, Lessons
 from cbhf.agents.protocol import Lists, Rows, as_allowed
-from cbhf.arguments import choice, count, number
 from cbhf.data.dataset import Dataset
 from cbhf.experts import Expert, Numbers, Question, Recorded, Simulated
 from cbhf.feedback import Evidence, Feedback, FeedbackRecipe, Offer
 from cbhf.gates import Gate, GateRecipe, Moment
-from cbhf.recipe import describe
 from cbhf.states import pack, unpack
 
 Table = NDArray[np.float32]

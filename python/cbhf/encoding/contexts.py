@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf import _core
-from cbhf.data.matrix import as_csr
+from cbhf.encoding.matrix import as_csr
 
 Embed = bool | str | os.PathLike[str]
 """Whether text is embedded, or by which model: a name on the Hugging Face hub, or a folder."""
@@ -108,7 +108,7 @@ class Contexts:
     def _embeddings(self, passages: Sequence[str]) -> NDArray[np.float32]:
         """Each value is about 1 in size, as a word's count is. At unit length they would drown
         among the words, for an agent that does not standardise."""
-        from cbhf.data.embedding import embedder
+        from cbhf.encoding.embedding import embedder
 
         assert self.model is not None
         vectors = embedder(self.model)(passages)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cbhf.extras import needs
+from cbhf._support.extras import needs
 
 Network = Callable[[NDArray[np.int64]], NDArray[np.float32]]
 """From texts × tokens ids to texts × tokens × width vectors."""
@@ -144,7 +144,7 @@ def _network(folder: Path, model: str, config: dict[str, Any]) -> Network:
             f"embed: {model} has no ONNX export, and only BERT models run without one. Export it "
             "with `optimum-cli export onnx`, and give that folder"
         )
-    from cbhf.data.bert import Bert
+    from cbhf.encoding.bert import Bert
 
     return Bert(folder / "model.safetensors", config)
 

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf import _core
-from cbhf.adapters import expert_part
+from cbhf._parts.adapters import expert_part
+from cbhf._parts.recipe import to_json
+from cbhf._support.arguments import choice, count, number
 from cbhf.agents import Agent, AgentLike, AgentRecipe, as_agent
-from cbhf.arguments import choice, count, number
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
-from cbhf.data.matrix import lend
+from cbhf.encoding.matrix import lend
 from cbhf.experts import ExpertLike, as_expert
 from cbhf.feedback import FeedbackLike
 from cbhf.gates import Budget, Entropy, Gate, GateLike, GateRecipe, as_gate
-from cbhf.recipe import to_json
 
 if TYPE_CHECKING:
     import polars as pl

@@ -7,14 +7,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from cbhf._parts.recipe import describe
 from cbhf.agents import Agent, AgentLike, AgentRecipe
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
 from cbhf.experts import Simulated
 from cbhf.feedback import Feedback, FeedbackLike, FeedbackRecipe, as_feedback
 from cbhf.gates import Budget, Gate, GateLike, GateRecipe, Never
-from cbhf.recipe import describe
-from cbhf.simulation import PRESETS, Run, pass_length, simulate, simulated_gate, split, under_preset
+from cbhf.simulation.run import (
+    PRESETS,
+    Run,
+    pass_length,
+    simulate,
+    simulated_gate,
+    split,
+    under_preset,
+)
 
 SHARES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 NAMES = ("with the expert", "no expert")

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike, NDArray
 
-from cbhf.atomic import replacing
-from cbhf.comparison import NAMES, Repeats
+from cbhf._support.atomic import replacing
+from cbhf.simulation.comparison import NAMES, Repeats
 
 COLOURS = ("#0072b2", "#d55e00")
 

@@ -1,0 +1,1 @@
+"""Argument checks, messages and safe writes, which know nothing of bandits."""

@@ -1,0 +1,1 @@
+"""How a context becomes a row of features, and what a cell of a table means."""

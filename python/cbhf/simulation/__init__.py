@@ -1,0 +1,1 @@
+"""One simulated run, comparisons of several, and their plots."""
