@@ -8,6 +8,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_embedding_cache(tmp_path_factory):
+    os.environ["CBHF_EMBEDDING_CACHE"] = str(tmp_path_factory.mktemp("embeddings"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Gives the path of a file of outside test data; skips without it, but fails in CI."""

@@ -113,3 +113,20 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     with pytest.raises(MissingExtraError, match='"text"'):
         Embedder(DEFAULT_MODEL)
+
+
+def test_a_second_read_embeds_nothing_and_live_contexts_are_not_kept(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("CBHF_EMBEDDING_CACHE", str(tmp_path / "cache"))
+    rows = {"text": ["I lost my card", "Why was I charged twice?"], "label": ["a", "b"]}
+    first = cbhf.read(rows, embed=True)
+    (file,) = (tmp_path / "cache").iterdir()
+    assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+    before = file.read_bytes()
+    bandit = cbhf.Bandit(first.actions).fit(first)
+    bandit.decide("a live text")
+    bandit.assess(["another live text"])
+    assert file.read_bytes() == before
+    assert b"lost my card" not in before
+
+    monkeypatch.setattr(Embedder, "__call__", lambda *_: pytest.fail("a text was embedded again"))
+    assert (cbhf.read(rows, embed=True).features != first.features).nnz == 0

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Self, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf import _core
+from cbhf.encoding.embedding import EmbeddingModel
 from cbhf.encoding.matrix import as_csr
 
 Embed = bool | str | os.PathLike[str]
@@ -17,7 +19,7 @@ Embed = bool | str | os.PathLike[str]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 """sentence-transformers/all-MiniLM-L6-v2, exported to ONNX."""
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 class Contexts:
@@ -31,10 +33,15 @@ class Contexts:
         if not isinstance(embed, bool | str | os.PathLike):
             raise TypeError(f"embed must be True, False, a model's name or a folder, not {embed!r}")
         self.core = _core.Encoder() if core is None else core
-        self.model: str | None = None
+        self.embedding: EmbeddingModel | None = None
         if embed:
             name = DEFAULT_MODEL if embed is True else os.fspath(embed)
-            self.model = os.path.abspath(name) if os.path.isdir(name) else name  # noqa: PTH100, PTH112
+            self.embedding = EmbeddingModel.named(name)
+
+    @property
+    def model(self) -> str | None:
+        """The name or folder of the model that embeds text, if there is one."""
+        return self.embedding.name if self.embedding else None
 
     @classmethod
     def of_width(cls, width: int) -> Self:
@@ -45,20 +52,27 @@ class Contexts:
         return f"<Contexts: {self.core.expects}{f'; embedded by {self.model}' * bool(self.model)}>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Contexts) and self.state() == other.state()
+        return (
+            isinstance(other, Contexts)
+            and self.embedding == other.embedding
+            and self.core.to_bytes() == other.core.to_bytes()
+        )
 
     def __hash__(self) -> int:
-        return hash(self.state())
+        return hash(self.core.to_bytes())
 
     @property
     def embed(self) -> Callable[[Any], Any] | None:
         """What turns a live context into one that `core` takes; None if nothing has to."""
         return self._embed_one if self.model else None
 
-    def encode(self, batch: Any) -> "sparse.csr_array[np.float32]":
-        """One row for each context of a matrix, a frame or a sequence."""
+    def encode(self, batch: Any, *, cache: bool = False) -> "sparse.csr_array[np.float32]":
+        """One row for each context of a matrix, a frame or a sequence.
+
+        With `cache`, embeddings are kept on disk. That is for data sets, never for live contexts.
+        """
         if hasattr(batch, "columns") or hasattr(batch, "frame"):
-            return self._encode_table(batch)
+            return self._encode_table(batch, cache)
         if isinstance(batch, str | bytes | Mapping) or not isinstance(batch, Iterable):
             kind = type(batch).__name__
             raise TypeError(f"contexts must be a matrix, a frame or a sequence, not one {kind}")
@@ -77,7 +91,7 @@ class Contexts:
         rows = self._as_matrix(*self.core.encode(contexts))
         if not self.model or rows.shape[1] > self.core.WIDTH:  # Or they are features already.
             return rows
-        return self._with_embeddings(rows, [self.core.passage(one) for one in contexts])
+        return self._with_embeddings(rows, [self.core.passage(one) for one in contexts], cache)
 
     def primers(self, descriptions: Sequence[str]) -> "sparse.csr_array[np.float32] | None":
         """For each action's name or description, the row that it starts from; None unless text is
@@ -89,7 +103,9 @@ class Contexts:
 
     def state(self) -> bytes:
         """All that `restore` needs: a line of JSON, then the core's bytes."""
-        head = json.dumps({"version": STATE_VERSION, "model": self.model})
+        model = asdict(self.embedding) if self.embedding else None
+        # Version 2 changed only how a model is recorded, and studies hash these bytes as keys.
+        head = json.dumps({"version": STATE_VERSION if model else 1, "model": model})
         return head.encode() + b"\n" + self.core.to_bytes()
 
     @classmethod
@@ -99,26 +115,27 @@ class Contexts:
         try:
             fields = json.loads(head)
             version, model = fields["version"], fields["model"]
+            embedding = EmbeddingModel.restore(model) if model else None
         except (ValueError, KeyError, TypeError):
             raise ValueError("the saved encoder is damaged") from None
-        if version != STATE_VERSION:
+        if version not in (1, STATE_VERSION):
             raise ValueError(f"the saved encoder has version {version}; expected {STATE_VERSION}")
-        return cls(model or False, core=_core.Encoder.from_bytes(core))
+        restored = cls(core=_core.Encoder.from_bytes(core))
+        restored.embedding = embedding
+        return restored
 
-    def _embeddings(self, passages: Sequence[str]) -> NDArray[np.float32]:
+    def _embeddings(self, passages: Sequence[str], cache: bool = False) -> NDArray[np.float32]:
         """Each value is about 1 in size, as a word's count is. At unit length they would drown
         among the words, for an agent that does not standardise."""
-        from cbhf.encoding.embedding import embedder
-
-        assert self.model is not None
-        vectors = embedder(self.model)(passages)
+        assert self.embedding is not None
+        vectors = self.embedding.embed(passages, cache=cache)
         return vectors * np.float32(vectors.shape[1] ** 0.5)
 
     def _embed_one(self, context: Any) -> Any:
         passage = self.core.passage(context)
         return _core.Embedded(context, self._embeddings([passage])[0]) if passage else context
 
-    def _encode_table(self, given: Any) -> "sparse.csr_array[np.float32]":
+    def _encode_table(self, given: Any, cache: bool) -> "sparse.csr_array[np.float32]":
         from cbhf.data.tables.cells import cells_of
         from cbhf.data.tables.frames import as_frame
         from cbhf.data.tables.table import Table
@@ -133,7 +150,7 @@ class Contexts:
         if not self.model:
             return rows
         records = frame.fill_nan(None).iter_rows(named=True)
-        return self._with_embeddings(rows, [self.core.passage(record) for record in records])
+        return self._with_embeddings(rows, [self.core.passage(record) for record in records], cache)
 
     def _as_matrix(
         self, values: NDArray[np.float32], indices: NDArray[np.uint32], starts: NDArray[np.int64]
@@ -148,7 +165,7 @@ class Contexts:
         return rows
 
     def _with_embeddings(
-        self, rows: "sparse.csr_array[np.float32]", passages: Sequence[str]
+        self, rows: "sparse.csr_array[np.float32]", passages: Sequence[str], cache: bool = False
     ) -> "sparse.csr_array[np.float32]":
-        embeddings = sparse.csr_array(self._embeddings(passages))
+        embeddings = sparse.csr_array(self._embeddings(passages, cache))
         return as_csr(sparse.hstack([rows, embeddings], format="csr"), "embeddings")

@@ -1,16 +1,19 @@
 """Sentence embeddings, from a model on the Hugging Face hub or in a folder."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cbhf._support.extras import needs
+from cbhf.encoding.embedding_cache import EmbeddingCache
 
 Network = Callable[[NDArray[np.int64]], NDArray[np.float32]]
 """From texts × tokens ids to texts × tokens × width vectors."""
@@ -20,10 +23,62 @@ MAX_TOKENS = 256
 _BATCH_TOKENS = 1024
 _QUIET_BATCHES = 50
 _CHARACTERS_PER_TOKEN = 32
+_TEXTS_PER_WRITE = 2048
 
 _SETTINGS = ["config.json", "sentence_bert_config.json", "1_Pooling/config.json"]
 _ONNX = ["onnx/model.onnx", "model.onnx"]
 _WEIGHTS = [*_ONNX, "model.safetensors"]
+
+
+@dataclass(eq=False)
+class EmbeddingModel:
+    """The model that an encoder embeds text with, as a saved bandit records it.
+
+    Attributes:
+        name: A model of the Hugging Face hub, or the absolute path of a folder.
+        fingerprint: A hash of all that determines the vectors. None until the model is first used.
+    """
+
+    name: str
+    fingerprint: str | None = None
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """The model that a user gives by its name or folder."""
+        return cls(os.path.abspath(name) if os.path.isdir(name) else name)  # noqa: PTH100, PTH112
+
+    @classmethod
+    def restore(cls, saved: str | dict[str, Any]) -> Self:
+        """The model from its saved fields. Version 1 of the saved encoder held only the name."""
+        return cls(saved) if isinstance(saved, str) else cls(**saved)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, EmbeddingModel):
+            return False
+        if self.fingerprint and other.fingerprint:
+            return self.fingerprint == other.fingerprint
+        return self.name == other.name
+
+    def embed(self, texts: Sequence[str], *, cache: bool = False) -> NDArray[np.float32]:
+        """One vector of unit length for each text. With `cache`, the vectors are kept on disk."""
+        loaded = embedder(self.name)
+        if self.fingerprint not in (None, loaded.fingerprint):
+            raise ValueError(
+                f"embed: {self.name} is not the model that this bandit learned with. Put the "
+                "original model back, or fit the bandit again"
+            )
+        self.fingerprint = loaded.fingerprint
+        if not (cache and texts):
+            return loaded(texts)
+        stored = EmbeddingCache(loaded.fingerprint)
+        vectors = stored.get(texts)
+        new = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
+        for start in range(0, len(new), _TEXTS_PER_WRITE):
+            part = new[start : start + _TEXTS_PER_WRITE]
+            computed = dict(zip(part, loaded(part), strict=True))
+            stored.put(computed)
+            vectors |= computed
+        return np.array([vectors[text] for text in texts])
 
 
 class Embedder:
@@ -31,7 +86,7 @@ class Embedder:
 
     def __init__(self, model: str) -> None:
         with needs("text"):
-            from tokenizers import Tokenizer, Truncation
+            from tokenizers import Tokenizer
 
         folder = _folder(model)
         config, sentence, pooling = (_settings(folder / name) for name in _SETTINGS)
@@ -39,10 +94,17 @@ class Embedder:
         self._first_token = pooling.get("pooling_mode_cls_token") or (
             pooling.get("pooling_mode") == "cls"
         )
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=self._limit)
-        self._tokenizer = tokenizer.compile()
+        truncation = {"max_length": self._limit, "strategy": "LongestFirst", "stride": 0}
+        layout = _settings(folder / "tokenizer.json") | {"padding": None, "truncation": truncation}
+        tokenizer: Any = Tokenizer.from_str(json.dumps(layout))
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         self._network = _network(folder, model, config)
+        digest = hashlib.sha256()
+        for name in [*_SETTINGS, "tokenizer.json", *_WEIGHTS]:
+            if (folder / name).is_file():
+                with (folder / name).open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        self.fingerprint = digest.hexdigest()[:32]
         self.width = self._pooled([self._tokens("a")]).shape[1]
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:

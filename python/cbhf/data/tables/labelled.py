@@ -75,7 +75,8 @@ def read_table(
 
     encoder = Contexts(embed, core=layout.core)
     name = source_of(source).stem if isinstance(source, str | os.PathLike | Source) else "data"
-    rows, *held_out = zip(map(encoder.encode, tables), targets.labels, strict=True)
+    features = [encoder.encode(table, cache=True) for table in tables]
+    rows, *held_out = zip(features, targets.labels, strict=True)
     dataset = partial(Dataset, actions=targets.actions, name=name, encoder=encoder)
     test = dataset(*held_out[0]) if held_out else None
     return dataset(*rows, test=test, notes=notes, columns=layout.columns)
