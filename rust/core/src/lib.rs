@@ -9,6 +9,7 @@ pub mod expert;
 pub mod feedback;
 pub mod first_layer;
 pub mod gate;
+pub mod learning;
 pub mod lesson;
 pub mod live;
 pub mod logs;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Book, Live, Name};
 use crate::Result;
+use crate::round::Played;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
@@ -99,7 +100,15 @@ impl Live {
             });
         }
         self.transition(|bandit| match default {
-            Some(default) => bandit.reward(round, action, default, None),
+            Some(reward) => bandit.take_reward(
+                round,
+                Played {
+                    action,
+                    reward,
+                    is_default: true,
+                },
+                None,
+            ),
             None => bandit.expire(round, question, reward),
         })
     }

@@ -86,7 +86,7 @@ impl Live {
     }
 
     /// Gives this layer's state, then the three of [`Bandit::save`].
-    pub fn save(&self) -> Result<[Vec<u8>; 4]> {
+    pub fn save(&mut self) -> Result<[Vec<u8>; 4]> {
         let [core, agent, gate] = self.bandit.save()?;
         let own = state::to_bytes(&(self.actions.names(), &self.book, &self.closed))?;
         Ok([own, core, agent, gate])

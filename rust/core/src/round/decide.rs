@@ -35,10 +35,6 @@ impl<'a> From<Row<'a>> for Request<'a> {
 }
 
 impl State {
-    pub(super) fn allowed<'a>(&'a self, only: Option<&'a [u32]>) -> Allowed<'a> {
-        Allowed::new(only.or(self.active.as_deref()), self.actions)
-    }
-
     fn assess<'a>(
         &self,
         agent: &mut dyn Agent,
@@ -51,10 +47,10 @@ impl State {
         }
         let out = &mut out[..requests.len()];
         out.iter_mut()
-            .for_each(|one| one.belief.resize(self.actions, 0.0));
+            .for_each(|one| one.belief.resize(self.actions.total(), 0.0));
         let query = |place: usize| Query {
             row: requests[place].row,
-            allowed: self.allowed(requests[place].allowed),
+            allowed: self.actions.allowed(requests[place].allowed),
             round: first_round.map(|round| round + place as u64),
         };
         match requests.len() {
@@ -112,7 +108,7 @@ impl Bandit {
         for ((request, Assessment { belief, policy }), round) in
             requests.iter().zip(assessments).zip(first..)
         {
-            let allowed = state.allowed(request.allowed);
+            let allowed = state.actions.allowed(request.allowed);
             let entropy = entropy(belief, allowed);
             let wanted = parts.gate.ask(&Moment {
                 row: request.row,
@@ -122,7 +118,7 @@ impl Bandit {
                     spent: *spent,
                     ..state.term(round, now)
                 },
-                calm: round - state.changed,
+                calm: round - state.learning.last_change,
                 draw: Draws::new(state.seed, Stream::Gate, round).uniform(),
             })?;
             let decision = request.recorded.unwrap_or_else(|| {
@@ -152,7 +148,7 @@ impl Bandit {
         out: &mut Vec<Decision>,
     ) -> Result<()> {
         let (mut spent, from) = (self.state.tenure.spent, out.len());
-        for part in requests.chunks(self.window().max(BELIEFS / self.state.actions)) {
+        for part in requests.chunks(self.window().max(BELIEFS / self.actions())) {
             let first = self.round() + (out.len() - from) as u64;
             self.propose(part, first, now, &mut spent, out)?;
         }
@@ -161,6 +157,7 @@ impl Bandit {
         for (request, &decision) in requests.iter().zip(&out[from..]) {
             let record = Record {
                 decision,
+                time: now,
                 row: request.row.into(),
                 allowed: request.allowed.map(<[u32]>::to_vec),
                 waiting: decision.ask,
@@ -179,6 +176,12 @@ impl Bandit {
         state.counts.decisions += requests.len() as u64;
         state.counts.questions += spent - state.tenure.spent;
         state.tenure.spent = spent;
+        for decision in &out[from..] {
+            self.transition(decision.round, |bandit, record| {
+                let (learning, mut scope) = bandit.learning();
+                learning.decided(&mut scope, record)
+            })?;
+        }
         Ok(())
     }
 
@@ -197,19 +200,19 @@ impl Bandit {
         let looks = requests.iter().zip(assessments);
         Ok(looks.map(|(request, assessment)| Look {
             assessment,
-            allowed: state.allowed(request.allowed),
+            allowed: state.actions.allowed(request.allowed),
         }))
     }
 
     /// The agent's estimates, a row of `actions()` after another.
     pub fn scores(&mut self, rows: &[Row], out: &mut Vec<f32>) -> Result<()> {
-        out.resize(rows.len() * self.state.actions, 0.0);
+        out.resize(rows.len() * self.actions(), 0.0);
         self.parts.agent.scores(rows, out)
     }
 
     /// The allowed action with the highest of these scores; of several, the first.
     pub fn best(&self, scores: &[f32], allowed: Option<&[u32]>) -> u32 {
-        let allowed = self.state.allowed(allowed);
+        let allowed = self.state.actions.allowed(allowed);
         let score = |action: u32| scores[action as usize];
         let most = match allowed {
             Allowed::All(_) => math::max(scores),

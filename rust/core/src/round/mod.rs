@@ -3,8 +3,8 @@
 //! After `decide` they come in any order or never. Actions and decisions go by number here;
 //! names, ids and deadlines are the business of [`crate::live`].
 
+mod actions;
 mod decide;
-mod fit;
 mod record;
 mod transitions;
 
@@ -12,20 +12,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::learning::Logged;
+pub use actions::ActionSet;
 pub use decide::Request;
-pub use fit::Logged;
-pub use record::{Answer, Decision, Record};
+pub use record::{Answer, Decision, Played, Record};
 pub use transitions::Timing;
 
 use crate::agents::{Agent, Assessment};
-use crate::data::MAX_ACTIONS;
+use crate::data::{MAX_ACTIONS, Rows};
 use crate::feedback::Feedback;
 use crate::gate::{Gate, Term};
-use crate::lesson::Scale;
+use crate::learning::{Learning, LearningStats, Scope};
 use crate::logs::Seen;
 use crate::mean::Mean;
-use crate::rewards::{Levels, Watch};
-use crate::trust::{Report, Trust};
+use crate::pulse::Pulse;
 use crate::{Result, invalid, state};
 
 pub struct Parts {
@@ -43,8 +43,6 @@ pub struct Counts {
     /// Decisions whose reward never came.
     pub expired: u64,
     pub expired_questions: u64,
-    /// Lasting falls in reward.
-    pub changes: u64,
 }
 
 /// The present gate's time in office.
@@ -58,23 +56,18 @@ struct Tenure {
 #[derive(Default, Serialize, Deserialize)]
 struct State {
     seed: u64,
-    /// Every action ever added, removed ones too.
-    actions: usize,
-    /// The actions in use, rising, once any has been removed.
-    active: Option<Vec<u32>>,
+    actions: ActionSet,
     open: BTreeMap<u64, Box<Record>>,
     /// The open rounds whose question is out: an index, which is not saved.
     #[serde(skip)]
     waiting: BTreeSet<u64>,
     tenure: Tenure,
-    /// The round in which the world last changed.
-    changed: u64,
+    /// Where the file keeps `learning.last_change`.
+    saved_last_change: u64,
     counts: Counts,
-    levels: Levels,
-    watch: Watch,
-    trust: Trust,
-    /// Rows learned from data sets and logs.
-    fitted: u64,
+    /// Where the file keeps `learning.changes`.
+    saved_changes: u64,
+    learning: Learning,
     seen: Seen,
     recent_reward: Mean,
     /// Of recent decisions that have a reward or never will, the share that never will.
@@ -82,13 +75,6 @@ struct State {
 }
 
 impl State {
-    fn is_active(&self, action: u32) -> bool {
-        match &self.active {
-            Some(active) => active.binary_search(&action).is_ok(),
-            None => (action as usize) < self.actions,
-        }
-    }
-
     fn term(&self, round: u64, now: f64) -> Term {
         let Tenure {
             start,
@@ -102,10 +88,6 @@ impl State {
             now,
         }
     }
-
-    fn scale(&self) -> Scale {
-        self.levels.scale(self.trust.payoff())
-    }
 }
 
 #[derive(Serialize)]
@@ -118,7 +100,8 @@ pub struct Stats<'a> {
     pub credit: Option<f64>,
     pub recent_reward: Option<f64>,
     pub recent_unrewarded: Option<f64>,
-    pub experts: BTreeMap<&'a str, Report>,
+    #[serde(flatten)]
+    pub learning: LearningStats<'a>,
 }
 
 pub struct Bandit {
@@ -144,7 +127,9 @@ impl Bandit {
     }
 
     /// Gives the core's state, the agent's and the gate's.
-    pub fn save(&self) -> Result<[Vec<u8>; 3]> {
+    pub fn save(&mut self) -> Result<[Vec<u8>; 3]> {
+        self.state.saved_last_change = self.state.learning.last_change;
+        self.state.saved_changes = self.state.learning.changes;
         let core = state::to_bytes(&self.state)?;
         Ok([core, self.parts.agent.save()?, self.parts.gate.save()?])
     }
@@ -152,10 +137,12 @@ impl Bandit {
     /// Puts what `save` gave into fresh parts.
     pub fn restore(mut parts: Parts, [core, agent, gate]: [&[u8]; 3]) -> Result<Self> {
         let mut state: State = state::from_bytes(core)?;
+        state.learning.last_change = state.saved_last_change;
+        state.learning.changes = state.saved_changes;
         let waiting = state.open.iter().filter(|(_, record)| record.waiting);
         state.waiting = waiting.map(|(&round, _)| round).collect();
         parts.agent.restore(agent)?;
-        parts.agent.set_actions(state.actions)?;
+        parts.agent.set_actions(state.actions.total())?;
         parts.gate.restore(gate)?;
         Ok(Self {
             parts,
@@ -184,16 +171,16 @@ impl Bandit {
 
     /// How many actions there have ever been.
     pub fn actions(&self) -> usize {
-        self.state.actions
+        self.state.actions.total()
     }
 
     pub fn is_active(&self, action: u32) -> bool {
-        self.state.is_active(action)
+        self.state.actions.is_active(action)
     }
 
     /// The actions in use, rising.
     pub fn active(&self) -> impl Iterator<Item = u32> {
-        self.state.allowed(None).iter()
+        self.state.actions.allowed(None).iter()
     }
 
     /// The rounds whose question is out, oldest first.
@@ -209,30 +196,63 @@ impl Bandit {
         &self.state.seen
     }
 
+    /// The learning, and the parts that it works on.
+    fn learning(&mut self) -> (&mut Learning, Scope<'_>) {
+        let scope = Scope {
+            agent: &mut *self.parts.agent,
+            feedback: &*self.parts.feedback,
+            actions: &self.state.actions,
+            counts: &self.state.counts,
+            seed: self.state.seed,
+        };
+        (&mut self.state.learning, scope)
+    }
+
     pub fn add_actions(&mut self, more: usize) -> Result<()> {
-        let state = &mut self.state;
-        let count = state.actions.saturating_add(more);
-        if !(1..=MAX_ACTIONS).contains(&count) {
+        let total = self.actions().saturating_add(more);
+        if !(1..=MAX_ACTIONS).contains(&total) {
             return Err(invalid!("actions: there must be 1 to {MAX_ACTIONS}"));
         }
-        self.parts.agent.set_actions(count)?;
-        if let Some(active) = &mut state.active {
-            active.extend(state.actions as u32..count as u32);
-        }
-        state.actions = count;
-        state.changed = state.counts.decisions;
+        let (learning, mut scope) = self.learning();
+        learning.adding_actions(&mut scope, total)?;
+        self.state.actions.grow_to(total);
         Ok(())
     }
 
     /// The action is never chosen or learned again, and its number is never reused.
     pub fn remove_action(&mut self, action: u32) -> Result<()> {
-        if self.state.allowed(None).count() == 1 {
+        if self.state.actions.allowed(None).count() == 1 {
             return Err(invalid!("action: the last one cannot be removed"));
         }
-        let all = 0..self.state.actions as u32;
-        let active = self.state.active.get_or_insert_with(|| all.collect());
-        if let Ok(place) = active.binary_search(&action) {
-            active.remove(place);
+        self.state.actions.remove(action);
+        let (learning, mut scope) = self.learning();
+        learning.action_removed(&mut scope, action)
+    }
+
+    /// See [`Learning::fit`].
+    pub fn fit(
+        &mut self,
+        features: Rows,
+        labels: Rows,
+        actions: &[u32],
+        pulse: &mut Pulse,
+    ) -> Result<()> {
+        let (learning, mut scope) = self.learning();
+        learning.fit(&mut scope, features, labels, actions, pulse)
+    }
+
+    /// See [`Learning::fit_log`].
+    pub fn fit_log(&mut self, features: Rows, log: &Logged, pulse: &mut Pulse) -> Result<()> {
+        let (learning, mut scope) = self.learning();
+        learning.fit_log(&mut scope, features, log, pulse)?;
+        for (row, context) in features.iter().enumerate() {
+            let probability = Some(log.probabilities[row]).filter(|p| *p > 0.0);
+            self.state.seen.offer(
+                row as u64,
+                context,
+                log.actions[row],
+                probability.unwrap_or(1.0),
+            );
         }
         Ok(())
     }
@@ -262,7 +282,7 @@ impl Bandit {
             credit: self.parts.gate.credit(&state.term(self.round(), now)),
             recent_reward: state.recent_reward.get(),
             recent_unrewarded: state.recent_unrewarded.get(),
-            experts: state.trust.report(state.scale()),
+            learning: state.learning.stats(),
         }
     }
 }

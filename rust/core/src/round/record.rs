@@ -42,6 +42,9 @@ impl Answer {
 pub struct Played {
     pub action: u32,
     pub reward: f64,
+    /// No reward came in time, and the bandit's `default_reward` stands in for it.
+    #[serde(skip)]
+    pub is_default: bool,
 }
 
 /// How much of a round the agent has had.
@@ -57,6 +60,9 @@ pub struct Learned {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub decision: Decision,
+    /// When it was decided, in seconds on the bandit's clock.
+    #[serde(skip)]
+    pub time: f64,
     pub row: RowBuf,
     /// The caller's own restriction, rising, with whatever else was advised or played.
     pub allowed: Option<Vec<u32>>,
@@ -99,6 +105,11 @@ impl Record {
 
     pub fn by_expert(&self) -> bool {
         self.handed == Some(self.action())
+    }
+
+    /// Whether the reward is for the agent's own draw, with no expert behind it.
+    pub fn played_own_choice(&self) -> bool {
+        self.action() == self.decision.action && !self.by_expert()
     }
 
     pub fn has_two_actions(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Bandit;
+use super::{Learning, Scope};
 use crate::data::{Row, Rows};
 use crate::lesson::{Advice, Lesson, Outcome};
 use crate::logs::Prior;
@@ -21,10 +21,11 @@ pub struct Logged<'a> {
     pub probabilities: &'a [f64],
 }
 
-impl Bandit {
+impl Learning {
     /// Learns that each row's `labels` are right and all else is wrong. Column c is action `actions[c]`.
     pub fn fit(
         &mut self,
+        scope: &mut Scope,
         features: Rows,
         labels: Rows,
         actions: &[u32],
@@ -36,19 +37,31 @@ impl Bandit {
             ));
         }
         // With a part of the actions, the rows say nothing of the others.
-        let complete = actions.iter().collect::<HashSet<_>>().len() == self.active().count();
+        let complete = actions.iter().collect::<HashSet<_>>().len()
+            == scope.actions.allowed(None).iter().count();
         let mut right = Vec::new();
-        self.passes(features.len(), pulse, |bandit, row, first| {
-            right.clear();
-            right.extend(labels.row(row).indices.iter().map(|&c| actions[c as usize]));
-            right.sort_unstable();
-            right.dedup();
-            bandit.learn_label(features.row(row), &right, complete, first)
-        })
+        self.passes(
+            scope,
+            features.len(),
+            pulse,
+            |learning, scope, row, first| {
+                right.clear();
+                right.extend(labels.row(row).indices.iter().map(|&c| actions[c as usize]));
+                right.sort_unstable();
+                right.dedup();
+                learning.learn_label(scope, features.row(row), &right, complete, first)
+            },
+        )
     }
 
     /// Learns from actions that were played in the past.
-    pub fn fit_log(&mut self, features: Rows, log: &Logged, pulse: &mut Pulse) -> Result<()> {
+    pub fn fit_log(
+        &mut self,
+        scope: &mut Scope,
+        features: Rows,
+        log: &Logged,
+        pulse: &mut Pulse,
+    ) -> Result<()> {
         if [
             log.actions.len(),
             log.rewards.len(),
@@ -61,25 +74,21 @@ impl Bandit {
             return Err(invalid!("log: a reward is NaN or infinite"));
         }
         let probability = |row: usize| Some(log.probabilities[row]).filter(|p| *p > 0.0);
-        for (row, context) in features.iter().enumerate() {
-            self.state.levels.observe(log.rewards[row]);
-            let probability = probability(row).unwrap_or(1.0);
-            self.state
-                .seen
-                .offer(row as u64, context, log.actions[row], probability);
-        }
-        let actions = self.active().collect();
-        let prior = Prior::new(log, actions, self.state.seed);
+        log.rewards
+            .iter()
+            .for_each(|&reward| self.levels.observe(reward));
+        let actions = scope.actions.allowed(None).iter().collect();
+        let prior = Prior::new(log, actions, scope.seed);
         let rounds = features.len()
-            + if self.parts.agent.takes_prior() {
+            + if scope.agent.takes_prior() {
                 prior.rounds()
             } else {
                 0
             };
-        self.passes(rounds, pulse, |bandit, row, first| {
+        self.passes(scope, rounds, pulse, |learning, scope, row, first| {
             if let Some(imagined) = row.checked_sub(features.len()) {
                 let (row, outcome) = prior.round(imagined);
-                return bandit.learn(features.row(row), Some(outcome), None, first);
+                return learning.learn(scope, features.row(row), Some(outcome), None, first);
             }
             let outcome = Outcome {
                 action: log.actions[row],
@@ -87,12 +96,13 @@ impl Bandit {
                 probability: probability(row),
                 approved: None,
             };
-            bandit.learn(features.row(row), Some(outcome), None, first)
+            learning.learn(scope, features.row(row), Some(outcome), None, first)
         })
     }
 
     pub(super) fn learn_label(
         &mut self,
+        scope: &mut Scope,
         row: Row,
         actions: &[u32],
         complete: bool,
@@ -105,17 +115,18 @@ impl Bandit {
             credence: 1.0,
             complete,
         };
-        self.learn(row, None, Some(advice), first)
+        self.learn(scope, row, None, Some(advice), first)
     }
 
     fn learn(
         &mut self,
+        scope: &mut Scope,
         row: Row,
         outcome: Option<Outcome>,
         advice: Option<Advice>,
         first: bool,
     ) -> Result<()> {
-        let (allowed, scale) = (self.state.active.as_deref(), self.state.scale());
+        let (allowed, scale) = (scope.actions.active(), self.scale());
         let lesson = Lesson {
             row,
             allowed,
@@ -125,24 +136,25 @@ impl Bandit {
             advice,
             scale,
         };
-        self.parts.agent.learn(&lesson)
+        scope.agent.learn(&lesson)
     }
 
     /// Visits every row in each of the agent's passes, shuffled, since files are often sorted.
     fn passes(
         &mut self,
+        scope: &mut Scope,
         rows: usize,
         pulse: &mut Pulse,
-        mut visit: impl FnMut(&mut Self, usize, bool) -> Result<()>,
+        mut visit: impl FnMut(&mut Self, &mut Scope, usize, bool) -> Result<()>,
     ) -> Result<()> {
-        self.state.fitted += rows as u64;
-        for pass in 0..self.parts.agent.passes() {
-            let order = Draws::new(self.state.seed, Stream::Fit, pass as u64).permutation(rows);
+        self.fitted += rows as u64;
+        for pass in 0..scope.agent.passes() {
+            let order = Draws::new(scope.seed, Stream::Fit, pass as u64).permutation(rows);
             for batch in order.chunks(BATCH) {
                 batch
                     .iter()
-                    .try_for_each(|&row| visit(self, row, pass == 0))?;
-                self.flush()?;
+                    .try_for_each(|&row| visit(self, scope, row, pass == 0))?;
+                scope.agent.flush()?;
                 pulse.beat(0)?;
             }
         }
