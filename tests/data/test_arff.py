@@ -63,7 +63,7 @@ def test_an_attribute_called_class_is_the_class_wherever_it_stands(arff):
 def test_a_chosen_label_keeps_the_other_labels_out_of_the_features(arff):
     path = arff(["a {0,1,2}", "b {0,1,2}", "x real", "id real"], "2,1,5,9", relation="'r: -C 2'")
     assert arrays(read(path, label="B", ignore="id")) == ([[5]], [[0, 1, 0]])
-    with pytest.raises(ValueError, match=r'label: .* has no attribute "c"; it has "a", "b"'):
+    with pytest.raises(ValueError, match=r'label: .*: no column "c"; there are "a", "b"'):
         read(path, label="c")
 
 

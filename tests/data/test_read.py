@@ -12,7 +12,7 @@ from scipy.io import arff
 from sklearn.datasets import load_svmlight_file
 
 from cbhf.data import source
-from cbhf.data.formats import format_of
+from cbhf.data.formats.detection import format_of
 from cbhf.data.read import read
 
 FEATURES = [[0.5, 0, -2], [0, 0, 0], [0, 1.25, 0]]

@@ -21,8 +21,6 @@ Table = NDArray[np.float32]
 Arrays = tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float32], int]
 """Rows as the core gives them: where each starts, their indices, their values and their width."""
 
-_BLANK = vars(sparse.csr_array((1, 1)))
-
 
 def as_rows(arrays: Arrays, least: int) -> Rows:
     """The arrays as a matrix at least `least` wide."""
@@ -30,12 +28,8 @@ def as_rows(arrays: Arrays, least: int) -> Rows:
     shape = len(starts) - 1, max(width, least)
     if shape[1] >= 2**31:
         return sparse.csr_array((values, indices, starts), shape)
-    # The core's arrays are sound, and SciPy's checks would cost more than a small network does.
-    rows: Rows = sparse.csr_array.__new__(sparse.csr_array)
-    vars(rows).update(_BLANK, _shape=shape)
     # scikit-learn takes 32-bit indices only.
-    rows.data, rows.indices, rows.indptr = values, indices.view(np.int32), starts.astype(np.int32)
-    return rows
+    return sparse.csr_array((values, indices.view(np.int32), starts.astype(np.int32)), shape)
 
 
 class AgentAdapter:

@@ -140,7 +140,7 @@ class Rounds(Handle):
 
     def _note_batch(self, decisions: list[Decision], contexts: Any) -> None:
         if hasattr(contexts, "columns"):
-            from cbhf.data.tables.frames import as_frame
+            from cbhf.encoding.frames import as_frame
 
             frame = as_frame(contexts)
             lacking = self.contexts.core.missing(dict.fromkeys(frame.columns))

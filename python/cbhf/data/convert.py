@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from cbhf import _core
 from cbhf._support.atomic import replacing
 from cbhf.data.dataset import Dataset
-from cbhf.data.formats import SUFFIXES
-from cbhf.data.numbered import NAMES_VERSION, names_file
+from cbhf.data.formats.detection import SUFFIXES
+from cbhf.data.formats.numbered import NAMES_VERSION, names_file
 from cbhf.data.source import PACKINGS, Source
 from cbhf.encoding.matrix import lend
 
@@ -59,7 +59,7 @@ def write(
             packing = PACKINGS.get(target.suffix.lower())
             with (packing[1] if packing else open)(draft, "wb") as file:
                 if form == "parquet":
-                    from cbhf.data.parquet import write_parquet
+                    from cbhf.data.formats.parquet import write_parquet
 
                     write_parquet(part, file)
                 else:

@@ -14,15 +14,8 @@ from cbhf.data.labels import as_labels, folded
 from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.matrix import as_csr
 
-
-@dataclass(frozen=True)
-class Column:
-    """How one column of a table was read."""
-
-    name: str
-    kind: str
-    """number, date, category, text, list, label or left out."""
-    detail: str
+if TYPE_CHECKING:
+    from cbhf.encoding.schema import Column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +49,7 @@ class Dataset:
     else:
         encoder: Contexts = None
     notes: Sequence[str] = ()
-    columns: Sequence[Column] = ()
+    columns: "Sequence[Column]" = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.encoder, Contexts | None):
@@ -92,14 +85,14 @@ class Dataset:
 
     def _encode(self, contexts: Any) -> None:
         if self.encoder is None:
-            from cbhf.data.tables.columns import Choices, layout_of
-            from cbhf.data.tables.frames import as_frame
-            from cbhf.data.tables.opening import open_table
+            from cbhf.encoding.frames import as_frame, tidied
+            from cbhf.encoding.schema import Choices, layout_of
+            from cbhf.encoding.table import Table
 
             rows = contexts if hasattr(contexts, "columns") else list(contexts)
             is_text = isinstance(rows, list) and isinstance(rows[0], str)
             contexts = as_frame({"text": rows} if is_text else rows)
-            layout = layout_of(open_table(contexts), Choices(text="text" * is_text))
+            layout = layout_of(tidied(Table(contexts)), Choices(text="text" * is_text))
             self._set(encoder=Contexts(core=layout.core), columns=layout.columns)
             self._set(notes=[*self.notes, *layout.notes])
         self._set(features=self.encoder.encode(contexts))

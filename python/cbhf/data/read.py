@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cbhf.data import bundle, numbered
+from cbhf.data import bundle
 from cbhf.data.dataset import Dataset
-from cbhf.data.formats import format_of
+from cbhf.data.formats import numbered
+from cbhf.data.formats.detection import format_of
 from cbhf.data.source import Source, is_bundle, source_of
 
 
@@ -76,7 +77,7 @@ def read(
     elif form == "LIBSVM":
         data = numbered.read_libsvm(sources, zero_based)
     else:
-        from cbhf.data.parquet import read_parquet
+        from cbhf.data.formats.parquet import read_parquet
 
         data = read_parquet(sources)
     if test_form == "split":
@@ -119,7 +120,7 @@ def _read_table(sources: Sequence[Any], options: dict[str, Any]) -> Dataset:
 
 
 def _read_arff(sources: Sequence[Source], options: dict[str, Any]) -> Dataset:
-    from cbhf.data import arff
+    from cbhf.data.formats import arff
 
     label, ignore = (options.pop(name, ()) for name in ("label", "ignore"))
     layout = arff.layout_of(sources[0], _names(label), _names(ignore))

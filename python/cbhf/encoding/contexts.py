@@ -136,9 +136,9 @@ class Contexts:
         return _core.Embedded(context, self._embeddings([passage])[0]) if passage else context
 
     def _encode_table(self, given: Any, cache: bool) -> "sparse.csr_array[np.float32]":
-        from cbhf.data.tables.cells import cells_of
-        from cbhf.data.tables.frames import as_frame
-        from cbhf.data.tables.table import Table
+        from cbhf.encoding.cells import cells_of
+        from cbhf.encoding.frames import as_frame
+        from cbhf.encoding.table import Table
 
         table = given if isinstance(given, Table) else Table(as_frame(given))
         frame = table.frame

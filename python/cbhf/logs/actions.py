@@ -12,8 +12,8 @@ from cbhf._core import MAX_ACTIONS
 from cbhf._support.arguments import count
 from cbhf._support.messages import quoted, some
 from cbhf.data.labels import folded, named_labels
-from cbhf.data.tables.frames import series_of
 from cbhf.decision import Name
+from cbhf.encoding.frames import series_of
 
 Place = Callable[[int], str]
 """Names a round in a message."""

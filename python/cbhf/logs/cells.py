@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cbhf.data.tables import Table
-from cbhf.data.tables.cells import read_numbers
-from cbhf.data.tables.frames import series_of
+from cbhf.encoding.cells import read_numbers
+from cbhf.encoding.frames import series_of
 from cbhf.logs.allowed import Lists
 
 _FLAGS = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], 1.0)

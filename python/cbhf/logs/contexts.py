@@ -12,9 +12,9 @@ from scipy import sparse
 
 from cbhf._support.messages import quoted, some
 from cbhf.data.tables import Table, encoder_for
-from cbhf.data.tables.frames import as_frame
-from cbhf.data.tables.table import bare
+from cbhf.encoding.column_names import column_key
 from cbhf.encoding.contexts import Contexts, Embed
+from cbhf.encoding.frames import as_frame
 from cbhf.encoding.matrix import as_csr
 
 Csr: TypeAlias = "sparse.csr_array[np.float32]"
@@ -151,9 +151,9 @@ class Columns(Logged):
     def _encode_known(self, encoder: Contexts, notes: list[str]) -> Csr:
         """The columns that the encoder knows, and no others."""
         name, frame, core = self.table.name, self.table.frame, encoder.core
-        if not (wanted := set(map(bare, core.missing({})))):
+        if not (wanted := set(map(column_key, core.missing({})))):
             return encoder.encode([{}] * len(self))
-        if used := [column for column in frame.columns if bare(column) in wanted]:
+        if used := [column for column in frame.columns if column_key(column) in wanted]:
             if lacking := core.missing(dict.fromkeys(used, 0)):
                 notes.append(f"{name} lacks the columns {some(lacking)}, so they count as missing.")
             return encoder.encode(replace(self.table, frame=only(frame, used)))

@@ -7,8 +7,8 @@ from typing import Any
 from cbhf.data.dataset import Dataset
 from cbhf.data.source import source_of
 from cbhf.data.tables import Table, open_table
-from cbhf.data.tables.table import Names
 from cbhf.decision import Name
+from cbhf.encoding.column_names import Names
 from cbhf.logs.contexts import Values
 from cbhf.logs.log import Log
 from cbhf.logs.table import USUAL, Layout, log_of

@@ -12,8 +12,8 @@ from cbhf._core import MAX_ACTIONS
 from cbhf._support.messages import counted, quoted, some
 from cbhf.data.dataset import Dataset
 from cbhf.data.tables import Table, find_column
-from cbhf.data.tables.table import Names, bare, find_columns
 from cbhf.decision import Name
+from cbhf.encoding.column_names import Names, column_key, find_columns
 from cbhf.logs import cells
 from cbhf.logs.actions import declared
 from cbhf.logs.contexts import Columns, Features, Logged, Values, only, plain
@@ -127,20 +127,22 @@ class _Reader:
     def __init__(self, table: Table, layout: Layout) -> None:
         self.table, self.layout = table, layout
         self.roles: dict[str, str] = {}
-        self.ignored = find_columns(table.frame, layout.ignore, "ignore")
+        self.ignored = find_columns(table.frame.columns, layout.ignore, "ignore")
 
     def named(self, role: str) -> str | None:
         """The column that the user has named for `role`."""
         if not isinstance(given := getattr(self.layout, role, None), str):
             return None
-        return self.claim(find_column(self.table.frame, given, role), role)
+        return self.claim(find_column(self.table.frame.columns, given, role), role)
 
     def usual(self, role: str) -> str | None:
         free = (
             n for n in self.table.frame.columns if n not in self.roles and n not in self.ignored
         )
-        known = {bare(name): name for name in free}
-        return next((known[n] for n in map(bare, USUAL.get(role, [role])) if n in known), None)
+        known = {column_key(name): name for name in free}
+        return next(
+            (known[n] for n in map(column_key, USUAL.get(role, [role])) if n in known), None
+        )
 
     def claim(self, name: str, role: str) -> str:
         if self.roles.setdefault(name, role) != role:
@@ -215,14 +217,14 @@ class _Reader:
     def contexts(self) -> Logged:
         table, layout = self.table, self.layout
         frame, embed = table.frame, layout.choices.get("embed", False)
-        names = find_columns(frame, layout.context, "context")
+        names = find_columns(frame.columns, layout.context, "context")
         for name in names:
             self.claim(name, "context")
         free = [name for name in frame.columns if name not in self.roles]
         names = names or [n for n in free if n.lower().partition(".")[0] == "context"] or free
         if not (names := [name for name in names if name not in self.ignored]):
             return Logged(frame.height)
-        if len(names) == 1 and bare(names[0]) == "context":
+        if len(names) == 1 and column_key(names[0]) == "context":
             if (values := cells.from_json(table, names[0], _JSON)) is not None:
                 return Values([{} if value is None else value for value in values], embed)
             if frame[names[0]].dtype in (pl.String, pl.List):

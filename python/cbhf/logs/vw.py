@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cbhf import _core
 from cbhf._support.messages import counted, some
-from cbhf.data.part import parse
+from cbhf.data.formats.part import parse
 from cbhf.data.source import Source
 from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.matrix import as_csr

@@ -13,10 +13,10 @@ from cbhf._support.messages import counted
 from cbhf._support.table_export import check_format, write_table
 from cbhf.bandit import Bandit
 from cbhf.data.tables import Table, find_column, open_table
-from cbhf.data.tables.columns import Choices, layout_of
-from cbhf.data.tables.table import find_columns
 from cbhf.decision import Name
+from cbhf.encoding.column_names import find_columns
 from cbhf.encoding.contexts import Contexts
+from cbhf.encoding.schema import Choices, layout_of
 from cbhf.logs.actions import places
 from cbhf.logs.contexts import Columns, only
 from cbhf.logs.warm_start import spelled_for
@@ -51,7 +51,7 @@ class ReviewFiles:
         label, separator = options.pop("label", None), options.pop("separator", None)
         if not isinstance(label, str | None):
             raise ValueError("--label takes one column here: that of the rows routed already")
-        label = label and find_column(table.frame, label, "label")
+        label = label and find_column(table.frame.columns, label, "label")
         bandit, used = self._bandit(start, label, options)
         contexts = spelled_for(bandit, Columns(replace(table, frame=only(table.frame, used))))
         rows = contexts.encode(bandit.contexts, self.notes)
@@ -72,7 +72,7 @@ class ReviewFiles:
         """The bandit to start from, and the columns that it reads."""
         frame = self.table.frame
         if isinstance(start, Path):
-            ignored = [label, *find_columns(frame, options.pop("ignore", ()), "ignore")]
+            ignored = [label, *find_columns(frame.columns, options.pop("ignore", ()), "ignore")]
             if options:
                 raise ValueError(f"--from FILE settles --{next(iter(options))}; leave one out")
             bandit = Bandit.load(start)

@@ -4,11 +4,11 @@
 `encoder_for` decides how each column is read, and that encoder's `encode` makes the rows.
 """
 
-from cbhf.data.tables.cells import numbers_of
-from cbhf.data.tables.columns import encoder_for
-from cbhf.data.tables.labelled import read_table
+from cbhf.data.tables.labelled import encoder_for, read_table
 from cbhf.data.tables.opening import open_table, read_frame
-from cbhf.data.tables.table import Table, find_column
+from cbhf.encoding.cells import numbers_of
+from cbhf.encoding.column_names import find_column
+from cbhf.encoding.table import Table
 
 __all__ = [
     "Table",

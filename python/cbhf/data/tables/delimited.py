@@ -11,7 +11,7 @@ from itertools import islice
 import polars as pl
 
 from cbhf.data.tables.grid import HEAD_ROWS, header_row, under_header
-from cbhf.data.tables.table import Table, check_size
+from cbhf.encoding.table import Table, check_size
 
 _SEPARATORS = "\t;,|"
 _ONE_COLUMN = "\x1f"

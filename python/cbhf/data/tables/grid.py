@@ -1,7 +1,7 @@
 """The table within a grid of typed cells: under its title, above its totals."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cbhf._support.messages import quoted
-from cbhf.data.tables.cells import trimmed
-from cbhf.data.tables.table import Table, bare
+from cbhf.encoding.cells import trimmed
+from cbhf.encoding.column_names import column_key, distinct_names
+from cbhf.encoding.frames import empty_rows, rows_passing
+from cbhf.encoding.table import Table
 
 HEAD_ROWS = 100
 """The header is looked for among this many rows."""
@@ -35,11 +37,11 @@ def header_row(head: Sequence[Sequence[str]], expected: Collection[str]) -> int:
     filled = [sum(map(bool, row)) for row in head]
     if not (rows := [number for number, count in enumerate(filled) if count]):
         return 0
-    wanted = set(map(bare, expected))
+    wanted = set(map(column_key, expected))
     usual = sorted(filled[number] for number in rows)[len(rows) * 3 // 4]
     first, *later = (number for number in rows if 2 * filled[number] > usual)
     for number in [first, *later] if wanted else []:
-        if filled[number] >= usual - 1 and wanted & set(map(bare, head[number])):
+        if filled[number] >= usual - 1 and wanted & set(map(column_key, head[number])):
             return number
     if len(head[rows[0]]) == filled[rows[0]] + 1 == usual and not head[rows[0]][0]:
         return rows[0]  # An index without a name, as pandas writes it.
@@ -64,7 +66,7 @@ def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
     """The rows of `grid` below its row `header`, which names their columns."""
     frame = trimmed(grid.frame)
     names = [name or "" for name in frame.row(header)]
-    known = set(map(bare, expected)) & set(map(bare, names))
+    known = set(map(column_key, expected)) & set(map(column_key, names))
     if not known and 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) >= len(names):
         raise ValueError(f"{grid.place(header)}: holds numbers. Add a first row of column names")
     below = frame.row(header + 1) if header + 1 < frame.height else ()
@@ -87,36 +89,9 @@ def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
         same = (
             cells == name for cells, name in zip(table.frame, kept.values(), strict=True) if name
         )
-        table = table.without(_all(same, table.frame.height), "repeating the header")
+        table = table.without(rows_passing(same, table.frame.height), "repeating the header")
         table = table.without(_totals(table.frame), "of totals")
     return table
-
-
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """A name that comes again gets `.1`, `.2` and so on, as in pandas."""
-    taken: dict[str, int] = {}
-    for given in names:
-        # polars would take these for patterns. Names are matched without their spaces.
-        unique = name = given + " " * (given == "*" or (given[:1], given[-1:]) == ("^", "$"))
-        while unique in taken:
-            taken[name] += 1
-            unique = f"{name}.{taken[name]}"
-        taken[unique] = 0
-    return list(taken)
-
-
-def empty_rows(frame: pl.DataFrame) -> pl.Series:
-    return _all((column.is_null() for column in frame), frame.height)
-
-
-def _all(tests: Iterable[pl.Series], rows: int) -> pl.Series:
-    """Marks the rows that pass every test, if there is any. The first mostly leaves none."""
-    passed = None
-    for test in tests:
-        passed = test if passed is None else passed & test
-        if not passed.any():
-            break
-    return pl.Series(np.zeros(rows, bool)) if passed is None else passed.fill_null(False)
 
 
 def _totals(frame: pl.DataFrame) -> pl.Series:

@@ -10,12 +10,13 @@ import polars as pl
 from cbhf._support.messages import quoted, some
 from cbhf.data.dataset import Dataset
 from cbhf.data.source import Source, source_of
-from cbhf.data.tables.columns import Choices, Layout, layout_of
 from cbhf.data.tables.leaks import leaks
 from cbhf.data.tables.opening import open_table
-from cbhf.data.tables.table import Names, Table, bare, listed
 from cbhf.data.tables.targets import label_columns, targets_of
+from cbhf.encoding.column_names import Names, column_key, listed
 from cbhf.encoding.contexts import Contexts, Embed
+from cbhf.encoding.schema import Choices, Layout, layout_of
+from cbhf.encoding.table import Table
 
 
 def read_table(
@@ -82,6 +83,11 @@ def read_table(
     return dataset(*rows, test=test, notes=notes, columns=layout.columns)
 
 
+def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Contexts:
+    """The encoder for the rows of a table or a frame. `choices` are those of `read_table`."""
+    return Contexts(embed, core=layout_of(open_table(source), Choices(**choices)).core)
+
+
 def _with_numbers(table: Table, layout: Layout) -> Table:
     """With the text of each column of numbers replaced by its values."""
     columns = table.frame.get_columns()
@@ -99,12 +105,12 @@ def _check_rows(tables: list[Table], problem: str) -> None:
 
 def _matched(test: Table, layout: Layout) -> Table:
     """The held-out table with just the columns that the training table has."""
-    known = {bare(column.name) for column in layout.columns}
-    own = {bare(name) for name in test.frame.columns}
+    known = {column_key(column.name) for column in layout.columns}
+    own = {column_key(name) for name in test.frame.columns}
     used = [column.name for column in layout.columns if not layout.core.ignores(column.name)]
-    if lacking := [name for name in used if bare(name) not in own]:
+    if lacking := [name for name in used if column_key(name) not in own]:
         raise ValueError(f"{test.name}: lacks {some(lacking)}, which the training rows have")
-    if extra := [name for name in test.frame.columns if bare(name) not in known]:
+    if extra := [name for name in test.frame.columns if column_key(name) not in known]:
         test = test.noting(f"only the held-out rows have {some(extra)}: left out")
         test = replace(test, frame=test.frame.drop(extra))
     return test

@@ -7,7 +7,7 @@ import polars as pl
 
 from cbhf._support.messages import quoted
 from cbhf.data.labels import Labels
-from cbhf.data.tables.columns import Layout
+from cbhf.encoding.schema import Layout
 
 SAMPLE_CELLS = 500_000
 SAMPLE_ROWS = 500, 5_000

@@ -12,9 +12,9 @@ import polars as pl
 
 from cbhf.data.source import Source, source_of
 from cbhf.data.tables.delimited import read_delimited
-from cbhf.data.tables.frames import as_frame, tidied
 from cbhf.data.tables.records import is_json, read_records
-from cbhf.data.tables.table import Table
+from cbhf.encoding.frames import as_frame, tidied
+from cbhf.encoding.table import Table
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

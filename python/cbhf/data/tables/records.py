@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from cbhf.data.tables.frames import frame_of_records, tidied
-from cbhf.data.tables.table import Table, check_size
+from cbhf.encoding.frames import frame_of_records, tidied
+from cbhf.encoding.table import Table, check_size
 
 _MANY_KEYS = 1_000
 # On a line that nests hundreds deep, polars takes minutes or overflows its stack.

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from cbhf._support.messages import counted, quoted, some
 from cbhf.data.labels import Labels, folded, named_labels
-from cbhf.data.tables.table import Names, Table, bare, find_column, find_columns
+from cbhf.encoding.column_names import Names, column_key, find_column, find_columns
+from cbhf.encoding.table import Table
 
 USUAL_NAMES = ("label", "labels", "class", "category", "intent", "target", "queue", "tags", "y")
 """Without `label`, the labels are in the column that has one of these names, if just one has."""
@@ -38,9 +39,9 @@ class Targets:
 
 
 def label_columns(table: Table, label: Names | None) -> list[str]:
-    if columns := find_columns(table.frame, label, "label"):
+    if columns := find_columns(table.frame.columns, label, "label"):
         return columns
-    usual = [name for name in table.frame.columns if bare(name) in USUAL_NAMES]
+    usual = [name for name in table.frame.columns if column_key(name) in USUAL_NAMES]
     if len(usual) != 1:
         raise ValueError(
             f"{table.name}: pass --label with the column that holds the labels: "
@@ -51,7 +52,7 @@ def label_columns(table: Table, label: Names | None) -> list[str]:
 
 def targets_of(tables: Sequence[Table], columns: Sequence[str], separator: str | None) -> Targets:
     """`columns` are the first table's; the others may spell them in another case."""
-    own = [[find_column(t.frame, name, t.name) for name in columns] for t in tables]
+    own = [[find_column(t.frame.columns, name, t.name) for name in columns] for t in tables]
     if len(columns) > 1:
         flags = [_flags(table, names) for table, names in zip(tables, own, strict=True)]
         return Targets(list(tables), flags, list(columns), dict.fromkeys(columns, "0 or 1"))
@@ -98,7 +99,7 @@ def targets_of(tables: Sequence[Table], columns: Sequence[str], separator: str |
 
 def _alike(actions: Sequence[str]) -> list[str]:
     """Names such as "top up" and "top_up", which may be one action or two; but not 1 and -1."""
-    keys = list(map(bare, actions))
+    keys = list(map(column_key, actions))
     uses = Counter(key for key in keys if any(map(str.isalpha, key)))
     return [action for action, key in zip(actions, keys, strict=True) if uses[key] > 1]
 

@@ -13,7 +13,8 @@ import polars as pl
 from cbhf._support.messages import quoted, some
 from cbhf.data.source import FREE_BYTES, MAX_RATIO
 from cbhf.data.tables.grid import HEAD_ROWS, header_row, under_header
-from cbhf.data.tables.table import FREE_CELLS, Table, bare, check_size
+from cbhf.encoding.column_names import column_key
+from cbhf.encoding.table import FREE_CELLS, Table, check_size
 
 _SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 _STATED = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
@@ -25,16 +26,17 @@ def read_workbook(content: bytes, name: str, expected: Collection[str], sheet: s
     try:
         _check_packing(content, name)
         book = fastexcel.read_excel(content)
-        titles = [t for t in book.sheet_names if sheet is None or bare(t) == bare(sheet)]
+        key = sheet and column_key(sheet)
+        titles = [t for t in book.sheet_names if key in (None, column_key(t))]
         if not titles:
             raise ValueError(f"sheet: no sheet {quoted(sheet)}; there are {some(book.sheet_names)}")
-        wanted, grids = set(map(bare, expected)), {}
+        wanted, grids = set(map(column_key, expected)), {}
         for title in titles:
             loaded = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
             if loaded.visible != "visible" and sheet is None:
                 continue
             grids[title] = grid = pl.DataFrame(loaded)
-            if wanted & {bare(cell) for row in _head(grid) for cell in row}:
+            if wanted & {column_key(cell) for row in _head(grid) for cell in row}:
                 break
         else:
             title = max(grids, key=lambda t: grids[t].height * grids[t].width, default="")

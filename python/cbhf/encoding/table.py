@@ -1,23 +1,18 @@
 """A parsed table that remembers where each row came from."""
 
-import fnmatch
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
 
-from cbhf._support.messages import counted, quoted, some
+from cbhf._support.messages import counted, quoted
 
 MAX_COLUMNS = 100_000
 # A JSON Lines file whose rows all have other keys is small on disk, and huge as a table. So past
 # FREE_CELLS, a table may have only so many cells for each byte of its source.
 FREE_CELLS = 50_000_000
 CELLS_A_BYTE = 4
-
-Names = str | Sequence[str]
-"""Columns: a list, or one string with commas between them. `tag_*` stands for several."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,44 +64,3 @@ def check_size(name: str, rows: int, columns: int, size: int) -> None:
             f"{name}: {rows:,} rows of {columns:,} columns are nearly all empty, and the limit for "
             f"such a table is {FREE_CELLS:,} cells. Remove stray cells, or use a sparse format"
         )
-
-
-def bare(name: str) -> str:
-    """A column's name without what differs between exports: `Ticket ID` is `ticket_id`."""
-    lower = unicodedata.normalize("NFKC", name).lower()
-    return "".join(lower.split()).replace("_", "").replace("-", "")
-
-
-def find_column(frame: pl.DataFrame, name: str, argument: str = "column") -> str:
-    """The column that `name` stands for, whatever its case. `argument` is for the message."""
-    if frame.get_column(name, default=None) is not None:
-        return name
-    if found := [column for column in frame.columns if bare(column) == bare(name)]:
-        return found[0]
-    hint = ". Fields must be separated by , ; | or a tab" * (frame.width == 1)
-    raise ValueError(f"{argument}: no column {quoted(name)}; there are {some(frame.columns)}{hint}")
-
-
-def listed(names: Names | None, argument: str) -> list[str]:
-    if names is None or isinstance(names, str | int):
-        return [] if names in (None, "") else [str(names)]
-    if not hasattr(names, "__iter__"):
-        raise TypeError(f"{argument} must be the name of a column, or a list, not {names!r}")
-    return [str(name) for name in names]
-
-
-def find_columns(frame: pl.DataFrame, names: Names | None, argument: str) -> list[str]:
-    """All the columns that `names` stand for."""
-    if not (wanted := listed(names, argument)):
-        return []
-    exact, known = set(frame.columns), {bare(column) for column in frame.columns}
-    found: list[str] = []
-    for given in wanted:
-        for name in [given] if bare(given) in known else filter(None, given.split(",")):
-            if name in exact:
-                found.append(name)
-                continue
-            pattern = name.strip().lower() if bare(name) not in known else ""
-            matches = [one for one in frame.columns if fnmatch.fnmatchcase(one.lower(), pattern)]
-            found += matches or [find_column(frame, name, argument)]
-    return list(dict.fromkeys(found))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf.data.dataset import Dataset
-from cbhf.data.part import Csr, Part, joined
+from cbhf.data.formats.part import Csr, Part, joined
 from cbhf.data.source import Source
 
 # The file's metadata under this key holds the version, the count of features and the actions.

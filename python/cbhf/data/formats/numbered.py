@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf.data.dataset import Dataset
-from cbhf.data.part import Part, joined, parse, part_of, widened
+from cbhf.data.formats.part import Part, joined, parse, part_of, widened
 from cbhf.data.source import Source
 
 NAMES_VERSION = 1

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import translate
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,8 +11,9 @@ from xml.etree import ElementTree
 from cbhf import _core
 from cbhf._support.messages import quoted, some
 from cbhf.data.dataset import Dataset
-from cbhf.data.part import Part, joined, parse, part_of
+from cbhf.data.formats.part import Part, joined, parse, part_of
 from cbhf.data.source import Source, source_of
+from cbhf.encoding.column_names import find_columns
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,11 +50,11 @@ def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> La
         meka = _meka_labels(source, relation, kinds)
         declared, origin = meka or _mulan_labels(source, kinds, must_fit=not label)
     roles = dict.fromkeys(kinds, "feature")
-    roles.update(dict.fromkeys(_named(ignore, "ignore", source, kinds), "ignored"))
+    roles.update(dict.fromkeys(find_columns(list(kinds), ignore, f"ignore: {source}"), "ignored"))
     if label:
         # The file's other labels would give the chosen ones away.
         roles.update(dict.fromkeys(declared, "ignored"))
-        named = _named(label, "label", source, kinds)
+        named = find_columns(list(kinds), label, f"label: {source}")
         roles.update(dict.fromkeys(named, "label" if named[1:] else "class"))
         origin = "--label"
     elif declared:
@@ -206,16 +206,3 @@ def _are_bits(source: Source, kinds: dict[str, str], names: list[str]) -> bool:
     roles = ["feature" if name in names else "ignored" for name in kinds]
     part = part_of(parse(source, partial(_core.read_arff, roles=roles))[0])
     return bool((part.features.data == 1).all())
-
-
-def _named(names: Sequence[str], option: str, source: Source, kinds: dict[str, str]) -> list[str]:
-    """The attributes meant by names in any case, lists with commas, or patterns with `*`."""
-    found = [name for name in names if name in kinds]
-    for part in (x for name in names if name not in kinds for x in name.split(",")):
-        pattern = re.compile(translate(part.strip()), re.IGNORECASE)
-        if not (matches := [part] if part in kinds else list(filter(pattern.match, kinds))):
-            raise ValueError(
-                f"{option}: {source} has no attribute {quoted(part)}; it has {some(list(kinds))}"
-            )
-        found += matches
-    return found

@@ -37,7 +37,7 @@ def format_of(source: Source) -> Format:
     if start[257:] in (b"ustar\0", b"ustar "):
         raise ValueError(f"{source}: is a tar archive. Unpack it, and name the file or its folder")
     if start.startswith(b"PAR1"):
-        from cbhf.data.parquet import is_sparse
+        from cbhf.data.formats.parquet import is_sparse
 
         return "Parquet" if is_sparse(source) else "table"
     with source.text() as text:

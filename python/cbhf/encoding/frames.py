@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from cbhf._core import MAX_DEPTH
-from cbhf.data.tables.cells import trimmed
-from cbhf.data.tables.grid import distinct_names, empty_rows
-from cbhf.data.tables.table import Table, check_size
+from cbhf.encoding.cells import trimmed
+from cbhf.encoding.column_names import distinct_names
+from cbhf.encoding.table import Table, check_size
 
 
 def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
@@ -35,7 +35,7 @@ def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
         raise TypeError(f"a table must be a path, a frame or a list of dicts, not {kind}")
     names = given.columns
     is_flat = not {pl.Object, pl.Struct, pl.Array} & set(map(type, given.dtypes))
-    if is_flat and names == _names([name.strip() for name in names]):
+    if is_flat and names == distinct_names([name.strip() for name in names]):
         return cast(pl.DataFrame, given)
     return _side_by_side([pair for column in given for pair in _flat(column.name.strip(), column)])
 
@@ -134,12 +134,22 @@ def _flat(name: str, column: pl.Series, depth: int = 0) -> Iterator[tuple[str, p
             yield from _flat(f"{name}.{field}", column.struct.field(field), depth + 1)
 
 
-def _names(given: Sequence[str]) -> list[str]:
-    return distinct_names([name or f"Unnamed: {at}" for at, name in enumerate(given)])
-
-
 def _side_by_side(columns: Sequence[tuple[str, pl.Series]]) -> pl.DataFrame:
     if len({len(column) for _, column in columns}) > 1:
         raise ValueError("the table's columns differ in length")
-    names = _names([name for name, _ in columns])
+    names = distinct_names([name for name, _ in columns])
     return pl.DataFrame([cells.alias(n) for (_, cells), n in zip(columns, names, strict=True)])
+
+
+def empty_rows(frame: pl.DataFrame) -> pl.Series:
+    return rows_passing((column.is_null() for column in frame), frame.height)
+
+
+def rows_passing(tests: Iterable[pl.Series], rows: int) -> pl.Series:
+    """Marks the rows that pass every test, if there is any. The first mostly leaves none."""
+    passed = None
+    for test in tests:
+        passed = test if passed is None else passed & test
+        if not passed.any():
+            break
+    return pl.Series(np.zeros(rows, bool)) if passed is None else passed.fill_null(False)

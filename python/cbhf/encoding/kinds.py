@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cbhf._support.messages import quoted
-from cbhf.data.tables.cells import (
+from cbhf.encoding.cells import (
     Parsed,
     Reading,
     cells_of,

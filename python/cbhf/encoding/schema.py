@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf._support.messages import counted, quoted
-from cbhf.data.dataset import Column
-from cbhf.data.tables.kinds import Verdict, judge
-from cbhf.data.tables.opening import open_table
-from cbhf.data.tables.table import Names, Table, find_columns
-from cbhf.encoding.contexts import Contexts, Embed
+from cbhf.encoding.column_names import Names, find_columns
+from cbhf.encoding.kinds import Verdict, judge
+from cbhf.encoding.table import Table
 
 LARGEST = float(np.finfo(np.float32).max)
 LARGE = 1000
@@ -43,6 +41,16 @@ class Choices:
 
 
 @dataclass(frozen=True)
+class Column:
+    """How one column of a table was read."""
+
+    name: str
+    kind: str
+    """number, date, category, text, list, label or left out."""
+    detail: str
+
+
+@dataclass(frozen=True)
 class Layout:
     """How a table's columns are read: as an encoder, and in words."""
 
@@ -53,17 +61,12 @@ class Layout:
     """The columns of numbers as they were parsed, which spares the encoder doing so again."""
 
 
-def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Contexts:
-    """The encoder for the rows of a table or a frame. `choices` are those of `read_table`."""
-    return Contexts(embed, core=layout_of(open_table(source), Choices(**choices)).core)
-
-
 def layout_of(table: Table, choices: Choices, labels: Mapping[str, str] | None = None) -> Layout:
     """`labels` describes each column that holds labels."""
     verdicts = {name: Verdict("label", detail) for name, detail in (labels or {}).items()}
     chosen: dict[str, str] = dict.fromkeys(verdicts, "label")
     for option in ("ignore", "text", "category", "number"):
-        for name in find_columns(table.frame, getattr(choices, option), option):
+        for name in find_columns(table.frame.columns, getattr(choices, option), option):
             if chosen.setdefault(name, option) != option:
                 raise ValueError(f"{option}: column {quoted(name)} is also given as {chosen[name]}")
     verdicts = {

@@ -1,0 +1,1 @@
+"""The sparse formats: XC, LIBSVM, ARFF and sparse Parquet."""
