@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -10,15 +11,15 @@ import pytest
 
 from cbhf.service import tokens
 from cbhf.service.engine import Engine
+from cbhf.service.http.server import Server, listen
 from cbhf.service.origin import Origin
 from cbhf.service.questions import Queue
-from cbhf.service.server import Server, listen
 from cbhf.service.store import Store
 
 OWNER = "the-owners-token-for-tests"
 SNAPSHOT_OFTEN = """
-import cbhf.cli, cbhf.service.desk, cbhf.service.engine
-cbhf.service.desk.HOUSEKEEPING_SECONDS = 0.01
+import cbhf.cli, cbhf.service.runtime, cbhf.service.engine
+cbhf.service.runtime.HOUSEKEEPING_SECONDS = 0.01
 cbhf.service.engine.Engine.snapshot_is_due = lambda self: True
 cbhf.cli.main()
 """
@@ -42,6 +43,20 @@ def clock():
 @pytest.fixture
 def store(tmp_path):
     return tmp_path / "router.db"
+
+
+@pytest.fixture
+def until():
+    """Waits for another thread or process to make a condition true."""
+
+    def wait(condition):
+        for _ in range(3000):
+            if condition():
+                return
+            time.sleep(0.01)
+        pytest.fail("it never came true")
+
+    return wait
 
 
 class Api(httpx.Client):
@@ -88,12 +103,12 @@ def serve(store, clock):
             Api(f"http://127.0.0.1:{listener.getsockname()[1]}", store) as api,
         ):
             api.server, api.engine = Server(engine, OWNER), engine
-            thread = threading.Thread(target=api.server.run, args=([listener],))
+            thread = threading.Thread(target=api.server.run, args=(listener,))
             thread.start()
             try:
                 yield api
             finally:
-                api.server.should_exit = True
+                api.server.stop()
                 thread.join()
 
     with ExitStack() as stack:

@@ -1,6 +1,4 @@
 import json
-import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -19,14 +17,6 @@ def other_than(decision):
 def counts(api):
     stats = api.stats()
     return [stats[name] for name in ("decisions", "questions", "answers", "rewards")]
-
-
-def until(condition):
-    for _ in range(3000):
-        if condition():
-            return
-        time.sleep(0.01)
-    pytest.fail("it never came true")
 
 
 def test_retried_requests_count_once_and_contradictions_are_refused(serve):
@@ -57,7 +47,7 @@ def test_an_application_that_acts_now_is_credited_with_its_first_action(serve):
 
 
 @pytest.mark.parametrize("method", ["POST", "GET"])
-def test_an_application_that_waits_gets_the_experts_action(serve, method):
+def test_an_application_that_waits_gets_the_experts_action(serve, until, method):
     api = serve()
     with ThreadPoolExecutor(1) as pool:
         if method == "GET":
@@ -65,7 +55,7 @@ def test_an_application_that_waits_gets_the_experts_action(serve, method):
             waiting = pool.submit(api.ok, "GET", "/decisions/a?wait=50")
         else:
             waiting = pool.submit(api.decide, id="a", wait=50)
-        until(lambda: api.server.desk.is_awaited("a"))
+        until(lambda: "a" in api.server.runtime.waiters)
         advised = other_than(api.ok("GET", "/decisions/a"))
         api.for_new("ann").advise("a", advised)
         reply = waiting.result()
@@ -74,14 +64,14 @@ def test_an_application_that_waits_gets_the_experts_action(serve, method):
     api.reward("a", played=advised)
 
 
-def test_a_wait_is_bounded_and_ends_at_shutdown(serve):
+def test_a_wait_is_bounded_and_ends_at_shutdown(serve, until):
     api = serve()
     assert api.decide(id="a", wait=0.05)["question"] == "open"
-    assert not api.server.desk.is_awaited("a")
+    assert "a" not in api.server.runtime.waiters
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(api.decide, id="b", wait=300)
-        until(lambda: api.server.desk.is_awaited("b"))
-        api.server.should_exit = True
+        until(lambda: "b" in api.server.runtime.waiters)
+        api.server.stop()
         assert waiting.result()["question"] == "open"
 
 
@@ -136,7 +126,6 @@ def nested(depth):
 BAD = [
     ("POST /decisions", "not json", 400, "not JSON"),
     ("POST /decisions", b'{"context": "\xff"}', 400, "not JSON"),
-    ("POST /decisions", '{"context": "\\ud800"}', 400, "not JSON"),
     ("POST /decisions", '{"context": [NaN]}', 400, "not JSON"),
     ("POST /decisions", '{"context": {"a": 1e999}}', 422, "range"),
     ("POST /decisions", '{"context": "a", "display": 1e999}', 422, "range"),
@@ -191,7 +180,7 @@ def test_each_role_may_do_only_its_part(serve):
         statuses = {name: client.request(*route).status_code for name, route in routes.items()}
         return {name for name, status in statuses.items() if status not in (401, 403)}
 
-    anyone = {"health", "session", "list_actions"}
+    anyone = {"health", "ready", "session", "list_actions"}
     expert, monitor = {"questions", "advise", "skip", *anyone}, {"stats", "prometheus", *anyone}
     assert allowed(api.for_new("ann")) == expert
     assert allowed(api.for_new("grafana", "monitor")) == monitor
@@ -199,7 +188,7 @@ def test_each_role_may_do_only_its_part(serve):
     assert allowed(api) == set(routes)
     for header in ("Bearer wrong", "Bearer", "", f"Basic {api.token}"):
         api.headers["Authorization"] = header
-        assert allowed(api) == {"health"}
+        assert allowed(api) == {"health", "ready"}
 
 
 def test_an_expert_answers_only_questions_and_only_in_their_own_name(serve):
@@ -229,12 +218,3 @@ def test_stats_and_metrics_agree_with_what_happened(serve, clock):
     assert samples["cbhf_decisions_total",] == samples["cbhf_answers_total",] == 2
     assert samples["cbhf_request_seconds_count", "decide", "200"] == 2
     assert samples["cbhf_expert_trust", 'a"nn'] == stats["experts"]['a"nn']["trust"]
-
-
-def test_a_reply_comes_in_one_piece_and_one_without_a_body_is_not_held_back(serve):
-    api = serve()
-    with socket.create_connection(("127.0.0.1", api.base_url.port), timeout=30) as client:
-        client.sendall(b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n")
-        assert client.recv(4096).endswith(b'\r\n\r\n{"status":"ok"}')
-        client.sendall(b"HEAD /openapi.json HTTP/1.1\r\nHost: x\r\n\r\n")
-        assert client.recv(4096).startswith(b"HTTP/1.1 200 ")

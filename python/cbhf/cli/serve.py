@@ -82,7 +82,7 @@ def serve(
         A waiting question is dropped once the belief in one action has risen to this.
     """
     with needs("serve"):
-        from cbhf.service.server import Server, listen
+        from cbhf.service.http.server import Server, listen
     from cbhf.service.engine import Engine
     from cbhf.service.origin import Origin
     from cbhf.service.questions import Queue
@@ -118,7 +118,7 @@ def serve(
             engine.store.commit()
             made = tokens.add_missing(engine.store, has_owner=token is not None)
             print(_welcome(engine, store, url, made, token is not None), flush=True)
-            server.run_until_stopped(listener)
+            server.run_until_signalled(listener)
 
 
 def _welcome(engine: "Engine", store: Path, url: str, made: dict[str, str], is_set: bool) -> str:

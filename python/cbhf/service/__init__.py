@@ -1,4 +1,4 @@
-"""A bandit with real experts: a durable store, an HTTP service, and its pages.
+"""A bandit with real experts: a durable engine, an HTTP service, and its pages.
 
-Only `server` and what it imports need the `serve` extra.
+Only the `http` package needs the `serve` extra.
 """

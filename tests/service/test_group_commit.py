@@ -2,8 +2,8 @@ import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
-from cbhf.service.desk import Desk, StoreError
 from cbhf.service.engine import Engine
+from cbhf.service.group_commit import GroupCommit, StoreError
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 
@@ -18,9 +18,9 @@ def together(*calls):
 
 def test_calls_that_arrive_together_share_one_commit(store):
     with Engine.open(store, Origin(actions=["a", "b"])) as engine:
-        desk = Desk(engine)
-        together(*(desk.change(engine.decide, "hello") for _ in range(32)))
-        assert (desk.commits, len(read_log(store))) == (1, 32)
+        group = GroupCommit(engine)
+        together(*(group.write(engine.decide, "hello") for _ in range(32)))
+        assert (group.commits, len(read_log(store))) == (1, 32)
 
 
 def test_a_failed_commit_fails_every_reply_that_rested_on_it(store, monkeypatch):
@@ -28,13 +28,14 @@ def test_a_failed_commit_fails_every_reply_that_rested_on_it(store, monkeypatch)
         raise sqlite3.OperationalError("disk I/O error")
 
     with Engine.open(store, Origin(actions=["a", "b"])) as engine, monkeypatch.context() as patch:
-        desk = Desk(engine)
+        group = GroupCommit(engine)
         patch.setattr(engine.store, "commit", fail)
         replies = together(
-            desk.change(engine.decide, "hello", id="a"),
-            desk.change(engine.decide, "hello", id="a"),
-            desk.change(engine.decide, "a conflict", id="a"),
-            desk.look(engine.find, "a"),
+            group.write(engine.decide, "hello", id="a"),
+            group.write(engine.decide, "hello", id="a"),
+            group.write(engine.decide, "a conflict", id="a"),
+            group.read(engine.find, "a"),
         )
         assert [type(reply) for reply in replies] == [StoreError] * 4
-        assert engine.bandit.stats()["decisions"] == len(read_log(store)) == 0
+        (stats,) = together(group.read(lambda: engine.bandit.stats()))
+        assert stats["decisions"] == len(read_log(store)) == 0

@@ -1,12 +1,14 @@
 """The server's figures, for Prometheus."""
 
+import time
 from collections.abc import Iterator
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cbhf.service.desk import Desk
+from cbhf.service.runtime import Runtime
 
 _COUNTERS = {
     "decisions": "Decisions made.",
@@ -23,8 +25,8 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10, 300)
 class Metrics:
     """Times requests, and reads the rest from the engine when it is scraped."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._registry = desk, CollectorRegistry()
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._registry = runtime, CollectorRegistry()
         self._registry.register(self)
         seconds = Histogram(
             "cbhf_request_seconds",
@@ -45,10 +47,12 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """Called by the registry."""
-        stats = self._desk.engine.ledger.stats()
+        stats = self._runtime.engine.ledger.stats()
         for name, meaning in _COUNTERS.items():
             yield CounterMetricFamily(f"cbhf_{name}", meaning, stats[name])
-        yield CounterMetricFamily("cbhf_commits", "Commits since the start.", self._desk.commits)
+        yield CounterMetricFamily(
+            "cbhf_commits", "Commits since the start.", self._runtime.group_commit.commits
+        )
         for name, meaning, value in (
             ("open_decisions", "Decisions that wait for something.", stats["open"]),
             ("waiting_questions", "Questions that wait for an answer.", stats["waiting"]),
@@ -59,7 +63,11 @@ class Metrics:
                 (stats["budget"] or {}).get("credit"),
             ),
             ("wait_median_seconds", "Of recent answers.", stats["waiting_time"]["median"]),
-            ("store_failing", "1 while the store cannot be written.", bool(self._desk.failure)),
+            (
+                "store_failing",
+                "1 while the store cannot be written.",
+                bool(self._runtime.group_commit.failure),
+            ),
         ):
             if value is not None:
                 yield GaugeMetricFamily(f"cbhf_{name}", meaning, value)
@@ -68,3 +76,21 @@ class Metrics:
             if standing["trust"] is not None:
                 trust.add_metric([name], standing["trust"])
         yield trust
+
+
+class RequestTimer:
+    """ASGI middleware that tells the metrics each request's route, status and duration."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+
+        async def send_timed(message: Message) -> None:
+            if message["type"] == "http.response.start" and "endpoint" in scope:
+                seconds = time.perf_counter() - began
+                self._metrics.observe(scope["endpoint"].__name__, message["status"], seconds)
+            await send(message)
+
+        await self._app(scope, receive, send_timed)

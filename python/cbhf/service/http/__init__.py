@@ -1,0 +1,1 @@
+"""The HTTP API: a FastAPI application, and the server that runs it."""
