@@ -16,7 +16,7 @@ LAYERS = [
     ["agents", "experts", "feedback", "gates"],
     ["_parts"],
     ["bandit"],
-    ["simulation", "_parts.checks"],
+    ["simulation", "questions", "_parts.checks"],
     ["neural", "service"],
     ["logs"],
     ["review", "study"],

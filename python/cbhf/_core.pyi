@@ -28,6 +28,7 @@ __all__ = [
     "simulate",
     "simulate_stack",
     "survey",
+    "uncertainty",
     "write_rows",
 ]
 __version__: str
@@ -129,6 +130,7 @@ class RewardModel:
 
 # kernels.rs
 
+def uncertainty(beliefs: NDArray[np.float32]) -> NDArray[np.float32]: ...
 def simd_level() -> str: ...
 
 # bandit.rs

@@ -13,24 +13,31 @@ from cbhf._support.arguments import choice, count, number, seconds
 
 
 class Moment(NamedTuple):
-    """What a gate sees. Counts run from when the gate was put in place."""
+    """What a gate is told about one round.
+
+    Attributes:
+        belief: Each action's probability of being the best; 0 where it is not allowed.
+        entropy: The entropy of the belief, in nats.
+        indices: The numbers of the encoded context's features. `context` is easier to use.
+        values: The values of those features.
+        round: How many rounds have been decided since this gate was installed.
+        horizon: How many rounds the gate was told to expect, if that is known.
+        spent: How many questions it has asked, less those that were refunded.
+        calm: How many rounds ago the world last changed: rewards fell, or an action was added.
+        now: The bandit's clock, in seconds. It is 0 in a simulation.
+        draw: This round's seeded random number, uniform on [0, 1).
+    """
 
     belief: NDArray[np.float32]
-    """Each action's probability of being the best; 0 where it is not allowed."""
     entropy: float
-    """Of the belief, in nats."""
     indices: NDArray[np.uint32]
     values: NDArray[np.float32]
     round: int
     horizon: int | None
     spent: int
-    """Questions asked, less those refunded."""
     calm: int
-    """Rounds since rewards last fell for good, or an action was added."""
     now: float
-    """The bandit's clock, in seconds; 0 in a simulation."""
     draw: float
-    """This round's seeded uniform draw from [0, 1)."""
 
     @property
     def context(self) -> "sparse.csr_array[np.float32]":
@@ -62,15 +69,20 @@ class GateRecipe(Recipe):
 
 @dataclass(frozen=True)
 class Budget(GateRecipe):
-    """Spends a `share` of the rounds, or a rate such as "60/day", on the most uncertain ones.
+    """Spends a limited number of questions on the most uncertain rounds.
 
-    With a horizon the limit is share × horizon. Otherwise credit starts at `head_start` (100, and
-    for a rate at most one period's worth), accrues each round or second, and is saved up to `cap`
-    (1,000; for a rate, one period's worth). Uncertainty is judged `by` the belief's "entropy" or
-    its "doubt", 1 − max p.
+    With a horizon, it asks at most share × horizon questions. Without one, it earns credit every
+    round or second, and each question costs one credit.
+
+    Args:
+        share: The share of the rounds to ask about, or a rate such as "60/day".
+        head_start: The credit at the start. By default 100; for a rate, at most one period's worth.
+        cap: The most credit that is saved up. By default 1,000; for a rate, one period's worth.
+        by: How uncertainty is measured, where p₁ ≥ p₂ are the belief's two largest probabilities:
+            "margin" is 1 − (p₁ − p₂), "doubt" is 1 − p₁, and "entropy" is the belief's entropy.
 
     >>> Budget("60/day").for_core()[1]
-    '{"questions": 60.0, "seconds": 86400.0, "head_start": 60.0, "cap": 61.0, "by": "doubt"}'
+    '{"questions": 60.0, "seconds": 86400.0, "head_start": 60.0, "cap": 61.0, "by": "margin"}'
     """
 
     name = "budget"
@@ -78,14 +90,14 @@ class Budget(GateRecipe):
     _: KW_ONLY
     head_start: float | None = None
     cap: float | None = None
-    by: Literal["doubt", "entropy"] = "doubt"
+    by: Literal["margin", "doubt", "entropy"] = "margin"
 
     def __post_init__(self) -> None:
-        choice("by", self.by, ["doubt", "entropy"])
+        choice("by", self.by, ["margin", "doubt", "entropy"])
         self.for_core()
 
     def for_core(self) -> tuple[str, str]:
-        """The rate and the limits, worked out."""
+        """The name and the settings for the core, with the rate parsed and defaults filled in."""
         if isinstance(self.share, str):
             amount, _, unit = self.share.partition("/")
             if not (unit and amount.strip().replace(".", "", 1).isdecimal()):
@@ -104,7 +116,10 @@ class Budget(GateRecipe):
 
 @dataclass(frozen=True)
 class Entropy(GateRecipe):
-    """Asks when the belief's entropy exceeds `threshold` nats (Seraj et al., Algorithm 1).
+    """Asks when the belief's entropy is high (Seraj et al., Algorithm 1).
+
+    Args:
+        threshold: The entropy above which it asks, in nats.
 
     >>> Entropy(6.5).never_asks(159)  # ln 159 is 5.07
     True
@@ -122,13 +137,17 @@ class Entropy(GateRecipe):
 
     @staticmethod
     def ceiling(actions: int) -> str:
-        """Why a threshold never asks, in words."""
+        """The reason why a threshold never asks, for a message."""
         return f"with {actions} actions, entropy is at most ln {actions} = {math.log(actions):.2f}"
 
 
 @dataclass(frozen=True)
 class Periodic(GateRecipe):
-    """Asks in the first round and in every `every`th after it."""
+    """Asks in the first round, and then at regular intervals.
+
+    Args:
+        every: The number of rounds from one question to the next.
+    """
 
     name = "periodic"
     every: int
@@ -147,14 +166,22 @@ class _Share(GateRecipe):
 
 @dataclass(frozen=True)
 class Random(_Share):
-    """Asks with probability `share`."""
+    """Asks at random.
+
+    Args:
+        share: The probability of a question in each round.
+    """
 
     name = "random"
 
 
 @dataclass(frozen=True)
 class First(_Share):
-    """Asks in the first `share` of the horizon."""
+    """Asks in the first rounds, and never after them.
+
+    Args:
+        share: The part of the horizon in which it asks.
+    """
 
     name = "first"
 
@@ -173,7 +200,7 @@ class Never(GateRecipe):
     name = "never"
 
     def never_asks(self, actions: int) -> bool:
-        """True."""
+        """It never does, whatever the number of actions."""
         return True
 
 
@@ -185,7 +212,7 @@ GATES = {
 
 
 def as_gate(gate: GateLike) -> GateRecipe | Gate:
-    """The recipe that a string or a class stands for."""
+    """The gate that a string or a class stands for. A gate stands for itself."""
     found = resolve("gate", gate, GATES)
     if not isinstance(found, GateRecipe | Gate):
         raise TypeError(f"gate must be a string, a gate or have an ask method, not {gate!r}")

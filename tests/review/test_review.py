@@ -1,6 +1,10 @@
 import io
 import random
 import shutil
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -79,6 +83,23 @@ def test_quitting_and_resuming_gives_what_one_sitting_does(tickets, review, tmp_
     review("1\n2\n3\n2\n1\n", "--questions", "4")
     assert routed().equals(in_parts)
     assert len(in_parts) == 300
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_at_the_prompt_stops_at_once_and_keeps_the_answers(tickets):
+    # A shell ignores SIGINT in what it runs in the background, so the program sets the handler.
+    program = "import signal; signal.signal(2, signal.default_int_handler)"
+    arguments = ["review", "tickets.csv", "--actions", "billing,cards,fraud", "--out", "routed.csv"]
+    command = [sys.executable, "-u", "-c", f"{program}; import cbhf.cli as c; c.main({arguments})"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(b"cards\n")
+        process.stdin.flush()
+        prompts = (line for line in process.stdout if b"with commas between" in line)
+        next(prompts), next(prompts)
+        time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=10) == 0
+    assert set(by_expert()["action"]) == {"cards"}
 
 
 def test_an_undone_answer_leaves_no_trace(tickets, review, tmp_path):

@@ -1,4 +1,4 @@
-"""The files of a review: the table that is read, the answers that are kept, the table written."""
+"""The files of a review: the input table, the answers so far, and the routed table."""
 
 import hashlib
 import json
@@ -27,15 +27,25 @@ FORMAT = {"format": "cbhf-review", "version": 1}
 
 
 class ReviewFiles:
-    """A `review` of the table in `source`, resumed from the answers kept beside `out`.
+    """Starts the review of a table, or resumes it from the answers that are saved beside `out`.
 
-    `start` is the actions or a saved bandit. `options` are those of `read_table`.
+    Args:
+        source: The table to route.
+        out: Where the routed table is written.
+        start: The names of the actions, or the file of a saved bandit.
+        sure: A row is not asked about once one action has this much of the belief.
+        **options: The options of `read_table`.
+
+    Attributes:
+        table: The parsed input.
+        review: The review itself, which chooses the questions.
+        notes: What was done to the input, a line each.
     """
 
     def __init__(
         self, source: Path, out: Path, start: list[Name] | Path, sure: float, **options: Any
     ) -> None:
-        self.out, self.kept = out, out.with_name(f"{out.name}.answers.json")
+        self.out, self.answers_file = out, out.with_name(f"{out.name}.answers.json")
         check_format(out)
         saved = self._saved()
         self._written = saved["written"]
@@ -57,14 +67,14 @@ class ReviewFiles:
         rows = contexts.encode(bandit.contexts, self.notes)
         actions = [str(name) for name in bandit.actions]
         known = _known(table, label, separator, actions) if label else []
-        # By content, so that answers outlast sorting the file or adding rows to it.
+        # Answers are saved by the row's content, so they survive sorting or extending the file.
         content = table.frame.drop(label or []).select(pl.struct(pl.all()).struct.json_encode())
         self._keys = [hashlib.sha256(row.encode()).hexdigest()[:24] for row in content.to_series()]
         self._unused: dict[str, list[str]] = {}
-        twins, fresh = contexts.table.frame.hash_rows().to_numpy(), not isinstance(start, Path)
+        row_hashes, fresh = contexts.table.frame.hash_rows().to_numpy(), not isinstance(start, Path)
         answers = self._resumed(saved["answers"], actions)
-        self.review = Review(bandit, rows, twins, answers, known, sure, fresh)
-        self.keep()
+        self.review = Review(bandit, rows, row_hashes, answers, known, sure, fresh)
+        self.save_answers()
 
     def _bandit(
         self, start: list[Name] | Path, label: str | None, options: dict[str, Any]
@@ -92,15 +102,17 @@ class ReviewFiles:
 
     def _saved(self) -> dict[str, Any]:
         """The `answers` of earlier sittings, and the fingerprint of the table last `written`."""
-        if not self.kept.exists():
+        if not self.answers_file.exists():
             return {"answers": {}, "written": None}
         try:
-            saved = json.loads(self.kept.read_bytes())
+            saved = json.loads(self.answers_file.read_bytes())
             if (found := {key: saved[key] for key in FORMAT}) == FORMAT:
                 return {"answers": dict(saved["answers"]), "written": saved["written"]}
         except (ValueError, KeyError, TypeError):
-            raise ValueError(f"{self.kept} is damaged, or holds no review's answers") from None
-        raise ValueError(f"{self.kept} is {found}; this cbhf reads {FORMAT}")
+            raise ValueError(
+                f"{self.answers_file} is damaged, or holds no review's answers"
+            ) from None
+        raise ValueError(f"{self.answers_file} is {found}; this cbhf reads {FORMAT}")
 
     def _resumed(self, kept: dict[str, list[str]], actions: list[str]) -> list[Answer]:
         rows = {key: row for row, key in enumerate(self._keys)}
@@ -116,17 +128,17 @@ class ReviewFiles:
             self.notes.append(f"kept but not used, since the row or the action is gone: {unused}")
         return answers
 
-    def keep(self) -> None:
-        """Put the answers so far on the disk."""
+    def save_answers(self) -> None:
+        """Write the answers so far to their file."""
         names = self.review.actions
         given = {self._keys[row]: [names[a] for a in right] for row, right in self.review.answers}
-        with replacing(self.kept) as draft:
+        with replacing(self.answers_file) as draft:
             draft.write_text(
                 json.dumps({**FORMAT, "written": self._written, "answers": self._unused | given})
             )
 
     def write(self) -> pl.DataFrame:
-        """Write the table with the review's result beside it, and give that result."""
+        """Write the input's columns followed by the review's result, and return that result."""
         result, frame = self.review.result(), self.table.frame
         prefix = ""
         while {prefix + name for name in result.columns} & set(map(str.lower, frame.columns)):
@@ -135,12 +147,12 @@ class ReviewFiles:
         semicolons = self.table.separator == ";"
         write_table(frame.hstack(added), self.out, semicolons, bom=self.table.for_excel)
         self._written = fingerprint(self.out)
-        self.keep()
+        self.save_answers()
         return result
 
 
 def _known(table: Table, label: str, separator: str | None, actions: list[str]) -> list[Answer]:
-    """The answers that stand in the column `label`."""
+    """The answers that the table already holds in its column `label`."""
     rows = {
         row: [cell] if separator in (None, "none") else cell.split(separator)
         for row, cell in enumerate(table.frame[label].cast(pl.String))

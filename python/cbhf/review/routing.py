@@ -1,7 +1,7 @@
 """Routing a whole table with few questions.
 
-All the rows are known beforehand, so no gate has to guess what is to come: each question is about
-the row whose two likeliest actions are closest.
+All the rows are known beforehand, so no gate has to guess what is to come. Each question is simply
+about the most uncertain row.
 """
 
 import math
@@ -15,39 +15,47 @@ from scipy import optimize, sparse, special
 
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
+from cbhf.questions import uncertainty
 
 Answer = tuple[int, list[int]]
-"""A row, and the places of its right actions. With none, the row was skipped."""
+"""The number of a row, and the positions of its right actions. With none, it was skipped."""
 
 _CANDIDATES = 2000
+"""The next question is chosen from a random sample of this many rows."""
 _CELLS = 2**22
-"""Beliefs that are held at once."""
+"""The most rows × actions that are assessed in one call, which bounds the memory."""
 _PASSES = 3
 _FOLDS = 5
 _PROOF = 8
-"""A fresh bandit is believed to be sure once it has foreseen this many answers in a row."""
+"""A new bandit only counts as sure once it has predicted this many answers in a row."""
 
 
-class Doubt(NamedTuple):
-    """A row to ask about."""
+class UncertainRow(NamedTuple):
+    """The number of a row to ask about, and the bandit's belief about it."""
 
     row: int
     belief: NDArray[np.float32]
 
 
 class Review:
-    """The `answers` so far about some `rows`, and a copy of `start` that has learned them.
+    """Chooses the rows of a table to ask about, learns the answers, and routes the other rows.
 
-    Rows with the same number in `twins` are alike, and share an answer. `known` answers came with
-    the table. Nothing is asked once the belief in one action is `sure` for every row. But rows that
-    have much in common make a `fresh` bandit sure after one answer, so it has to prove that first.
+    Args:
+        start: The bandit to start from. It is copied, and stays as it is.
+        rows: The encoded rows of the table.
+        row_hashes: A hash of each row's cells. Rows with the same hash share one answer.
+        answers: The answers of earlier sittings.
+        known: The answers that came with the table, in its label column.
+        sure: A row is not asked about once one action has this much of the belief.
+        fresh: Whether `start` has learned nothing yet. Rows that have much in common make such a
+            bandit sure after one answer, so it must first prove that it can predict the answers.
     """
 
     def __init__(
         self,
         start: Bandit,
         rows: "sparse.csr_array[np.float32]",
-        twins: NDArray[np.integer],
+        row_hashes: NDArray[np.integer],
         answers: Iterable[Answer] = (),
         known: Iterable[Answer] = (),
         sure: float = 0.95,
@@ -56,13 +64,16 @@ class Review:
         self.fresh = fresh
         self.rows, self.sure, self.actions = rows, sure, [str(name) for name in start.actions]
         self.answers, self.known = list(answers), list(known)
-        _, self._firsts, self._groups = np.unique(twins, return_index=True, return_inverse=True)
+        # Equal rows form a group, and only the first row of each group is ever asked about.
+        _, self._firsts, self._groups = np.unique(
+            row_hashes, return_index=True, return_inverse=True
+        )
         self._start = start.to_bytes()
         self._relearn()
 
     def _relearn(self) -> None:
         self._bandit = Bandit.from_bytes(self._start)
-        self._foreseen = 0 if self.fresh else _PROOF
+        self._streak = 0 if self.fresh else _PROOF
         self._teach(self._bandit, self.known)
         for answer in self.answers:
             self._learn(answer)
@@ -70,8 +81,8 @@ class Review:
     def _learn(self, answer: Answer) -> None:
         row, actions = answer
         if actions:
-            foreseen = self._bandit.assess(self.rows[[row]]).belief.argmax() in actions
-            self._foreseen = self._foreseen + 1 if foreseen else 0
+            predicted = self._bandit.assess(self.rows[[row]]).belief.argmax() in actions
+            self._streak = self._streak + 1 if predicted else 0
             self._teach(self._bandit, [answer])
 
     def _teach(self, bandit: Bandit, answers: Sequence[Answer]) -> None:
@@ -92,24 +103,23 @@ class Review:
 
     @property
     def usual_budget(self) -> int:
-        """A tenth of the rows, and at least 5 answers for each action."""
+        """The default number of questions: a tenth of the rows, and at least 5 for each action."""
         rows = len(self._groups)
         return min(rows, max(math.ceil(rows / 10), 5 * len(self.actions)))
 
-    def next(self) -> Doubt | None:
+    def next(self) -> UncertainRow | None:
         """The row that is most worth a question, if any is."""
         asked = self._groups[[row for row, _ in (*self.known, *self.answers)]]
         left = np.sort(np.delete(self._firsts, asked))
         np.random.default_rng(len(self.answers)).shuffle(left)
         size = max(1, min(_CANDIDATES, _CELLS // len(self.actions)))
-        sure = self.sure if self._foreseen >= _PROOF else np.inf
+        sure = self.sure if self._streak >= _PROOF else np.inf
         for start in range(0, len(left), size):
             rows = left[start : start + size]
             belief = self._bandit.assess(self.rows[rows]).belief
-            second, first = np.partition(np.pad(belief, ((0, 0), (1, 0))), -2)[:, -2:].T
-            if first.min() < sure:
-                place = np.argmin(np.where(first < sure, first - second, np.inf))
-                return Doubt(int(rows[place]), belief[place])
+            if (unsure := belief.max(axis=1) < sure).any():
+                place = np.argmax(np.where(unsure, uncertainty(belief), -1))
+                return UncertainRow(int(rows[place]), belief[place])
         return None
 
     def answer(self, row: int, actions: list[int]) -> None:
@@ -123,16 +133,17 @@ class Review:
         self._relearn()
 
     def trained(self, answers: Sequence[Answer] | None = None) -> Bandit:
-        """A bandit that has gone over the answers several times, which one by one it could not."""
+        """A new copy of the starting bandit, fitted to these answers or by default to all."""
         bandit = Bandit.from_bytes(self._start)
         for _ in range(_PASSES):
             self._teach(bandit, [*self.known, *self.answers] if answers is None else answers)
         return bandit
 
     def _sharpness(self) -> float:
-        """The power of the belief that best predicts answers which were held out, near 1 if few.
+        """The exponent that calibrates the belief, found by cross-validation on the answers.
 
-        A belief that rests on few answers can be far bolder, or more timid, than it should be.
+        A belief that rests on few answers can be far too confident, or not confident enough. A
+        log-normal prior keeps the exponent near 1 while there is little to go by.
         """
         answers = [answer for answer in (*self.known, *self.answers) if answer[1]]
         if len(answers) < 2 * _FOLDS:

@@ -1,6 +1,8 @@
-"""A review's questions in the terminal. Each reply is a line, so a pipe can give them too."""
+"""Asks a review's questions in the terminal. Each reply is a line, so it can come from a pipe."""
 
 import re
+import signal
+import threading
 import unicodedata
 from collections.abc import Sequence
 
@@ -12,7 +14,7 @@ from rich.text import Text
 
 from cbhf.data.labels import folded
 from cbhf.review.files import ReviewFiles
-from cbhf.review.routing import Doubt
+from cbhf.review.routing import UncertainRow
 
 _MENU = 9
 _LONGEST_CELL = 2000
@@ -20,7 +22,7 @@ _COMMANDS = {"s": "skip", "u": "undo", "q": "quit", "?": "list"}
 
 
 def plain(value: object, style: str = "") -> Text:
-    r"""Text that is neither markup nor an instruction to the terminal.
+    r"""Make a value safe to print: neither markup nor control characters in it take effect.
 
     >>> plain("[red]\x1b[2J").plain
     '[red]\\x1b[2J'
@@ -42,7 +44,7 @@ def _folded(name: str) -> str:
 
 
 def matches(typed: str, actions: Sequence[str]) -> list[int]:
-    """The action of this name or, failing that, all whose names hold these words.
+    """The position of the action with this name or, failing that, of all that hold these words.
 
     >>> matches("lost CARD", ["card_lost", "card_lost_abroad", "fraud"])
     [0, 1]
@@ -66,32 +68,39 @@ class Terminal:
         self.slash = "/" * any(name.lower() in _COMMANDS for name in self.actions)
 
     def run(self) -> bool:
-        """Says whether the review came to its end."""
-        while self.review.answered < self.budget and (doubt := self.review.next()):
-            try:
-                reply = self._ask(doubt)
-            except (EOFError, KeyboardInterrupt):
-                self.console.print()
-                return False
+        """Ask the questions, and return whether the review came to its end."""
+        if threading.current_thread() is threading.main_thread():
+            # polars installs a handler under which the system resumes an interrupted read, so
+            # Ctrl-C at the prompt would do nothing until Enter. Python's own handler ends the read.
+            signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
+        try:
+            return self._ask_all()
+        except (EOFError, KeyboardInterrupt):
+            self.console.print()
+            return False
+
+    def _ask_all(self) -> bool:
+        while self.review.answered < self.budget and (question := self.review.next()):
+            reply = self._ask(question)
             if reply == "quit":
                 return False
             if isinstance(reply, list):
-                self.review.answer(doubt.row, reply)
+                self.review.answer(question.row, reply)
                 said = ", ".join(self.actions[place] for place in reply)
                 self.console.print(plain(f"✓ {said}" if reply else "Skipped", "green"))
             else:
                 self.review.undo()
-            self.files.keep()
+            self.files.save_answers()
         return True
 
-    def _ask(self, doubt: Doubt) -> list[int] | str:
-        """The right actions, "undo" or "quit"."""
-        self._show_row(doubt.row)
-        likeliest = np.argsort(-doubt.belief, kind="stable").tolist()
+    def _ask(self, question: UncertainRow) -> list[int] | str:
+        """Prompt until the reply is understood: the right actions, or "undo" or "quit"."""
+        self._show_row(question.row)
+        likeliest = np.argsort(-question.belief, kind="stable").tolist()
         # Where all the actions fit, each keeps its number from one question to the next.
         menu = likeliest[:_MENU] if len(likeliest) > _MENU else sorted(likeliest)
         while True:
-            self._show_menu(menu, doubt)
+            self._show_menu(menu, question)
             typed = self.console.input("[bold cyan]›[/] ").strip()
             word = typed.lower().removeprefix("/")
             command = _COMMANDS.get(word, word if word in _COMMANDS.values() else None)
@@ -138,13 +147,13 @@ class Terminal:
             Panel(cells, title=title, title_align="left", subtitle=place, subtitle_align="right")
         )
 
-    def _show_menu(self, menu: list[int], doubt: Doubt) -> None:
+    def _show_menu(self, menu: list[int], question: UncertainRow) -> None:
         lines = Table.grid(padding=(0, 2))
         for style, justify in (("bold cyan", "right"), ("", "left"), ("dim", "right")):
             lines.add_column(style=style, justify=justify, overflow="fold")  # type: ignore[arg-type]
         for number, place in enumerate(menu, 1):
             key = f"{number:>3}" if self.numbered else "  •"
-            lines.add_row(key, plain(self.actions[place]), f"{doubt.belief[place]:.0%}")
+            lines.add_row(key, plain(self.actions[place]), f"{question.belief[place]:.0%}")
         commands = " · ".join(f"{self.slash}{key} {name}" for key, name in _COMMANDS.items())
         self.console.print(lines)
         what = "Numbers or names" if self.numbered else "Names"

@@ -17,6 +17,7 @@ mod numbers;
 mod error;
 
 mod kernels;
+mod questions;
 
 mod first_layer;
 mod stack;
@@ -35,6 +36,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_FEATURES", cbhf_core::data::MAX_FEATURES)?;
 
     module.add_function(wrap_pyfunction!(kernels::simd_level, module)?)?;
+    module.add_function(wrap_pyfunction!(questions::uncertainty, module)?)?;
 
     module.add_class::<encoder::Encoder>()?;
     module.add_class::<context::Embedded>()?;

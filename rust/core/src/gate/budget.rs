@@ -5,9 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, Moment, Term};
+use super::{Gate, Moment, Term, Uncertainty};
 use crate::mean::Mean;
-use crate::{Result, math, state};
+use crate::{Result, state};
 
 /// How many recent rounds a round is ranked among.
 const RECENT: usize = 128;
@@ -20,14 +20,6 @@ const LEAST_STRETCH: f64 = 150.0;
 /// For about this × √actions rounds an agent knows too little to choose its questions, so most
 /// rounds are asked about however small the budget.
 const INFANCY: f64 = 20.0;
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Uncertainty {
-    Entropy,
-    /// 1 − the largest belief.
-    Doubt,
-}
 
 #[derive(Deserialize)]
 pub struct Settings {
@@ -95,10 +87,7 @@ impl Budget {
 
     /// The share of recent rounds that were more uncertain, with ties split by the draw.
     fn rank(&mut self, moment: &Moment) -> f64 {
-        let uncertainty = match self.settings.by {
-            Uncertainty::Entropy => moment.entropy as f32,
-            Uncertainty::Doubt => 1.0 - math::max(moment.belief),
-        };
+        let uncertainty = self.settings.by.of(moment.belief);
         let recent = &mut self.account.recent;
         let (mut above, mut tied) = (0u32, 1u32);
         for &other in recent.iter() {

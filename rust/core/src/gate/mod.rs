@@ -2,6 +2,9 @@
 
 mod budget;
 mod fixed;
+mod uncertainty;
+
+pub use uncertainty::{Uncertainty, top_two};
 
 use crate::data::Row;
 use crate::state::settings;
