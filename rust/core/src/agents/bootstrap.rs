@@ -65,10 +65,19 @@ impl BootstrapTs {
 impl RowAgent for BootstrapTs {
     const PASSES: usize = 3;
 
+    fn untrained(&self) -> Self {
+        Self::new(self.settings.clone(), self.seed)
+    }
+
     fn set_actions(&mut self, count: usize) -> Result<()> {
         self.replicates.set_actions(count)?;
         self.evidence.resize(count, 0.0);
         Ok(())
+    }
+
+    fn clear_action(&mut self, column: u32) {
+        self.replicates.clear_action(column as usize);
+        self.evidence[column as usize] = 0.0;
     }
 
     fn scores(&mut self, row: Row, out: &mut [f32]) {

@@ -64,6 +64,19 @@ impl Logistic {
         Ok(())
     }
 
+    /// Regressions with the same settings, and no actions.
+    pub fn untrained(&self) -> Self {
+        Self::new(self.models, self.rate)
+    }
+
+    /// Returns all of one action's regressions to their starting state.
+    pub fn clear_action(&mut self, action: usize) {
+        for column in action * self.models..(action + 1) * self.models {
+            self.weights.fill_column(column, 0.0);
+            (self.biases[column], self.squares[column]) = (PRIOR, 1.0);
+        }
+    }
+
     /// Every column's log-odds for this row.
     pub fn predict(&mut self, row: Row) -> &[f32] {
         self.logits.clone_from(&self.biases);

@@ -8,6 +8,8 @@ mod scaled;
 mod softmax;
 mod tamer;
 mod temperature;
+#[cfg(test)]
+mod tests;
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -84,6 +86,19 @@ pub trait Agent: Send + Sync {
     /// Grows to `count` actions.
     fn set_actions(&mut self, count: usize) -> Result<()>;
 
+    /// Reports that `action` will never be allowed or taught again, so its weights can be reused.
+    fn remove_action(&mut self, _action: u32) {}
+
+    /// Forgets all that was learned about one action, which is then like one that was just added.
+    /// Every built-in agent must implement this: its column is handed to the next new action.
+    fn clear_action(&mut self, _column: u32) {}
+
+    /// Forgets all that was learned, and keeps the settings and the actions.
+    /// Returns false, with nothing changed, if the agent cannot do so.
+    fn reset(&mut self) -> bool {
+        false
+    }
+
     /// Every action's estimate for each row, with no bonus or draw, row after row.
     fn scores(&mut self, rows: &[Row], out: &mut [f32]) -> Result<()>;
 
@@ -113,13 +128,19 @@ pub trait Agent: Send + Sync {
 ///
 /// Features arrive numbered from 0 in the order in which lessons first showed them, and not
 /// sorted within a row. An index past those learned so far is a feature never seen.
-/// Only `set_actions` and `learn` may change what the agent does later; the others take
-/// `&mut self` for scratch space.
+/// `scores` and `assess` take `&mut self` only for scratch space: they must not change what the
+/// agent does later.
 pub trait RowAgent: Serialize + DeserializeOwned + Send + Sync {
     /// How many passes over a data set or a log `fit` makes.
     const PASSES: usize = 1;
 
+    /// An agent with the same settings that has no actions and has learned nothing.
+    fn untrained(&self) -> Self;
+
     fn set_actions(&mut self, count: usize) -> Result<()>;
+
+    /// See [`Agent::clear_action`].
+    fn clear_action(&mut self, column: u32);
 
     fn scores(&mut self, row: Row, out: &mut [f32]);
 

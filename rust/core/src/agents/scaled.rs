@@ -12,6 +12,9 @@ use crate::{Result, state};
 pub struct Scaled<A> {
     scaler: Scaler,
     agent: A,
+    /// The number of actions, which `set_actions` supplies again after a restore.
+    #[serde(skip)]
+    actions: usize,
     #[serde(skip)]
     row: ScaledRow,
     /// The round that `row` belongs to, while scaling it again would give the same.
@@ -24,6 +27,7 @@ impl<A: RowAgent> Scaled<A> {
         Self {
             scaler: Scaler::new(scaling),
             agent,
+            actions: 0,
             row: ScaledRow::default(),
             round: None,
         }
@@ -45,7 +49,22 @@ impl<A: RowAgent> Agent for Scaled<A> {
     }
 
     fn set_actions(&mut self, count: usize) -> Result<()> {
-        self.agent.set_actions(count)
+        self.agent.set_actions(count)?;
+        self.actions = count;
+        Ok(())
+    }
+
+    fn clear_action(&mut self, column: u32) {
+        self.agent.clear_action(column);
+    }
+
+    fn reset(&mut self) -> bool {
+        let mut untrained = Self::new(self.scaler.scaling(), self.agent.untrained());
+        let allocated = untrained.set_actions(self.actions).is_ok();
+        if allocated {
+            *self = untrained;
+        }
+        allocated
     }
 
     fn scores(&mut self, rows: &[Row], out: &mut [f32]) -> Result<()> {

@@ -37,8 +37,19 @@ impl Tamer {
 impl RowAgent for Tamer {
     const PASSES: usize = 3;
 
+    fn untrained(&self) -> Self {
+        Self {
+            models: self.models.untrained(),
+            temperature: Temperature::new(1.0),
+        }
+    }
+
     fn set_actions(&mut self, count: usize) -> Result<()> {
         self.models.set_actions(count)
+    }
+
+    fn clear_action(&mut self, column: u32) {
+        self.models.clear_action(column as usize);
     }
 
     fn scores(&mut self, row: Row, out: &mut [f32]) {

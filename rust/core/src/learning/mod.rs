@@ -110,7 +110,8 @@ impl Learning {
     }
 
     /// An action has been taken out of use.
-    pub fn action_removed(&mut self, _scope: &mut Scope, _action: u32) -> Result<()> {
+    pub fn action_removed(&mut self, scope: &mut Scope, action: u32) -> Result<()> {
+        scope.agent.remove_action(action);
         Ok(())
     }
 

@@ -116,6 +116,13 @@ impl<T: Pod> Table<T> {
         let (stride, actions) = (self.stride, self.actions);
         &mut self.table_mut()[feature * stride..][..actions]
     }
+
+    /// Sets one column to `value` for every feature.
+    pub fn fill_column(&mut self, column: usize, value: T) {
+        for feature in 0..self.features {
+            self.row_mut(feature)[column] = value;
+        }
+    }
 }
 
 impl Table<f64> {

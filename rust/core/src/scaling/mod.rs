@@ -93,6 +93,10 @@ impl Scaler {
         }
     }
 
+    pub fn scaling(&self) -> Scaling {
+        self.scaling
+    }
+
     /// How many features have been seen.
     pub fn features(&self) -> usize {
         self.vocabulary.indices.len()

@@ -37,6 +37,10 @@ impl Answered {
         self.covered.resize(count, self.observations == 0);
     }
 
+    pub fn clear_action(&mut self, action: usize) {
+        self.covered[action] = self.observations == 0;
+    }
+
     fn weight(&self, lesson: &Lesson, z: &Context) -> Option<f64> {
         let advice = advice::of(lesson).filter(advice::excludes)?;
         let affordable = self.observations < Self::OBSERVATIONS || self.arm.stays_narrow(z);

@@ -36,6 +36,11 @@ impl Bound {
         Ok(())
     }
 
+    pub fn clear_action(&mut self, action: usize) {
+        self.sums.fill_column(action, 0.0);
+        self.totals[action] = Totals::default();
+    }
+
     pub fn observe(&mut self, action: usize, z: &Context, weight: f64, ridge: f64) {
         let totals = &mut self.totals[action];
         if totals.observations < Self::OBSERVATIONS {

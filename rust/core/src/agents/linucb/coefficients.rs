@@ -87,6 +87,13 @@ impl Coefficients {
         self.table.grow(features, actions)
     }
 
+    pub fn clear_action(&mut self, action: usize) {
+        self.table.fill_column(action, 0.0);
+        for part in self.parts.iter_mut().flatten() {
+            part.fill_column(action, 0.0);
+        }
+    }
+
     /// Every action's zᵀA⁻¹b.
     pub fn means(&self, z: &Context, out: &mut [f64]) {
         out.fill(0.0);

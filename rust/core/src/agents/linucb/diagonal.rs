@@ -39,6 +39,10 @@ impl Inverses for Diagonal {
         Ok(())
     }
 
+    fn clear_action(&mut self, action: usize) {
+        self.shares.fill_column(action, 1.0);
+    }
+
     fn bytes(&self, _: &Context, _: f64, _: &[Example]) -> f64 {
         0.0
     }

@@ -60,6 +60,12 @@ impl Inverses for Exact {
         Ok(())
     }
 
+    fn clear_action(&mut self, action: usize) {
+        self.bytes -= std::mem::take(&mut self.arms[action]).bytes();
+        self.bound.clear_action(action);
+        self.answered.clear_action(action);
+    }
+
     fn bytes(&self, z: &Context, ridge: f64, examples: &[Example]) -> f64 {
         let growth = |example: &Example| self.arms[example.action].growth(z, ridge);
         self.bytes + examples.iter().map(growth).sum::<f64>()

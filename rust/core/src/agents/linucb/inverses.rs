@@ -11,6 +11,9 @@ use crate::lesson::{Advice, Lesson};
 pub trait Inverses: Default + Serialize + DeserializeOwned + Send + Sync {
     fn grow(&mut self, features: usize, actions: usize) -> Result<()>;
 
+    /// Returns one action's A to ridge · I.
+    fn clear_action(&mut self, action: usize);
+
     /// The size of the matrices, at most, once these examples are learned.
     fn bytes(&self, z: &Context, ridge: f64, examples: &[Example]) -> f64;
 

@@ -217,10 +217,23 @@ impl<R: Inverses> Ucb<R> {
 }
 
 impl<R: Inverses> RowAgent for Ucb<R> {
+    fn untrained(&self) -> Self {
+        Self::new(self.settings.clone())
+    }
+
     fn set_actions(&mut self, count: usize) -> Result<()> {
         self.grow(1, count, false)?;
         self.actions = count;
         Ok(())
+    }
+
+    fn clear_action(&mut self, column: u32) {
+        let action = column as usize;
+        self.coefficients.clear_action(action);
+        self.inverses.clear_action(action);
+        if let Some(offset) = &mut self.offset {
+            offset.clear_action(action);
+        }
     }
 
     fn scores(&mut self, row: Row, out: &mut [f32]) {

@@ -39,6 +39,10 @@ impl Offset {
         self.ones.grow(features, actions)
     }
 
+    pub fn clear_action(&mut self, action: usize) {
+        self.ones.fill_column(action, 0.0);
+    }
+
     /// Turns every action's mean into that of the regression on r − `offset`.
     pub fn subtract(&self, offset: f64, z: &Context, means: &mut [f64]) {
         let mut ones = vec![0.0; means.len()];

@@ -46,6 +46,21 @@ impl Memory {
         }
     }
 
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// Takes an action out of every answer, and drops the answers that named no other.
+    pub fn forget_action(&mut self, action: u32) {
+        self.examples.retain_mut(|example| {
+            example.actions.retain(|&advised| advised != action);
+            if let Some(allowed) = &mut example.allowed {
+                allowed.retain(|&open| open != action);
+            }
+            !example.actions.is_empty()
+        });
+    }
+
     pub fn clear(&mut self) {
         self.examples.clear();
     }

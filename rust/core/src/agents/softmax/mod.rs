@@ -23,7 +23,7 @@ const AGAIN: f32 = 0.5;
 /// The first steps are large, so after n contexts only n / (n + this) of the scores is believed.
 const MODESTY: u64 = 10;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
     rate: f32,
     optimism: f32,
@@ -87,11 +87,22 @@ impl Softmax {
 impl RowAgent for Softmax {
     const PASSES: usize = 3;
 
+    fn untrained(&self) -> Self {
+        Self::new(self.settings.clone(), self.memory.seed())
+    }
+
     fn set_actions(&mut self, count: usize) -> Result<()> {
         self.round = None;
         self.model.set_actions(count)?;
         self.novelty.resize(count, 1.0);
         Ok(())
+    }
+
+    fn clear_action(&mut self, column: u32) {
+        self.round = None;
+        self.model.clear_action(column as usize);
+        self.memory.forget_action(column);
+        self.novelty[column as usize] = 1.0;
     }
 
     fn scores(&mut self, row: Row, out: &mut [f32]) {

@@ -134,6 +134,11 @@ impl Model {
         Ok(())
     }
 
+    pub fn clear_action(&mut self, action: usize) {
+        self.weights.fill_column(action, 0.0);
+        self.bias[action] = 0.0;
+    }
+
     /// Allocates the weights of any feature of the row that has none.
     pub fn make_room(&mut self, row: Row) -> Result<()> {
         self.weights.grow(row.width(), 0)?;
