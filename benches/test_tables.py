@@ -14,7 +14,6 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import cbhf
-from cbhf.encoding.contexts import DEFAULT_MODEL
 
 PEER_ROWS = 50_000
 WRITERS = {"csv": "csv", "jsonl": "ndjson", "parquet": "parquet", "xlsx": "excel"}
@@ -174,17 +173,3 @@ def test_deciding_on_named_cells(race, requests, kind):
         peer_work=200,
         peer_name="scikit-learn, encoding alone",
     )
-
-
-@pytest.mark.parametrize("way", ["live", "table", "table, without ONNX"])
-def test_embedding(race, requests, way):
-    frame = requests.gather_every(50)
-    model = "all-MiniLM-L6-v2" if "without" in way else DEFAULT_MODEL
-    try:
-        bandit = cbhf.Bandit(["cards", "billing"], embed=model)
-    except OSError as error:
-        pytest.skip(str(error))
-
-    read = partial(cbhf.read, frame, label="category", embed=model)
-    ours = rounds(bandit, frame["text"].to_list()) if way == "live" else read
-    race(f"embed short texts, {way}", ours, work=len(frame), unit="texts", repeats=2)

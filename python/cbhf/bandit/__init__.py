@@ -158,8 +158,11 @@ class Bandit(Rounds, Looks):
     def _adopt(self, contexts: Contexts) -> None:
         """Take up the encoder of some data."""
         if contexts != self.contexts:
-            if self.contexts.model not in (None, contexts.model):
-                raise ValueError("data: the bandit embeds text, so read the data with embed too")
+            if (model := self.contexts.embedding) and not model.can_become(contexts.embedding):
+                raise ValueError(
+                    f"data: the bandit embeds text by {model.name}, so read the data with the "
+                    "same model as embed"
+                )
             if self.contexts.core != _core.Encoder() and self.contexts.core != contexts.core:
                 ours, theirs = self.contexts.core.expects, contexts.core.expects
                 raise ValueError(f"data: the bandit takes {ours}, but the data has {theirs}")

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
@@ -10,6 +11,7 @@ from cyclopts import App, CycloptsError
 from cbhf import __version__
 from cbhf._support.extras import MissingExtraError
 from cbhf._support.messages import shown
+from cbhf.cli.printing import print_notes
 
 # Each is the function or App of that name, in the module of that name, imported when it is used.
 COMMANDS = {
@@ -40,7 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         app.command(f"cbhf.cli.{name}:{name}", name=name, help=summary)
     try:
-        return app(arguments, exit_on_error=False, print_error=False) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda warning, *_, **__: print_notes([str(warning)])
+            return app(arguments, exit_on_error=False, print_error=False) or 0
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf import _core
-from cbhf.encoding.embedding import EmbeddingModel
+from cbhf.encoding.embedding import DEFAULT_MODEL, EmbeddingModel
 from cbhf.encoding.matrix import as_csr
 
 Embed = bool | str | os.PathLike[str]
 """Whether text is embedded, or by which model: a name on the Hugging Face hub, or a folder."""
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-"""sentence-transformers/all-MiniLM-L6-v2, exported to ONNX."""
 STATE_VERSION = 2
 
 

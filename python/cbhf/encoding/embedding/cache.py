@@ -8,8 +8,9 @@ read the files.
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from platformdirs import user_cache_path
 VERSION = 1
 MAX_BYTES = 2 << 30
 """When one model's vectors take more than this, the oldest are dropped."""
+_TEXTS_PER_WRITE = 1000
+"""Vectors are stored as they come, so that an interrupted job keeps most of its work."""
 
 
 class EmbeddingCache:
@@ -33,7 +36,20 @@ class EmbeddingCache:
         name = f"{fingerprint}-v{VERSION}.sqlite"
         self._path = None if folder == "off" else Path(folder).expanduser() / name
 
-    def get(self, texts: Sequence[str]) -> dict[str, NDArray[np.float32]]:
+    def vectors(
+        self,
+        texts: Sequence[str],
+        embed: Callable[[Sequence[str]], Iterable[tuple[str, NDArray[np.float32]]]],
+    ) -> dict[str, NDArray[np.float32]]:
+        """The vector of each text. Those that are not stored yet are made by `embed`."""
+        vectors = self._get(texts)
+        computed = iter(embed([text for text in texts if text not in vectors]))
+        while part := dict(islice(computed, _TEXTS_PER_WRITE)):
+            self._put(part)
+            vectors |= part
+        return vectors
+
+    def _get(self, texts: Sequence[str]) -> dict[str, NDArray[np.float32]]:
         """The vectors of those of `texts` that are stored."""
         found = {}
         if self._path:
@@ -44,9 +60,9 @@ class EmbeddingCache:
                         found[text] = np.frombuffer(row[0], "<f4")
         return found
 
-    def put(self, vectors: Mapping[str, NDArray[np.float32]]) -> None:
+    def _put(self, vectors: Mapping[str, NDArray[np.float32]]) -> None:
         """Store the vector of each text."""
-        if not (self._path and vectors):
+        if not self._path:
             return
         rows = [(_hash(text), vector.astype("<f4").tobytes()) for text, vector in vectors.items()]
         with suppress(OSError, sqlite3.Error), _opened(self._path) as database:
