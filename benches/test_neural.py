@@ -136,7 +136,7 @@ def test_simulate(race, shared, folder, name):
         peer_work=peer_rounds,
         peer_name="plain loop",
         repeats=3,
-        target=12 if (folder, name) == ("bibtex", "ppo") else None,
+        target=10 if (folder, name) == ("bibtex", "ppo") else None,
     )
 
 

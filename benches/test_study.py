@@ -12,8 +12,8 @@ import pytest
 import cbhf
 from cbhf import study
 from cbhf.study.plan import plan_of
+from cbhf.study.results_folder import ResultsFolder
 from cbhf.study.spec import load
-from cbhf.study.store import Store
 
 ONCE = {"repeats": 1, "peer_repeats": 1}
 
@@ -71,7 +71,10 @@ def test_a_report_on_the_whole_paper(race, report, tmp_path):
     demo, names = cbhf.load("demo"), ["bibtex", "mediamill", "delicious", "yahoo"]
     sizes = zip(names, [159, 101, 983, 26], strict=True)
     sources = {name: cbhf.Dataset(demo.features[:k], list(map(str, range(k)))) for name, k in sizes}
-    plan, store = plan_of(load({"extends": "paper", "source": sources})), Store(tmp_path / "paper")
+    plan, store = (
+        plan_of(load({"extends": "paper", "source": sources})),
+        ResultsFolder(tmp_path / "paper"),
+    )
     store.add_plan(plan.points, plan.study.title, plan.study.measure)
     points = {point["key"]: point for point in plan.points}.values()
     runs = [run | point for run, point in zip(itertools.cycle(real), points, strict=False)]

@@ -174,21 +174,18 @@ def test_eight_threads_share_one_bandit(agent):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 @pytest.mark.parametrize("agent", CORE_AGENTS)
-def test_ten_thousand_actions_run_in_2_gib_or_name_the_size(agent):
+def test_ten_thousand_actions_run_in_2_gib(agent):
     code = """
 import resource, sys, numpy, cbhf
 bandit = cbhf.Bandit(10_000, sys.argv[1], "periodic:5")
 resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
 draws = numpy.random.default_rng(0)
-try:
-    for round in range(100):
-        decision = bandit.decide((draws.random(5000) < 0.03) * 1.0)
-        bandit.reward(bandit.advise(decision, [round]) if decision.ask else decision, round % 2)
-    print("ran")
-except MemoryError as error:
-    print(error)
+for round in range(100):
+    decision = bandit.decide((draws.random(5000) < 0.03) * 1.0)
+    bandit.reward(bandit.advise(decision, [round]) if decision.ask else decision, round % 2)
+print(bandit.stats()["rewards"], bandit.stats()["answers"])
 """
-    assert "ran" in (printed := python(code, agent)) or " MB" in printed
+    assert python(code, agent).split() == ["100", "20"]
 
 
 def test_the_width_of_an_index_does_not_matter_and_a_huge_one_is_refused():

@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -48,7 +49,10 @@ def test_an_agent_is_asked_a_window_at_a_time():
     assert Windowed.sizes == [32, 32, 6, 100]
 
 
-def test_a_run_releases_the_gil_and_answers_ctrl_c():
+def test_a_run_releases_the_gil_and_answers_ctrl_c(request):
+    # A shell's background job starts with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     done = []
     interrupt = threading.Thread(target=_thread.interrupt_main)
 

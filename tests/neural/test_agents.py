@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from sklearn.datasets import load_digits
 from torch import nn
 
 import cbhf
@@ -121,6 +122,13 @@ def after_a_shift(bandit, reload=False):
 @every_agent
 def test_it_recovers_once_the_right_actions_have_changed(name):
     assert np.mean(after_a_shift(cbhf.Bandit(4, name, "never"))[-500:]) > 0.9
+
+
+@pytest.mark.parametrize("name", ["reinforce", "actor-critic", "ee-net"])
+def test_with_no_expert_every_one_of_ten_digits_is_still_played(name):
+    digits = cbhf.Dataset(*load_digits(return_X_y=True))
+    played = cbhf.simulate(digits, name, "never", rounds=6000).columns["action"]
+    assert np.bincount(played[-2000:], minlength=10).min() > 100
 
 
 def test_a_change_that_was_noticed_just_before_a_save_is_still_acted_on():

@@ -5,7 +5,7 @@ from scipy import sparse
 
 import cbhf
 from cbhf.neural import EENet
-from cbhf.neural.ee_net import exploration, explorer_gradients
+from cbhf.neural.ee_net import exploration
 
 ROWS = np.random.default_rng(2).normal(size=(6, 5)).astype(np.float32)
 OUTCOMES = [{"action": row % 3, "reward": row % 2, "probability": 1} for row in range(6)]
@@ -13,7 +13,7 @@ OUTCOMES = [{"action": row % 3, "reward": row % 2, "probability": 1} for row in 
 
 @pytest.fixture
 def agent(learner, lessons):
-    agent = learner(EENet(hidden=8, explorer=4, rate=0.1, dtype="float64"), 3)
+    agent = learner(EENet(hidden=8, explorer=4, rate=0.1, barrier=0, dtype="float64"), 3)
     for _ in range(2):
         agent.learn(lessons(ROWS, 3, *OUTCOMES))
     return agent
@@ -35,24 +35,14 @@ def explore(features, weights):
     return (features @ weights["explorer_in"][0].T).relu() @ weights["explorer_out"][0, 0]
 
 
-def test_the_explorers_gradients_are_autograds():
-    torch.manual_seed(0)
-    shapes = {"explorer_in": (1, 4, 6), "explorer_out": (1, 1, 4)}
-    weights = {name: torch.randn(shape) for name, shape in shapes.items()}
-    features, residual = torch.randn(1, 9, 6), torch.randn(1, 9, 1)
-    gradients = explorer_gradients(features, residual, weights)
-    followed = {name: tensor.requires_grad_() for name, tensor in weights.items()}
-    (-(explore(features[0], followed) - residual.flatten()).square().sum()).backward()
-    torch.testing.assert_close(gradients, {name: t.grad for name, t in followed.items()})
-
-
 def test_the_exploiter_is_drawn_to_outcomes_and_to_advice_by_its_weight(agent, lessons):
     each = [
         {"action": 2, "reward": 1},
         {"advised": [0], "weight": 0.5, "allowed": [0, 1]},
         {"rejected": [1], "action": 1, "reward": 0},
     ]
-    gradient = agent.slope(lessons(ROWS[:3], 3, *each))(torch.zeros(1, 3, 4, dtype=torch.float64))
+    outputs = torch.zeros(1, 3, 4, dtype=torch.float64)
+    gradient = -agent.loss_gradient(lessons(ROWS[:3], 3, *each))(outputs)
     assert gradient[0].tolist() == [[0, 0, 0, 0.5], [0, 0.25, -0.25, 0], [0, 0, -1, 0]]
 
 
@@ -72,8 +62,7 @@ def test_the_residual_is_the_one_before_the_exploiter_has_learned(agent, lessons
     units = (features @ weights["explorer_in"][0].T).relu()
     slope = 2 * (units @ weights["explorer_out"][0, 0] - residual) @ units
     before = weights["explorer_out.squares"].clone()
-    with torch.inference_mode():
-        agent.train(batch, torch.full((1, 1, 1, 1), 0.1, dtype=torch.float64))
+    agent.train(batch, torch.full((1, 1, 1, 1), 0.1, dtype=torch.float64))
     assert (weights["explorer_out.squares"] - before)[0, 0].numpy() == pytest.approx(slope**2)
 
 

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from cbhf import _core
-from cbhf.neural import graphs, inputs, perceptron, pool, simulate_stack
+from cbhf.neural import graphs, inputs, perceptron, simulate_stack, stacked_agent
 
 
 class Recording(TorchDispatchMode):
@@ -54,16 +54,16 @@ def test_a_replayed_update_learns_what_a_plain_one_does(demo, name, monkeypatch)
         return [_core.agent_adapter(run.bandit._core).agent.state()["head"] for run in runs]
 
     @contextlib.contextmanager
-    def with_graphs(*arguments, plain=pool.pooled):
-        with plain(*arguments) as pooled:
-            pooled.stack.graphs, pooled.stack.written_out = graphs.Graphs(), False
-            yield pooled
+    def with_graphs(*arguments, plain=stacked_agent.stacked):
+        with plain(*arguments) as agent:
+            agent.stack.graphs = graphs.Graphs()
+            yield agent
 
     monkeypatch.setattr(perceptron, "as_inputs", lambda *given, **_: inputs.DenseInputs(*given))
     expected = heads()
     monkeypatch.setattr(torch.cuda, "CUDAGraph", Recording)
     monkeypatch.setattr(torch.cuda, "graph_pool_handle", lambda: None)
-    monkeypatch.setattr(pool, "pooled", with_graphs)
+    monkeypatch.setattr(stacked_agent, "stacked", with_graphs)
     monkeypatch.setattr(Recording, "replays", 0)
     np.testing.assert_array_equal(heads(), expected)
     assert Recording.replays > 10

@@ -6,10 +6,10 @@ import torch
 from scipy import sparse
 
 from cbhf.neural import PPO, PPOLSTM
-from cbhf.neural.inputs import GAIN, DenseInputs, SparseInputs
-from cbhf.neural.products import ONEDNN_FROM, product
+from cbhf.neural.inputs import FIRST_LAYER_GAIN as GAIN
+from cbhf.neural.inputs import DenseInputs, SparseInputs
 from cbhf.neural.recurrent import unroll
-from cbhf.neural.steps import ascend, step_size
+from cbhf.neural.steps import descend, step_size
 from cbhf.states import pack, unpack
 
 
@@ -26,7 +26,7 @@ def test_a_kernel_agrees_with_a_loop_over_features(kernel, runs, hidden):
 
     inputs = kernel(sparse.csr_array(rows.reshape(-1, 7)), ours)
     assert inputs.times(ours).numpy() == pytest.approx(rows @ weights[:, :7])
-    inputs.ascend(ours, our_squares, torch.tensor(gradient), torch.tensor(size))
+    inputs.descend(ours, our_squares, -torch.tensor(gradient), torch.tensor(size))
     for run, feature in np.ndindex(runs, 7):
         x = rows[run, :, feature].astype(float)
         squares[run, feature] += x**2 @ (gradient[run] ** 2).mean(1)
@@ -36,21 +36,6 @@ def test_a_kernel_agrees_with_a_loop_over_features(kernel, runs, hidden):
     assert ours.numpy() == pytest.approx(weights)
 
 
-@pytest.mark.parametrize("columns", [3, 1 + ONEDNN_FROM // (33 * 70)])
-@pytest.mark.parametrize("transposed", [False, True])
-def test_a_product_of_any_size_and_layout_is_numpys(columns, transposed):
-    draws = np.random.default_rng(0)
-    shapes = (1, 33, 70), (1, 70, columns), (1, 1, columns)
-    left, right, bias = (draws.normal(size=shape).astype("f4") for shape in shapes)
-    factors = [torch.tensor(factor) for factor in (left, right)]
-    if transposed:
-        factors = [factor.mT.contiguous().mT for factor in factors]
-    np.testing.assert_allclose(product(*factors), left @ right, atol=1e-4)
-    np.testing.assert_allclose(
-        product(*factors, torch.tensor(bias)), left @ right + bias, atol=1e-4
-    )
-
-
 @pytest.mark.parametrize("sizes", [[0.5], [0.5, 0.25]])
 @pytest.mark.parametrize("transposed", [False, True])
 def test_a_step_is_the_gradient_over_the_root_of_its_squares(sizes, transposed):
@@ -58,9 +43,9 @@ def test_a_step_is_the_gradient_over_the_root_of_its_squares(sizes, transposed):
     size = np.reshape(sizes, (-1, 1, 1))
     ours, our_squares, given = map(torch.tensor, (weights, squares, gradient))
     given = given.mT.contiguous().mT if transposed else given
-    ascend([ours], [our_squares], [given], torch.tensor(size))
+    descend([ours], [our_squares], [given], torch.tensor(size))
     assert our_squares.numpy() == pytest.approx(squares + gradient**2)
-    assert ours.numpy() == pytest.approx(weights + size * gradient / (squares + gradient**2) ** 0.5)
+    assert ours.numpy() == pytest.approx(weights - size * gradient / (squares + gradient**2) ** 0.5)
 
 
 def test_a_steady_gradient_moves_a_weight_by_the_rate_until_that_anneals():
@@ -135,7 +120,8 @@ def test_a_batch_is_replayed_in_the_states_in_which_it_was_decided(trained):
 
 @pytest.mark.parametrize("recipe", [PPO, PPOLSTM])
 def test_an_update_follows_autograd_on_the_written_objective(learner, lessons, recipe):
-    agent = learner(recipe(hidden=6, epochs=1, rate=0.1, anneal=None, dtype="float64"), 3)
+    settings = {"hidden": 6, "epochs": 1, "rate": 0.1, "anneal": None, "barrier": 0}
+    agent = learner(recipe(**settings, dtype="float64"), 3)
     agent.learn(lessons(ROWS[:4], 3, *[{"advised": [row % 3]} for row in range(4)]))
     tensors = agent.network.tensors
     before = {name: tensor.clone() for name, tensor in tensors.items()}

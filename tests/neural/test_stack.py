@@ -60,7 +60,7 @@ def test_a_run_learns_the_same_in_a_stack_as_alone(small, recipe, device):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_run_starts_again_in_a_stack_as_it_does_alone(demo, device, monkeypatch):
-    monkeypatch.setattr("cbhf.neural.learner.SETTLED", 0)
+    monkeypatch.setattr("cbhf.neural.learner.MIN_LESSONS_TO_RESTART", 0)
     shared = {"agent": PPO(hidden=16, dtype="float64"), "rounds": 320, "gate": "always"}
     runs = [shared | {"expert": quality} for quality in (1.0, 0.0)]
     stacked = [weights(run) for run in simulate_stack(demo, runs, device)]
@@ -134,3 +134,12 @@ def test_stacks_are_planned_by_agent_rounds_and_memory(small, monkeypatch):
 def test_a_stack_that_cannot_run_says_why(small, runs, device, message):
     with pytest.raises(ValueError, match=message):
         simulate_stack(small, runs, device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_run_that_diverges_leaves_the_others_of_its_stack_as_they_would_be_alone(small, device):
+    agent = PPO(hidden=8, rate=1e30, dtype="float64")
+    idle = {"agent": agent, "gate": "never", "rewards": Rewards(arrive=0), "rounds": 100}
+    failed, kept = stack.try_stack(small, [{"agent": agent, "rounds": 100}, idle], device)
+    assert "diverged by round 32" in str(failed)
+    assert kept.trace.equals(cbhf.simulate(small, **idle).trace)

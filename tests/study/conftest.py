@@ -23,7 +23,7 @@ class Fixed:
         if self.log:
             BALLAST.append(b"x" * self.grow)
             with open(self.log, "a") as log:
-                print(os.getpid(), file=log)
+                print(os.getpid(), os.getppid(), file=log)
         time.sleep(self.sleep)
         if seed == self.fail:
             raise RuntimeError("no luck \\x1b[31m[bold]")

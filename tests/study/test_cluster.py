@@ -49,7 +49,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cluster, ow
         assert not sweep.done(), sweep.result()
         victim.kill()
         there = sweep.result()
-    assert set(log.read_text().split()) == {str(worker.pid) for worker, _ in workers}
+    assert set(log.read_text().split()[1::2]) == {str(worker.pid) for worker, _ in workers}
     assert not [path for _, folder in workers for path in folder.rglob("*.parquet")]
     times = ["seconds", "rounds_per_second", "wall_seconds"]
     assert_frame_equal(there.drop(times), study.sweep(grid, "here").drop(times), check_exact=True)
@@ -60,3 +60,11 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cluster, ow
     assert changed["held_out"][0] == pytest.approx(
         cbhf.load("demo").test.labels[:, [1]].sum() / 1000
     )
+
+
+def test_a_run_that_crashes_its_process_is_the_only_one_to_fail(cluster, own):
+    grid = {"data": "demo", "agent": f"{own}:Fixed:crash=1", "rounds": 20, "seeds": 8}
+    with pytest.warns(study.FailedRunsWarning, match="1 run failed.*seed 1"):
+        found = study.sweep(grid, "out", scheduler=cluster[0])
+    assert found["held_out"].is_null().arg_true().to_list() == [1]
+    assert [worker.poll() for worker, _ in cluster[1]] == [None, None]

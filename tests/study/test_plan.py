@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cbhf
-from cbhf.study.narrowing import narrowed
+from cbhf.study.filters import filtered
 from cbhf.study.plan import checksum, plan_of
 from cbhf.study.spec import load
 
@@ -13,7 +13,7 @@ ROWS = "0 0:1\n1 1:1\n2 2:1\n0 0:2\n1 1:2\n"
 
 
 def plan(only=None, **study):
-    return plan_of(narrowed({"data": "demo", "seeds": 1, **study}, **only or {}))
+    return plan_of(filtered({"data": "demo", "seeds": 1, **study}, **only or {}))
 
 
 def values(found, key):
@@ -103,7 +103,7 @@ def test_a_file_that_extends_itself_is_refused(tmp_path):
 def test_the_paper_narrows_to_a_local_file_an_agent_and_fewer_rounds(tmp_path):
     (tmp_path / "rows.txt").write_text(ROWS)
     only = {"data": f"Yahoo={tmp_path / 'rows.txt'}", "agent": "ppo,tamer", "seeds": 2}
-    found = plan_of(narrowed("paper", rounds=20_000, **only))
+    found = plan_of(filtered("paper", rounds=20_000, **only))
     assert [values(found, key) for key in ("data", "agent", "seed", "rounds", "actions")] == [
         *(["yahoo"], ["ppo", "tamer"], [0, 1], [20_000, 5000], [3])
     ]
@@ -112,7 +112,7 @@ def test_the_paper_narrows_to_a_local_file_an_agent_and_fewer_rounds(tmp_path):
 @pytest.mark.parametrize("kind", ["data", "agent", "grid"])
 def test_narrowing_to_what_the_study_lacks_is_refused(kind):
     with pytest.raises(ValueError, match=f'{kind}: the study has no "other"'):
-        narrowed("paper", **{kind: "other"})
+        filtered("paper", **{kind: "other"})
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +98,13 @@ def test_a_change_to_a_file_that_an_own_agent_imports_is_run_afresh(own):
     assert kept[f"{own}:Fixed"] == pytest.approx(shares[1], rel=1e-4) != shares[0]
 
 
+def test_a_part_whose_module_holds_a_lock_is_imported_by_the_worker(own):
+    code = "import threading\nLOCK = threading.Lock()\ndef first(question):\n  with LOCK: return 0"
+    Path(f"{own}_expert.py").write_text(code)
+    grid = {"data": "demo", "expert": f"{own}_expert:first", "gate": "always", "rounds": 9}
+    assert study.sweep(grid, "out", seeds=1, jobs=1)["questions"].to_list() == [9]
+
+
 def test_parts_and_data_may_be_objects(tmp_path):
     class Early:
         def __init__(self, until):
@@ -137,7 +145,9 @@ def test_an_error_or_a_crash_costs_one_run_which_is_tried_again(own, capsys):
 def test_a_stopped_sweep_leaves_no_worker_and_goes_on_where_it_was(own, until, name, status):
     write_study(own, "sleep=0.2,log=starts", 12)
     command = [sys.executable, "-m", "cbhf", "sweep", "study.toml", "--out", "out", "--jobs", "1"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as sweep:
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=restore) as sweep:
         until(lambda: len(stored("out")))
         sweep.send_signal(getattr(signal, name))
     assert sweep.returncode == status
@@ -152,7 +162,7 @@ def test_a_stopped_sweep_leaves_no_worker_and_goes_on_where_it_was(own, until, n
     kept = len(stored("out"))
     Path("starts").unlink()
     assert study.sweep("study.toml", "out", jobs=2)["held_out"].count() == len(stored("out")) == 12
-    assert 0 < len(Path("starts").read_text().split()) == 12 - kept
+    assert 0 < len(Path("starts").read_text().splitlines()) == 12 - kept
 
 
 def test_a_crash_among_short_runs_that_travel_together_costs_one(own):
@@ -164,7 +174,7 @@ def test_a_crash_among_short_runs_that_travel_together_costs_one(own):
 def test_a_worker_that_grows_as_pytorch_makes_it_is_kept(own):
     write_study(own, "log=starts,sleep=0.4,grow=120_000_000", 4)
     study.sweep("study.toml", "out", jobs=1)
-    assert len(set(Path("starts").read_text().split())) == 1
+    assert len(set(Path("starts").read_text().splitlines())) == 1
 
 
 def test_a_data_set_is_read_once(tmp_path, monkeypatch):
@@ -197,14 +207,14 @@ def test_a_stack_that_runs_out_of_memory_is_halved_and_each_job_gets_its_own_run
     pytest.importorskip("torch")
     gates = [f"periodic:{every}" for every in (1, 2, 4, 8, 16)]
     grid = {"data": "demo", "agent": "ppo:hidden=8", "gate": gates, "rounds": 64, "seeds": 1}
-    plan, whole = plan_of(load(grid)), cbhf.neural.simulate_stack
+    plan, whole = plan_of(load(grid)), jobs.try_stack
 
     def cramped(data, runs, device):
         if len(runs) > 2:
             raise MemoryError
         return whole(data, runs, device)
 
-    monkeypatch.setattr(cbhf.neural, "simulate_stack", cramped)
+    monkeypatch.setattr(jobs, "try_stack", cramped)
     (batch,) = batches_of(list(plan.jobs.values()), plan.data, "cuda", local=False)
     outcomes = jobs.work(replace(batch, device="cpu"), cbhf.load("demo"))
     asked = {outcome.key: outcome.measures["questions"] for outcome in outcomes}

@@ -20,9 +20,11 @@ def own_line(error: BaseException) -> str | None:
     found = None
     for frame, line in traceback.walk_tb(error.__traceback__):
         file = frame.f_code.co_filename
+        if file == "<dynamic-code>":  # cloudpickle sent this code to a worker.
+            file = frame.f_globals.get("__file__") or file
         if file.endswith(".py") and not (is_installed(file) or file.startswith(_BESIDE_CBHF)):
             found = f"{Path(file).name}, line {line}"
-        elif file == "<dynamic-code>":  # A script's class, as cloudpickle sent it to a worker.
+        elif file == "<dynamic-code>":  # It was written in a notebook, and has no file.
             found = f"{frame.f_code.co_name}, line {line}"
     return found
 

@@ -47,11 +47,11 @@ def sweep(
         device: "cuda" trains the policy agents in stacks on a GPU.
         dry_run: Count the runs and estimate their time; write nothing.
     """
-    from cbhf.study.narrowing import narrowed
+    from cbhf.study.filters import filtered
     from cbhf.study.runner import run_study
 
     started = time.perf_counter()
-    chosen = narrowed(study, data=data, agent=agent, grid=grid, rounds=rounds, seeds=seeds)
+    chosen = filtered(study, data=data, agent=agent, grid=grid, rounds=rounds, seeds=seeds)
     if dry_run:
         return _dry_run(chosen, out, jobs)
     if out is None:
@@ -70,13 +70,14 @@ def sweep(
 
 def _dry_run(study: "Study", out: Path | None, jobs: int | None) -> int:
     from cbhf.study.plan import plan_of
-    from cbhf.study.runner import Sweep, processes
-    from cbhf.study.timing import Estimate
+    from cbhf.study.runner import processes
+    from cbhf.study.sweep_state import Sweep
+    from cbhf.study.timing import SweepEstimate
 
     cores, planned = processes(jobs), Sweep.of(plan_of(study), out)
     print_notes(planned.plan.notes)
     print(planned.counts(), flush=True)
-    estimate = Estimate.of(planned)
+    estimate = SweepEstimate.of(planned)
     print_notes(f"a trial failed: {failure}" for failure in estimate.failures)
     shared = f"{_duration(estimate.seconds_on(cores))} on {counted(cores, 'core')}"
     alone = f" ({_duration(estimate.seconds)} on one)" * (cores > 1)

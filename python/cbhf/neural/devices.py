@@ -1,7 +1,7 @@
-"""Where PyTorch's work is done: on which device, on which thread and in which mode."""
+"""Moving arrays to and from PyTorch's device, and the settings under which PyTorch runs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,23 +18,23 @@ def require_device(device: str) -> None:
 
 
 def free_bytes(device: str) -> int:
-    """A GPU's free memory."""
+    """The free memory of a GPU."""
     require_device(device)
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info(device)[0]
 
 
-def send(array: NDArray[Any], like: Tensor) -> Tensor:
-    """The array on the device of `like`, and of its precision if it holds real numbers."""
+def to_tensor(array: NDArray[Any], like: Tensor) -> Tensor:
+    """The array on the device of `like`, and in its precision if it holds real numbers."""
     if array.dtype.kind == "f":
         array = array.astype(np.float32 if like.dtype is torch.float32 else np.float64, copy=False)
     tensor = torch.from_numpy(array)
-    # A copy from memory that is not pinned would wait for the kernels before it.
+    # A copy from memory that is not pinned would wait for all the kernels queued before it.
     return tensor if like.is_cpu else tensor.pin_memory().to(like.device, non_blocking=True)
 
 
-def fetch(outputs: Tensor) -> NDArray[Any]:
-    """One run's rows after another's, in single precision on the host."""
+def to_array(outputs: Tensor) -> NDArray[Any]:
+    """Runs × rows × columns as a float32 matrix on the host, one run's rows after another's."""
     if not outputs.is_cpu:
         pinned = torch.empty(outputs.shape, dtype=torch.float32, pin_memory=True)
         outputs = pinned.copy_(outputs.float())
@@ -42,19 +42,19 @@ def fetch(outputs: Tensor) -> NDArray[Any]:
 
 
 @contextmanager
-def alone(*, autograd: bool = True) -> Iterator[None]:
-    """Run PyTorch on this thread only, in full precision, whatever the caller has set.
+def isolated() -> Iterator[None]:
+    """Run PyTorch on one thread, with autograd and in full precision, whatever the caller has set.
 
-    The products are too small to share out, results then do not depend on the number of cores,
-    and OpenMP's threads would hang in a forked child. Without autograd, every call is a little
-    cheaper, but the tensors that are made can be changed only in the same mode.
+    Our matrix products are too small to gain from several threads. With one, results do not depend
+    on the number of cores, and a forked child cannot hang in OpenMP's thread pool.
     """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        usual = autograd and torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
-        mode = nullcontext() if usual else torch.inference_mode(not autograd)
-        with mode, torch._C._DisableAutocast():
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    with ExitStack() as stack:
+        if (threads := torch.get_num_threads()) > 1:
+            torch.set_num_threads(1)
+            stack.callback(torch.set_num_threads, threads)
+        if torch.is_inference_mode_enabled() or not torch.is_grad_enabled():
+            stack.enter_context(torch.inference_mode(False))
+        for device in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
+        yield

@@ -1,4 +1,4 @@
-"""An update is hundreds of small kernels. As one CUDA graph, it takes a single launch."""
+"""An update is hundreds of small kernels, and a graph launches them once."""
 
 import threading
 from collections import Counter
@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 WARM_UP = 2
-"""How often a shape is run plainly first, which sets up the libraries and skips rare shapes."""
-MOST_GRAPHS = 32
+"""Updates of one shape run this often before it is captured, which also initialises cuBLAS."""
+MAX_GRAPHS = 32
+"""Updates of further shapes run without a graph, so the memory of the graphs is bounded."""
 
 _capturing = threading.Lock()
-"""Captures and replays all touch the device's one random generator."""
+"""Captures and replays all use the device's one random generator, so they take turns."""
 
 
 class Graphs:
@@ -25,13 +26,13 @@ class Graphs:
         self.memory = torch.cuda.graph_pool_handle()
 
     def run(self, job: Callable[[], None], arguments: list[Any]) -> None:
-        """Do `job`, given all that it reads and that may differ from call to call."""
+        """Run `job`. `arguments` must list everything it reads that can differ between calls."""
         tensors = [item for item in arguments if isinstance(item, Tensor)]
         key = tuple(item.shape if isinstance(item, Tensor) else item for item in arguments)
         if key in self.graphs:
             for kept, tensor in zip(self.graphs[key][1], tensors, strict=True):
                 kept.copy_(tensor)
-        elif self.seen[key] < WARM_UP or len(self.graphs) >= MOST_GRAPHS:
+        elif self.seen[key] < WARM_UP or len(self.graphs) >= MAX_GRAPHS:
             self.seen[key] += 1
             return job()
         else:

@@ -1,129 +1,169 @@
-"""PPO, PPO-LSTM, REINFORCE and actor-critic: one update, for any number of runs at once."""
+"""The loss and the learner of PPO, PPO-LSTM, REINFORCE and actor-critic."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from cbhf.agents.protocol import Lessons, Rows
-from cbhf.neural import objectives
-from cbhf.neural.devices import send
+from cbhf.neural.custom import CustomNetwork
+from cbhf.neural.devices import to_tensor
 from cbhf.neural.learner import Learner
-from cbhf.neural.network import Network, Slope
-from cbhf.neural.own import Own
+from cbhf.neural.masks import Mask, masked, scaled_rewards, softmax, weight_table
+from cbhf.neural.network import LossGradient, Network
+from cbhf.neural.objectives import Objective, Rollout
 from cbhf.neural.perceptron import Perceptron
-from cbhf.neural.recipes import PPO, PPOLSTM, PolicyRecipe, Reinforce
 from cbhf.neural.recurrent import Recurrent
-from cbhf.neural.tables import Mask, masked, softmax, spread, successes
+from cbhf.neural.settings import NeuralRecipe
 
-LEAST_PROPENSITY = 0.01
-"""A logged action counts as no rarer than this."""
+MIN_PROPENSITY = 0.01
+"""A logged action is weighted as if its probability had been at least this."""
+MIN_LOG_PROBABILITY = math.log(1e-6)
+"""A failure does not push an action's probability any lower than this.
 
-
-class Roles(NamedTuple):
-    """How much each lesson's played action counts in each part of the objective."""
-
-    drawn: NDArray[np.float64]
-    """1 where it is taken for the policy's own draw."""
-    copied: NDArray[np.float64]
-    avoided: NDArray[np.float64]
+The policy hardly ever draws such an action, but an expert does choose it. The gradient of
+−A ln π does not fade as π falls, so without this floor the logits would grow for ever.
+"""
 
 
-def roles(lessons: Lessons, reward: NDArray[np.float64], expert_rows: str) -> Roles:
-    """Sort the outcomes into the policy's own draws, and the choices of others.
+class LossTerms(NamedTuple):
+    """What makes up an agent's loss. `PolicyRecipe` describes each."""
 
-    Another's choice is copied as far as it paid, and avoided as far as it failed. A row of a log is
-    always another's, and is weighted by 1 / √propensity: the full inverse is too noisy.
+    objective: Objective
+    expert_rows_on_policy: bool
+    barrier: float
+
+
+def outcome_weights(
+    lessons: Lessons, reward: NDArray[np.float64], expert_rows_on_policy: bool
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """The weight of each played action as the policy's own draw, to imitate, and to avoid.
+
+    An action that somebody else chose is imitated as far as it paid, and avoided as far as it
+    failed. That includes every row of a log, which is weighted by 1 / √propensity because the full
+    inverse is too noisy.
     """
     played, live = lessons.action >= 0, lessons.round >= 0
-    unknown = np.isnan(lessons.probability)
-    drawn = played & live & (~unknown | (expert_rows == "on-policy"))
+    has_probability = ~np.isnan(lessons.probability)
+    drawn = played & live & (has_probability | expert_rows_on_policy)
     weight = (played & ~drawn).astype(np.float64)
-    if np.count_nonzero(logged := ~(live | unknown)):
-        rarity = np.maximum(lessons.probability[logged], LEAST_PROPENSITY) ** -0.5
+    if np.count_nonzero(logged := has_probability & ~live):
+        rarity = np.maximum(lessons.probability[logged], MIN_PROPENSITY) ** -0.5
         weight[logged] = rarity / rarity.mean()
-    success = np.minimum(np.maximum(reward, 0), 1)
-    return Roles(drawn.astype(np.float64), weight * success, weight * (1 - success))
+    imitated = weight * np.minimum(np.maximum(reward, 0), 1)
+    return drawn.astype(np.float64), imitated, weight - imitated
 
 
-class Objective:
-    """The gradient of what a batch of lessons should raise, at the network's outputs.
+class PolicyGradient:
+    """The gradient of the loss on a batch of lessons, as a function of the network's outputs.
 
-    That is the sum of the agent's objective and −½ (V − r)² on the policy's draws, of ln π for what
-    is advised or copied, and of ln(1 − π) for what is rejected or avoided.
+    The loss is the sum of:
+
+    - the agent's objective on the policy's own draws, which autograd differentiates;
+    - −w ln π for actions that were advised or are imitated, and for the log barrier;
+    - −w ln(1 − π) for actions that were rejected or are avoided.
+
     The first call fixes π_old and the advantage for the later epochs.
     """
 
-    def __init__(self, recipe: PolicyRecipe, lessons: Lessons, like: Tensor) -> None:
-        self.recipe, shape = recipe, (like.shape[0], -1, 1)
-        reward, starts = successes(lessons), lessons.advised_lists[0]
-        drawn, copied, avoided = roles(lessons, reward, recipe.expert_rows)
-        sizes = starts[1:] - starts[:-1]
-        # The advised actions share their lesson's weight.
-        share = lessons.weight / np.maximum(sizes, 1)
-        # An expert's action has no logged probability, and takes the one that π gives it.
-        logged, unknown = np.fmax(lessons.probability, 1e-30), np.isnan(lessons.probability)
-        columns = [drawn, reward, logged, unknown, copied + share * sizes, copied, avoided]
-        table = send(np.concatenate(columns).reshape(len(columns), *shape), like).unbind()
-        self.drawn, self.reward, self.logged, self.unknown, self.all_wanted, copies, avoids = table
-        self.action = send(np.maximum(lessons.action, 0).reshape(shape), like)
-        self.wanted = spread(lessons.advised_lists, share, lessons.actions, like)
-        """The multiple of each ∇ ln π(a) that stays the same through the epochs."""
-        self.wanted.scatter_add_(2, self.action, copies)
-        self.avoided = avoids if np.count_nonzero(avoided) else None
-        self.rejected = self.allowed = None
-        if len(lessons.rejected_lists[1]):
-            self.rejected = spread(lessons.rejected_lists, lessons.weight, lessons.actions, like)
-        if lessons.allowed is not None:
-            # A caller may have played what the bandit could not.
-            self.allowed = lessons.allowed | (lessons.action[:, None] == np.arange(lessons.actions))
-        self.of_draws: Callable[[Tensor], Tensor] | None = None
+    def __init__(self, terms: LossTerms, lessons: Lessons, like: Tensor) -> None:
+        self.objective, actions = terms.objective, lessons.actions
+        reward = scaled_rewards(lessons)
+        drawn, imitated, avoided = outcome_weights(lessons, reward, terms.expert_rows_on_policy)
+        logged = np.log(np.maximum(lessons.probability, 1e-30))
+        columns = to_tensor(np.array([drawn, reward, logged, imitated, avoided]), like)
+        self.drawn, self.reward, self.logged, imitated_weight, avoided_weight = columns.unbind()
+        self.action = to_tensor(np.maximum(lessons.action, 0)[:, None], like)
+        self.allowed = lessons.allowed
+        if self.allowed is not None:  # A caller may have played what the bandit could not.
+            self.allowed = self.allowed | (lessons.action[:, None] == np.arange(actions))
 
-    def _of_draws(self, played: Tensor, error: Tensor) -> Callable[[Tensor], Tensor]:
-        """From π(a), the multiple of ∇ ln π(a) in the agent's own objective."""
-        advantage = self.reward * self.drawn if isinstance(self.recipe, Reinforce) else error
-        if not isinstance(self.recipe, PPO):
-            return lambda _: advantage
-        old = self.logged.addcmul(self.unknown, played)
-        return objectives.clipped(old, advantage, self.recipe.clip)
+        # The advised actions share their lesson's weight.
+        share = lessons.weight / np.maximum(np.diff(lessons.advised_lists[0]), 1)
+        self.wanted = weight_table(lessons.advised_lists, share, actions, like)
+        self.wanted.scatter_add_(1, self.action, imitated_weight[:, None])
+        if terms.barrier:
+            uniform: Tensor | float = 1 / actions
+            if self.allowed is not None:
+                uniform = to_tensor(self.allowed / self.allowed.sum(1, keepdims=True), like)
+            self.wanted += self.drawn[:, None] * (terms.barrier * uniform)
+
+        # These two terms are often absent, and are then skipped.
+        self.avoided = avoided_weight if np.count_nonzero(avoided) else None
+        self.rejected = None
+        if len(lessons.rejected_lists[1]):
+            self.rejected = weight_table(lessons.rejected_lists, lessons.weight, actions, like)
+        self.before_update: tuple[Tensor, Tensor] | None = None
 
     def __call__(self, outputs: Tensor) -> Tensor:
-        values, logits = outputs.split_with_sizes([1, outputs.shape[2] - 1], 2)
-        policy = masked(logits, self.allowed).softmax(2)
-        played = policy.gather(2, self.action)
-        error = objectives.advantage(self.reward, values).mul_(self.drawn)
-        self.of_draws = self.of_draws or self._of_draws(played, error)
-        of_played = self.of_draws(played)
+        rows = outputs.flatten(0, 1)
+        value, log_policy = rows[:, 0], masked(rows[:, 1:], self.allowed).log_softmax(1)
+        played, policy = log_policy.gather(1, self.action).view(-1), log_policy.exp()
+        at_played, at_value, at_others = self._objective_gradients(played, value, log_policy)
+
         if self.avoided is not None:
-            of_played = of_played.addcmul(self.avoided, objectives.avoiding(played))
-        # At the logits, ∇ ln π(a) is 1 at a, less π.
-        at_logits = self.wanted.addcmul(policy, self.all_wanted + of_played, value=-1)
-        at_logits.scatter_add_(2, self.action, of_played)
+            at_played = at_played.addcmul(self.avoided, _odds(played.exp()))
+        at_log_policy = -self.wanted if at_others is None else at_others - self.wanted
+        at_log_policy.scatter_add_(1, self.action, at_played[:, None])
         if self.rejected is not None:
-            multiples = self.rejected * objectives.avoiding(policy)
-            at_logits += multiples - policy * multiples.sum(2, keepdim=True)
-        at_values = torch.zeros_like(error) if isinstance(self.recipe, Reinforce) else error
-        return torch.cat([at_values, at_logits], 2)
+            at_log_policy.addcmul_(self.rejected, _odds(policy))
+        # The derivative of ln π(a) by logit b is 1(a = b) − π(b).
+        at_logits = at_log_policy.addcmul_(policy, at_log_policy.sum(1, keepdim=True), value=-1)
+        return torch.cat([at_value[:, None], at_logits], 1).view(outputs.shape)
+
+    def _objective_gradients(
+        self, played: Tensor, value: Tensor, log_policy: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The objective's gradient at each argument. Most objectives do not read the last."""
+        self.before_update = self.before_update or self._old_and_advantage(played, value)
+        old, advantage = self.before_update
+        tracked = played, value, log_policy = [
+            tensor.detach().requires_grad_() for tensor in (played, value, log_policy)
+        ]
+        losses = self.objective(Rollout(played, old, self.reward, value, advantage, log_policy))
+        if getattr(losses, "shape", None) != self.reward.shape or not losses.requires_grad:
+            raise ValueError("objective must return one loss for each round, with its gradient")
+        found: Any = torch.autograd.grad(losses.dot(self.drawn), tracked, allow_unused=True)
+        at_played, at_value = (torch.zeros_like(old) if at is None else at for at in found[:2])
+        return at_played, at_value, found[2]
+
+    def _old_and_advantage(self, log_probability: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        # An expert's action has no logged probability, so it takes the one that π gives it now.
+        old = torch.where(self.logged.isnan(), log_probability, self.logged)
+        advantage = self.reward - value
+        return old, advantage.where(old > MIN_LOG_PROBABILITY, advantage.relu())
+
+
+def _odds(probability: Tensor) -> Tensor:
+    """π / (1 − π), the derivative of −ln(1 − π) by ln π. It stays finite where π is 1."""
+    return probability / (1.0001 - probability)
 
 
 class PolicyLearner(Learner):
-    """The belief and the policy are both the softmax of the network's logits."""
+    """A policy agent. Its belief and its policy are both the softmax of the network's logits."""
 
-    recipe: PolicyRecipe
+    def __init__(
+        self, recipe: NeuralRecipe, terms: LossTerms, module: nn.Module | None, lstm_units: int
+    ) -> None:
+        super().__init__(recipe)
+        self.terms, self.module, self.lstm_units = terms, module, lstm_units
 
-    def fresh_network(self, seed: int) -> Network:
-        if self.recipe.network is not None:
-            return Own(self.recipe, seed, self.recipe.network)
-        if isinstance(self.recipe, PPOLSTM):
-            return Recurrent(self.recipe, seed)
+    def new_network(self, seed: int) -> Network:
+        if self.module is not None:
+            network = CustomNetwork(self.recipe, seed, self.module)
+            # The user's module expects each feature in its own column, and unscaled.
+            self.scaling, self.features = None, network.features
+            return network
+        if self.lstm_units:
+            return Recurrent(self.recipe, seed, self.lstm_units)
         return Perceptron(self.recipe, seed)
 
     def distributions(self, rows: Rows, allowed: Mask, deciding: bool) -> tuple[Tensor, Tensor]:
         policy = softmax(self.checked(self.network(rows, deciding)), allowed)
         return policy, policy
 
-    def slope(self, lessons: Lessons) -> Slope:
-        return Objective(self.recipe, lessons, self.network.like)
+    def loss_gradient(self, lessons: Lessons) -> LossGradient:
+        return PolicyGradient(self.terms, lessons, self.network.like)

@@ -1,97 +1,84 @@
-"""The settings of the neural agents. They can be made, compared and saved without PyTorch."""
+"""The neural agents' settings. They can be made, compared and saved without PyTorch."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from cbhf._support.arguments import choice, count, number
 from cbhf._support.extras import needs
 from cbhf.agents.protocol import Agent
-from cbhf.agents.recipe import AgentRecipe
+from cbhf.neural import objectives
+from cbhf.neural.objectives import Objective
+from cbhf.neural.settings import NeuralRecipe
 
 if TYPE_CHECKING:
     import torch
 
-
-def check_device(device: object) -> None:
-    """Refuse what is not the name of a processor or of a CUDA device."""
-    if not isinstance(device, str) or not re.fullmatch(r"cpu|cuda(:\d+)?", device):
-        raise ValueError(f"device must be cpu, cuda or cuda:N, not {device!r}")
-
-
-@dataclass(frozen=True, kw_only=True)
-class NeuralRecipe(AgentRecipe):
-    """What all the neural agents share.
-
-    The network has `hidden` units. It is frozen for `batch` rounds, and then takes `epochs` steps
-    on their lessons. Steps start at size `rate` and shrink as 1/√(1 + steps/`anneal`), or stay as
-    they are with `anneal=None`. `fit` goes through its rows `passes` times.
-    """
-
-    hidden: int = 256
-    rate: float = 0.01
-    anneal: float | None = 10.0
-    batch: int = 32
-    epochs: int = 1
-    passes: int = 4
-    scaling: Literal["running", "unit", "none"] = "running"
-    device: str = "cpu"
-    dtype: Literal["float32", "float64"] = "float32"
-
-    def __post_init__(self) -> None:
-        for name in ("hidden", "batch", "epochs", "passes"):
-            count(name, getattr(self, name), 1, 2**16)
-        number("rate", self.rate, 0, above=True)
-        if self.anneal is not None:
-            number("anneal", self.anneal, 0, above=True)
-        choice("scaling", self.scaling, ["running", "unit", "none"])
-        choice("dtype", self.dtype, ["float32", "float64"])
-        check_device(self.device)
+_PAPER = {"expert_rows": "on-policy", "anneal": None, "barrier": 0.0}
 
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyRecipe(NeuralRecipe):
-    """What the four policy agents share. They draw their action from the network's softmax.
+    """The settings that the four policy agents share, besides those of `NeuralRecipe`.
 
-    An action that an expert chose was not drawn from the policy. With `expert_rows="imitate"` it
-    is copied as far as it paid; with "on-policy" it is treated as the policy's own draw.
-    `network` is a `torch.nn.Module` of your own, from rows × features to rows × actions of logits,
-    or to a pair of logits and values.
+    A policy agent draws its action from the softmax π of its network's logits.
+
+    Attributes:
+        expert_rows: How to learn from an action that an expert chose, and that π therefore did not
+            draw. "imitate" copies it if it paid and avoids it if not. "on-policy" treats it as the
+            policy's own draw, as the paper does.
+        network: A `torch.nn.Module` of your own. It maps rows × features to rows × actions of
+            logits, or to a pair of logits and values.
+        objective: A function of your own from a `Rollout` to the loss of each of its rounds. It
+            replaces the agent's objective.
     """
 
     paper_rounds: ClassVar[int] = 100_000
     expert_rows: Literal["imitate", "on-policy"] = "imitate"
     network: "torch.nn.Module | None" = None
+    objective: Objective | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         choice("expert_rows", self.expert_rows, ["imitate", "on-policy"])
+        if not (self.objective is None or callable(self.objective)):
+            raise TypeError(f"objective must be a function, not {self.objective!r:.60}")
         if self.network is not None:
             with needs("torch"):
                 from torch.nn import Module
             if not isinstance(self.network, Module):
                 raise TypeError(f"network must be a torch.nn.Module, not {self.network!r:.60}")
 
+    def default_objective(self) -> Objective:
+        """The objective that the agent uses unless `objective` is given."""
+        raise NotImplementedError
+
     def build(self) -> Agent:
         with needs("torch"):
-            from cbhf.neural.policy import PolicyLearner
-        return PolicyLearner(self)
+            from cbhf.neural.policy import LossTerms, PolicyLearner
+        objective = self.objective or self.default_objective()
+        terms = LossTerms(objective, self.expert_rows == "on-policy", self.barrier)
+        return PolicyLearner(self, terms, self.network, getattr(self, "memory", 0))
 
     def __str__(self) -> str:
-        own = f"network={type(self.network).__name__}"
-        return super().__str__().replace(f"network={self.network}", own)
-
-
-_PAPER = {"expert_rows": "on-policy", "anneal": None}
+        text = super().__str__()
+        for name in ("network", "objective"):
+            value = getattr(self, name)
+            short = getattr(value, "__name__", type(value).__name__)
+            text = text.replace(f"{name}={value}", f"{name}={short}")
+        return text
 
 
 @dataclass(frozen=True, kw_only=True)
 class PPO(PolicyRecipe):
-    """Proximal policy optimisation (Schulman et al. 2017), with ratios clipped to 1 ± `clip`.
+    """Proximal policy optimisation (Schulman et al. 2017). See also `PolicyRecipe`.
+
+    Attributes:
+        clip: The ratio π / π_old is clipped to 1 ± clip.
 
     >>> str(PPO().paper())
-    'ppo:rate=0.005,anneal=None,expert_rows=on-policy,clip=0.1'
+    'ppo:rate=0.005,anneal=None,barrier=0.0,expert_rows=on-policy,clip=0.1'
     """
 
     name = "ppo"
@@ -103,10 +90,17 @@ class PPO(PolicyRecipe):
         super().__post_init__()
         number("clip", self.clip, 0, above=True)
 
+    def default_objective(self) -> Objective:
+        return partial(objectives.ppo, clip=self.clip)
+
 
 @dataclass(frozen=True, kw_only=True)
 class PPOLSTM(PPO):
-    """PPO whose heads also read an LSTM of `memory` units, which runs over the rounds."""
+    """PPO whose heads also read an LSTM that runs over the rounds. See also `PPO`.
+
+    Attributes:
+        memory: The number of the LSTM's units.
+    """
 
     name = "ppo-lstm"
     paper_settings: ClassVar[Mapping[str, Any]] = {**_PAPER, "rate": 0.001, "clip": 0.1}
@@ -121,27 +115,42 @@ class PPOLSTM(PPO):
 
 @dataclass(frozen=True, kw_only=True)
 class Reinforce(PolicyRecipe):
-    """REINFORCE (Williams 1992): the gradient of reward × log probability, with no critic."""
+    """REINFORCE (Williams 1992), with no baseline. See `PolicyRecipe` for the settings.
+
+    A failure gives it no gradient, so it would never leave an action that has stopped paying. The
+    log barrier is what makes it try the others.
+    """
 
     name = "reinforce"
-    rate: float = 0.015
     paper_settings: ClassVar[Mapping[str, Any]] = {**_PAPER, "rate": 0.0002}
+    rate: float = 0.015
+
+    def default_objective(self) -> Objective:
+        return objectives.reinforce
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActorCritic(PolicyRecipe):
-    """One-step actor-critic: REINFORCE on the reward less a learned value of the context."""
+    """REINFORCE with a learned value as its baseline. See `PolicyRecipe` for the settings."""
 
     name = "actor-critic"
-    rate: float = 0.015
     paper_settings: ClassVar[Mapping[str, Any]] = {**_PAPER, "rate": 0.002}
+    rate: float = 0.015
+
+    def default_objective(self) -> Objective:
+        return objectives.actor_critic
 
 
 @dataclass(frozen=True, kw_only=True)
 class EENet(NeuralRecipe):
-    """EE-Net (Ban et al. 2021), whose exploration network has `explorer` hidden units."""
+    """EE-Net (Ban et al. 2021). See also `NeuralRecipe`.
+
+    Attributes:
+        explorer: The number of hidden units in the exploration network.
+    """
 
     name = "ee-net"
+    paper_settings: ClassVar[Mapping[str, Any]] = {"barrier": 0.0}
     batch: int = 16
     epochs: int = 2
     explorer: int = 16
@@ -153,4 +162,4 @@ class EENet(NeuralRecipe):
     def build(self) -> Agent:
         with needs("torch"):
             from cbhf.neural.ee_net import EENetLearner
-        return EENetLearner(self)
+        return EENetLearner(self, self.explorer)

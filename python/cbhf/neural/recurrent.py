@@ -1,80 +1,97 @@
 """A perceptron whose head also reads an LSTM that runs over the rounds."""
 
+import threading
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.func import functional_call
 
 from cbhf.agents.protocol import Rows
-from cbhf.neural.network import Slope, Tensors, pulled_back
+from cbhf.neural.network import LossGradient, Tensors, backpropagate
 from cbhf.neural.perceptron import Perceptron
-from cbhf.neural.recipes import PPOLSTM
+from cbhf.neural.settings import NeuralRecipe
 
-_LSTM = ("lstm_input", "lstm_own", "lstm_bias")
-_STREAM = 2**32
-"""Past the streams of the head, which are numbers of actions."""
+_LSTM_WEIGHTS = ("lstm_input", "lstm_own", "lstm_bias")
+_LSTM_STREAM = 2**32
+"""The head's random streams are numbered by action, so the LSTM's begin far above them."""
+
+_this_thread = threading.local()
 
 
-def cell(inflow: Tensor, h: Tensor, c: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
-    """One step of an LSTM whose input has been multiplied already. Gates are in PyTorch's order."""
-    gates = torch.baddbmm(inflow, h, own.mT)
-    enter, keep, _, show = gates.sigmoid().chunk(4, 2)
-    c = torch.addcmul(keep * c, enter, gates.chunk(4, 2)[2].tanh())
-    return show * c.tanh(), c
+def lstm_step(projected: Tensor, h: Tensor, c: Tensor, recurrent: Tensor) -> tuple[Tensor, Tensor]:
+    """One step of an LSTM, given its input times the input weights. Gates follow PyTorch."""
+    gates = torch.baddbmm(projected, h, recurrent.mT)
+    input_gate, forget_gate, _, output_gate = gates.sigmoid().chunk(4, 2)
+    c = torch.addcmul(forget_gate * c, input_gate, gates.chunk(4, 2)[2].tanh())
+    return output_gate * c.tanh(), c
+
+
+def _empty_lstm(inputs: int, units: int) -> nn.LSTM:
+    """A module with no weights of its own. A call changes it, so each thread has its own."""
+    modules: dict[tuple[int, int], nn.LSTM] = vars(_this_thread).setdefault("modules", {})
+    if (inputs, units) not in modules:
+        modules[inputs, units] = nn.LSTM(inputs, units, batch_first=True, device="meta")
+    return modules[inputs, units]
 
 
 def unroll(inputs: Tensor, memory: Tensor, weights: Tensors) -> tuple[Tensor, Tensor]:
-    """Every step's output, and the memory (runs × 2 × units: h and c) after the last."""
-    entry, own, bias = (weights[name] for name in _LSTM)
+    """The LSTM's output at every step, and its last memory (runs × 2 × units, for h and c)."""
+    entry, recurrent, bias = (weights[name] for name in _LSTM_WEIGHTS)
     h, c = memory.chunk(2, 1)
     if inputs.shape[0] == 1 and inputs.is_cpu:
-        # PyTorch's fused kernel takes one set of weights, so it serves a stack of one.
-        flat = [entry.squeeze(0), own.squeeze(0), bias.view(-1), bias.new_zeros(bias.shape[2])]
-        outputs, h, c = torch.lstm(inputs, (h, c), flat, True, 1, 0.0, True, False, True)
+        # PyTorch's LSTM is much faster than our loop, but takes the weights of only one run.
+        named = {
+            "weight_ih_l0": entry.squeeze(0),
+            "weight_hh_l0": recurrent.squeeze(0),
+            "bias_ih_l0": bias.view(-1),
+            "bias_hh_l0": bias.new_zeros(bias.shape[2]),
+        }
+        module = _empty_lstm(inputs.shape[2], h.shape[2])
+        outputs, (h, c) = functional_call(module, named, (inputs, (h, c)), tie_weights=False)
         return outputs, torch.cat([h, c], 1)
     steps = []
-    for inflow in torch.baddbmm(bias, inputs, entry.mT).chunk(inputs.shape[1], 1):
-        h, c = cell(inflow, h, c, own)
+    for projected in torch.baddbmm(bias, inputs, entry.mT).chunk(inputs.shape[1], 1):
+        h, c = lstm_step(projected, h, c, recurrent)
         steps.append(h)
     return torch.cat(steps, 1), torch.cat([h, c], 1)
 
 
 class Recurrent(Perceptron):
-    """Deciding carries the memory on from round to round, and a look reads it and leaves it.
+    """Deciding advances the LSTM's memory. Scoring without deciding leaves the memory unchanged.
 
-    A batch of lessons is replayed, and differentiated, from the memory with which the latest
-    window began. Where rewards come at once, that is how its rounds were decided.
+    Training replays a batch of lessons from the memory with which the latest window began. Where
+    rewards come at once, that reproduces the states in which its rounds were decided.
     """
 
-    written_out = False
-
-    def __init__(self, recipe: PPOLSTM, seed: int) -> None:
-        super().__init__(recipe, seed, extra=recipe.memory)
-        gates = 4 * recipe.memory
-        self.add("lstm_input", self.random(_STREAM, gates, recipe.hidden))
-        self.add("lstm_own", self.random(_STREAM + 1, gates, recipe.memory))
-        self.add("lstm_bias", self.like.new_zeros(1, 1, gates))
+    def __init__(self, recipe: NeuralRecipe, seed: int, units: int) -> None:
+        super().__init__(recipe, seed, extra_units=units)
+        self.add("lstm_input", self.random(_LSTM_STREAM, 4 * units, recipe.hidden))
+        self.add("lstm_own", self.random(_LSTM_STREAM + 1, 4 * units, units))
+        self.add("lstm_bias", self.like.new_zeros(1, 1, 4 * units))
         for name in ("memory", "replay_from"):
-            self.tensors[name] = self.like.new_zeros(1, 2, recipe.memory)
+            self.tensors[name] = self.like.new_zeros(1, 2, units)
 
     def begin_window(self) -> None:
-        """Note the memory from which the rounds to come will be replayed."""
+        """Keep the memory from which the coming rounds will be replayed."""
         self.tensors["replay_from"].copy_(self.tensors["memory"])
 
     def __call__(self, rows: Rows, deciding: bool) -> Tensor:
         hidden, memory = self.hidden(rows), self.tensors["memory"]
         if deciding:
-            outputs, after = unroll(hidden, memory, self.tensors)
+            recalled, after = unroll(hidden, memory, self.tensors)
             memory.copy_(after)
-        else:
-            entry, own, bias = (self.tensors[name] for name in _LSTM)
+        else:  # Each row is treated as if it were the next round.
+            entry, recurrent, bias = (self.tensors[name] for name in _LSTM_WEIGHTS)
             h, c = memory[:, :, None].expand(-1, -1, hidden.shape[1], -1).unbind(1)
-            outputs, _ = cell(torch.baddbmm(bias, hidden, entry.mT), h, c, own)
-        return self.head(torch.cat([hidden, outputs], 2))[..., 1:]
+            recalled, _ = lstm_step(torch.baddbmm(bias, hidden, entry.mT), h, c, recurrent)
+        return self.head(torch.cat([hidden, recalled], 2))[..., 1:]
 
-    def backward(self, hidden: Tensor, slope: Slope) -> tuple[Tensor, Tensors]:
-        weights = {name: self.tensors[name].detach().requires_grad_() for name in _LSTM}
-        below = hidden.detach().requires_grad_()
-        outputs, _ = unroll(below, self.tensors["replay_from"], weights)
-        at_read, gradients = super().backward(torch.cat([hidden, outputs.detach()], 2), slope)
-        at_hidden, at_outputs = at_read.split_with_sizes([hidden.shape[2], outputs.shape[2]], 2)
-        at_below, *at_weights = pulled_back(outputs, at_outputs, [below, *weights.values()])
-        return at_hidden + at_below, gradients | dict(zip(_LSTM, at_weights, strict=True))
+    def backward(self, hidden: Tensor, loss_gradient: LossGradient) -> tuple[Tensor, Tensors]:
+        weights, lstm_inputs = self.tracked(_LSTM_WEIGHTS), hidden.detach().requires_grad_()
+        recalled, _ = unroll(lstm_inputs, self.tensors["replay_from"], weights)
+        units = torch.cat([hidden, recalled.detach()], 2)
+        at_units, gradients = super().backward(units, loss_gradient)
+        at_hidden, at_recalled = at_units.tensor_split([hidden.shape[2]], 2)
+        tracked = [lstm_inputs, *weights.values()]
+        at_inputs, *at_weights = backpropagate(recalled, at_recalled, tracked)
+        return at_hidden + at_inputs, gradients | dict(zip(weights, at_weights, strict=True))

@@ -10,29 +10,32 @@ import numpy as np
 from cbhf import _core
 from cbhf._support.extras import needs
 from cbhf.data.dataset import Dataset
-from cbhf.neural.recipes import PolicyRecipe, check_device
+from cbhf.neural.recipes import PolicyRecipe
+from cbhf.neural.settings import check_device
 from cbhf.simulation.run import Prepared, Run, prepare, under_preset
 
 Arguments = Mapping[str, Any]
 """Keyword arguments of `cbhf.simulate`."""
 
 LANES = 3
-"""On a GPU a stack goes in this many parts, so that one trains while another plays its rounds."""
-MOST_RUNS = 256
-"""A stack gains no speed past this, and its runs all end together."""
+"""On a GPU a stack is split into this many lanes, so that one trains while another plays."""
+MAX_RUNS = 256
+"""A larger stack is no faster, and an interruption would lose all of its runs."""
 HOST_BYTES = 8 * 10**9
-"""What a planned stack may take of the main memory. Of a GPU's free memory it may take half."""
+"""The main memory that a planned stack may take. It may also take half a GPU's free memory."""
 
 
 def _shared(arguments: Arguments) -> tuple[PolicyRecipe, int | None] | None:
     """What the runs of a stack must have in common; None for a run that cannot join one."""
     given = arguments.get("preset"), arguments.get("agent", "softmax"), arguments.get("rounds")
     agent, rounds = under_preset(*given)
-    return (agent, rounds) if isinstance(agent, PolicyRecipe) and agent.network is None else None
+    if isinstance(agent, PolicyRecipe) and agent.network is None and agent.objective is None:
+        return agent, rounds
+    return None
 
 
 def _features(data: Dataset) -> int:
-    """The most features that a run can number: those in use, and one row's that are new."""
+    """The most features that a run can meet: those in training, plus one held-out row's."""
     parts = [part.features for part in (data, data.test) if part is not None]
     longest = max(np.diff(part.indptr).max(initial=0) for part in parts)
     return int(min(len(np.unique(data.features.indices)) + longest, data.features.shape[1]))
@@ -46,11 +49,11 @@ def _network_bytes(data: Dataset, agent: PolicyRecipe) -> int:
     return (first + head) * np.dtype(agent.dtype).itemsize
 
 
-def _most_runs(data: Dataset, agent: PolicyRecipe, rounds: int | None, device: str) -> int:
+def _runs_that_fit(data: Dataset, agent: PolicyRecipe, rounds: int | None, device: str) -> int:
     network = _network_bytes(data, agent)
     # Without a test part, each run has its own split of the rows.
     split = 0 if data.test is not None else 8 * (data.features.nnz + data.labels.nnz)
-    most = min(MOST_RUNS, HOST_BYTES // (network + split + 120 * (rounds or len(data))))
+    most = min(MAX_RUNS, HOST_BYTES // (network + split + 120 * (rounds or len(data))))
     if device != "cpu":
         with needs("torch"):
             from cbhf.neural.devices import free_bytes
@@ -59,9 +62,15 @@ def _most_runs(data: Dataset, agent: PolicyRecipe, rounds: int | None, device: s
 
 
 def plan_stacks(data: Dataset, runs: Sequence[Arguments], device: str = "cpu") -> list[list[int]]:
-    """Groups of places in `runs` that can share a stack, and fit in memory.
+    """Group the runs that can share a stack, so that each group fits in memory.
 
-    A run that no stack can take is in no group: any but a built-in policy agent's.
+    Args:
+        data: The data that all the runs use.
+        runs: The keyword arguments of `cbhf.simulate` for each run.
+        device: "cpu", "cuda" or "cuda:N".
+
+    Returns:
+        The places in `runs` of each group. Only the runs of built-in policy agents are in a group.
 
     >>> import cbhf
     >>> runs = [{"agent": "ppo"}, {"agent": "linucb"}, {"agent": "ppo", "gate": "always"}]
@@ -75,7 +84,7 @@ def plan_stacks(data: Dataset, runs: Sequence[Arguments], device: str = "cpu") -
             alike.setdefault(shared, []).append(place)
     groups = []
     for (agent, rounds), places in alike.items():
-        most = _most_runs(data, agent, rounds, device)
+        most = _runs_that_fit(data, agent, rounds, device)
         groups += [part.tolist() for part in np.array_split(places, -(-len(places) // most))]
     return groups
 
@@ -89,20 +98,45 @@ def simulate_stack(
 ) -> list[Run]:
     """Play `cbhf.simulate(data, **run)` for each of `runs`, with their networks in one stack.
 
-    The runs share a policy agent's settings and their rounds, and may differ in all else. Each
-    `seconds` is an equal share of the stack's time. `progress` is told the rounds done by each.
+    Args:
+        data: The data that all the runs use.
+        runs: The keyword arguments of `cbhf.simulate` for each run. They must share a policy
+            agent's settings and their number of rounds, and may differ in everything else.
+        device: "cpu", "cuda" or "cuda:N".
+        progress: Is called now and then with the number of rounds that every run has played.
+
+    Returns:
+        A `Run` for each. Its `seconds` are an equal share of the stack's time.
+
+    Raises:
+        ValueError: The runs cannot share a stack, or one of them diverged.
 
     >>> import cbhf
     >>> runs = [{"agent": "ppo", "gate": f"periodic:{n}", "rounds": 200} for n in (2, 10)]
     >>> [run.summary["questions"] for run in simulate_stack(cbhf.load("demo"), runs)]
     [100, 20]
     """
+    finished = []
+    for result in try_stack(data, runs, device, progress):
+        if isinstance(result, ValueError):
+            raise result
+        finished.append(result)
+    return finished
+
+
+def try_stack(
+    data: Dataset,
+    runs: Sequence[Arguments],
+    device: str,
+    progress: Callable[[int], object] | None = None,
+) -> list[Run | ValueError]:
+    """As `simulate_stack`, but a run that diverges gives its error, and the others are kept."""
     check_device(device)
     if isinstance(runs, Mapping) or not all(isinstance(run, Mapping) for run in runs):
         raise TypeError("runs must be a list of dicts, each of keyword arguments of simulate")
     for place, shared in enumerate(common := [_shared(arguments) for arguments in runs]):
         if shared is None:
-            stackable = "ppo, ppo-lstm, reinforce or actor-critic, with no network of your own"
+            stackable = "ppo, ppo-lstm, reinforce or actor-critic, with nothing of your own"
             raise ValueError(f"runs[{place}]: a stack's agent must be {stackable}")
         if shared != common[0]:
             raise ValueError(f"runs[{place}]: its agent or its rounds differ from those of runs[0]")
@@ -115,11 +149,11 @@ def simulate_stack(
 
 def _play(
     prepared: list[Prepared], device: str, lanes: int, progress: Callable[[int], object] | None
-) -> list[Run]:
-    """Deal the runs out to lanes, each on its own thread, and report on the slowest."""
+) -> list[Run | ValueError]:
+    """Deal the runs out to lanes, each on its own thread. Progress is that of the slowest lane."""
     from joblib import cpu_count
 
-    from cbhf.neural.pool import pooled
+    from cbhf.neural.stacked_agent import stacked
 
     data, threads = prepared[0].data, max(1, cpu_count() // lanes)
     features, done, stopping = _features(data), [0] * lanes, threading.Event()
@@ -132,8 +166,9 @@ def _play(
 
         jobs = [(p.bandit._core, p.expert, p.plan, p.train, p.test) for p in prepared[lane::lanes]]
         learners = [_core.agent_adapter(job[0]).agent for job in jobs]
-        with pooled(learners, features, len(data.actions), device, note) as pool:
-            return _core.simulate_stack(jobs, pool, threads)
+        with stacked(learners, features, len(data.actions), device, note) as agent:
+            results = _core.simulate_stack(jobs, agent, threads)
+            return [result | {"error": agent.error(at)} for at, result in enumerate(results)]
 
     with ThreadPoolExecutor(lanes) as executor:
         playing, going = [executor.submit(play, lane) for lane in range(lanes)], True
@@ -151,4 +186,5 @@ def _play(
     seconds = max(result["summary"]["seconds"] for result in results) / len(results)
     for summary in (result["summary"] for result in results):
         summary.update(seconds=seconds, rounds_per_second=summary["rounds"] / seconds)
-    return [ready.finished(result) for ready, result in zip(prepared, results, strict=True)]
+    pairs = zip(prepared, results, strict=True)
+    return [result["error"] or ready.finished(result) for ready, result in pairs]

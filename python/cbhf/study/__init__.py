@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from cbhf._support.messages import counted
-from cbhf.study.narrowing import Narrowing, narrowed
+from cbhf.study.filters import Filters, filtered
 from cbhf.study.plan import plan_of
 from cbhf.study.spec import StudyLike
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from cbhf.study.timing import Estimate
+    from cbhf.study.timing import SweepEstimate
 
 __all__ = ["FailedRunsWarning", "estimate", "report", "results", "sweep"]
 
@@ -35,7 +35,7 @@ def sweep(
     scheduler: str | None = None,
     device: str = "cpu",
     progress: bool = False,
-    **only: Unpack[Narrowing],
+    **only: Unpack[Filters],
 ) -> "pl.DataFrame":
     """Run what the folder `out` lacks of a study, and give a row for each of its points.
 
@@ -56,34 +56,36 @@ def sweep(
     ...     sweep(study, folder, jobs=1)["questions"].to_list()
     [0, 0, 20, 20]
     """
+    from cbhf.study.results_folder import ResultsFolder
     from cbhf.study.runner import run_study
-    from cbhf.study.store import Store
 
-    done = run_study(narrowed(study, **only), out, jobs, scheduler, device, progress=progress)
+    done = run_study(filtered(study, **only), out, jobs, scheduler, device, progress=progress)
     if failures := done.failures():
         message = f"{counted(len(failures), 'run')} failed; the first: {failures[0]}"
         warnings.warn(message, FailedRunsWarning, stacklevel=2)
-    return done.results(Store(out))
+    return done.results(ResultsFolder(out))
 
 
-def estimate(study: StudyLike, out: Folder | None = None, **only: Unpack[Narrowing]) -> "Estimate":
+def estimate(
+    study: StudyLike, out: Folder | None = None, **only: Unpack[Filters]
+) -> "SweepEstimate":
     """Count a study's runs, and time short trials of those that `out` lacks. Nothing is written.
 
     >>> counts = estimate({"data": "demo", "gate": "never", "expert": [0.3, 0.9], "seeds": 3})
     >>> counts.points, counts.runs
     (6, 3)
     """
-    from cbhf.study.runner import Sweep
-    from cbhf.study.timing import Estimate
+    from cbhf.study.sweep_state import Sweep
+    from cbhf.study.timing import SweepEstimate
 
-    return Estimate.of(Sweep.of(plan_of(narrowed(study, **only)), out))
+    return SweepEstimate.of(Sweep.of(plan_of(filtered(study, **only)), out))
 
 
 def results(folder: Folder) -> "pl.DataFrame":
     """A row for each finished point that has been swept into `folder`, and is not outdated."""
-    from cbhf.study.store import SETTINGS, Store
+    from cbhf.study.results_folder import SETTINGS, ResultsFolder
 
-    store = Store(folder)
+    store = ResultsFolder(folder)
     return store.measured(store.current()[0].select(*SETTINGS)).drop_nulls("questions")
 
 

@@ -10,14 +10,32 @@ from typing import Any
 from cbhf._support.extras import needs
 from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
-from cbhf.study.job import Batch, work
+from cbhf.study.job import Batch, JobResult
 from cbhf.study.pool import Deliver
+from cbhf.study.worker import Worker, WorkerDiedError
 
 with needs("dask"):
     import distributed
 
+_this_thread = threading.local()
 
-class Cluster:
+
+def work_in_subprocess(batch: Batch, data: Dataset) -> list[JobResult]:
+    """Run a batch on a Dask worker, in a process that the worker keeps for this thread.
+
+    If a crash ended the Dask worker itself, the scheduler would blame every run queued there.
+    """
+    if getattr(_this_thread, "worker", None) is None:
+        _this_thread.worker = Worker()
+    worker: Worker = _this_thread.worker
+    try:
+        return worker.run([batch], data)[0]
+    except WorkerDiedError as error:
+        _this_thread.worker = None
+        return batch.failed(reason(error))
+
+
+class DaskWorkers:
     """Runs batches on the workers of the scheduler at `address`."""
 
     def __init__(self, address: str) -> None:
@@ -35,18 +53,20 @@ class Cluster:
         """Begin. `deliver` gets the outcomes of each batch, from another thread."""
         waiting, finished = dict[Any, Batch](), SimpleQueue[Any]()
         for place, checksum in enumerate(dict.fromkeys(batch.checksum for batch in batches)):
-            # Scattered data would be lost with its workers; the scheduler can repeat a task.
+            # Data is sent as a task, which the scheduler can repeat if a worker is lost.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 held = self._client.submit(pickle.loads, pickle.dumps(data[checksum]), pure=False)
             self._held.append(held)
             some = [batch for batch in batches if batch.checksum == checksum]
-            futures = self._client.map(work, some, data=held, pure=False, priority=-place)
+            futures = self._client.map(
+                work_in_subprocess, some, data=held, pure=False, priority=-place
+            )
             waiting.update(zip(futures, some, strict=True))
         for future in waiting:
             future.add_done_callback(finished.put)
 
-        # Fetching can block for good once the client is closed, and Python waits at its exit for
-        # the thread that Dask calls back from.
+        # Results are fetched on a daemon thread of our own. Fetching can block for ever once the
+        # client is closed, and at exit Python would wait for the thread that Dask calls back from.
         def fetch() -> None:
             while waiting:
                 batch = waiting.pop(future := finished.get())
@@ -58,5 +78,5 @@ class Cluster:
         threading.Thread(target=fetch, daemon=True).start()
 
     def close(self) -> None:
-        """Withdraw what has not finished."""
+        """Cancel the runs that have not finished."""
         self._client.close()

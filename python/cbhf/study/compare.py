@@ -11,7 +11,7 @@ AGENT = ["data", "agent"]
 SETTING = [*AGENT, "gate", "feedback", "quality"]
 BEST = "entropy, best λ"
 ALONE = "no expert"
-MOST_COMPARED = 12
+MAX_COMPARED = 12
 """So many gates or feedbacks are held against all the others; every pair would be too many."""
 
 value = pl.col("value")
@@ -153,7 +153,7 @@ def between(runs: pl.DataFrame, column: str) -> pl.DataFrame:
     same = [name for name in SETTING if name != column]
     order = pl.Enum(runs[column].unique(maintain_order=True))
     place = pl.col(column).cast(order).to_physical().rank("dense").over(same)
-    pairs = paired(runs.filter(place <= MOST_COMPARED), runs.with_columns(against=column), same)
+    pairs = paired(runs.filter(place <= MAX_COMPARED), runs.with_columns(against=column), same)
     return pairs.filter(pl.col(column).cast(order) < pl.col("against").cast(order))
 
 

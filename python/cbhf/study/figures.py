@@ -20,8 +20,8 @@ from cbhf.study import panels
 from cbhf.study.compare import AGENT, Runs
 from cbhf.study.spec import MEASURES
 
-MOST_AGENTS = 12
-MOST_FEEDBACKS = 4
+MAX_AGENTS = 12
+MAX_FEEDBACKS = 4
 """So many get panels of their own. The tables hold them all."""
 
 _STYLE: Any = {
@@ -80,7 +80,7 @@ def kinds(measure: str) -> list[Kind]:
     scored = "sampled" if measure == "held_out_sampled" else "greedy"
     lines = (
         "The study's first gate with each feedback, or each gate if there is one feedback (up to "
-        f"{panels.MOST_LINES} lines)"
+        f"{panels.MAX_LINES} lines)"
     )
     return [
         Kind(
@@ -175,7 +175,7 @@ def _pages(runs: Runs) -> dict[str, list[tuple[str, Runs]]]:
     for _, group in agents.group_by("data", maintain_order=True):
         if not pages or len(pages[-1]) + len(group) > 6:
             pages.append([])
-        pages[-1] += group.head(MOST_AGENTS).rows()
+        pages[-1] += group.head(MAX_AGENTS).rows()
     return {
         ", ".join(dict.fromkeys(data for data, _ in page)): [
             (f"{agent} on {_short(data)}", runs.of_agent(data, agent)) for data, agent in page
@@ -200,7 +200,7 @@ def _cells(kind: Kind, title: str, runs: Runs) -> list[tuple[str, Runs]]:
                 **{part: getattr(runs, part).filter(feedback=name) for part in ("every", "picked")},
             ),
         )
-        for name in runs.every["feedback"].unique(maintain_order=True).head(MOST_FEEDBACKS)
+        for name in runs.every["feedback"].unique(maintain_order=True).head(MAX_FEEDBACKS)
     ]
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cbhf import __version__, neural
+from cbhf import __version__
 from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
+from cbhf.neural.stack import plan_stacks, try_stack
 from cbhf.simulation.run import Rewards, Run, held_out_rows, simulate
-from cbhf.study.modules import install
-from cbhf.study.parts import RESOLVERS, Part
+from cbhf.study.parts import RESOLVERS, StudyPart
 
 CURVE_POINTS = 25
 
@@ -25,17 +25,17 @@ class Job:
     key: str
     checksum: str
     """Of the data."""
-    agent: Part
-    gate: Part
-    feedback: Part
-    expert: Part
+    agent: StudyPart
+    gate: StudyPart
+    feedback: StudyPart
+    expert: StudyPart
     rewards: Rewards
     rounds: int
     evaluations: int
     seed: int
 
     @property
-    def parts(self) -> tuple[Part, Part, Part, Part]:
+    def parts(self) -> tuple[StudyPart, StudyPart, StudyPart, StudyPart]:
         """In the order that `simulate` takes them."""
         return self.agent, self.gate, self.feedback, self.expert
 
@@ -60,13 +60,13 @@ class Batch:
         """Of the data that all its jobs share."""
         return self.jobs[0].checksum
 
-    def failed(self, error: str) -> list["Outcome"]:
+    def failed(self, error: str) -> list["JobResult"]:
         """The same error for every job."""
-        return [Outcome(job.key, error=error) for job in self.jobs]
+        return [JobResult(job.key, error=error) for job in self.jobs]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     """A run's measures, or why there are none."""
 
     key: str
@@ -74,38 +74,41 @@ class Outcome:
     error: str | None = None
 
 
-def work(batch: Batch, data: Dataset) -> list[Outcome]:
+def work(batch: Batch, data: Dataset) -> list[JobResult]:
     """Run a batch, in as many stacks as the device's memory calls for."""
     if batch.version != __version__:
         return batch.failed(f"the worker has cbhf {__version__}, not {batch.version}")
-    install({name: x for job in batch.jobs for part in job.parts for name, x in part.files.items()})
     if batch.device is None:
         return _attempt(batch, data)
     try:
-        groups = neural.plan_stacks(data, [job.arguments() for job in batch.jobs], batch.device)
+        groups = plan_stacks(data, [job.arguments() for job in batch.jobs], batch.device)
     except Exception as error:
         return batch.failed(reason(error))
     stacks = [replace(batch, jobs=[batch.jobs[place] for place in group]) for group in groups]
     return [outcome for stack in stacks for outcome in _attempt(stack, data)]
 
 
-def _attempt(batch: Batch, data: Dataset) -> list[Outcome]:
-    """A stack that fails is halved, until it fits or the fault lies with one job."""
+def _attempt(batch: Batch, data: Dataset) -> list[JobResult]:
+    """Run a batch. A stack that fails is halved, until it fits in memory or one job is to blame."""
     started = time.perf_counter()
     try:
         given = [job.arguments() for job in batch.jobs]
         if batch.device is None:
-            runs = [simulate(data, **given[0])]
+            runs: Sequence[Run | ValueError] = [simulate(data, **given[0])]
         else:
-            runs = neural.simulate_stack(data, given, batch.device)
+            runs = try_stack(data, given, batch.device)
     except (Exception, SystemExit) as error:
         if len(batch.jobs) == 1:
             return batch.failed(reason(error))
     else:
         seconds = (time.perf_counter() - started) / len(runs)
         where = {"device": batch.device or "cpu", "wall_seconds": seconds}
-        pairs = zip(batch.jobs, runs, strict=True)
-        return [Outcome(job.key, _measures(run, job.seed) | where) for job, run in pairs]
+        return [
+            JobResult(job.key, error=reason(run))
+            if isinstance(run, ValueError)
+            else JobResult(job.key, _measures(run, job.seed) | where)
+            for job, run in zip(batch.jobs, runs, strict=True)
+        ]
     halves = batch.jobs[: len(batch.jobs) // 2], batch.jobs[len(batch.jobs) // 2 :]
     return [outcome for half in halves for outcome in _attempt(replace(batch, jobs=half), data)]
 

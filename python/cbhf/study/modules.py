@@ -1,25 +1,26 @@
-"""The modules of a user's own parts. They identify a run, and travel with it.
+"""The modules of a user's own parts. Their digests identify a run, and their code goes with it.
 
-A worker imports them from the text that was hashed, so it needs no copy of the files, and never
-runs a newer or an older version than the one that its results are filed under.
+The code is pickled by value, so a worker needs no copy of the files. Nor can it run a newer or an
+older version than the one that its results are filed under.
 """
 
 import ast
 import hashlib
 import sys
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, resolve_name, spec_from_file_location
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.machinery import PathFinder
+from importlib.util import cache_from_source, find_spec, resolve_name
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+import cloudpickle
+
 from cbhf._support.faults import is_installed
 
 
-class File(NamedTuple):
+class SourceFile(NamedTuple):
     """A module's path and content."""
 
     path: str
@@ -31,9 +32,9 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def files_of(module: str) -> dict[str, File]:
-    """The module, and those that it imports, however indirectly, from outside any installation."""
-    files: dict[str, File] = {}
+def files_of(module: str) -> dict[str, SourceFile]:
+    """The module and all that it imports, directly or not, except for installed packages."""
+    files: dict[str, SourceFile] = {}
     waiting, seen = [module], set()
     while waiting:
         if (name := waiting.pop()) in seen:
@@ -41,7 +42,7 @@ def files_of(module: str) -> dict[str, File]:
         seen.add(name)
         if (path := _path(name)) is None or (name != module and is_installed(path)):
             continue
-        files[name] = File(path, Path(path).read_bytes() if path else b"")
+        files[name] = SourceFile(path, Path(path).read_bytes() if path else b"")
         package = name if _is_package(files[name]) else name.rpartition(".")[0]
         waiting += [package, *_imports(files[name].text, package)]
     return files
@@ -67,7 +68,7 @@ def _path(name: str) -> str | None:
     return spec.origin if spec and spec.origin and spec.origin.endswith(".py") else None
 
 
-def _is_package(file: File) -> bool:
+def _is_package(file: SourceFile) -> bool:
     return not file.path or Path(file.path).name == "__init__.py"
 
 
@@ -80,38 +81,36 @@ def _imports(text: bytes, package: str) -> Iterator[str]:
             yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
 
 
-class _Shipped(MetaPathFinder, Loader):
-    """Imports modules from the text that came with a run."""
-
-    def __init__(self) -> None:
-        self.files: dict[str, File] = {}
-        self.lock = threading.Lock()
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if (file := self.files.get(name)) is None:
-            return None
-        folders = [str(Path(file.path).parent)] if _is_package(file) else None
-        return spec_from_file_location(
-            name, file.path, loader=self, submodule_search_locations=folders
-        )
-
-    def exec_module(self, module: ModuleType) -> None:
-        file = self.files[module.__name__]
-        exec(compile(file.text, file.path, "exec"), vars(module))
+_imported: dict[tuple[SourceFile, ...], dict[str, ModuleType]] = {}
+"""The modules that `freshly_imported` made from each version of some files."""
 
 
-_shipped = _Shipped()
+@contextmanager
+def freshly_imported(files: Mapping[str, SourceFile]) -> Iterator[None]:
+    """Meanwhile, importing one of these modules gives what its file holds now.
+
+    Python would otherwise keep the version that it imported first, as a notebook does for hours.
+    """
+    names = [name for name, file in files.items() if not is_installed(file.path)]
+    before = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    if (version := tuple(files.values())) not in _imported:
+        # Cached bytecode misses an edit that keeps a file's size and comes within the same second.
+        for path in filter(None, (files[name].path for name in names)):
+            with suppress(OSError):
+                Path(cache_from_source(path)).unlink()
+    sys.modules.update(_imported.get(version, {}))
+    try:
+        yield
+    finally:
+        _imported[version] = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+        sys.modules.update(before)
 
 
-def install(files: Mapping[str, File]) -> None:
-    """From now on, this process imports these modules from their text."""
-    with _shipped.lock:
-        if all(_shipped.files.get(name) == file for name, file in files.items()):
-            return
-        if _shipped not in sys.meta_path:
-            sys.meta_path.insert(0, _shipped)
-        _shipped.files |= files
-        for name in _shipped.files:
-            sys.modules.pop(name, None)
+def pickled_by_value(part: object, modules: Iterable[str]) -> bytes:
+    """Pickle `part` together with the classes and functions that it uses from these modules."""
+    with ExitStack() as registered:
+        for name in set(modules) & sys.modules.keys() - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            registered.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        pickled: bytes = cloudpickle.dumps(part)
+    return pickled

@@ -8,7 +8,7 @@ from itertools import groupby
 from cbhf.study.figures import Drawn
 from cbhf.study.tables import Bold, Table
 
-MOST_ROWS = 2000
+MAX_ROWS = 2000
 FOLDED_FROM = 40
 
 _STYLE = """
@@ -71,9 +71,9 @@ def _table(table: Table) -> Iterator[str]:
         return f"<tr>{''.join(inner)}</tr>\n"
 
     size = len(table.rows)
-    shown = f"{size:,} rows" if size <= MOST_ROWS else f"The first {MOST_ROWS:,} of {size:,} rows"
+    shown = f"{size:,} rows" if size <= MAX_ROWS else f"The first {MAX_ROWS:,} of {size:,} rows"
     yield f"<details{' open' * (size < FOLDED_FROM or table.sparse)}>"
     yield f"<summary>{shown}, from tables/{table.name}.csv</summary>"
     yield f'<div class="wide"><table><thead>{row(table.header, "th")}</thead><tbody>'
-    yield from (row(cells, "td") for cells in table.rows[:MOST_ROWS])
+    yield from (row(cells, "td") for cells in table.rows[:MAX_ROWS])
     yield "</tbody></table></div></details>"

@@ -22,7 +22,7 @@ _MARKERS = "os^DvPX"
 _DASHES = ((4, 2), (1, 1.5), (6, 1.5, 1, 1.5))
 # A name, or module:Class, without its settings.
 _KIND = r"^([^:]+(?::[A-Za-z_]\w*)?)(?::|$)"
-MOST_LINES = 6
+MAX_LINES = 6
 
 
 @dataclass
@@ -187,10 +187,10 @@ def _lines(runs: Runs, styles: Styles) -> Iterator[tuple[dict[str, Any], pl.Data
     best = at_best_quality(runs.picked)
     by_feedback = best["feedback"].n_unique() > 1
     groups = _groups(_leading(best) if by_feedback else best, ["gate", "feedback", "quality"])
-    for (gate, feedback, q), seeds in groups[:MOST_LINES]:
+    for (gate, feedback, q), seeds in groups[:MAX_LINES]:
         label = f"{feedback} · {gate}" + ("" if q is None else f" · q = {q:g}")
         yield {"color": styles.colour(feedback if by_feedback else gate), "label": label}, seeds
-    for (name,), seeds in _groups(runs.rivals, ["against"])[:MOST_LINES]:
+    for (name,), seeds in _groups(runs.rivals, ["against"])[:MAX_LINES]:
         yield styles.rival(name), seeds
 
 

@@ -3,20 +3,21 @@
 import inspect
 import json
 import pickle
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
 import cloudpickle
 
 from cbhf._parts.recipe import Recipe, to_json
+from cbhf._support.faults import is_installed
 from cbhf.agents import as_agent
 from cbhf.experts import as_expert
 from cbhf.feedback import as_feedback
 from cbhf.simulation.run import simulated_gate
-from cbhf.study.modules import File, digest, files_of
+from cbhf.study.modules import SourceFile, digest, files_of, freshly_imported, pickled_by_value
 
 RESOLVERS: dict[str, Callable[[Any], Any]] = {
     "agent": as_agent,
@@ -28,49 +29,76 @@ _PLAIN = bool | int | float | str | bytes | None
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """A checked part."""
+class StudyPart:
+    """An agent, gate, feedback or expert that has been checked, and can be sent to a worker.
+
+    Attributes:
+        label: Its name in results and reports.
+        identity: A text that two parts share only if they behave the same.
+        recipe: Its recipe, if the part is wholly built in.
+        pickled: Otherwise the part itself, pickled with its code.
+        sources: `name=digest` for each piece of the user's code that it depends on.
+    """
 
     label: str
     identity: str
-    """The same for two parts only if they behave the same."""
     recipe: Any = None
-    """The recipe, if the part is wholly built in."""
-    packed: bytes = b""
-    """Otherwise its string or object, which can be unpickled once `files` are installed."""
-    files: Mapping[str, File] = field(default_factory=dict)
+    pickled: bytes = b""
     sources: tuple[str, ...] = ()
-    """`name=digest` for each piece of the user's code that it rests on."""
 
     def spec(self) -> Any:
-        """What `simulate` is given."""
-        return self.recipe or pickle.loads(self.packed)
+        """The argument for `simulate`."""
+        return self.recipe or pickle.loads(self.pickled)
 
 
-def part_of(kind: str, spec: Any) -> Part:
+def part_of(kind: str, spec: Any) -> StudyPart:
     """The part that a string, a quality, a class or an object stands for."""
     made = RESOLVERS[kind](spec)
     if isinstance(made, Recipe) and type(made).__module__.startswith("cbhf."):
         with suppress(TypeError):  # A setting may be an object, such as a network.
             settings = json.loads(to_json(made.settings()), parse_int=float)  # 1 is 1.0.
-            return Part(str(made), to_json([made.name, settings]), made)
+            return StudyPart(str(made), to_json([made.name, settings]), made)
+    if isinstance(spec, str):
+        return _from_string(kind, spec.strip())
 
     maker = made if inspect.isroutine(made) else type(made)
-    module = spec.strip().partition(":")[0] if isinstance(spec, str) else maker.__module__
-    files = files_of(module)
-    sources = [f"{name}={digest(files[name].text)}" for name in sorted(files)]
-    if isinstance(spec, str):
-        label = state = spec = spec.strip()
-    else:
-        # A class of a script or a notebook travels as it is in memory, whatever its file holds.
-        sources.append(f"{module}:{maker.__qualname__}={digest(repr([*_code(maker)]).encode())}")
-        files.pop("__main__", None)
-        label, state = _object(kind, made, maker.__name__)
-    return Part(label, to_json([state, sources]), None, cloudpickle.dumps(spec), files, (*sources,))
+    # A built-in recipe may hold the user's code, such as an objective.
+    held = made.settings().values() if isinstance(made, Recipe) else []
+    makers = [maker, *(value for value in held if inspect.isfunction(value))]
+    files = {name: file for each in makers for name, file in files_of(each.__module__).items()}
+    # An object is sent as it is in memory, whatever its file holds, so its code counts too.
+    sources = _digests(files) + tuple(
+        f"{each.__module__}:{each.__qualname__}={digest(repr([*_code(each)]).encode())}"
+        for each in makers
+    )
+    label, state = _object(kind, made, maker.__name__)
+    return StudyPart(label, to_json([state, sources]), None, _pickled(made, spec, files), sources)
+
+
+def _from_string(kind: str, spec: str) -> StudyPart:
+    """The part that `module:Class` names, as its files define it now."""
+    sources = _digests(files := files_of(spec.partition(":")[0]))
+    with freshly_imported(files):
+        pickled = _pickled(RESOLVERS[kind](spec), spec, files)
+    return StudyPart(spec, to_json([spec, sources]), None, pickled, sources)
+
+
+def _digests(files: dict[str, SourceFile]) -> tuple[str, ...]:
+    return tuple(f"{name}={digest(files[name].text)}" for name in sorted(files))
+
+
+def _pickled(part: object, spec: object, files: dict[str, SourceFile]) -> bytes:
+    try:
+        return pickled_by_value(
+            part, [name for name in files if not is_installed(files[name].path)]
+        )
+    except (pickle.PicklingError, TypeError):
+        # Its module holds something such as a lock or a connection, so the worker must import it.
+        return pickled_by_value(spec, [])
 
 
 def _object(kind: str, made: Any, name: str) -> tuple[str, str]:
-    """An object's label, and the digest of all that it holds."""
+    """An object's label, and the digest of its state."""
     if inspect.isfunction(made):
         state: Any = [cell.cell_contents for cell in made.__closure__ or ()], made.__defaults__
     elif inspect.ismethod(made):
@@ -91,7 +119,7 @@ def _object(kind: str, made: Any, name: str) -> tuple[str, str]:
 
 
 def _code(thing: Any) -> Iterator[object]:
-    """What a class or a function does, with the constants and functions that it names."""
+    """The bytecode of a class or a function, with the constants and functions that it refers to."""
     thing = getattr(thing, "fget", getattr(thing, "__func__", thing))
     if isinstance(thing, type):
         for base in thing.__mro__[:-1]:

@@ -19,26 +19,31 @@ from cbhf.experts import Simulated
 from cbhf.gates import Entropy, First, Periodic, Random
 from cbhf.simulation.run import PRESETS, Rewards, pass_length, under_preset
 from cbhf.study.job import Job
-from cbhf.study.keys import nearest
 from cbhf.study.modules import digest
-from cbhf.study.parts import RESOLVERS, Part, part_of
+from cbhf.study.parts import RESOLVERS, StudyPart, part_of
 from cbhf.study.spec import Grid, Study
+from cbhf.study.typos import nearest
 
-_USUAL = vars(Rewards())
+_DEFAULT_REWARDS = vars(Rewards())
 _NEVER, _ALWAYS = part_of("gate", "never"), part_of("gate", "always")
 _ANY_FEEDBACK, _ANY_EXPERT = part_of("feedback", "ar"), part_of("expert", 1.0)
 
 
 @dataclass
 class Plan:
-    """All that a sweep will do."""
+    """Everything that a sweep will do.
+
+    Attributes:
+        points: The settings as the study gives them, each with the `key` of its job.
+        jobs: The distinct runs, by key.
+        data: The data sets, by checksum.
+        notes: Lines for the user, such as what a reader did to a file.
+    """
 
     study: Study
     points: list[dict[str, Any]] = field(default_factory=list)
-    """The settings as the study gives them, each with the `key` of its job."""
     jobs: dict[str, Job] = field(default_factory=dict)
     data: dict[str, Dataset] = field(default_factory=dict)
-    """By checksum."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -47,7 +52,7 @@ def plan_of(study: Study) -> Plan:
     sys.path += [str(folder) for folder in study.folders if str(folder) not in sys.path]
     invalidate_caches()
     grids = [(grid, _checked(grid)) for grid in study.grids.values()]
-    _refuse_namesakes(grids)
+    _refuse_duplicate_labels(grids)
     plan, checksums = Plan(study), {}
     for name in dict.fromkeys(name for grid, _ in grids for name in grid.data):
         data = _opened(study, name)
@@ -92,7 +97,7 @@ def _opened(study: Study, name: str) -> Dataset:
     return data
 
 
-def _checked(grid: Grid) -> list[list[Part]]:
+def _checked(grid: Grid) -> list[list[StudyPart]]:
     """The grid's agents, gates, feedback and experts."""
     specs = {kind: getattr(grid, kind) for kind in RESOLVERS}
     specs["feedback"] = [PRESETS[grid.preset] if spec is None else spec for spec in grid.feedback]
@@ -100,7 +105,7 @@ def _checked(grid: Grid) -> list[list[Part]]:
     return [agents, *([part_of(kind, spec) for spec in specs[kind]] for kind in specs)]
 
 
-def _agent(spec: Any, preset: str | None) -> Part:
+def _agent(spec: Any, preset: str | None) -> StudyPart:
     """The agent as it will play, under the label that the study gives it."""
     given = part_of("agent", spec)
     if not preset or not isinstance(recipe := under_preset(preset, spec, None)[0], AgentRecipe):
@@ -110,7 +115,7 @@ def _agent(spec: Any, preset: str | None) -> Part:
     return replace(part_of("agent", recipe), label=label)
 
 
-def _refuse_namesakes(grids: Iterable[tuple[Grid, list[list[Part]]]]) -> None:
+def _refuse_duplicate_labels(grids: Iterable[tuple[Grid, list[list[StudyPart]]]]) -> None:
     """A results folder tells points apart by their labels, so one would hide the other."""
     identities: dict[object, str] = {}
     for grid, parts in grids:
@@ -122,7 +127,7 @@ def _refuse_namesakes(grids: Iterable[tuple[Grid, list[list[Part]]]]) -> None:
 
 
 def _points(
-    grid: Grid, parts: list[list[Part]], name: str, data_sum: str, plan: Plan
+    grid: Grid, parts: list[list[StudyPart]], name: str, data_sum: str, plan: Plan
 ) -> Iterator[tuple[dict[str, Any], Job]]:
     data, (agents, gates, feedbacks, experts) = plan.data[data_sum], parts
     actions = len(data.actions)
@@ -133,12 +138,14 @@ def _points(
     for agent, rewards, length in product(agents, grid.rewards, grid.rounds):
         rounds = under_preset(grid.preset, agent.spec(), length)[1] if grid.preset else length
         rounds = rounds or pass_length(data)
-        rounds = min(rounds, plan.study.most_rounds or rounds)
+        rounds = min(rounds, plan.study.max_rounds or rounds)
         shared = {
             "data": name,
             "agent": agent.label,
             "preset": grid.preset,
-            "rewards": ",".join(f"{k}={v}" for k, v in vars(rewards).items() if v != _USUAL[k]),
+            "rewards": ",".join(
+                f"{k}={v}" for k, v in vars(rewards).items() if v != _DEFAULT_REWARDS[k]
+            ),
             "rounds": rounds,
             "evaluations": grid.evaluations,
             "baseline": grid.baseline,
@@ -148,7 +155,7 @@ def _points(
         }
         numbers = [*map(float, vars(rewards).values()), rounds, grid.evaluations]
         for gate, feedback, expert in product(gates, feedbacks, experts):
-            same = agent, *_simplest(gate, feedback, expert, actions)
+            same = agent, *_canonical(gate, feedback, expert, actions)
             identity = to_json([__version__, data_sum, [p.identity for p in same], numbers])
             point = shared | {
                 "gate": gate.label,
@@ -165,12 +172,14 @@ def _points(
                 yield point | {"seed": seed, "key": key}, job
 
 
-def _asks(gate: Part, actions: int) -> bool:
+def _asks(gate: StudyPart, actions: int) -> bool:
     return not (gate.recipe and gate.recipe.never_asks(actions))
 
 
-def _simplest(gate: Part, feedback: Part, expert: Part, actions: int) -> tuple[Part, Part, Part]:
-    """The one setting that stands for all those which must give the same run."""
+def _canonical(
+    gate: StudyPart, feedback: StudyPart, expert: StudyPart, actions: int
+) -> tuple[StudyPart, StudyPart, StudyPart]:
+    """One setting to stand for all those that must give the same run, so that they share it."""
     if not _asks(gate, actions):
         # Feedback of the user's own may change a reward even without advice.
         return _NEVER, _ANY_FEEDBACK if feedback.recipe else feedback, _ANY_EXPERT

@@ -6,16 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 
 from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
-from cbhf.study.job import Batch, Outcome
+from cbhf.study.job import Batch, JobResult
 from cbhf.study.worker import Worker
 
-Deliver = Callable[[list[Outcome]], object]
+Deliver = Callable[[list[JobResult]], object]
 
 # A message to a worker takes up to a millisecond, so short runs go together, up to this long.
 CHUNK_SECONDS = 0.15
 
 
-class Pool:
+class LocalWorkers:
     """Runs batches in `size` processes. One of them takes the stacks, if there are any."""
 
     def __init__(self, size: int) -> None:
@@ -27,7 +27,7 @@ class Pool:
     def start(
         self, batches: Sequence[Batch], data: Mapping[str, Dataset], deliver: Deliver
     ) -> None:
-        """Begin. `deliver` gets the outcomes of each batch, from another thread."""
+        """Begin. `deliver` gets the results of each batch, from another thread."""
         stacks = deque(batch for batch in batches if batch.device)
         singles = deque(batch for batch in batches if not batch.device)
         for place in range(min(self.size, len(singles) + bool(stacks))):
@@ -62,7 +62,7 @@ class Pool:
                 deliver(outcomes)
 
     def _take(self, queues: list[deque[Batch]]) -> list[Batch]:
-        """The next batch, with those after it while their like have proved short."""
+        """The next batch, and more if batches of their kind have proved to be short."""
         chunk: list[Batch] = []
         with self._lock:
             queue, seconds = next(filter(None, queues), deque[Batch]()), 0.0

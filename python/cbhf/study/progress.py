@@ -3,23 +3,20 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from cbhf._support.messages import counted, shown
-from cbhf.study.job import Outcome
+from cbhf.study.job import JobResult
+from cbhf.study.sweep_state import Sweep
 
-if TYPE_CHECKING:
-    from cbhf.study.runner import Sweep
-
-MOST_FAILURES = 20
+MAX_FAILURES = 20
 
 
 @contextmanager
-def progress_bar(sweep: "Sweep", workers: int) -> Iterator[Callable[[Sequence[Outcome]], None]]:
-    """Print the counts, and give what advances a bar and prints failures as they come."""
+def progress_bar(sweep: Sweep, workers: int) -> Iterator[Callable[[Sequence[JobResult]], None]]:
+    """Print the counts. Yields a function that advances a bar and prints any failures."""
     for note in sweep.plan.notes:
         _say(f"note: {note}")
     _say(sweep.counts() + f" on {counted(workers, 'worker')}" * bool(sweep.pending))
@@ -34,11 +31,11 @@ def progress_bar(sweep: "Sweep", workers: int) -> Iterator[Callable[[Sequence[Ou
     )
     task, failed = bar.add_task("", total=len(sweep.pending)), 0
 
-    def advance(outcomes: Sequence[Outcome]) -> None:
+    def advance(outcomes: Sequence[JobResult]) -> None:
         nonlocal failed
         bar.advance(task, len(outcomes))
         for outcome in outcomes:
-            if outcome.error and (failed := failed + 1) <= MOST_FAILURES:
+            if outcome.error and (failed := failed + 1) <= MAX_FAILURES:
                 _say(f"failed: {sweep.described(outcome.key, outcome.error)}")
 
     try:

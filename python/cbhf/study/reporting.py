@@ -10,12 +10,12 @@ from cbhf._support.arguments import choice
 from cbhf._support.atomic import replacing
 from cbhf._support.messages import counted
 from cbhf._support.table_export import write_table
-from cbhf.study.compare import AGENT, BEST, MOST_COMPARED, Runs
-from cbhf.study.figures import MOST_AGENTS, MOST_FEEDBACKS, figures
+from cbhf.study.compare import AGENT, BEST, MAX_COMPARED, Runs
+from cbhf.study.figures import MAX_AGENTS, MAX_FEEDBACKS, figures
 from cbhf.study.latex import latex
 from cbhf.study.page import page
+from cbhf.study.results_folder import ResultsFolder
 from cbhf.study.spec import MEASURES
-from cbhf.study.store import Store
 from cbhf.study.tables import tables
 
 
@@ -23,7 +23,7 @@ def write_report(
     folder: str | os.PathLike[str], out: str | os.PathLike[str] | None, measure: str | None
 ) -> tuple[Path, list[str]]:
     """Write report.html, figures/ and tables/. Gives the page, and a line on any runs it lacks."""
-    store = Store(folder)
+    store = ResultsFolder(folder)
     points, outdated = store.current()
     latest = points.sort("swept").row(-1, named=True)
     measure = measure or latest["measure"]
@@ -74,12 +74,12 @@ def _facts(runs: Runs, finished: pl.DataFrame, measure: str) -> Iterator[str]:
             f'"{BEST}" is, for each seed, the threshold that did best on the other seeds, among '
             "those that can ask."
         )
-    if (runs.every.select(AGENT).unique()["data"].unique_counts() > MOST_AGENTS).any():
-        yield f"The figures show the first {MOST_AGENTS} agents of a data set, and the tables all."
-    if runs.every["feedback"].n_unique() > MOST_FEEDBACKS:
-        yield f"Where each feedback has its own panel, the first {MOST_FEEDBACKS} are shown."
-    if max(runs.picked[name].n_unique() for name in ("gate", "feedback")) > MOST_COMPARED + 1:
-        yield f"The first {MOST_COMPARED} gates and feedbacks are held against the rest."
+    if (runs.every.select(AGENT).unique()["data"].unique_counts() > MAX_AGENTS).any():
+        yield f"The figures show the first {MAX_AGENTS} agents of a data set, and the tables all."
+    if runs.every["feedback"].n_unique() > MAX_FEEDBACKS:
+        yield f"Where each feedback has its own panel, the first {MAX_FEEDBACKS} are shown."
+    if max(runs.picked[name].n_unique() for name in ("gate", "feedback")) > MAX_COMPARED + 1:
+        yield f"The first {MAX_COMPARED} gates and feedbacks are held against the rest."
 
 
 def _gaps(planned: pl.DataFrame, outdated: int) -> Iterator[str]:

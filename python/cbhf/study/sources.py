@@ -10,14 +10,14 @@ from typing import Any
 from cbhf.data.catalogue import CATALOGUE, open_data
 from cbhf.data.dataset import Dataset
 from cbhf.data.read import read
-from cbhf.study.keys import refuse_unknown
+from cbhf.study.typos import refuse_unknown
 
 _TABLE_KEYS = ("category", "number", "separator", "decimal", "dates", "sheet", "encoding")
 _KEYS = ("path", *[*inspect.signature(read).parameters][1:-1], *_TABLE_KEYS)
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     """A name of the catalogue or a path, with the options of `cbhf.read`."""
 
     path: str
@@ -28,7 +28,7 @@ class Source:
         return open_data(self.path, **self.options)
 
 
-def source_of(given: Any, folder: Path, where: str) -> Source | Dataset:
+def source_of(given: Any, folder: Path, where: str) -> DataSource | Dataset:
     """What a path, or a table with a `path`, stands for in a study file in `folder`."""
     if isinstance(given, Dataset):
         return given
@@ -43,15 +43,15 @@ def source_of(given: Any, folder: Path, where: str) -> Source | Dataset:
     local = located(path, folder)
     by_name = isinstance(path, str) and (path.lower() in CATALOGUE or not local.exists())
     if by_name and not local.is_file() and path == local.stem:
-        return Source(str(path), options)
-    return Source(str(local), options)
+        return DataSource(str(path), options)
+    return DataSource(str(local), options)
 
 
 def add_implied(sources: dict[str, Any], name: Any, folder: Path, where: str) -> None:
     """A data set that has no [source.NAME] is called by its path, which must then be one file's."""
     source: Any = source_of(name, folder, where)
     known = sources.setdefault(str(name), source)
-    namesake = isinstance(known, Source) and Path(known.path).name == Path(name).name
+    namesake = isinstance(known, DataSource) and Path(known.path).name == Path(name).name
     if namesake and Path(name).suffix and known.path != source.path and Path(source.path).exists():
         raise ValueError(f"{where}: {name} is also {known.path}; name one with [source.NAME]")
 

@@ -14,9 +14,9 @@ from cbhf._support.arguments import choice, count
 from cbhf._support.messages import quoted
 from cbhf.data.dataset import Dataset
 from cbhf.simulation.run import MAX_ROUNDS, PRESETS, Rewards
-from cbhf.study.keys import refuse_unknown
 from cbhf.study.parts import RESOLVERS
-from cbhf.study.sources import Source, add_implied, source_of
+from cbhf.study.sources import DataSource, add_implied, source_of
+from cbhf.study.typos import refuse_unknown
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any]
 """A TOML file, "paper", or a mapping with the keys of such a file."""
@@ -71,9 +71,9 @@ class Study:
     title: str
     measure: str
     grids: Mapping[str, Grid]
-    sources: Mapping[str, Source | Dataset]
+    sources: Mapping[str, DataSource | Dataset]
     folders: Sequence[Path]
-    most_rounds: int | None = None
+    max_rounds: int | None = None
 
 
 def load(study: StudyLike) -> Study:
@@ -149,7 +149,7 @@ def _parsed(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path}: is not TOML in UTF-8: {error}") from None
 
 
-def _grid(keys: dict[str, Any], sources: dict[str, Source | Dataset]) -> Grid:
+def _grid(keys: dict[str, Any], sources: dict[str, DataSource | Dataset]) -> Grid:
     if keys["data"] is None:
         raise ValueError('data is missing: name a data set or a file, as in data = "demo"')
     for key, value in keys.items():
@@ -179,7 +179,7 @@ def _grid(keys: dict[str, Any], sources: dict[str, Source | Dataset]) -> Grid:
     )
 
 
-def _named(data: Any, sources: dict[str, Source | Dataset]) -> str:
+def _named(data: Any, sources: dict[str, DataSource | Dataset]) -> str:
     if isinstance(data, str | os.PathLike):
         return str(data)
     if not isinstance(data, Dataset):

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from cbhf._support.extras import needs
 from cbhf.data.dataset import Dataset
-from cbhf.neural.recipes import PolicyRecipe, check_device
-from cbhf.neural.stack import MOST_RUNS
+from cbhf.neural.recipes import PolicyRecipe
+from cbhf.neural.settings import check_device
+from cbhf.neural.stack import MAX_RUNS
 from cbhf.study.job import Batch, Job
 
 
@@ -31,6 +32,6 @@ def batches_of(
             singles.append(Batch([job]))
     stacks = []
     for group in alike.values():
-        size = -(-len(group) // -(-len(group) // MOST_RUNS))
+        size = -(-len(group) // -(-len(group) // MAX_RUNS))
         stacks += [Batch(group[at : at + size], device) for at in range(0, len(group), size)]
     return stacks + singles

@@ -10,26 +10,31 @@ from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
 from cbhf.simulation.run import simulate
 from cbhf.study.job import Job
-from cbhf.study.runner import Sweep
+from cbhf.study.sweep_state import Sweep
 
 TRIAL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """What a sweep would do."""
+class SweepEstimate:
+    """What a sweep would do.
+
+    Attributes:
+        points: The number of combinations of settings and seeds.
+        runs: The number of distinct runs. Points that must give the same run share one.
+        reused: How many of those the results folder holds already.
+        seconds: The time that one core of this machine would take for the rest.
+        failures: A line for each trial that failed. Its runs are not counted in `seconds`.
+    """
 
     points: int
     runs: int
-    """Distinct ones."""
     reused: int
     seconds: float
-    """For one core of this machine to do the others."""
     failures: Sequence[str]
-    """Of trials. Their runs are not counted in `seconds`."""
 
     def seconds_on(self, cores: int) -> float:
-        """With the runs shared among so many cores."""
+        """The time with the runs shared among this many cores."""
         return self.seconds / max(1, min(cores, self.runs - self.reused))
 
     @classmethod

@@ -16,7 +16,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from cbhf.data.dataset import Dataset
-from cbhf.study.job import Batch, Outcome, work
+from cbhf.study.job import Batch, JobResult, work
 
 # With one thread each, workers do not compete, and sums come out the same however many there are.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -39,12 +39,12 @@ class Worker:
         )
         self._holds: Dataset | None = None
 
-    def run(self, batches: Sequence[Batch], data: Dataset) -> list[list[Outcome]]:
-        """The outcomes of each batch."""
+    def run(self, batches: Sequence[Batch], data: Dataset) -> list[list[JobResult]]:
+        """Run the batches, and return the results of each."""
         try:
             _send((batches, None if data is self._holds else data), self._process.stdin)
             self._holds = data
-            outcomes: list[list[Outcome]] = pickle.load(self._process.stdout)
+            outcomes: list[list[JobResult]] = pickle.load(self._process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self.end()
             cause = f"exit status {self._process.returncode}: a crash, or too little memory"
@@ -52,7 +52,7 @@ class Worker:
         return outcomes
 
     def end(self) -> None:
-        """Whatever it is doing."""
+        """Kill the process, whatever it is doing."""
         self._process.kill()
         self._process.wait()
         for pipe in (self._process.stdin, self._process.stdout):
@@ -65,7 +65,7 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # What a part prints must not reach the answers.
+    os.dup2(2, 1)  # What the user's code prints must not get into the results pipe.
     sys.stdout = sys.stderr
     waiting = SimpleQueue[Any]()
 

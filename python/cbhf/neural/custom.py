@@ -9,25 +9,26 @@ from torch import Tensor, nn
 
 from cbhf.agents.protocol import Rows
 from cbhf.neural.inputs import densified
-from cbhf.neural.network import NEGLIGIBLE, Network, Slope, Tensors, pulled_back
-from cbhf.neural.recipes import PolicyRecipe
-from cbhf.neural.steps import FLOOR, ascend
+from cbhf.neural.network import NEGLIGIBLE_GRADIENT, LossGradient, Network, Tensors, backpropagate
+from cbhf.neural.settings import NeuralRecipe
+from cbhf.neural.steps import INITIAL_SQUARES, descend
 
 
-class Own(Network):
+class CustomNetwork(Network):
     """Trains a copy of a module on dense rows, from the weights that it came with.
 
-    Where the module gives no values, one learned number stands for all of them.
+    If the module gives no values, the critic is one learned constant.
     """
 
-    def __init__(self, recipe: PolicyRecipe, seed: int, module: nn.Module) -> None:
+    def __init__(self, recipe: NeuralRecipe, seed: int, module: nn.Module) -> None:
         super().__init__(recipe, seed)
         self.module = copy.deepcopy(module).to(self.like.device, self.like.dtype)
         self.weights = {k: w for k, w in self.module.named_parameters() if w.requires_grad}
         if not self.weights:
             raise ValueError("network has no parameters to train")
         self.add("value", torch.zeros_like(self.like))
-        self.tensors |= {f"squares.{k}": torch.full_like(w, FLOOR) for k, w in self.weights.items()}
+        for name, weights in self.weights.items():
+            self.tensors[f"squares.{name}"] = torch.full_like(weights, INITIAL_SQUARES)
         entry = next(m for m in self.module.modules() if list(m.parameters(recurse=False)))
         self.features: int | None = getattr(entry, "in_features", None)
         self.actions = 0
@@ -56,7 +57,7 @@ class Own(Network):
 
     @contextmanager
     def _seeded(self) -> Iterator[None]:
-        """Dropout draws from the global generator, so that is seeded, and then put back."""
+        """Seed PyTorch's global generator, which dropout draws from, and restore it afterwards."""
         device = self.like.device
         on_gpu = device.type == "cuda"
         draws = torch.cuda.default_generators[device.index] if on_gpu else torch.default_generator
@@ -67,22 +68,22 @@ class Own(Network):
         finally:
             draws.set_state(before)
 
-    def train(self, rows: Rows, slope: Slope, sizes: Tensor) -> None:
+    def train(self, rows: Rows, loss_gradient: LossGradient, sizes: Tensor) -> None:
         # Batch normalisation cannot train on one row.
         self.module.train(rows.shape[0] > 1)
-        level = self.tensors["value"].detach().requires_grad_()
-        wanted = [level, *self.weights.values()]
-        weights = [tensor.detach() for tensor in wanted]
+        constant_value = self.tensors["value"].detach().requires_grad_()
+        tracked = [constant_value, *self.weights.values()]
+        weights = [tensor.detach() for tensor in tracked]
         names = ["value.squares", *(f"squares.{name}" for name in self.weights)]
         squares = [self.tensors[name] for name in names]
         with self._seeded():
             for size in sizes:
                 logits, values = self._outputs(rows)
-                values = level.expand(1, rows.shape[0], 1) if values is None else values
+                values = constant_value.expand(1, rows.shape[0], 1) if values is None else values
                 outputs = torch.cat([values, logits], 2)
-                at_outputs = slope(outputs.detach()).hardshrink(NEGLIGIBLE)
-                gradients = [at.to_dense() for at in pulled_back(outputs, at_outputs, wanted)]
-                ascend(weights, squares, gradients, size.squeeze())
+                at_outputs = loss_gradient(outputs.detach()).hardshrink(NEGLIGIBLE_GRADIENT)
+                gradients = backpropagate(outputs, at_outputs, tracked)
+                descend(weights, squares, [each.to_dense() for each in gradients], size.squeeze())
 
     def state(self) -> Tensors:
         return super().state() | {f"module.{k}": t for k, t in self.module.state_dict().items()}

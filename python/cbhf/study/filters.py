@@ -1,4 +1,4 @@
-"""A part of a study: some of its data sets, agents or grids, with fewer rounds or seeds."""
+"""Filters that keep some of a study's data sets, agents or grids, or fewer rounds or seeds."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -8,29 +8,33 @@ from typing import TypedDict, Unpack
 from cbhf._parts.recipe import describe
 from cbhf._support.arguments import count
 from cbhf._support.messages import quoted, some
-from cbhf.study.sources import Source, located
+from cbhf.study.sources import DataSource, located
 from cbhf.study.spec import Study, StudyLike, load
 
 Names = str | Sequence[str]
 
 
-class Narrowing(TypedDict, total=False):
-    """What to keep of a study."""
+class Filters(TypedDict, total=False):
+    """What to keep of a study.
+
+    Attributes:
+        data: These data sets. "bibtex=PATH" also reads that one from a local file or folder.
+        agent: These agents, each by its whole string, or by its name whatever its settings.
+        grid: These grids.
+        rounds: At most this many rounds a run.
+        seeds: The first so many seeds of each grid.
+    """
 
     data: Names
-    """Data sets. "bibtex=PATH" also reads that one from a local file or folder."""
     agent: Names
-    """Agents, each by its whole string or by its name, whatever its settings."""
     grid: Names
     rounds: int | None
-    """No run is longer than this."""
     seeds: int | None
-    """The first so many seeds of each grid."""
 
 
-def narrowed(given: StudyLike, **only: Unpack[Narrowing]) -> Study:
-    """The study, less all that `only` leaves out."""
-    if unknown := only.keys() - Narrowing.__annotations__.keys():
+def filtered(given: StudyLike, **only: Unpack[Filters]) -> Study:
+    """Load a study, and keep what the filters in `only` select."""
+    if unknown := only.keys() - Filters.__annotations__.keys():
         raise TypeError(f"there is no argument {unknown.pop()!r}")
     study = load(given)
     known = list(dict.fromkeys(name for grid in study.grids.values() for name in grid.data))
@@ -40,7 +44,9 @@ def narrowed(given: StudyLike, **only: Unpack[Narrowing]) -> Study:
         for found in _chosen("data", [name], known):
             data.add(found)
             if path:
-                sources[found] = Source(str(located(path)), getattr(sources[found], "options", {}))
+                sources[found] = DataSource(
+                    str(located(path)), getattr(sources[found], "options", {})
+                )
     labels = [_label(agent) for grid in study.grids.values() for agent in grid.agent]
     agents = _chosen("agent", _items(only.get("agent", ()), labels), labels)
     names = _chosen("grid", _items(only.get("grid", ()), study.grids), study.grids)
@@ -58,7 +64,7 @@ def narrowed(given: StudyLike, **only: Unpack[Narrowing]) -> Study:
     if not (grids := {name: grid for name, grid in grids.items() if len(grid)}):
         raise ValueError("no run of the study has that data, agent and grid together")
     most = None if rounds is None else count("rounds", rounds)
-    return replace(study, grids=grids, sources=sources, most_rounds=most)
+    return replace(study, grids=grids, sources=sources, max_rounds=most)
 
 
 def _label(agent: object) -> str:
@@ -73,7 +79,7 @@ def _items(names: Names, known: Iterable[str]) -> list[str]:
 
 
 def _chosen(kind: str, wanted: Sequence[str], known: Iterable[str]) -> set[str]:
-    """Those of `known` that are wanted; all if none is."""
+    """The names in `known` that are wanted, or all of them if `wanted` is empty."""
     names, chosen = list(dict.fromkeys(known)), []
     for want in wanted:
         short = want.strip().lower()

@@ -1,6 +1,6 @@
 """A results folder. `runs/` holds what was measured, and `plans/` what each sweep asked for.
 
-Each file is written whole or not at all, and one of runs is never changed. So sweeps can share a
+Each file is written whole or not at all, and a file of runs never changes. So sweeps can share a
 folder, and folders can be copied into one another.
 """
 
@@ -46,7 +46,7 @@ _AGENT = ["data", "agent", "preset"]
 _POINT = [*_AGENT, "rewards", "rounds", "gate", "feedback", "expert", "seed"]
 
 
-class Store:
+class ResultsFolder:
     """The results folder at `path`, which need not exist yet."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -55,7 +55,7 @@ class Store:
             raise NotADirectoryError(f"{path}: is a file, not a folder of results")
 
     def keys(self) -> set[str]:
-        """Of the finished runs."""
+        """The keys of the finished runs."""
         return {key for frame in self._read("runs", ["key"]) for key in frame["key"]}
 
     def add_plan(self, points: Sequence[Mapping[str, Any]], title: str, measure: str) -> None:

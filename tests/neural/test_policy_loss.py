@@ -1,11 +1,13 @@
 """The policy agents' objectives, against values and gradients worked out by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
-from cbhf.neural import PPO, ActorCritic, Reinforce, objectives
-from cbhf.neural.policy import Objective
+import cbhf
+from cbhf.neural import PPO, ActorCritic, Reinforce, Rollout, objectives
 
 POLICY = np.array([0.5, 0.3, 0.2])
 VALUE = 0.25
@@ -17,16 +19,19 @@ def towards(action):
 
 
 def ascent(objective, policy=POLICY, value=VALUE):
-    """The gradient at the logits and at the value of each lesson."""
-    outputs = torch.tensor([value, *np.log(policy)]).repeat(1, objective.action.shape[1], 1)
-    gradient = objective(outputs).squeeze().numpy()
+    """The direction of descent at the logits and at the value of each lesson."""
+    outputs = torch.tensor([value, *np.log(policy)]).repeat(1, len(objective.action), 1)
+    gradient = -objective(outputs).squeeze().numpy()
     return gradient[..., 1:], gradient[..., 0]
 
 
 @pytest.fixture
-def objective(lessons):
-    like = torch.zeros(1, 1, 1, dtype=torch.float64)
-    return lambda recipe, *each: Objective(recipe, lessons([[1]] * len(each), 3, *each), like)
+def objective(lessons, learner):
+    def gradient(recipe, *each, barrier=0):
+        agent = learner(replace(recipe, dtype="float64", barrier=barrier), 3)
+        return agent.loss_gradient(lessons([[1]] * len(each), 3, *each))
+
+    return gradient
 
 
 @pytest.mark.parametrize(
@@ -37,15 +42,14 @@ def objective(lessons):
         (0.5, 2.0, 1.0, 1.0),
         (0.5, -2.0, -1.6, 0.0),
         (1.5, -2.0, -3.0, -3.0),
+        (1e30, -2.0, -2 * np.e**2, 0.0),
     ],
 )
 def test_clipping_stops_only_the_moves_that_have_gone_far_enough(ratio, advantage, value, slope):
-    log_ratio, advantage = torch.tensor(ratio).log().requires_grad_(), torch.tensor(advantage)
-    surrogate = min(log_ratio.exp() * advantage, log_ratio.exp().clamp(0.8, 1.2) * advantage)
-    surrogate.backward()
-    assert (surrogate.item(), log_ratio.grad.item()) == pytest.approx((value, slope))
-    multiple = objectives.clipped(torch.tensor(0.5), advantage, 0.2)
-    assert multiple(torch.tensor(ratio / 2)).item() == pytest.approx(slope)
+    log_ratio, zero = torch.tensor(ratio).log().requires_grad_(), torch.tensor(0.0)
+    loss = objectives.ppo(Rollout(log_ratio, zero, zero, zero, torch.tensor(advantage), zero), 0.2)
+    loss.backward()
+    assert (-loss.item(), -log_ratio.grad.item()) == pytest.approx((value, slope))
 
 
 @pytest.mark.parametrize(
@@ -104,3 +108,38 @@ def test_a_logged_success_counts_for_more_the_less_likely_it_was(objective):
     logged = [{"round": -1, "action": 1, "reward": 1, "probability": p} for p in (0.64, 0.04)]
     at_logits, _ = ascent(objective(PPO(), *logged))
     assert at_logits == pytest.approx(np.outer([0.4, 1.6], towards(1)))
+
+
+def test_the_barrier_pulls_the_policy_towards_uniform_over_the_allowed_actions(objective):
+    failure = {"action": 1, "reward": 0, "probability": 0.3}
+    assert ascent(objective(Reinforce(), failure, barrier=0.1))[0] == pytest.approx(
+        0.1 * (1 / 3 - POLICY)
+    )
+    some = objective(Reinforce(), failure | {"allowed": [1, 2]}, barrier=0.1)
+    assert ascent(some)[0] == pytest.approx([0, -0.01, 0.01])
+
+
+@pytest.mark.parametrize("recipe", [PPO, ActorCritic])
+def test_an_experts_mistake_does_not_push_down_an_action_that_is_never_played(objective, recipe):
+    policy = np.array([0.5, 0.5, 1e-60])
+    for reward, expected in ((0, [0, 0, 0]), (1, 0.75 * (np.eye(3)[2] - policy))):
+        loss = objective(recipe(expert_rows="on-policy"), {"action": 2, "reward": reward})
+        assert ascent(loss, policy)[0] == pytest.approx(expected)
+
+
+def test_an_objective_of_ones_own_is_differentiated_through_the_whole_policy(objective):
+    def minus_entropy(rollout):
+        return (rollout.log_policy.exp() * rollout.log_policy).sum(1)
+
+    played = {"action": 1, "reward": 1, "probability": 0.3}
+    at_logits, at_value = ascent(objective(PPO(objective=minus_entropy), played))
+    entropy = -POLICY @ np.log(POLICY)
+    assert at_logits == pytest.approx(-POLICY * (np.log(POLICY) + entropy))
+    assert at_value == 0
+    assert str(PPO(objective=minus_entropy)) == "ppo:objective=minus_entropy"
+
+
+@pytest.mark.parametrize("bad", [lambda r: r.log_probability.sum(), lambda r: r.reward, print])
+def test_an_objective_that_gives_no_loss_for_each_round_is_refused(demo, bad):
+    with pytest.raises(ValueError, match="one loss for each round"):
+        cbhf.simulate(demo, PPO(objective=bad, hidden=4), rounds=40)

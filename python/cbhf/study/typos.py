@@ -1,4 +1,4 @@
-"""Names that a study mistypes."""
+"""Messages for the names that a study mistypes."""
 
 import difflib
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from cbhf._support.messages import quoted
 
 
 def nearest(name: object, known: Collection[str]) -> str | None:
-    """A question that offers the known name most like this one, if any is near.
+    """A hint that offers the most similar known name, or None if none is close.
 
     >>> nearest("Agents", ["agent", "gate"])
     'did you mean "agent"?'
