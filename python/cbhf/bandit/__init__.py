@@ -163,7 +163,7 @@ class Bandit(Rounds, Looks):
                     f"data: the bandit embeds text by {model.name}, so read the data with the "
                     "same model as embed"
                 )
-            if self.contexts.core != _core.Encoder() and self.contexts.core != contexts.core:
+            if not (self.contexts.core.accepts_all or self.contexts.core.reads_like(contexts.core)):
                 ours, theirs = self.contexts.core.expects, contexts.core.expects
                 raise ValueError(f"data: the bandit takes {ours}, but the data has {theirs}")
             self._use(contexts)
@@ -175,7 +175,7 @@ class Bandit(Rounds, Looks):
         with self._lock:
             header = {"settings": self.settings.to_saved(), "provenance": self.provenance}
             states = dict(zip(_STATES, self._core.save(), strict=True))
-            header["missing"] = self._missing
+            header["missing"], header["unknown"] = self._missing, self._unknown
             return file.encode(header, {**states, "encoder": self.contexts.state()})
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -204,6 +204,7 @@ class Bandit(Rounds, Looks):
         bandit._start(core, settings, Contexts.restore(states["encoder"]), clock)
         bandit.provenance = header["provenance"]
         bandit._missing.update(header["missing"])
+        bandit._unknown.update(header.get("unknown", {}))
         return bandit
 
     @classmethod

@@ -16,6 +16,9 @@ from cbhf.encoding.contexts import Contexts
 Names = Name | Iterable[Name]
 Clock = Callable[[], float]
 
+MAX_UNKNOWN_COLUMNS = 100
+"""How many names of unknown fields are counted. Live rows could bring new ones without end."""
+
 
 class Handle:
     """The hold on a core bandit. Every call of the core is made under `_lock`."""
@@ -36,6 +39,7 @@ class Handle:
         self._lock = self._guard.lock
         self.settings, self.clock, self.on_expire, self.provenance = settings, clock, None, {}
         self._missing: Counter[str] = Counter()
+        self._unknown: Counter[str] = Counter()
         self._listed: tuple[NDArray[np.intp], tuple[Name, ...]] | None = None
         self._use(contexts)
 
@@ -43,6 +47,15 @@ class Handle:
         self._core.set_encoder(contexts.core)
         self.contexts, self._embed = contexts, contexts.embed
         self._has_columns = contexts.core.has_columns
+
+    def _count_mismatch(self, context: Any, times: int = 1) -> None:
+        """Count the table's columns that `context` lacks, and its fields that the table lacks."""
+        missing, unknown = self.contexts.core.mismatch(context)
+        for name in missing:
+            self._missing[name] += times
+        for name in unknown:
+            if name in self._unknown or len(self._unknown) < MAX_UNKNOWN_COLUMNS:
+                self._unknown[name] += times
 
     def _listing(self) -> tuple[NDArray[np.intp], tuple[Name, ...]]:
         """The numbers and names of the actions in use, fetched when next needed after a change."""

@@ -66,4 +66,5 @@ class Looks(Handle):
         """Counts, recent rewards, each expert's record, and the columns that live rows lacked."""
         with self._lock:
             stats = json.loads(self._core.stats(self.clock()))
-            return {**stats, "missing_columns": dict(self._missing)}
+            columns = {"missing_columns": self._missing, "unknown_columns": self._unknown}
+            return {**stats, **{key: dict(counts) for key, counts in columns.items()}}

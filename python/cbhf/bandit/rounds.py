@@ -39,7 +39,7 @@ class Rounds(Handle):
 
     def _note(self, decision: Decision, context: Any) -> None:
         if self._has_columns:
-            self._missing.update(self.contexts.core.missing(context))
+            self._count_mismatch(context)
         if decision.ask and isinstance(context, str | dict):
             self._keep_context(decision, context)
 
@@ -143,8 +143,7 @@ class Rounds(Handle):
             from cbhf.encoding.frames import as_frame
 
             frame = as_frame(contexts)
-            lacking = self.contexts.core.missing(dict.fromkeys(frame.columns))
-            self._missing.update(dict.fromkeys(lacking, len(decisions)))
+            self._count_mismatch(dict.fromkeys(frame.columns), len(decisions))
             for place, decision in enumerate(decisions):
                 if decision.ask:
                     self._keep_context(decision, frame.row(place, named=True))

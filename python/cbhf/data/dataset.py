@@ -15,7 +15,7 @@ from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.matrix import as_csr
 
 if TYPE_CHECKING:
-    from cbhf.encoding.schema import Column
+    from cbhf.encoding.schema import ColumnSummary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +49,7 @@ class Dataset:
     else:
         encoder: Contexts = None
     notes: Sequence[str] = ()
-    columns: "Sequence[Column]" = ()
+    columns: "Sequence[ColumnSummary]" = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.encoder, Contexts | None):

@@ -1,23 +1,19 @@
-"""The one rule for matching column names."""
+"""Finding the columns that a user names.
+
+Two names match if they have the same `column_key`, which drops case, spaces, hyphens and
+underscores. The core matches the fields of live contexts by the same key.
+"""
 
 import fnmatch
-import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from itertools import count, takewhile
 
+from cbhf._core import column_key as column_key
+from cbhf._core import well_formed
 from cbhf._support.messages import quoted, some
 
 Names = str | Sequence[str]
 """Columns: a list, or one string with commas between them. `tag_*` stands for several."""
-
-
-def column_key(name: str) -> str:
-    """A name without its case, spaces, hyphens and underscores. Names with one key match.
-
-    >>> column_key("Ticket ID") == column_key("ticket_id")
-    True
-    """
-    lower = unicodedata.normalize("NFKC", name).lower()
-    return "".join(lower.split()).replace("_", "").replace("-", "")
 
 
 def find_column(columns: Sequence[str], name: str, argument: str = "column") -> str:
@@ -32,23 +28,38 @@ def find_column(columns: Sequence[str], name: str, argument: str = "column") -> 
 
 
 def find_columns(columns: Sequence[str], names: Names | None, argument: str) -> list[str]:
-    """All of `columns` that `names` stand for. A name that matches nothing is refused."""
+    """All of `columns` that `names` stand for. A name that matches nothing is refused.
+
+    A name also stands for its repeats in the header, and an object's name for its fields.
+
+    >>> find_columns(["Tags", "Tags.1", "user.age", "x1", "x2"], "tags,user,x*", "ignore")
+    ['Tags', 'Tags.1', 'user.age', 'x1', 'x2']
+    """
+    if not (wanted := listed(names, argument)):
+        return []
     exact = set(columns)
-    if exact.issuperset(wanted := listed(names, argument)):
-        return list(dict.fromkeys(wanted))
-    keys = set(map(column_key, columns))
+    # Of several columns with one key, the first is kept.
+    by_key = {} if exact.issuperset(wanted) else {column_key(x): x for x in reversed(columns)}
+
+    def named(name: str) -> list[str]:
+        if (own := name if name in exact else by_key.get(column_key(name))) is None:
+            return []
+        return [own, *takewhile(exact.__contains__, (f"{own}.{n}" for n in count(1)))]
+
+    def matching(name: str) -> list[str]:
+        pattern, prefix = name.strip().lower(), column_key(name) + "."
+        return (
+            named(name)
+            or [column for column in columns if fnmatch.fnmatchcase(column.lower(), pattern)]
+            or [column for column in columns if column_key(column).startswith(prefix)]
+            or [find_column(columns, name, argument)]
+        )
+
     found: list[str] = []
     for given in wanted:
-        # A column's own name may hold a comma or a star, so the whole name is tried first.
-        for name in [given] if column_key(given) in keys else filter(None, given.split(",")):
-            matches = [] if column_key(name) in keys else _matching(columns, name)
-            found += matches or [name if name in exact else find_column(columns, name, argument)]
+        # A column's own name may hold a comma, so the whole name is tried first.
+        found += named(given) or [x for name in given.split(",") if name for x in matching(name)]
     return list(dict.fromkeys(found))
-
-
-def _matching(columns: Collection[str], pattern: str) -> list[str]:
-    pattern = pattern.strip().lower()
-    return [column for column in columns if fnmatch.fnmatchcase(column.lower(), pattern)]
 
 
 def listed(names: Names | None, argument: str) -> list[str]:
@@ -68,6 +79,7 @@ def distinct_names(given: Sequence[str]) -> list[str]:
     """
     repeats: dict[str, int] = {}
     for at, name in enumerate(given):
+        name = well_formed(name).replace("\0", " ")  # Arrow ends a name at a NUL.
         # polars would take these for patterns. The added space does not change the name's key.
         is_pattern = name == "*" or (name[:1] == "^" and name[-1] == "$")
         unique = name = name + " " * is_pattern or f"Unnamed: {at}"

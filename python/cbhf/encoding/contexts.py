@@ -134,16 +134,25 @@ class Contexts:
         return _core.Embedded(context, self._embeddings([passage])[0]) if passage else context
 
     def _encode_table(self, given: Any, cache: bool) -> "sparse.csr_array[np.float32]":
+        import polars as pl
+
         from cbhf.encoding.cells import cells_of
-        from cbhf.encoding.frames import as_frame
+        from cbhf.encoding.frames import as_frame, with_objects_parsed
         from cbhf.encoding.table import Table
 
         table = given if isinstance(given, Table) else Table(as_frame(given))
         frame = table.frame
         if self.core.width is not None and all(kind.is_numeric() for kind in frame.dtypes):
             return self.encode(frame.to_numpy())
+        texts = (
+            n for n, dtype in zip(frame.columns, frame.dtypes, strict=True) if dtype == pl.String
+        )
+        if objects := set(filter(self.core.has_object, texts)):
+            frame = with_objects_parsed(frame, objects)
         named = zip(frame.columns, frame, strict=True)
         cells = [(name, cells_of(column)) for name, column in named if not self.core.ignores(name)]
+        if not cells:  # The core refuses a row that has only unknown columns.
+            self.core.encode([dict.fromkeys(frame.columns)])
         rows = self._as_matrix(*self.core.encode_columns(cells, frame.height, table.place))
         if not self.model:
             return rows

@@ -3,15 +3,16 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
-from cbhf._core import MAX_DEPTH
-from cbhf.encoding.cells import trimmed
+from cbhf._core import MAX_DEPTH, MAX_PREFIX, Cells, is_missing_name, well_formed
+from cbhf._support.messages import quoted
+from cbhf.encoding.cells import values_of
 from cbhf.encoding.column_names import distinct_names
 from cbhf.encoding.table import Table, check_size
 
@@ -41,12 +42,49 @@ def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
 
 
 def tidied(table: Table) -> Table:
-    """Flat, with strings trimmed, every missing cell null, and no empty row."""
+    """The table made flat and trimmed, and without its empty rows."""
     frame = trimmed(as_frame(table.frame))
-    return replace(table, frame=frame).without(empty_rows(frame))
+    table = replace(table, frame=frame, source=table.frame, header=table.frame.columns)
+    return table.without(empty_rows(frame))
+
+
+def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with its strings trimmed, and with null for empty strings and NaN."""
+
+    def column(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+        if type(dtype) is pl.String and not Cells(cells).is_trimmed():
+            return cells.str.strip_chars().replace("", None)
+        if dtype.is_float() and np.count_nonzero(np.isnan(values := cells.to_numpy())):
+            return pl.Series(cells.name, values, nan_to_null=True)
+        return cells
+
+    return pl.DataFrame(list(map(column, frame.rechunk(), frame.dtypes)))
+
+
+def with_objects_parsed(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    """The frame with these columns of text replaced by the fields of the objects that they spell.
+
+    Cells that spell no object stay behind, in a column of the old name.
+    """
+    columns: list[tuple[str, pl.Series]] = []
+    for column in frame:
+        if column.name not in names:
+            columns.append((column.name, column))
+            continue
+        values = values_of(column)
+        objects = series_of([value if isinstance(value, dict) else None for value in values])
+        columns += _flat(column.name, objects) if objects.dtype == pl.Struct else []
+        others = [
+            None if isinstance(value, dict) or is_missing_name(cell or "") else cell
+            for cell, value in zip(column, values, strict=True)
+        ]
+        if any(others) or objects.dtype != pl.Struct:
+            columns.append((column.name, pl.Series(others, dtype=pl.String)))
+    return trimmed(_side_by_side(columns))
 
 
 def frame_of_records(records: Sequence[Any], name: str, depth: int = 0) -> pl.DataFrame:
+    """A frame with a row for each dict, and a column for each key that any of them has."""
     if depth > MAX_DEPTH:
         raise ValueError(f"{name} nests more than {MAX_DEPTH} deep")
     for number, record in enumerate(records):
@@ -59,7 +97,7 @@ def frame_of_records(records: Sequence[Any], name: str, depth: int = 0) -> pl.Da
 
 
 def series_of(cells: list[Any], depth: int = 0) -> pl.Series:
-    """Python values of one type as that type; of mixed types, each as a file would spell it."""
+    """Python values as a column of their type. Values of mixed types are written as text."""
     cells = [_plain(cell) for cell in cells]
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {dict}:
@@ -80,8 +118,11 @@ def series_of(cells: list[Any], depth: int = 0) -> pl.Series:
 
 
 def _plain(cell: Any) -> Any:
-    if cell is None or type(cell) in (str, int, bool):
+    """The cell as a built-in type, with None for NaN."""
+    if cell is None or type(cell) in (int, bool):
         return cell
+    if type(cell) is str:
+        return well_formed(cell)
     if isinstance(cell, float):
         return None if math.isnan(cell) else float(cell)
     if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
@@ -93,12 +134,12 @@ def _plain(cell: Any) -> Any:
 
 def _spelled(cell: Any) -> str | None:
     if isinstance(cell, list | dict | bool):
-        return json.dumps(cell, ensure_ascii=False, default=str)
+        return well_formed(json.dumps(cell, ensure_ascii=False, default=str))
     return None if cell is None else str(cell)
 
 
 def _pandas_columns(frame: Any) -> list[pl.Series]:
-    """Those of one NumPy type are taken together, since pandas is slow to hand out a column."""
+    """Columns of one NumPy type are converted together, since pandas is slow to hand out each."""
     places, columns = defaultdict(list), {}
     for at, dtype in enumerate(frame.dtypes.tolist()):
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
@@ -113,25 +154,28 @@ def _pandas_columns(frame: Any) -> list[pl.Series]:
 
 def _from_pandas(cells: Any) -> pl.Series:
     """polars' own conversion needs pyarrow, and refuses a column of mixed types."""
-    if cells.dtype.kind == "M":
-        return pl.Series(cells.dt.tz_localize(None).to_numpy("datetime64[us]"))
-    if cells.dtype == "str" or cells.dtype == "string":
+    if cells.dtype.kind == "M" and cells.dt.tz is None:
+        return pl.Series(cells.to_numpy("datetime64[us]"))
+    if getattr(cells.dtype, "storage", None) == "pyarrow" and cells.dtype.name.startswith("str"):
         return pl.Series(cells.to_numpy(object, na_value=None).tolist(), dtype=pl.String)
     series = series_of(cells.astype(object).where(cells.notna(), None).tolist())
     return series.cast(pl.String).cast(pl.Categorical) if cells.dtype == "category" else series
 
 
 def _flat(name: str, column: pl.Series, depth: int = 0) -> Iterator[tuple[str, pl.Series]]:
+    """The column under this name or, if it holds objects, each of their fields."""
     column = column.alias("")
     if column.dtype == pl.Object:
         column = series_of(column.to_list())
     if column.dtype != pl.Struct:
         yield name, column.arr.to_list() if column.dtype == pl.Array else column
     elif depth == MAX_DEPTH:
-        raise ValueError(f"column {name[:40]!r} nests more than {MAX_DEPTH} deep")
+        raise ValueError(f"column {quoted(name)} nests more than {MAX_DEPTH} deep")
+    elif len(name) > MAX_PREFIX:
+        raise ValueError(f"the name of the object {quoted(name)} is over {MAX_PREFIX:,} long")
     else:
-        for field in column.struct.fields:
-            yield from _flat(f"{name}.{field}", column.struct.field(field), depth + 1)
+        for field in column.struct.unnest():
+            yield from _flat(f"{name}.{field.name}", field, depth + 1)
 
 
 def _side_by_side(columns: Sequence[tuple[str, pl.Series]]) -> pl.DataFrame:
@@ -146,7 +190,7 @@ def empty_rows(frame: pl.DataFrame) -> pl.Series:
 
 
 def rows_passing(tests: Iterable[pl.Series], rows: int) -> pl.Series:
-    """Marks the rows that pass every test, if there is any. The first mostly leaves none."""
+    """Marks the rows that pass all `tests`, stopping once none is left. With no test, none does."""
     passed = None
     for test in tests:
         passed = test if passed is None else passed & test

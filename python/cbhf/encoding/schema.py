@@ -1,25 +1,28 @@
-"""How the columns of a table are read: their notations are settled, and become an encoder."""
+"""From a table to its encoder: each column's kind and notation is settled here, once."""
 
 import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf._support.messages import counted, quoted
+from cbhf.encoding.cells import Floats, Notations, check_decimal_mark
 from cbhf.encoding.column_names import Names, find_columns
-from cbhf.encoding.kinds import Verdict, judge
+from cbhf.encoding.frames import with_objects_parsed
+from cbhf.encoding.kinds import Interpretation, interpret, is_mostly_empty, mostly_spells
 from cbhf.encoding.table import Table
 
-LARGEST = float(np.finfo(np.float32).max)
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 LARGE = 1000
-"""A first number of this size is a year, a day or an amount, and no count."""
+"""A column that starts with a number of this size holds years, days or amounts, and not counts."""
+UNUSED = ("label", "left out")
+"""The kinds of column that give no features."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,127 +44,190 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Column:
-    """How one column of a table was read."""
+class ColumnSummary:
+    """How one column of a table was read.
+
+    Attributes:
+        name: The column's name.
+        kind: number, date, category, text, list, label or left out.
+        detail: Its range, its count of values or the reason that it was left out.
+    """
 
     name: str
     kind: str
-    """number, date, category, text, list, label or left out."""
     detail: str
 
 
 @dataclass(frozen=True)
-class Layout:
-    """How a table's columns are read: as an encoder, and in words."""
+class TableSchema:
+    """How a table's columns are read.
+
+    Attributes:
+        core: The encoder.
+        columns: The same in words.
+        notes: What was left out or assumed.
+        table: The table, with a column for each field of any objects that its cells spell.
+        numbers: The parsed values of each column of numbers, which need not be parsed again.
+    """
 
     core: _core.Encoder
-    columns: list[Column]
+    columns: list[ColumnSummary]
     notes: list[str]
-    numbers: dict[str, NDArray[np.float64]]
-    """The columns of numbers as they were parsed, which spares the encoder doing so again."""
+    table: Table
+    numbers: dict[str, Floats]
 
 
-def layout_of(table: Table, choices: Choices, labels: Mapping[str, str] | None = None) -> Layout:
-    """`labels` describes each column that holds labels."""
-    verdicts = {name: Verdict("label", detail) for name, detail in (labels or {}).items()}
-    chosen: dict[str, str] = dict.fromkeys(verdicts, "label")
+def layout_of(
+    table: Table, choices: Choices, labels: Mapping[str, str] | None = None
+) -> TableSchema:
+    """Decide how each column is read. `labels` gives a description of each column of labels."""
+    labels = labels or {}
+    table = _with_objects(table, choices, labels)
+    chosen = dict.fromkeys(labels, "label")
     for option in ("ignore", "text", "category", "number"):
         for name in find_columns(table.frame.columns, getattr(choices, option), option):
-            if chosen.setdefault(name, option) != option:
-                raise ValueError(f"{option}: column {quoted(name)} is also given as {chosen[name]}")
-    verdicts = {
-        column.name: verdicts.get(column.name) or judge(column, chosen.get(column.name))
-        for column in table.frame
+            # Naming the labels as categories says that they are classes, although they are numbers.
+            earlier = chosen.setdefault(name, option)
+            if earlier != option and (earlier, option) != ("label", "category"):
+                raise ValueError(f"{option}: column {quoted(name)} is also given as {earlier}")
+    columns = dict(zip(table.frame.columns, table.frame, strict=True))
+    read = {
+        name: Interpretation("label", labels[name])
+        if name in labels
+        else interpret(column, chosen.get(name))
+        for name, column in columns.items()
     }
-    used = [name for name, verdict in verdicts.items() if verdict.kind not in ("label", "left out")]
-    only = used[0] if len(used) == 1 else None
-    if only and only not in chosen and table.frame[only].dtype == pl.String:
-        # So that a table of short texts takes plain text, and unseen ones still give features.
-        verdicts[only] = verdicts[only] if verdicts[only].reading else Verdict("text")
-
-    _settle(table, verdicts, "number", None if choices.decimal is None else choices.decimal == ",")
-    _settle(table, verdicts, "date", None if choices.dates is None else choices.dates == "mdy")
-    origins = _origins(verdicts)
-    schema = [
-        {"name": name, "kind": _core_kind(verdict, origins.get(name, 0.0))}
-        for name, verdict in verdicts.items()
+    main_text = _main_text(columns, read, chosen)
+    _settle(table, read, "number", None if choices.decimal is None else choices.decimal == ",")
+    _settle(table, read, "date", None if choices.dates is None else choices.dates == "mdy")
+    origins = _origins(read)
+    kinds = [
+        {"name": name, "kind": _core_kind(one, origins.get(name, 0.0), main_text in (None, name))}
+        for name, one in read.items()
     ]
-    return Layout(
-        _core.Encoder.of_columns(json.dumps(schema)),
-        list(map(_described, table.frame, verdicts.values())),
-        [note for verdict in verdicts.values() for note in verdict.notes],
-        {n: v.reading.values for n, v in verdicts.items() if v.reading and v.kind == "number"},
+    return TableSchema(
+        _core.Encoder.of_columns(json.dumps(kinds)),
+        list(map(_summary, columns.values(), read.values())),
+        [note for one in read.values() for note in one.notes],
+        table,
+        {
+            n: x.notations.parsed.values
+            for n, x in read.items()
+            if x.notations and x.kind == "number"
+        },
     )
 
 
-def _settle(table: Table, verdicts: Mapping[str, Verdict], kind: str, second: bool | None) -> None:
-    """Fixes the notation of each column of this kind, and refuses stray and ambiguous cells."""
-    readings = {name: v.reading for name, v in verdicts.items() if v.kind == kind and v.reading}
-    shown = {reading.second for reading in readings.values() if reading.proven}
-    if second is None and len(shown) == 1:
-        second = shown.pop()
-    for name, reading in readings.items():
-        if not reading.proven and second is not None:
-            reading.second = second
-        elif reading.doubtful is not None:
-            verdicts[name].notes += _undecided(table, name, reading.doubtful, kind)
-        if (parsed := reading.parsed).strays or max(-parsed.low, parsed.high) > LARGEST:
-            row = int((np.abs(parsed.values) > LARGEST).argmax())
+def _with_objects(table: Table, choices: Choices, labels: Mapping[str, str]) -> Table:
+    """The table with each column of text that spells objects replaced by their fields."""
+    frame = table.frame
+    objects = [
+        name
+        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
+        if type(dtype) is pl.String and name not in labels and _spells_objects(frame[name])
+    ]
+    if objects:
+        fields = with_objects_parsed(frame, objects).columns
+        names = list(dict.fromkeys([*frame.columns, *fields]))
+        whole = find_columns(names, choices.text, "text")
+        whole += find_columns(names, choices.category, "category")
+        frame = with_objects_parsed(frame, set(objects) - set(whole))
+    return replace(table, frame=frame)
+
+
+def _spells_objects(column: pl.Series) -> bool:
+    first = column[0] if len(column) else None
+    may_be = first is None or first.startswith("{") or _core.is_missing_name(first)
+    return may_be and mostly_spells(column, dict)
+
+
+def _main_text(
+    columns: Mapping[str, pl.Series], read: dict[str, Interpretation], chosen: Mapping[str, str]
+) -> str | None:
+    """The column that a context of plain text stands for: the one text that most rows have.
+
+    A table's only column of words is read as text, however short they are, so that words that
+    were never seen together still give features.
+    """
+    used = [name for name, one in read.items() if one.kind not in UNUSED]
+    usual = [n for n in used if read[n].kind != "text" or not is_mostly_empty(columns[n])]
+    if len(usual) == 1 and (only := usual[0]) not in chosen:
+        is_words = read[only].kind == "category" and columns[only].dtype == pl.String
+        read[only] = Interpretation("text") if is_words else read[only]
+    texts = [name for name in usual if read[name].kind == "text"]
+    return texts[0] if len(texts) == 1 else None
+
+
+def _settle(
+    table: Table, read: Mapping[str, Interpretation], kind: str, second: bool | None
+) -> None:
+    """Fix the notation of each column of this kind, and refuse stray and ambiguous cells.
+
+    A column that does not show its notation takes the user's choice, `second`, or else the
+    notation that the other columns agree on.
+    """
+    columns = {n: one.notations for n, one in read.items() if one.kind == kind and one.notations}
+    proven = {notations.second for notations in columns.values() if notations.proven}
+    if second is None and len(proven) == 1:
+        second = proven.pop()
+    for name, notations in columns.items():
+        notations.prefer(second)
+        if notations.doubtful is not None:
+            read[name].notes += _undecided(table, name, notations, kind)
+        parsed = notations.parsed
+        if parsed.strays or max(-parsed.low, parsed.high) > FLOAT32_MAX:
+            row = int((np.abs(parsed.values) > FLOAT32_MAX).argmax())
             typed = name if re.fullmatch(r"[\w.]+", name) else quoted(name, len(name))
             fix = f"Fix the cell, or pass --text {typed} or --ignore {typed}"
             raise table.refusal(name, row, f" among {kind}s. {fix}")
 
 
-def _undecided(table: Table, name: str, row: int, kind: str) -> list[str]:
+def _undecided(table: Table, name: str, notations: Notations, kind: str) -> list[str]:
+    """Refuse a column whose notation nothing shows, or give a note on the one that is assumed."""
+    row = notations.doubtful or 0
     if kind == "date":
         problem = ", and no date shows whether the day or the month comes first"
         raise table.refusal(name, row, f"{problem}. Pass --dates dmy or --dates mdy")
-    # Spreadsheets separate with semicolons just where the comma is the decimal mark.
-    if table.separator == ";":
-        problem = ", and no number shows whether that mark starts a fraction or groups thousands"
-        raise table.refusal(name, row, f"{problem}. Pass --decimal . or --decimal ,")
-    if "," in (cell := table.frame[name][row]):
-        return [
-            f"column {quoted(name)}: {quoted(cell)} is read as thousands; else pass --decimal ,"
-        ]
-    return []
+    check_decimal_mark(table, name, notations)
+    if "," not in (cell := table.frame[name][row]):
+        return []
+    return [f"column {quoted(name)}: {quoted(cell)} is read as thousands; else pass --decimal ,"]
 
 
-def _origins(verdicts: Mapping[str, Verdict]) -> dict[str, float]:
-    """Each column's first number or date, which no later row can change."""
+def _origins(read: Mapping[str, Interpretation]) -> dict[str, float]:
+    """What is subtracted from each column: its first value, which no later row can change."""
     firsts = {
-        name: next(filter(math.isfinite, map(float, v.reading.values)), 0.0)
-        for name, v in verdicts.items()
-        if v.reading and len(v.reading.values)
+        name: next(filter(math.isfinite, map(float, one.notations.parsed.values)), 0.0)
+        for name, one in read.items()
+        if one.notations
     }
     if 2 * sum(map(bool, firsts.values())) > len(firsts):
         return firsts
-    # A row that is mostly 0 holds counts, whose columns an origin would fill.
+    # A row that is mostly 0 holds counts. Subtracting from those would make a sparse table dense.
     return {name: first for name, first in firsts.items() if abs(first) >= LARGE}
 
 
-def _core_kind(verdict: Verdict, origin: float) -> Any:
-    if (reading := verdict.reading) is None:
-        return "ignored" if verdict.kind in ("label", "left out") else verdict.kind
-    if verdict.kind == "date":
-        return {"date": {"order": "mdy" if reading.second else "dmy", "origin": origin}}
-    decimal = "comma" if reading.second else "point"
-    return {"number": {"decimal": decimal, "unit": verdict.unit, "origin": origin}}
+def _core_kind(read: Interpretation, origin: float, may_be_main_text: bool) -> Any:
+    if (notations := read.notations) is None:
+        is_rare = read.kind == "text" and not may_be_main_text
+        return "ignored" if read.kind in UNUSED else "rare_text" if is_rare else read.kind
+    if read.kind == "date":
+        return {"date": {"order": "mdy" if notations.second else "dmy", "origin": origin}}
+    decimal = "comma" if notations.second else "point"
+    return {"number": {"decimal": decimal, "unit": read.unit, "origin": origin}}
 
 
-def _described(column: pl.Series, verdict: Verdict) -> Column:
-    details, missing = [verdict.detail], column.null_count()
-    if verdict.kind in ("label", "left out"):
-        missing = 0
-    elif verdict.kind == "category":
-        values = column.drop_nulls().unique().cast(pl.String).str.normalize("NFKC")
-        details.append(counted(values.str.to_lowercase().n_unique(), "value"))
-    elif reading := verdict.reading:
-        _, missing, _, low, high, _ = reading.parsed
-        if verdict.kind == "number" and missing < len(column):
-            details.append(f"{low:.6g} to {high:.6g} {verdict.unit}".rstrip())
-            details.append("decimal comma" * (reading.second and reading.proven))
-        elif reading.proven or reading.doubtful is not None:
-            details.append("month first" if reading.second else "day first")
+def _summary(column: pl.Series, read: Interpretation) -> ColumnSummary:
+    details, missing = [read.detail], 0 if read.kind in UNUSED else column.null_count()
+    if read.kind == "category":
+        values = column.drop_nulls().unique().cast(pl.String)
+        details.append(counted(len(set(map(_core.normalised, values))), "value"))
+    elif notations := read.notations:
+        _, missing, _, low, high, _ = notations.parsed
+        if read.kind == "number" and missing < len(column):
+            details.append(f"{low:.6g} to {high:.6g} {read.unit}".rstrip())
+            details.append("decimal comma" * (notations.second and notations.proven))
+        elif read.kind == "date" and notations.matters:
+            details.append("month first" if notations.second else "day first")
     details.append(f"{missing:,} missing" * bool(missing))
-    return Column(column.name, verdict.kind, ", ".join(filter(None, details)))
+    return ColumnSummary(column.name, read.kind, ", ".join(filter(None, details)))

@@ -1,6 +1,6 @@
 """A parsed table that remembers where each row came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -17,26 +17,43 @@ CELLS_A_BYTE = 4
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`frame`, with the `name` of its source and `notes` on what was done to it."""
+    """A polars frame, and what is known of the file that it came from.
+
+    Attributes:
+        frame: The rows, flat and trimmed, with null for every empty cell.
+        name: What messages call the source.
+        notes: What was dropped or assumed in reading it, a line each.
+        separator: The mark between the fields, if the source was delimited text.
+        for_excel: Whether the source was a workbook, or text in another encoding than plain UTF-8.
+        locate: Gives the line or the row of the source that has this number, for a message.
+        rows: The number in the source of each row of `frame`. It is None if none was dropped.
+        source: Every row of the source, before any was dropped, flattened or trimmed.
+        header: The names of the columns of `source` as the file has them, blanks and repeats too.
+    """
 
     frame: pl.DataFrame
     name: str = "the frame"
     notes: tuple[str, ...] = ()
     separator: str | None = None
-    """Between the fields, if it came from delimited text."""
     for_excel: bool = False
-    """Whether the file was a workbook, or text in another encoding than plain UTF-8."""
     locate: Callable[[int], str] = field(default="row {}".format, repr=False)
-    """Names the line or the row of the source that has this number."""
     rows: pl.Series | None = field(default=None, repr=False)
-    """For each row, its number in the source; None while none was dropped."""
+    source: pl.DataFrame | None = field(default=None, repr=False)
+    header: Sequence[str] = field(default=(), repr=False)
+
+    @property
+    def original(self) -> pl.DataFrame:
+        """The rows of `frame` as the source had them, with a column for each name of `header`."""
+        if self.source is None:
+            return self.frame
+        return self.source if self.rows is None else self.source[self.rows]
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
         return f"{self.name}, {self.locate(row if self.rows is None else self.rows[row])}"
 
     def refusal(self, column: str, row: int, problem: str) -> ValueError:
-        """The error for one cell."""
+        """The error for one faulty cell. `problem` continues the sentence that quotes it."""
         value = quoted(self.frame[column][row])
         return ValueError(f"{self.place(row)}: column {quoted(column)} holds {value}{problem}")
 
@@ -44,7 +61,7 @@ class Table:
         return replace(self, notes=(*self.notes, *notes))
 
     def without(self, dropped: pl.Series, what: str | None = None) -> Self:
-        """Less the rows marked in `dropped`; with `what` they are, a note says so."""
+        """The table without the rows marked in `dropped`. `what` describes them for a note."""
         if not dropped.any():
             return self
         rows = pl.int_range(len(dropped), eager=True) if self.rows is None else self.rows
@@ -57,6 +74,7 @@ class Table:
 
 
 def check_size(name: str, rows: int, columns: int, size: int) -> None:
+    """Refuse a table that is far larger in memory than the `size` of its source in bytes."""
     if columns > MAX_COLUMNS:
         raise ValueError(f"{name}: has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
     if rows * columns > max(FREE_CELLS, CELLS_A_BYTE * size):

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from cbhf._support.messages import quoted, some
 from cbhf.data.tables import Table, encoder_for
+from cbhf.encoding.cells import typed
 from cbhf.encoding.column_names import column_key
 from cbhf.encoding.contexts import Contexts, Embed
 from cbhf.encoding.frames import as_frame
@@ -132,7 +133,7 @@ class Columns(Logged):
         return replace(self, table=replace(table, frame=table.frame[rounds], rows=numbers))
 
     def raw(self) -> Any:
-        return _typed(self.table.frame)
+        return typed(self.table.frame)
 
     def encoder(self) -> Contexts:
         return encoder_for(self.table, **self.choices)
@@ -151,10 +152,10 @@ class Columns(Logged):
     def _encode_known(self, encoder: Contexts, notes: list[str]) -> Csr:
         """The columns that the encoder knows, and no others."""
         name, frame, core = self.table.name, self.table.frame, encoder.core
-        if not (wanted := set(map(column_key, core.missing({})))):
+        if not (wanted := set(map(column_key, core.mismatch({})[0]))):
             return encoder.encode([{}] * len(self))
         if used := [column for column in frame.columns if column_key(column) in wanted]:
-            if lacking := core.missing(dict.fromkeys(used, 0)):
+            if lacking := core.mismatch(dict.fromkeys(used, 0))[0]:
                 notes.append(f"{name} lacks the columns {some(lacking)}, so they count as missing.")
             return encoder.encode(replace(self.table, frame=only(frame, used)))
         if len(wanted) == 1 and frame.dtypes == [pl.String]:
@@ -177,22 +178,6 @@ class Columns(Logged):
 def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """These columns. `select` would take a name such as ^a$ for a pattern."""
     return pl.DataFrame([frame.get_column(name) for name in names])
-
-
-def _typed(frame: pl.DataFrame) -> pl.DataFrame:
-    """Text that was a number or a flag before it was written to a file becomes one again."""
-
-    def typed(column: pl.Series) -> pl.Series:
-        if column.dtype != pl.String:
-            return column
-        numbers = column.cast(pl.Float64, strict=False)
-        if numbers.count() == column.count():
-            return column if column.str.contains(r"^0\d").any() else numbers
-        if column.str.contains(r"^(?i:true|false)$").all():
-            return column.str.to_lowercase() == "true"
-        return column
-
-    return pl.DataFrame([typed(column) for column in frame])
 
 
 def plain(column: pl.Series, embed: Embed = False) -> Values:

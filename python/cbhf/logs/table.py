@@ -13,6 +13,7 @@ from cbhf._support.messages import counted, quoted, some
 from cbhf.data.dataset import Dataset
 from cbhf.data.tables import Table, find_column
 from cbhf.decision import Name
+from cbhf.encoding.cells import checked_numbers, decimal_mark
 from cbhf.encoding.column_names import Names, column_key, find_columns
 from cbhf.logs import cells
 from cbhf.logs.actions import declared
@@ -77,7 +78,7 @@ def _of_trace(table: Table, layout: Layout) -> Log:
 
 
 def _places(table: Table, name: str, limit: int) -> NDArray[np.int64]:
-    values = cells.numbers(table, name, ".")
+    values = checked_numbers(table, name, ".")
     if (odd := ~((values >= 0) & (values < limit) & (values % 1 == 0))).any():
         raise table.refusal(name, int(odd.argmax()), ", which is no place in the data")
     return values.astype(np.int64)
@@ -93,7 +94,7 @@ def _of_store(table: Table) -> Table:
     if table.separator:  # The export's guard against formulas.
         names = [name.str.replace(r"^'(\s*[=+\-@])", "$1") for name in names]
     own, played = names
-    by_expert = pl.Series(cells.numbers(table, "by_expert", None) == 1)
+    by_expert = pl.Series(checked_numbers(table, "by_expert", None) == 1)
     overruled = (own != played) & ~by_expert
     frame = frame.with_columns(
         action=played.zip_with(by_expert, own),
@@ -165,9 +166,9 @@ class _Reader:
         cost = self.named("cost")
         reward = cost or self.needed("reward")
         probability = self.needed("probability")
-        decimal = layout.choices.get("decimal") or cells.decimal_of(table, probability)
-        rewards = cells.numbers(table, reward, decimal)
-        probabilities = cells.numbers(table, probability, decimal)
+        decimal = layout.choices.get("decimal") or decimal_mark(table.frame[probability])
+        rewards = checked_numbers(table, reward, decimal)
+        probabilities = checked_numbers(table, probability, decimal)
         asked, by_expert = self.flags("asked"), self.flags("by_expert")
         if by_expert is not None:
             if (blank := np.isnan(probabilities) & (by_expert != 1)).any():
@@ -203,11 +204,11 @@ class _Reader:
     def floor(self, probabilities: NDArray[np.float64], decimal: str | None) -> Any:
         if self.layout.floor is not None:
             name = self.named("floor")
-            return cells.numbers(self.table, name, decimal) if name else self.layout.floor
+            return checked_numbers(self.table, name, decimal) if name else self.layout.floor
 
         def chances(name: str) -> NDArray[np.float64] | None:
             try:
-                values = cells.numbers(self.table, name, decimal)
+                values = checked_numbers(self.table, name, decimal)
             except ValueError:
                 return None
             return None if ((values < 0) | (values > 1)).any() else values

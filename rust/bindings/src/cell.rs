@@ -1,11 +1,67 @@
 //! Python values as the encoder's cells.
 
-use cbhf_core::encoder::Cell;
+use cbhf_core::encoder::{self as core, Cell};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyFrozenSet, PyInt, PyList, PySet, PyString, PyTuple};
+
+/// `text` with each unpaired surrogate, such as half an emoji, replaced by U+FFFD. Python and JSON
+/// allow those in a string, but UTF-8 cannot hold them.
+#[pyfunction]
+pub fn well_formed<'py>(text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyString>> {
+    if text.to_str().is_ok() {
+        return Ok(text.clone());
+    }
+    let units = text.call_method1("encode", ("utf-16", "surrogatepass"))?;
+    Ok(units
+        .call_method1("decode", ("utf-16", "replace"))?
+        .cast_into()?)
+}
+
+/// The list or dict that `text` spells, or `None`. With `bare`, numbers need no brackets.
+#[pyfunction]
+#[pyo3(signature = (text, bare = false))]
+pub fn literal<'py>(text: &Bound<'py, PyString>, bare: bool) -> PyResult<Bound<'py, PyAny>> {
+    let (py, text) = (text.py(), well_formed(text)?);
+    let parse = if bare {
+        core::literal_or_vector
+    } else {
+        core::literal
+    };
+    match parse(text.to_str()?) {
+        Some(value) => py
+            .import("json")?
+            .call_method1("loads", (value.to_string(),)),
+        None => Ok(py.None().into_bound(py)),
+    }
+}
+
+#[pyfunction]
+fn is_missing_name(text: &str) -> bool {
+    core::is_missing_name(text)
+}
+
+#[pyfunction]
+fn normalised(text: &Bound<'_, PyString>) -> PyResult<String> {
+    Ok(core::normalised(well_formed(text)?.to_str()?).collect())
+}
+
+#[pyfunction]
+fn column_key(name: &Bound<'_, PyString>) -> PyResult<String> {
+    Ok(core::column_key(well_formed(name)?.to_str()?))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("MAX_DEPTH", core::MAX_DEPTH)?;
+    module.add("MAX_PREFIX", crate::context::MAX_PREFIX)?;
+    module.add_function(wrap_pyfunction!(well_formed, module)?)?;
+    module.add_function(wrap_pyfunction!(literal, module)?)?;
+    module.add_function(wrap_pyfunction!(is_missing_name, module)?)?;
+    module.add_function(wrap_pyfunction!(normalised, module)?)?;
+    module.add_function(wrap_pyfunction!(column_key, module)?)
+}
 
 /// Calls `take` with the cell that `value` is. `column` is for the message.
 pub fn with_cell<T>(
@@ -40,10 +96,10 @@ pub fn with_cell<T>(
     })
 }
 
-/// The cell of `None`, a bool, a number or a string.
+/// The cell of `None`, a bool, a number or a well-formed string.
 fn plain_cell<'a>(value: &'a Bound<'_, PyAny>) -> PyResult<Option<Cell<'a>>> {
     Ok(Some(if let Ok(text) = value.cast::<PyString>() {
-        Cell::Text(text.to_str()?)
+        return Ok(text.to_str().ok().map(Cell::Text));
     } else if let Ok(flag) = value.cast::<PyBool>() {
         Cell::Flag(flag.is_true())
     } else if value.is_instance_of::<PyInt>() {
@@ -62,6 +118,9 @@ fn plain_cell<'a>(value: &'a Bound<'_, PyAny>) -> PyResult<Option<Cell<'a>>> {
 fn simplified<'py>(column: &str, value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     if plain_cell(value)?.is_some() {
         return Ok(value.clone());
+    }
+    if let Ok(text) = value.cast::<PyString>() {
+        return Ok(well_formed(text)?.into_any());
     }
     let py = value.py();
     let kind = value.get_type().name()?;

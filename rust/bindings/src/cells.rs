@@ -120,6 +120,10 @@ impl Cells {
         Some(values.into_pyarray(py))
     }
 
+    fn flags<'py>(&self, py: Python<'py>) -> Parsed<'py> {
+        Some(core::Cells::flags(self, usize::MAX)?.into_pyarray(py))
+    }
+
     fn days<'py>(&self, py: Python<'py>, month_first: bool, most_strays: usize) -> Parsed<'py> {
         let order = [DateOrder::Dmy, DateOrder::Mdy][usize::from(month_first)];
         let values = py.detach(|| core::Cells::days(self, order, most_strays))?;

@@ -1,19 +1,20 @@
 //! One live context, as users hold it, to one row. Nothing of the caller's is changed or kept.
 
 use cbhf_core::data::RowBuf;
-use cbhf_core::encoder::{Encoder, Kind, append_embedding};
+use cbhf_core::encoder::{ColumnKind, Encoder, MAX_DEPTH, append_embedding, is_missing_name};
 use numpy::{PyArray1, PyArrayMethods, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyList, PyMapping, PyString, PyTuple};
 
-use crate::cell::with_cell;
+use crate::cell::{literal, well_formed, with_cell};
 use crate::error::OrRaise;
 use crate::numbers::{not_one_row, numbers};
 
-/// How deep dicts may nest; it also stops a dict that holds itself.
-pub const MAX_DEPTH: usize = 32;
+/// The longest name, in bytes, of a dict within a context. It is repeated in the name of each of
+/// its fields, so without a limit the work could be quadratic in the size of the context.
+pub const MAX_PREFIX: usize = 1_000;
 
 /// A context with the embedding of its text.
 #[pyclass(frozen, module = "cbhf._core")]
@@ -35,7 +36,7 @@ impl Embedded {
 pub fn encode(encoder: &Encoder, context: &Bound<'_, PyAny>, out: &mut RowBuf) -> PyResult<()> {
     let py = context.py();
     if let Ok(text) = context.cast::<PyString>() {
-        encoder.text(text.to_str()?, out).or_raise()
+        encoder.text(well_formed(text)?.to_str()?, out).or_raise()
     } else if let Ok(cells) = context.cast_exact::<PyDict>() {
         // Only a dict itself: SciPy's DOK matrix is a subclass.
         encode_dict(encoder, cells, out)
@@ -62,54 +63,63 @@ pub fn encode(encoder: &Encoder, context: &Bound<'_, PyAny>, out: &mut RowBuf) -
     }
 }
 
-/// The columns of the encoder's table that `context` does not name.
-pub fn missing(encoder: &Encoder, context: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+/// The columns of the encoder's table that `context` lacks, and its fields that the table lacks.
+pub fn mismatch(
+    encoder: &Encoder,
+    context: &Bound<'_, PyAny>,
+) -> PyResult<(Vec<String>, Vec<String>)> {
     let Some(schema) = encoder.schema() else {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     };
-    let mut given = vec![false; schema.columns().len()];
+    let (mut given, mut unknown) = (vec![false; schema.columns().len()], Vec::new());
     if let Ok(embedded) = context.cast_exact::<Embedded>() {
-        return missing(encoder, embedded.get().context.bind(context.py()));
+        return mismatch(encoder, embedded.get().context.bind(context.py()));
     } else if context.is_instance_of::<PyString>() {
-        schema
-            .plain_text()
-            .into_iter()
-            .for_each(|at| given[at] = true);
+        (schema.plain_text().into_iter()).for_each(|at| given[at] = true);
     } else if let Some(cells) = as_dict(context)? {
-        visit(encoder, &cells, "", 0, &mut |name, _| {
-            schema
-                .find(name)
-                .into_iter()
-                .for_each(|at| given[at] = true);
+        visit(encoder, &cells, "", 0, &mut |name, field, _| {
+            match field {
+                Field::Column(at) => given[at] = true,
+                Field::NullObject => schema
+                    .fields_of(name)
+                    .iter()
+                    .for_each(|&at| given[at] = true),
+                Field::Unknown => unknown.push(name.chars().take(100).collect()),
+                Field::Untyped => {}
+            }
             Ok(())
         })?;
     } else {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
-    let lacking = schema.used().filter(|&at| !given[at]);
-    Ok(lacking
-        .map(|at| schema.columns()[at].name.clone())
-        .collect())
+    let missing = schema.used().filter(|&at| !given[at]);
+    Ok((
+        missing
+            .map(|at| schema.columns()[at].name.clone())
+            .collect(),
+        unknown,
+    ))
 }
 
-/// The free text of `context`, for an embedding: its text columns, by name.
+/// The free text of `context`, for an embedding: its texts in the order of their columns.
 pub fn passage(encoder: &Encoder, context: &Bound<'_, PyAny>) -> PyResult<String> {
     if let Ok(text) = context.cast::<PyString>() {
-        return Ok(text.to_str()?.trim().into());
+        return Ok(well_formed(text)?.to_str()?.trim().into());
     }
     let mut texts = Vec::new();
     if let Some(cells) = as_dict(context)? {
-        visit(encoder, &cells, "", 0, &mut |name, value| {
+        visit(encoder, &cells, "", 0, &mut |name, field, value| {
+            let rank = match (field, encoder.schema()) {
+                (Field::Untyped, _) => None,
+                (Field::Column(at), Some(schema)) => match schema.columns()[at].kind {
+                    ColumnKind::Text | ColumnKind::RareText => Some(at),
+                    _ => return Ok(()),
+                },
+                _ => return Ok(()),
+            };
             with_cell(name, value, |cell| {
-                let rank = match encoder.schema() {
-                    Some(schema) => schema
-                        .find(name)
-                        .filter(|&at| schema.columns()[at].kind == Kind::Text),
-                    None => cell.is_prose().then_some(0),
-                };
-                if let (Some(rank), Some(text)) = (rank, cell.spelled())
-                    && !text.is_empty()
-                {
+                let text = cell.spelled().unwrap_or_default();
+                if !text.is_empty() && (rank.is_some() || cell.is_prose()) {
                     texts.push((rank, name.to_owned(), text.into_owned()));
                 }
                 Ok(())
@@ -151,14 +161,35 @@ fn as_dict<'py>(context: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyDic
     Ok(Some(cells.cast_into()?))
 }
 
-/// Calls `take` for each cell that gives features. Nested names are joined with dots.
+/// What one field of a context is to the encoder.
+#[derive(Clone, Copy)]
+enum Field {
+    /// A cell, for an encoder that has no table.
+    Untyped,
+    /// The table's column at this position.
+    Column(usize),
+    /// An object whose fields are columns of the table. It is null here, so they are missing.
+    NullObject,
+    /// Nothing that the table has.
+    Unknown,
+}
+
+type Visitor<'a> = dyn FnMut(&str, Field, &Bound<'_, PyAny>) -> PyResult<()> + 'a;
+
+/// Calls `take` for each field, except columns that are left out. Nested names are joined by dots.
 fn visit(
     encoder: &Encoder,
     cells: &Bound<'_, PyDict>,
     prefix: &str,
     depth: usize,
-    take: &mut dyn FnMut(&str, &Bound<'_, PyAny>) -> PyResult<()>,
+    take: &mut Visitor<'_>,
 ) -> PyResult<()> {
+    if prefix.len() > MAX_PREFIX {
+        return Err(PyValueError::new_err(format!(
+            "context holds a dict whose name has {} bytes; the limit is {MAX_PREFIX}",
+            prefix.len()
+        )));
+    }
     if depth > MAX_DEPTH {
         return Err(PyValueError::new_err(format!(
             "context nests more than {MAX_DEPTH} dicts deep"
@@ -166,7 +197,7 @@ fn visit(
     }
     // A copy, since converting a value may run code, and another thread may change the dict then.
     for (key, value) in cells.copy()?.iter() {
-        let key = key.str()?;
+        let key = well_formed(&key.str()?)?;
         let joined;
         let name = match prefix {
             "" => key.to_str()?,
@@ -175,15 +206,42 @@ fn visit(
                 &joined
             }
         };
-        if encoder.schema().is_some_and(|schema| schema.ignores(name)) {
+        let Some(schema) = encoder.schema() else {
+            match value.cast::<PyDict>() {
+                Ok(inner) => visit(encoder, inner, name, depth + 1, take)?,
+                Err(_) => take(name, Field::Untyped, &value)?,
+            }
+            continue;
+        };
+        let is_object = !schema.fields_of(name).is_empty();
+        if is_object && let Some(inner) = as_object(&value)? {
+            visit(encoder, &inner, name, depth + 1, take)?;
             continue;
         }
-        match value.cast::<PyDict>() {
-            Ok(inner) => visit(encoder, inner, name, depth + 1, take)?,
-            Err(_) => take(name, &value)?,
+        match schema.find(name) {
+            Some(at) if schema.uses(at) => take(name, Field::Column(at), &value)?,
+            _ if is_object && is_null(&value) => take(name, Field::NullObject, &value)?,
+            // A CSV reader makes a blank name of a separator at the end of the header.
+            None if !name.is_empty() => take(name, Field::Unknown, &value)?,
+            _ => {}
         }
     }
     Ok(())
+}
+
+/// A record, or text that spells one as a CSV file would.
+fn as_object<'py>(value: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyDict>>> {
+    match value.cast::<PyString>() {
+        Ok(text) => Ok(literal(text, false)?.cast_into().ok()),
+        Err(_) => as_dict(value),
+    }
+}
+
+fn is_null(value: &Bound<'_, PyAny>) -> bool {
+    with_cell("", value, |cell| {
+        Ok(cell.spelled().is_some_and(|text| is_missing_name(&text)))
+    })
+    .unwrap_or(false)
 }
 
 fn encode_dict(encoder: &Encoder, cells: &Bound<'_, PyDict>, out: &mut RowBuf) -> PyResult<()> {
@@ -197,12 +255,27 @@ fn encode_dict(encoder: &Encoder, cells: &Bound<'_, PyDict>, out: &mut RowBuf) -
             .vector(None, entries(&indices, &values), out)
             .or_raise();
     }
-    let mut record = encoder.record().or_raise()?;
-    visit(encoder, cells, "", 0, &mut |name, value| {
-        with_cell(name, value, |cell| record.set(name, cell).or_raise())
+    let mut row = encoder.row().or_raise()?;
+    let (mut has_known, mut unknown) = (false, None);
+    visit(encoder, cells, "", 0, &mut |name, field, value| {
+        has_known |= !matches!(field, Field::Unknown);
+        match field {
+            Field::Untyped => {
+                with_cell(name, value, |cell| row.set_untyped(name, cell).or_raise())?
+            }
+            Field::Column(at) => {
+                with_cell(name, value, |cell| row.set_column(at, cell).or_raise())?
+            }
+            Field::NullObject => {}
+            Field::Unknown => _ = unknown.get_or_insert_with(|| name.to_owned()),
+        }
+        Ok(())
     })?;
+    if let Some(name) = unknown.filter(|_| !has_known) {
+        return Err(encoder.no_known_column(&name)).or_raise();
+    }
     out.clear();
-    record.finish(out).or_raise()
+    row.finish(out).or_raise()
 }
 
 fn encode_dense(encoder: &Encoder, values: Vec<f64>, out: &mut RowBuf) -> PyResult<()> {

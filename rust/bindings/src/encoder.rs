@@ -1,7 +1,7 @@
 //! The encoder, and batches of contexts as the arrays of a CSR matrix.
 
 use cbhf_core::data::RowBuf;
-use cbhf_core::encoder::{self as core, Column, Schema};
+use cbhf_core::encoder::{self as core, Column, Input, Schema};
 use cbhf_core::state;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -31,12 +31,12 @@ impl Encoder {
 
     #[new]
     fn new() -> Self {
-        Self(core::Encoder::Open)
+        Self(core::Encoder::default())
     }
 
     #[staticmethod]
     fn of_width(width: usize) -> Self {
-        Self(core::Encoder::Vectors(width))
+        Self(core::Encoder::new(Input::Vectors(width)))
     }
 
     /// `columns` is a JSON list of names and kinds.
@@ -44,16 +44,19 @@ impl Encoder {
     fn of_columns(columns: &str) -> PyResult<Self> {
         let columns: Vec<Column> = state::settings(columns).or_raise()?;
         let schema = Schema::try_from(columns).or_raise()?;
-        Ok(Self(core::Encoder::Table(schema)))
+        Ok(Self(core::Encoder::new(Input::Table(schema))))
     }
 
     #[staticmethod]
     fn from_bytes(state: &[u8]) -> PyResult<Self> {
-        state::from_bytes(state).map(Self).or_raise()
+        core::Encoder::from_bytes(state).map(Self).or_raise()
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &state::to_bytes(&self.0).or_raise()?))
+        Ok(PyBytes::new(
+            py,
+            state::json(&self.0).or_raise()?.as_bytes(),
+        ))
     }
 
     fn __reduce__<'py>(
@@ -69,11 +72,21 @@ impl Encoder {
         self.0.schema().is_some()
     }
 
+    #[getter]
+    fn accepts_all(&self) -> bool {
+        self.0.input == Input::Any
+    }
+
+    /// Whether both take the same contexts and read their cells alike, whatever their versions.
+    fn reads_like(&self, other: &Self) -> bool {
+        self.0.input == other.0.input
+    }
+
     /// The width of the vectors that it takes, if it takes nothing else.
     #[getter]
     fn width(&self) -> Option<usize> {
-        match self.0 {
-            core::Encoder::Vectors(width) => Some(width),
+        match self.0.input {
+            Input::Vectors(width) => Some(width),
             _ => None,
         }
     }
@@ -84,8 +97,8 @@ impl Encoder {
         self.0.expects()
     }
 
-    fn missing(&self, context: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
-        context::missing(&self.0, context)
+    fn mismatch(&self, context: &Bound<'_, PyAny>) -> PyResult<(Vec<String>, Vec<String>)> {
+        context::mismatch(&self.0, context)
     }
 
     fn passage(&self, context: &Bound<'_, PyAny>) -> PyResult<String> {
@@ -140,7 +153,13 @@ impl Encoder {
 
     /// Whether the column of this name gives no feature.
     fn ignores(&self, column: &str) -> bool {
-        self.0.schema().is_some_and(|schema| schema.ignores(column))
+        let is_used = |schema: &Schema| schema.find(column).is_some_and(|at| schema.uses(at));
+        self.0.schema().is_some_and(|schema| !is_used(schema)) && !self.has_object(column)
+    }
+
+    /// Whether the table has columns within an object of this name.
+    fn has_object(&self, name: &str) -> bool {
+        (self.0.schema()).is_some_and(|schema| !schema.fields_of(name).is_empty())
     }
 }
 

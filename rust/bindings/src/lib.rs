@@ -32,7 +32,6 @@ mod readers;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("MAX_ACTIONS", cbhf_core::data::MAX_ACTIONS)?;
-    module.add("MAX_DEPTH", context::MAX_DEPTH)?;
     module.add("MAX_FEATURES", cbhf_core::data::MAX_FEATURES)?;
 
     module.add_function(wrap_pyfunction!(kernels::simd_level, module)?)?;
@@ -40,6 +39,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
     module.add_class::<encoder::Encoder>()?;
     module.add_class::<context::Embedded>()?;
+    cell::register(module)?;
     module.add_class::<cells::Cells>()?;
     module.add_function(wrap_pyfunction!(cells::survey, module)?)?;
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use cbhf_core::data::arff::{self, Kind, Role};
+use cbhf_core::data::arff::{self, AttributeKind, Role};
 use cbhf_core::data::{Csr, Labelled, libsvm, xc};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
@@ -95,20 +95,23 @@ fn read_libsvm(py: Python<'_>, text: Py<PyAny>) -> PyResult<(Parsed<'_>, bool)> 
     Ok((parsed(py, data), has_zero))
 }
 
-/// The relation, and the name and kind of each attribute.
+/// An attribute's name, its kind and, for a date, its declared format.
+type Declaration = (String, &'static str, String);
+
+/// The relation and the attributes.
 #[pyfunction]
-fn read_arff_header(text: Py<PyAny>) -> PyResult<(String, Vec<(String, &'static str)>)> {
+fn read_arff_header(text: Py<PyAny>) -> PyResult<(String, Vec<Declaration>)> {
     let header = arff::read_header(Stream::new(text)).or_raise()?;
     let attributes = header.attributes.into_iter().map(|attribute| {
         let kind = match attribute.kind {
-            Kind::Numeric => "numeric",
-            Kind::Nominal(_) if attribute.is_bit() => "bit",
-            Kind::Nominal(_) if attribute.flag().is_some() => "flag",
-            Kind::Nominal(_) => "nominal",
-            Kind::String => "string",
-            Kind::Date => "date",
+            AttributeKind::Numeric => "numeric",
+            AttributeKind::Nominal(_) if attribute.is_bit() => "bit",
+            AttributeKind::Nominal(_) if attribute.flag().is_some() => "flag",
+            AttributeKind::Nominal(_) => "nominal",
+            AttributeKind::String => "string",
+            AttributeKind::Date(ref format) => return (attribute.name, "date", format.clone()),
         };
-        (attribute.name, kind)
+        (attribute.name, kind, String::new())
     });
     Ok((header.relation, attributes.collect()))
 }

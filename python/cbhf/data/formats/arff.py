@@ -42,7 +42,7 @@ class Layout:
 def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> Layout:
     """The labels are `label`; else MEKA's `-C n`; else a Mulan XML's; else the class attribute."""
     relation, attributes = parse(source, _core.read_arff_header)
-    kinds = dict(attributes)
+    kinds = {name: kind for name, kind, _ in attributes}
     if len(label) == 1 and label[0] not in kinds and Source(Path(label[0])).suffix == ".xml":
         declared, origin = _fitted(source_of(label[0]), source, kinds), Path(label[0]).name
         label = []
@@ -113,7 +113,7 @@ def _attributes(source: Source, train: Source, layout: Layout) -> list[str]:
     """A file's attributes in its own order, which for a test file may be another."""
     if source is train:
         return list(layout.kinds)
-    kinds = dict(parse(source, _core.read_arff_header)[1])
+    kinds = {name: kind for name, kind, _ in parse(source, _core.read_arff_header)[1]}
     if odd := [name for name in layout.kinds | kinds if (name in kinds) != (name in layout.kinds)]:
         raise ValueError(f"{source}: only one of it and {train.name} has {some(odd)}")
     for name in layout.having("feature"):

@@ -9,9 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cbhf._support.messages import quoted
-from cbhf.encoding.cells import trimmed
 from cbhf.encoding.column_names import column_key, distinct_names
-from cbhf.encoding.frames import empty_rows, rows_passing
+from cbhf.encoding.frames import empty_rows, rows_passing, trimmed
 from cbhf.encoding.table import Table
 
 HEAD_ROWS = 100
@@ -64,7 +63,7 @@ def _holds_names(head: Sequence[Sequence[str]], number: int) -> bool:
 
 def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
     """The rows of `grid` below its row `header`, which names their columns."""
-    frame = trimmed(grid.frame)
+    frame, names_row = trimmed(grid.frame), header
     names = [name or "" for name in frame.row(header)]
     known = set(map(column_key, expected)) & set(map(column_key, names))
     if not known and 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) >= len(names):
@@ -78,7 +77,13 @@ def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
     columns = table.frame.get_columns()
     kept = {at: name for at, name in enumerate(names) if name or columns[at].count()}
     own = distinct_names([name or f"Unnamed: {at}" for at, name in kept.items()])
-    table = replace(table, frame=pl.DataFrame([columns[at] for at in kept], own))
+    source, as_written = grid.frame.get_columns(), grid.frame.row(names_row)
+    table = replace(
+        table,
+        frame=pl.DataFrame([columns[at] for at in kept], own),
+        source=pl.DataFrame([source[at] for at in kept], own),
+        header=[as_written[at] or "" for at in kept],
+    )
     for name, unique in zip(kept.values(), own, strict=True):
         if name and name != unique.strip():
             table = table.noting(f"a second column {quoted(name)} is called {quoted(unique)}")

@@ -13,9 +13,9 @@ from cbhf.data.source import Source, source_of
 from cbhf.data.tables.leaks import leaks
 from cbhf.data.tables.opening import open_table
 from cbhf.data.tables.targets import label_columns, targets_of
-from cbhf.encoding.column_names import Names, column_key, listed
+from cbhf.encoding.column_names import Names, listed
 from cbhf.encoding.contexts import Contexts, Embed
-from cbhf.encoding.schema import Choices, Layout, layout_of
+from cbhf.encoding.schema import Choices, TableSchema, layout_of
 from cbhf.encoding.table import Table
 
 
@@ -68,11 +68,11 @@ def read_table(
     if embed and "text" not in kinds:
         raise ValueError(f"embed: {train.name} has no column of text. Name one with --text")
     tables = [
-        _with_numbers(train, layout),
+        _with_numbers(layout.table, layout),
         *(_matched(table, layout) for table in targets.tables[1:]),
     ]
     notes = [note for table in tables for note in table.notes] + layout.notes
-    notes += leaks(train.frame, layout, targets.labels[0], targets.actions)
+    notes += leaks(layout.table.frame, layout, targets.labels[0], targets.actions)
 
     encoder = Contexts(embed, core=layout.core)
     name = source_of(source).stem if isinstance(source, str | os.PathLike | Source) else "data"
@@ -88,7 +88,7 @@ def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Context
     return Contexts(embed, core=layout_of(open_table(source), Choices(**choices)).core)
 
 
-def _with_numbers(table: Table, layout: Layout) -> Table:
+def _with_numbers(table: Table, layout: TableSchema) -> Table:
     """With the text of each column of numbers replaced by its values."""
     columns = table.frame.get_columns()
     for at, (name, dtype) in enumerate(zip(table.frame.columns, table.frame.dtypes, strict=True)):
@@ -103,14 +103,11 @@ def _check_rows(tables: list[Table], problem: str) -> None:
             raise ValueError(f"{table.name}: {problem}")
 
 
-def _matched(test: Table, layout: Layout) -> Table:
-    """The held-out table with just the columns that the training table has."""
-    known = {column_key(column.name) for column in layout.columns}
-    own = {column_key(name) for name in test.frame.columns}
-    used = [column.name for column in layout.columns if not layout.core.ignores(column.name)]
-    if lacking := [name for name in used if column_key(name) not in own]:
+def _matched(test: Table, layout: TableSchema) -> Table:
+    """The held-out table, once it is known to have every column that gives features."""
+    lacking, unknown = layout.core.mismatch(dict.fromkeys(test.frame.columns))
+    if lacking:
         raise ValueError(f"{test.name}: lacks {some(lacking)}, which the training rows have")
-    if extra := [name for name in test.frame.columns if column_key(name) not in known]:
-        test = test.noting(f"only the held-out rows have {some(extra)}: left out")
-        test = replace(test, frame=test.frame.drop(extra))
+    if unknown:
+        return test.noting(f"only the held-out rows have {some(unknown)}: left out")
     return test

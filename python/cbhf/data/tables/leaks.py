@@ -7,7 +7,7 @@ import polars as pl
 
 from cbhf._support.messages import quoted
 from cbhf.data.labels import Labels
-from cbhf.encoding.schema import Layout
+from cbhf.encoding.schema import TableSchema
 
 SAMPLE_CELLS = 500_000
 SAMPLE_ROWS = 500, 5_000
@@ -18,7 +18,7 @@ MISSES = 0.05
 
 
 def leaks(
-    frame: pl.DataFrame, layout: Layout, labels: Labels, actions: Sequence[str]
+    frame: pl.DataFrame, layout: TableSchema, labels: Labels, actions: Sequence[str]
 ) -> Iterator[str]:
     """A note for each column whose value alone tells the label, or whose text spells it out."""
     random = np.random.default_rng(0)

@@ -1,5 +1,4 @@
-//! Dates and times as people write them. A zone is ignored: the clock on the wall is what tells
-//! office hours from night.
+//! Dates and times as people write them.
 
 use serde::{Deserialize, Serialize};
 
@@ -21,10 +20,12 @@ pub struct Date {
 
 /// A date, a time of day, or both.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment {
+pub struct DateTime {
     pub date: Option<Date>,
-    /// Seconds since midnight.
+    /// Seconds since midnight on the local clock, which is what tells office hours from night.
     pub seconds: u32,
+    /// Seconds by which the local clock is ahead of UTC. Without a zone it is 0.
+    pub offset: i32,
 }
 
 const MONTHS: [&str; 12] = [
@@ -52,28 +53,27 @@ const WEEKDAYS: [&str; 7] = [
 ];
 
 impl DateOrder {
-    pub fn parse(self, text: &str) -> Option<Moment> {
+    pub fn parse(self, text: &str) -> Option<DateTime> {
         if text.len() > 64 || !text.is_ascii() {
             return None;
         }
-        Moment::as_programs_write(text).or_else(|| self.as_people_write(text))
+        DateTime::as_programs_write(text).or_else(|| self.as_people_write(text))
     }
 
-    fn as_people_write(self, text: &str) -> Option<Moment> {
+    fn as_people_write(self, text: &str) -> Option<DateTime> {
         if let Ok(number) = text.parse() {
-            return Moment::counted(number);
+            return DateTime::counted(number);
         }
         let Some(colon) = text.find(':') else {
-            let date = Some(self.date(text)?);
-            return Some(Moment { date, seconds: 0 });
+            return self.date(text).map(DateTime::from);
         };
         let date = text[..colon].trim_end_matches(|char: char| char.is_ascii_digit());
-        let seconds = seconds(&text[date.len()..])?;
+        let time = DateTime::time_of_day(&text[date.len()..])?;
         let date = match date.trim_end_matches(['T', ' ', ',']) {
             "" => None,
             date => Some(self.date(date)?),
         };
-        Some(Moment { date, seconds })
+        Some(DateTime { date, ..time })
     }
 
     fn date(self, text: &str) -> Option<Date> {
@@ -126,7 +126,7 @@ impl Date {
     }
 }
 
-impl Moment {
+impl DateTime {
     /// `2024-01-31`, perhaps with a time: a short cut for the commonest form.
     fn as_programs_write(text: &str) -> Option<Self> {
         let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, ref rest @ ..] = text.as_bytes() else {
@@ -137,14 +137,19 @@ impl Moment {
                 Some(10 * sum + char::from(digit).to_digit(10)?)
             })
         };
-        let seconds = match rest {
-            [] => 0,
-            [b'T' | b' ', ..] => seconds(&text[11..])?,
-            _ => return None,
-        };
-        let year = number(&[y0, y1, y2, y3])?;
-        let date = Some(Date::new(year, number(&[m0, m1])?, number(&[d0, d1])?)?);
-        Some(Self { date, seconds })
+        let date = Date::new(
+            number(&[y0, y1, y2, y3])?,
+            number(&[m0, m1])?,
+            number(&[d0, d1])?,
+        );
+        match rest {
+            [] => date.map(Self::from),
+            [b'T' | b' ', ..] => Some(Self {
+                date: Some(date?),
+                ..Self::time_of_day(&text[11..])?
+            }),
+            _ => None,
+        }
     }
 
     /// A spreadsheet's serial day, digits such as 20240131, or Unix time in seconds or their
@@ -154,12 +159,8 @@ impl Moment {
             30_000.0..70_000.0 => ((number - 25_569.0) * 86_400.0).round(),
             19e6..21e6 => {
                 let digits = number as u32;
-                let date = Some(Date::new(
-                    digits / 10_000,
-                    digits / 100 % 100,
-                    digits % 100,
-                )?);
-                return Some(Self { date, seconds: 0 });
+                return Date::new(digits / 10_000, digits / 100 % 100, digits % 100)
+                    .map(Self::from);
             }
             3e8..3e9 => number,
             3e11..3e12 => number / 1e3,
@@ -171,6 +172,7 @@ impl Moment {
         Some(Self {
             date: Some(Date { month, days }),
             seconds: (seconds % 86_400) as u32,
+            offset: 0,
         })
     }
 
@@ -180,9 +182,53 @@ impl Moment {
             .then(|| DateOrder::Dmy.parse(text))?
     }
 
-    /// Days since 1970, with their fraction.
+    /// A time such as `14:30`, `2:30:05.25 pm` or `14:30+02:00`.
+    fn time_of_day(time: &str) -> Option<Self> {
+        let (hour, rest) = split_digits(time);
+        let (minute, rest) = split_digits(rest.strip_prefix(':')?);
+        let (second, rest) = rest.strip_prefix(':').map_or(("00", rest), split_digits);
+        let rest =
+            (rest.strip_prefix(['.', ','])).map_or(rest, |fraction| split_digits(fraction).1);
+        if minute.len() != 2 {
+            return None;
+        }
+        let (mut hour, minute, second): (u32, u32, u32) = (
+            hour.parse().ok()?,
+            minute.parse().ok()?,
+            second.parse().ok()?,
+        );
+        let mut zone = rest.trim_start();
+        for (half, start) in [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)] {
+            if (zone.get(..half.len())).is_some_and(|mark| mark.eq_ignore_ascii_case(half)) {
+                (hour, zone) = (hour % 12 + start, &zone[half.len()..]);
+            }
+        }
+        let is_zone = zone.len() <= 12
+            && (zone.bytes())
+                .all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b':' | b'+' | b'-' | b' '));
+        (is_zone && hour < 24 && minute < 60 && second <= 60).then(|| Self {
+            date: None,
+            seconds: hour * 3600 + minute * 60 + second.min(59),
+            offset: zone_offset(zone).unwrap_or(0),
+        })
+    }
+
+    /// The instant, as days since 1970 in UTC. A time without a date gives a fraction of a day.
     pub fn days(self) -> f64 {
-        f64::from(self.date.map_or(0, |date| date.days)) + f64::from(self.seconds) / 86_400.0
+        let seconds = i64::from(self.seconds) - i64::from(self.offset);
+        let (days, seconds) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
+        let days = self.date.map_or(0, |date| i64::from(date.days) + days);
+        days as f64 + seconds as f64 / 86_400.0
+    }
+}
+
+impl From<Date> for DateTime {
+    fn from(date: Date) -> Self {
+        Self {
+            date: Some(date),
+            seconds: 0,
+            offset: 0,
+        }
     }
 }
 
@@ -197,30 +243,37 @@ fn find_name(names: &[&str], part: &str) -> Option<usize> {
     names.iter().position(starts).filter(|_| part.len() >= 3)
 }
 
-fn seconds(time: &str) -> Option<u32> {
-    let (hour, rest) = split_digits(time);
-    let (minute, rest) = split_digits(rest.strip_prefix(':')?);
-    let (second, rest) = rest.strip_prefix(':').map_or(("00", rest), split_digits);
-    let rest = (rest.strip_prefix(['.', ','])).map_or(rest, |fraction| split_digits(fraction).1);
-    if minute.len() != 2 {
-        return None;
-    }
-    let (mut hour, minute, second): (u32, u32, u32) = (
-        hour.parse().ok()?,
-        minute.parse().ok()?,
-        second.parse().ok()?,
-    );
-    let mut zone = rest.trim_start();
-    for (half, start) in [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)] {
-        if (zone.get(..half.len())).is_some_and(|mark| mark.eq_ignore_ascii_case(half)) {
-            (hour, zone) = (hour % 12 + start, &zone[half.len()..]);
-        }
-    }
-    let is_zone = zone.len() <= 12
-        && (zone.bytes())
-            .all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b':' | b'+' | b'-' | b' '));
-    (is_zone && hour < 24 && minute < 60 && second <= 60)
-        .then(|| hour * 3600 + minute * 60 + second.min(59))
+/// The seconds by which a zone such as `Z`, `+09:00`, `GMT-5` or `EST` is ahead of UTC. Of names,
+/// only those of RFC 2822 and a few unambiguous others are known. The rest count as UTC.
+fn zone_offset(zone: &str) -> Option<i32> {
+    let Some(sign) = zone.find(['+', '-']) else {
+        let hours = match zone.trim() {
+            "PST" => -8,
+            "PDT" | "MST" => -7,
+            "MDT" | "CST" => -6,
+            "CDT" | "EST" => -5,
+            "EDT" => -4,
+            "CET" => 1,
+            "CEST" | "EET" => 2,
+            "EEST" => 3,
+            "JST" | "KST" => 9,
+            _ => 0,
+        };
+        return Some(hours * 3600);
+    };
+    let (digits, rest) = split_digits(&zone[sign + 1..]);
+    let (hours, minutes) = match rest.strip_prefix(':') {
+        Some(rest) => (digits, split_digits(rest).0),
+        None if digits.len() > 2 => digits.split_at(digits.len() - 2),
+        None => (digits, "0"),
+    };
+    let part = |digits: &str| digits.parse::<u8>().ok().map(i32::from);
+    let seconds = part(hours)? * 3600 + part(minutes)? * 60;
+    Some(if zone[sign..].starts_with('-') {
+        -seconds
+    } else {
+        seconds
+    })
 }
 
 #[cfg(test)]
@@ -236,7 +289,7 @@ mod tests {
             "20240229",
             "1709164800",
         ] {
-            let date = Dmy.parse(text).and_then(|moment| moment.date).expect(text);
+            let date = Dmy.parse(text).and_then(|time| time.date).expect(text);
             assert_eq!(
                 (date.days, date.month, date.weekday()),
                 (19_782, 2, 3),
@@ -247,7 +300,7 @@ mod tests {
 
     #[test]
     fn twelve_am_is_midnight() {
-        let seconds = |text| Mdy.parse(text).map(|moment| moment.seconds);
+        let seconds = |text| Mdy.parse(text).map(|time| time.seconds);
         assert_eq!(
             (seconds("12:05 am"), seconds("12:05PM")),
             (Some(300), Some(43_500))
@@ -280,7 +333,7 @@ mod tests {
 
         #[test]
         fn any_text_gives_a_real_time_or_none(text in "([0-9]{1,11}|[-/.:T Z]|Jan|pm){0,9}") {
-            assert!(Dmy.parse(&text).is_none_or(|moment| moment.seconds < 86_400));
+            assert!(Dmy.parse(&text).is_none_or(|time| time.seconds < 86_400));
         }
     }
 }

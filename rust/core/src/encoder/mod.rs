@@ -3,26 +3,32 @@
 //! It keeps no statistics and does no scaling. Training rows and live contexts pass through the
 //! same functions, so they cannot be treated differently.
 
-mod cells;
+mod cell;
+mod columns;
 mod date;
 mod features;
 mod hash;
+mod kind;
+mod literal;
 mod number;
-mod record;
+mod row;
 mod schema;
-mod sort;
 mod survey;
 mod tiles;
 mod words;
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 
-pub use cells::{Cells, Encoded};
+pub use cell::{Cell, FLAGS, flag, is_missing_name, normalised, trimmed};
+pub use columns::{Cells, Encoded};
 pub use date::DateOrder;
-pub use features::{CELLS, WIDTH};
+pub use kind::{FeatureKind, WIDTH};
+pub use literal::{MAX_DEPTH, literal, literal_or_vector};
 pub use number::{Decimal, has_leading_zero};
-pub use record::{Cell, Record, trimmed};
-pub use schema::{Column, Kind, Schema};
+pub use row::RowEncoder;
+pub use schema::{Column, ColumnKind, Schema, column_key};
 pub use survey::Survey;
 
 use crate::data::{MAX_FEATURES, RowBuf};
@@ -31,22 +37,61 @@ use crate::{Error, Result, invalid};
 /// Wider than any sentence embedding.
 const MAX_EMBEDDING: usize = 1 << 14;
 
-/// What contexts a bandit takes. Rows come out with rising indices and finite, non-zero values.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Encoder {
-    /// Any context; each cell is read by its own type.
+/// The rules by which contexts become features. A saved encoder keeps its version for good,
+/// because its bandit's weights belong to the features that those rules give.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Version {
+    /// The rules of cbhf 0.1 and 0.2.
+    One,
+    /// Tiles have indices of their own, time zones count, text that spells a list is that list,
+    /// and all columns of text share their character trigrams.
     #[default]
-    Open,
+    Two,
+}
+
+/// The contexts that an encoder takes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Input {
+    /// Any context. Each cell is read by its own type.
+    #[default]
+    Any,
     /// Vectors of this width.
     Vectors(usize),
     /// The rows of one table.
     Table(Schema),
 }
 
+/// Turns contexts into rows with rising indices and finite, non-zero values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Encoder {
+    pub version: Version,
+    pub input: Input,
+}
+
 impl Encoder {
+    pub fn new(input: Input) -> Self {
+        let version = Version::default();
+        Self { version, input }
+    }
+
+    /// Reads a saved encoder. That is JSON, but cbhf 0.2 saved the input alone, with postcard.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let damaged = |cause: &dyn Display| invalid!("the saved encoder is damaged: {cause}");
+        if bytes.starts_with(b"{") {
+            return serde_json::from_slice(bytes).map_err(|cause| damaged(&cause));
+        }
+        let input = postcard::from_bytes(bytes).map_err(|cause| damaged(&cause))?;
+        Ok(Self {
+            version: Version::One,
+            input,
+        })
+    }
+
     pub fn schema(&self) -> Option<&Schema> {
-        match self {
-            Self::Table(schema) => Some(schema),
+        match &self.input {
+            Input::Table(schema) => Some(schema),
             _ => None,
         }
     }
@@ -60,13 +105,13 @@ impl Encoder {
         out: &mut RowBuf,
     ) -> Result<()> {
         if self.is_encoded(width) {
-            return Self::Open.vector(width, entries, out);
+            return Self::default().vector(width, entries, out);
         }
-        let expected = match self {
-            Self::Open => width.unwrap_or(MAX_FEATURES),
-            Self::Vectors(expected) => *expected,
-            Self::Table(schema) if schema.is_numeric() => schema.used().count(),
-            Self::Table(_) => return Err(self.wrong_kind("a vector")),
+        let expected = match &self.input {
+            Input::Any => width.unwrap_or(MAX_FEATURES),
+            Input::Vectors(expected) => *expected,
+            Input::Table(schema) if schema.is_numeric() => schema.used().count(),
+            Input::Table(_) => return Err(self.wrong_kind("a vector")),
         };
         if let Some(width) = width.filter(|&width| width != expected) {
             let expects = self.expects();
@@ -75,18 +120,18 @@ impl Encoder {
         let limit = expected.min(MAX_FEATURES);
         let outside = |index| invalid!("context: index {index} must lie in 0..{limit}");
         out.clear();
-        if let Self::Table(schema) = self {
+        if let Some(schema) = self.schema() {
             let mut cells = vec![0.0; limit];
             for (index, value) in entries {
                 *cells
                     .get_mut(index as usize)
                     .ok_or_else(|| outside(index))? += value;
             }
-            let mut record = self.record()?;
+            let mut row = self.row()?;
             for (position, value) in schema.used().zip(cells) {
-                record.set_column(position, Cell::Number(value))?;
+                row.set_column(position, Cell::Number(value))?;
             }
-            return record.finish(out);
+            return row.finish(out);
         }
         let room = entries.size_hint().0.min(1 << 12);
         out.indices.reserve(room);
@@ -105,7 +150,8 @@ impl Encoder {
             }
         }
         if !out.row().is_rising() {
-            let mut features = features::Features::from(out.row());
+            let mut features = features::Features::new(self.version);
+            (out.row().iter()).for_each(|(index, value)| features.add(index, value));
             out.clear();
             features.drain_into(out)?;
         }
@@ -120,20 +166,20 @@ impl Encoder {
 
     /// Encodes plain text. A table takes it as its one text column, with the others missing.
     pub fn text(&self, text: &str, out: &mut RowBuf) -> Result<()> {
-        let mut record = match self {
-            Self::Vectors(_) => return Err(self.wrong_kind("text")),
-            _ => self.record()?,
-        };
-        record.set_text(text)?;
+        if let Input::Vectors(_) = self.input {
+            return Err(self.wrong_kind("text"));
+        }
+        let mut row = self.row()?;
+        row.set_text(text)?;
         out.clear();
-        record.finish(out)
+        row.finish(out)
     }
 
     /// Starts a context of named cells.
-    pub fn record(&self) -> Result<Record<'_>> {
-        match self {
-            Self::Vectors(_) => Err(self.wrong_kind("a dict of named values")),
-            _ => Ok(Record::new(self)),
+    pub fn row(&self) -> Result<RowEncoder<'_>> {
+        match self.input {
+            Input::Vectors(_) => Err(self.wrong_kind("a dict of named values")),
+            _ => Ok(RowEncoder::new(self)),
         }
     }
 
@@ -142,22 +188,28 @@ impl Encoder {
         Error::Type(format!("context is {given}; expected {}", self.expects()))
     }
 
+    /// Refuses a context that has this `unknown` column, and none that gives features.
+    pub fn no_known_column(&self, unknown: &str) -> Error {
+        let (name, expects) = (Cell::Text(unknown).shown(), self.expects());
+        invalid!("context has the unknown column {name}, and no known one; expected {expects}")
+    }
+
     /// The contexts that are taken, in words.
     pub fn expects(&self) -> String {
-        match self {
-            Self::Open => "a vector, a sparse row, a dict or text".into(),
-            Self::Vectors(width) => format!("a vector of {width} numbers"),
-            Self::Table(schema) if schema.plain_text().is_some() => {
+        match &self.input {
+            Input::Any => "a vector, a sparse row, a dict or text".into(),
+            Input::Vectors(width) => format!("a vector of {width} numbers"),
+            Input::Table(schema) if schema.plain_text().is_some() => {
                 format!("text, or a dict with the columns {}", schema.names())
             }
-            Self::Table(schema) => format!("a dict with the columns {}", schema.names()),
+            Input::Table(schema) => format!("a dict with the columns {}", schema.names()),
         }
     }
 }
 
 /// Adds a text's embedding to its row. It lies past all hashed features, the same for any column.
 pub fn append_embedding(embedding: &[f32], out: &mut RowBuf) -> Result<()> {
-    for (index, &value) in (WIDTH as u32..).zip(embedding) {
+    for (index, &value) in FeatureKind::Embedding.indices().zip(embedding) {
         if !value.is_finite() {
             return Err(invalid!("the embedding holds NaN or infinity"));
         }

@@ -77,16 +77,6 @@ impl Decimal {
     }
 }
 
-/// Whether a cell among numbers or dates says that there is no value.
-pub fn is_missing(text: &str) -> bool {
-    const MARKS: [&str; 21] = [
-        "", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "-", "–", "—",
-        "?", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!",
-    ];
-    // MySQL writes a missing date as zeros.
-    text.starts_with("0000-00-00") || MARKS.iter().any(|mark| text.eq_ignore_ascii_case(mark))
-}
-
 #[inline]
 pub fn without_unit<'a>(text: &'a str, unit: &str) -> &'a str {
     match unit {

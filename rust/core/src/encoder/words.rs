@@ -1,10 +1,10 @@
-//! Text as counts of words, pairs of words and runs of three letters; and a category as one feature.
+//! Text as counts of words, pairs of words and character trigrams, and a category as one feature.
 
-use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::features::Features;
 use super::hash::Hash;
+use super::{FLAGS, FeatureKind, Version, flag, normalised};
 
 /// Stands before and after a word in its trigrams. No `char` has this number.
 const EDGE: u64 = (1 << 21) - 1;
@@ -13,11 +13,13 @@ const EDGE: u64 = (1 << 21) - 1;
 ///
 /// `trigrams` of letters let inflections, compounds and typing slips share what was learned.
 pub fn count_words(text: &str, column: Hash, trigrams: bool, features: &mut Features) -> usize {
+    // With shared trigrams, a text resembles the same words in another column or an action's name.
+    let shared = features.version > Version::One;
     let mut words = Words {
         features,
         column,
         word: column,
-        trigrams,
+        trigrams: trigrams.then_some(if shared { Hash::EMPTY } else { column }),
         window: EDGE,
         letters: 0,
         previous: None,
@@ -27,7 +29,7 @@ pub fn count_words(text: &str, column: Hash, trigrams: bool, features: &mut Feat
         text.bytes()
             .for_each(|byte| words.read(byte.to_ascii_lowercase().into()));
     } else {
-        folded(text).for_each(|char| words.read(char));
+        normalised(text).for_each(|char| words.read(char));
     }
     words.end_word();
     words.count
@@ -36,30 +38,20 @@ pub fn count_words(text: &str, column: Hash, trigrams: bool, features: &mut Feat
 /// The hash of a whole value, whatever its case, Unicode form or outer spaces.
 pub fn category(value: &str, column: Hash) -> Hash {
     let (start, value) = (column.number(u64::MAX), value.trim());
-    // A live `True` has to meet the "yes" or "Y" of the training file.
-    for (word, meaning) in [
-        ("yes", "true"),
-        ("y", "true"),
-        ("no", "false"),
-        ("n", "false"),
-    ] {
-        if value.eq_ignore_ascii_case(word) {
-            return start.chars(meaning.chars());
-        }
+    // A live `True` must match the "yes" or "Y" of the training file. "F" and "1" often mean
+    // something else, so the later spellings are left alone.
+    if let Some(flag) = flag(value, &FLAGS[..3]) {
+        return start.chars(FLAGS[0][usize::from(flag)].chars());
     }
-    // And a live 1234 the "01234" or "1234.0" of a column of codes.
+    // Likewise, a live 1234 must match the "01234" or "1234.0" of a column of codes.
     let code = value.strip_suffix(".0").unwrap_or(value);
     if code.bytes().all(|byte| byte.is_ascii_digit()) {
         start.chars(code.trim_start_matches('0').chars())
     } else if value.is_ascii() {
         start.chars(value.bytes().map(|byte| byte.to_ascii_lowercase().into()))
     } else {
-        start.chars(folded(value))
+        start.chars(normalised(value))
     }
-}
-
-pub fn folded(text: &str) -> impl Iterator<Item = char> {
-    text.nfkc().flat_map(char::to_lowercase)
 }
 
 /// Scripts written without spaces: each sign is a word, so their pairs are character bigrams.
@@ -78,7 +70,8 @@ struct Words<'a> {
     features: &'a mut Features,
     column: Hash,
     word: Hash,
-    trigrams: bool,
+    /// Where the hash of each trigram starts, if trigrams are counted.
+    trigrams: Option<Hash>,
     /// The word's last three letters, 21 bits each.
     window: u64,
     letters: usize,
@@ -120,8 +113,9 @@ impl Words<'_> {
     #[inline]
     fn slide(&mut self, next: u64, whole: bool) {
         self.window = (self.window << 21 | next) & (u64::MAX >> 1);
-        if whole && self.trigrams {
-            self.features.count_word(self.column.number(self.window));
+        if whole && let Some(start) = self.trigrams {
+            self.features
+                .count(FeatureKind::Word, start.number(self.window));
         }
     }
 
@@ -131,9 +125,10 @@ impl Words<'_> {
             return;
         }
         self.slide(EDGE, self.letters > 1);
-        self.features.count_word(self.word);
+        self.features.count(FeatureKind::Word, self.word);
         if let Some(previous) = self.previous.replace(self.word) {
-            self.features.count_word(previous.then(self.word));
+            self.features
+                .count(FeatureKind::Word, previous.then(self.word));
         }
         (self.word, self.window, self.letters) = (self.column, EDGE, 0);
         self.count += 1;

@@ -5,15 +5,19 @@ use std::ops::Range;
 use super::rule::{Rule, sums};
 use crate::math;
 
-/// The most cells of a table that a text counts as.
+/// However long a text is, it gets no more of a row's length than this many other cells would.
 const TEXT_CELLS: f32 = 12.0;
 
-/// A stretch of a row, and whether it holds a table's cells.
-pub type Part = (Range<usize>, bool);
+/// Neighbouring entries of a row, which all describe text, or all describe other cells.
+pub struct Section {
+    pub places: Range<usize>,
+    pub is_text: bool,
+}
 
 /// The factor that brings `count` values with this sum of squares to about unit length.
 ///
-/// With few measures, their length is much of what they say, so it is only drawn towards 1.
+/// The length of a few measures is itself informative, so it is only drawn towards 1, as if the
+/// row had `USUAL` more measures of size 1.
 fn unit(count: f32, squares: f32, measures: bool) -> f32 {
     const USUAL: f32 = 8.0;
     match measures {
@@ -22,34 +26,35 @@ fn unit(count: f32, squares: f32, measures: bool) -> f32 {
     }
 }
 
-/// For a row of tokens alone or of measures alone, with no cells.
+/// Scales a text or a plain vector that holds only tokens or only measures.
 pub fn normalise(values: &mut [f32], measures: bool) {
     let factor = unit(values.len() as f32, math::dot(values, values), measures);
     math::scale(factor, values);
 }
 
-/// Shares a unit length among the tokens and measures of a table's cells, and of all else.
+/// Divides a unit length among four groups: the tokens and the measures of text, and the tokens and
+/// the measures of other cells.
 ///
-/// Each kind gets a share by its number, but a text counts as a few cells at most, or the cells
-/// would drown among its words.
+/// Each group's share grows with its number of features. That of text is capped, or a table's few
+/// cells would be drowned out by its many words.
 #[inline(always)]
-pub fn balance(rules: &[Rule], values: &mut [f32], parts: &[Part]) {
+pub fn balance(rules: &[Rule], values: &mut [f32], sections: &[Section]) {
     let (mut counts, mut squares) = ([0f32; 4], [0f32; 4]);
-    for (part, cells) in parts.iter().filter(|part| !part.0.is_empty()) {
+    for Section { places, is_text } in sections.iter().filter(|s| !s.places.is_empty()) {
         let [measures, of_tokens, of_measures] = sums(
-            &rules[part.clone()],
-            &values[part.clone()],
+            &rules[places.clone()],
+            &values[places.clone()],
             #[inline(always)]
             |rule, value| match rule.is_measure() {
                 true => [1.0, 0.0, value * value],
                 false => [0.0, value * value, 0.0],
             },
         );
-        let kind = 2 * usize::from(*cells);
-        counts[kind] += part.len() as f32 - measures;
-        counts[kind + 1] += measures;
-        squares[kind] += of_tokens;
-        squares[kind + 1] += of_measures;
+        let group = 2 * usize::from(!is_text);
+        counts[group] += places.len() as f32 - measures;
+        counts[group + 1] += measures;
+        squares[group] += of_tokens;
+        squares[group + 1] += of_measures;
     }
     let [words, measures, cell_tokens, cell_measures] = counts;
     let crowding = ((words + measures) / TEXT_CELLS).max(1.0);
@@ -61,12 +66,15 @@ pub fn balance(rules: &[Rule], values: &mut [f32], parts: &[Part]) {
         cell_measures,
     ];
     let total: f32 = shares.iter().sum();
-    let factors: [f32; 4] = std::array::from_fn(|kind| {
-        (shares[kind] / total).sqrt() * unit(counts[kind], squares[kind], kind % 2 == 1)
+    let factors: [f32; 4] = std::array::from_fn(|group| {
+        (shares[group] / total).sqrt() * unit(counts[group], squares[group], group % 2 == 1)
     });
-    for (part, cells) in parts {
-        let [token, measure] = factors.as_chunks().0[usize::from(*cells)];
-        for (rule, value) in rules[part.clone()].iter().zip(&mut values[part.clone()]) {
+    for Section { places, is_text } in sections {
+        let [token, measure] = factors.as_chunks().0[usize::from(!is_text)];
+        for (rule, value) in rules[places.clone()]
+            .iter()
+            .zip(&mut values[places.clone()])
+        {
             *value *= if rule.is_measure() { measure } else { token };
         }
     }

@@ -1,10 +1,17 @@
 //! The stage between the encoder and an agent: it numbers features and scales them as it goes.
 //!
-//! It learns from lessons alone, so deciding changes nothing here and no row still to come is seen.
+//! Each feature is scaled in one of two ways, by what has been seen of it:
+//! - A *measure*, such as an amount, varies and is present in most rows. It is standardised:
+//!   (value − mean) / standard deviation.
+//! - Any other feature is a *token*, such as a word or a category. It is weighted as in TF-IDF:
+//!   √(value / its usual size) × (2 + ln(rows / rows that hold it)).
+//!
+//! The statistics come from lessons alone, so deciding changes nothing here, and no row that is
+//! still to come is ever seen.
 
 mod length;
 mod rule;
-mod tally;
+mod statistics;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
@@ -12,12 +19,12 @@ mod vocabulary;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Row, RowBuf};
-use crate::encoder::CELLS;
+use crate::encoder::FeatureKind;
 use crate::math;
 use crate::random::{Draws, Stream};
-use length::Part;
+use length::Section;
 use rule::Rule;
-use tally::Tally;
+use statistics::FeatureStatistics;
 use vocabulary::Vocabulary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,34 +34,39 @@ pub enum Scaling {
     None,
     /// Each row is brought to unit length.
     Unit,
-    /// As `Running`, but tokens never share a unit. Bandits saved in version 1 learned under it.
+    /// As `Running`, but each token has its own usual size. Bandit files of version 1 use this.
     Separate,
-    /// *Measures*, which vary and are present in most rows, are standardised. Any other feature is
-    /// a *token*: √(value / its unit) × inverse document frequency. Rows get about unit length.
+    /// Measures and tokens are scaled as above, and each row is brought to about unit length.
     Running,
 }
 
-/// The weight of a token that every row holds; each e-fold of rarity adds 1.
+/// The weight of a token that every row holds. A token that is e times as rare weighs 1 more.
 const IDF_FLOOR: f32 = 2.0;
-/// With each of this many rows, a row stands in for one more, up to the most.
-const SETTLED: u64 = 200;
-const MOST_TIMES: u64 = 8;
+/// To save time, the statistics are updated from a random one in k rows, which counts k times.
+/// k grows by 1 with every `ROWS_PER_STRIDE` rows seen, up to `MAX_STRIDE`.
+const ROWS_PER_STRIDE: u64 = 200;
+const MAX_STRIDE: u64 = 8;
 
-/// Splits a stretch of a row, whose features' indices rise, where a table's cells begin and end.
-fn parts(from: usize, features: &[u32], index: impl Fn(u32) -> u32) -> [Part; 3] {
-    let place = |end| match features.last() {
-        Some(&last) if index(last) >= end => from + features.partition_point(|&f| index(f) < end),
+/// Splits `features`, which start at the place `from` of a row and are in the order of their
+/// kinds, into words, the features of other cells, and an embedding.
+fn sections(from: usize, features: &[u32], kind: impl Fn(u32) -> FeatureKind) -> [Section; 3] {
+    let start_of = |first| match features.last() {
+        Some(&last) if kind(last) >= first => from + features.partition_point(|&f| kind(f) < first),
         _ => from + features.len(),
     };
-    let (start, end) = (place(CELLS.start), place(CELLS.end));
+    let (start, end) = (
+        start_of(FeatureKind::Category),
+        start_of(FeatureKind::Embedding),
+    );
+    let section = |places, is_text| Section { places, is_text };
     [
-        (from..start, false),
-        (start..end, true),
-        (end..from + features.len(), false),
+        section(from..start, true),
+        section(start..end, false),
+        section(end..from + features.len(), true),
     ]
 }
 
-/// What a [`Scaler`] makes of a row. Its buffers are used again.
+/// What a [`Scaler`] makes of a row. Keep one, so that its buffers serve many rows.
 #[derive(Default)]
 pub struct ScaledRow {
     out: RowBuf,
@@ -74,7 +86,7 @@ pub struct Scaler {
     rows: u64,
     /// The number of rows at which the measures' rules are next worked out.
     refresh: u64,
-    tallies: Vec<Tally>,
+    statistics: Vec<FeatureStatistics>,
     rules: Vec<Rule>,
     /// The numbers of the measures, in the order of their indices.
     measures: Vec<u32>,
@@ -87,7 +99,7 @@ impl Scaler {
             vocabulary: Vocabulary::default(),
             rows: 0,
             refresh: 0,
-            tallies: Vec::new(),
+            statistics: Vec::new(),
             rules: Vec::new(),
             measures: Vec::new(),
         }
@@ -119,9 +131,10 @@ impl Scaler {
         match self.scaling {
             Scaling::None => {}
             Scaling::Unit => {
-                // A table's numbers come in any unit, and one amount would be all of the row's length.
+                // A table's numbers come in any unit. Without a logarithm, one large amount would
+                // make up all of the row's length.
                 for (index, value) in row.indices.iter().zip(&mut out.values) {
-                    if CELLS.contains(index) {
+                    if !FeatureKind::of(*index).is_text() {
                         *value = value.abs().ln_1p().copysign(*value);
                     }
                 }
@@ -138,6 +151,25 @@ impl Scaler {
         }
     }
 
+    /// The kind of each entry of `scaled`, which [`Self::apply`] has just made of `row`.
+    ///
+    /// A plain vector states no kinds, so its entries are numbers where they are scaled as
+    /// measures, and otherwise count as words.
+    pub fn kinds(&self, row: Row, scaled: &ScaledRow) -> impl Iterator<Item = FeatureKind> {
+        (0..).zip(&scaled.out.indices).map(move |(place, &number)| {
+            let index = row.indices.get(place);
+            let index = index.unwrap_or_else(|| &self.vocabulary.indices[number as usize]);
+            let is_measure = self
+                .rules
+                .get(number as usize)
+                .is_some_and(|rule| rule.is_measure());
+            match FeatureKind::of(*index) {
+                FeatureKind::Word if is_measure => FeatureKind::Number,
+                kind => kind,
+            }
+        })
+    }
+
     #[inline(always)]
     fn standardise(&self, row: Row, out: &mut RowBuf, rules: &mut Vec<Rule>) {
         rules.clear();
@@ -148,10 +180,10 @@ impl Scaler {
         let held = rules.len();
         let present = rules.iter().filter(|rule| rule.is_measure()).count();
         let log_rows = (self.rows as f32 + 1.0).ln() + IDF_FLOOR;
-        let held_parts = parts(0, row.indices, |index| index);
-        for (part, cells) in held_parts.iter().filter(|part| !part.0.is_empty()) {
-            let (rules, values) = (&rules[part.clone()], &mut out.values[part.clone()]);
-            let shared = match self.scaling == Scaling::Running && !cells && present < held {
+        let held_sections = sections(0, row.indices, FeatureKind::of);
+        for Section { places, is_text } in held_sections.iter().filter(|s| !s.places.is_empty()) {
+            let (rules, values) = (&rules[places.clone()], &mut out.values[places.clone()]);
+            let shared = match self.scaling == Scaling::Running && *is_text && present < held {
                 true => rule::shared_factor(rules, values),
                 false => None,
             };
@@ -160,19 +192,19 @@ impl Scaler {
         if present < self.measures.len() {
             self.add_absent_measures(out, rules);
         }
-        if held_parts[1].0.is_empty() && [0, rules.len()].contains(&self.measures.len()) {
+        if held_sections[1].places.is_empty() && [0, rules.len()].contains(&self.measures.len()) {
             return length::normalise(&mut out.values, !self.measures.is_empty());
         }
-        let index = |number| self.vocabulary.indices[number as usize];
-        let absent_parts = parts(held, &out.indices[held..], index);
+        let kind = |number| FeatureKind::of(self.vocabulary.indices[number as usize]);
+        let absent_sections = sections(held, &out.indices[held..], kind);
         length::balance(
             rules,
             &mut out.values,
-            [held_parts, absent_parts].as_flattened(),
+            [held_sections, absent_sections].as_flattened(),
         );
     }
 
-    /// A sparse row leaves out its zeros, but a measure of 0 is not at its mean.
+    /// Appends the measures that the row left out for being 0, since a standardised 0 is not 0.
     fn add_absent_measures(&self, out: &mut RowBuf, rules: &mut Vec<Rule>) {
         // The row's measures come in the order of `self.measures`.
         let (held, mut place) = (rules.len(), 0);
@@ -190,7 +222,8 @@ impl Scaler {
         }
     }
 
-    /// Takes in a row, given what `apply` has just made of it. Only the `first` sight of it counts.
+    /// Learns from a row, given what `apply` has just made of it. The statistics change only the
+    /// `first` time that a row is shown, so that repeated lessons do not count twice.
     pub fn observe(&mut self, row: Row, scaled: Row, first: bool) {
         let known = self.features() as u32;
         let running = matches!(self.scaling, Scaling::Separate | Scaling::Running);
@@ -199,26 +232,25 @@ impl Scaler {
             for ((index, value), _) in numbered().filter(|entry| entry.1 >= known) {
                 self.vocabulary.add(index);
                 if running {
-                    self.tallies.push(Tally::new(value));
+                    self.statistics.push(FeatureStatistics::new(value));
                     self.rules.push(Rule::token(value, std::f32::consts::LN_2));
                 }
             }
         }
         self.rows += u64::from(first);
-        // Once the statistics have settled, a random row stands in for several.
-        let times = (self.rows / SETTLED).clamp(1, MOST_TIMES);
+        let times = (self.rows / ROWS_PER_STRIDE).clamp(1, MAX_STRIDE);
         if !(running && first) || Draws::new(0, Stream::Agent, self.rows).below(times as usize) > 0
         {
             return;
         }
         let before = self.measures.len();
         for ((_, value), number) in numbered().filter(|entry| entry.1 < known) {
-            let (tally, rule) = (
-                &mut self.tallies[number as usize],
+            let (statistics, rule) = (
+                &mut self.statistics[number as usize],
                 &mut self.rules[number as usize],
             );
-            if tally.add(value, times) && !rule.is_measure() {
-                *rule = tally.rule(self.rows, false);
+            if statistics.add(value, times) && !rule.is_measure() {
+                *rule = statistics.rule(self.rows, false);
                 self.measures.extend(rule.is_measure().then_some(number));
             }
         }
@@ -226,11 +258,12 @@ impl Scaler {
             self.measures
                 .sort_unstable_by_key(|&n| self.vocabulary.indices[n as usize]);
         }
-        // Measures go by the number of rows, so that one that stops coming is noticed too.
+        // Measures are refreshed on a schedule of rows, not when they occur, so that one that has
+        // stopped occurring becomes a token again.
         if self.rows >= self.refresh {
             self.refresh = self.rows + (self.rows / 8).min(1000);
             self.measures.retain(|&number| {
-                let rule = self.tallies[number as usize].rule(self.rows, true);
+                let rule = self.statistics[number as usize].rule(self.rows, true);
                 self.rules[number as usize] = rule;
                 rule.is_measure()
             });

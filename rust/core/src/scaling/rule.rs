@@ -1,4 +1,4 @@
-//! How one feature is scaled at present, and the same for a whole row on vectors.
+//! The present scaling of one feature, and its application to a whole row with SIMD.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,8 @@ const CLIP: f32 = 4.0;
 /// Tokens share a unit if the mean of their usual sizes is within this factor of the harmonic mean.
 const ALIKE: f32 = 3.0;
 
-/// Two floats and no flag, because a row's rules are fetched from all over a large table.
+/// How one feature is scaled. The sign of `factor` tells a measure from a token, which keeps a rule
+/// at eight bytes: a row's rules are fetched from all over a large table.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub struct Rule {
@@ -65,7 +66,8 @@ pub fn sums(rules: &[Rule], values: &[f32], terms: impl Fn(Rule, f32) -> [f32; 3
 
 /// One over the unit that the tokens share, if their usual sizes are alike enough to have one.
 ///
-/// Words do, whether counted or weighted, and one that comes in bursts should keep its weight.
+/// The words of a text share one. Dividing each by its own usual count would weaken a word just
+/// because it tends to be repeated.
 #[inline(always)]
 pub fn shared_factor(rules: &[Rule], values: &[f32]) -> Option<f32> {
     let [count, factors, sizes] = sums(

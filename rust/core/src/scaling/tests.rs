@@ -1,5 +1,6 @@
 use super::{ScaledRow, Scaler, Scaling};
 use crate::data::RowBuf;
+use crate::encoder::{Cell, Encoder, FeatureKind, append_embedding};
 
 fn row(entries: &[(u32, f32)]) -> RowBuf {
     let (indices, values) = entries.iter().copied().unzip();
@@ -72,10 +73,35 @@ fn a_word_that_comes_in_bursts_keeps_its_weight_in_any_unit() {
 
 #[test]
 fn tokens_of_unlike_sizes_and_cells_each_keep_their_own_unit() {
-    let cell = crate::encoder::CELLS.start;
+    let cell = (0..)
+        .find(|&index| !FeatureKind::of(index).is_text())
+        .unwrap();
     for entries in [[(0, 5000.0), (1, 1.0)], [(cell, 4.0), (cell + 1, 1.0)]] {
         let scaler = after((0..100).map(|_| entries.to_vec()));
         let values = scaled(&scaler, &entries).values;
         assert!((values[0] / values[1] - 1.0).abs() < 1e-4);
     }
+}
+
+#[test]
+fn each_entry_of_a_scaled_row_has_the_kind_that_the_encoder_made() {
+    use FeatureKind::{Category, Embedding, Number, Tile, Word};
+
+    let (encoder, mut raw) = (Encoder::default(), RowBuf::default());
+    let mut cells = encoder.row().unwrap();
+    cells.set_untyped("amount", Cell::Number(12.5)).unwrap();
+    cells.set_untyped("channel", Cell::Text("web")).unwrap();
+    cells.finish(&mut raw).unwrap();
+    append_embedding(&[0.5], &mut raw).unwrap();
+    // The scaler has learned of a plain vector's entry, which this row leaves out as 0.
+    let scaler = after((0..100).map(|n| vec![(0, 1.5 + n as f32)]));
+    let mut scaled = ScaledRow::default();
+    scaler.apply(raw.row(), &mut scaled);
+    let kinds: Vec<_> = scaler.kinds(raw.row(), &scaled).collect();
+    assert_eq!(
+        kinds,
+        [
+            Word, Category, Number, Tile, Tile, Tile, Tile, Embedding, Number
+        ]
+    );
 }

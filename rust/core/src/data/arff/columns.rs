@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::header::{Attribute, Kind};
+use super::header::{Attribute, AttributeKind};
 use super::words::{intact, is_quote, word};
 use crate::data::cursor::{Cursor, is_blank, shown};
 use crate::data::{Labelled, libsvm};
@@ -119,7 +119,7 @@ impl<'a> Columns<'a> {
 
     fn add(&mut self, attribute: &Attribute, role: Role) -> Result<()> {
         let (arff, name, flag) = (&mut self.arff, &attribute.name, attribute.flag());
-        let is_one_number = flag.is_some() || attribute.kind == Kind::Numeric;
+        let is_one_number = flag.is_some() || attribute.kind == AttributeKind::Numeric;
         let target = match role {
             Role::Feature => arff.feature_names.len(),
             Role::Label | Role::Class => arff.data.actions.len(),
@@ -127,7 +127,7 @@ impl<'a> Columns<'a> {
         } as u32;
         match (role, &attribute.kind) {
             (Role::Feature, _) if is_one_number => arff.feature_names.push(name.clone()),
-            (Role::Feature, Kind::Nominal(values)) => {
+            (Role::Feature, AttributeKind::Nominal(values)) => {
                 (arff.feature_names).extend(values.iter().map(|value| format!("{name}={value}")));
             }
             (Role::Feature, _) => return Err(invalid!("a string or a date is not a number")),
@@ -140,7 +140,7 @@ impl<'a> Columns<'a> {
                      To take its values as the actions, name it with --label"
                 ));
             }
-            (Role::Class, Kind::Nominal(values)) => {
+            (Role::Class, AttributeKind::Nominal(values)) => {
                 for value in values {
                     arff.data.add_action(value.clone())?;
                 }
@@ -149,11 +149,13 @@ impl<'a> Columns<'a> {
             (Role::Class | Role::Ignored, _) => {}
         }
         let reading = match (role, &attribute.kind) {
-            (Role::Feature, Kind::Numeric) => Reading::Number,
-            (Role::Label, Kind::Numeric) => Reading::BitLabel,
+            (Role::Feature, AttributeKind::Numeric) => Reading::Number,
+            (Role::Label, AttributeKind::Numeric) => Reading::BitLabel,
             (Role::Feature, _) if attribute.is_bit() => Reading::BitFeature,
             (Role::Label, _) if attribute.is_bit() => Reading::BitLabel,
-            (_, Kind::Nominal(values)) => Reading::Nominal(Places::new(attribute, values).into()),
+            (_, AttributeKind::Nominal(values)) => {
+                Reading::Nominal(Places::new(attribute, values).into())
+            }
             _ => Reading::Word,
         };
         let is_empty_by_default = match role {
@@ -209,7 +211,10 @@ impl<'a> Columns<'a> {
     fn read_other<'l>(&mut self, attribute: usize, mut line: Cursor<'l>) -> Result<Cursor<'l>> {
         let may_have_spaces = match &self.columns[attribute].reading {
             Reading::Nominal(places) => places.have_spaces,
-            _ => matches!(self.attributes[attribute].kind, Kind::String | Kind::Date),
+            _ => matches!(
+                self.attributes[attribute].kind,
+                AttributeKind::String | AttributeKind::Date(_)
+            ),
         };
         let is_quoted = is_quote(line.peek());
         let value = word(&mut line, |byte| match byte {
@@ -237,10 +242,10 @@ impl<'a> Columns<'a> {
         match (column.role, &column.reading, kind) {
             (Role::Cells, reading, _) => {
                 let cell = match (reading, kind) {
-                    (Reading::Nominal(places), Kind::Nominal(all)) => {
+                    (Reading::Nominal(places), AttributeKind::Nominal(all)) => {
                         all[places.find(value)?].clone()
                     }
-                    (_, Kind::Numeric) => finite(value).and_then(|_| intact(value))?,
+                    (_, AttributeKind::Numeric) => finite(value).and_then(|_| intact(value))?,
                     _ => intact(value)?,
                 };
                 arff.cells[column.target as usize].push(Some(cell));
@@ -262,8 +267,8 @@ impl<'a> Columns<'a> {
             }
             (Role::Class, _, kind) => {
                 let name = match (kind, libsvm::whole_float(value)) {
-                    (Kind::Numeric, Some(whole)) => whole.to_string(),
-                    (Kind::Numeric, None) => {
+                    (AttributeKind::Numeric, Some(whole)) => whole.to_string(),
+                    (AttributeKind::Numeric, None) => {
                         return Err(invalid!(
                             "{} is not a whole number, so it names no action. \
                              Name the class attribute with --label",
@@ -289,9 +294,9 @@ impl<'a> Columns<'a> {
             let (attribute, attributes) = (self.never_empty[place], self.attributes);
             if is_omitted(attribute) {
                 let value = match &attributes[attribute].kind {
-                    Kind::Nominal(values) => Some(values[0].as_bytes()),
-                    Kind::Numeric => Some(&b"0"[..]),
-                    Kind::String | Kind::Date => None,
+                    AttributeKind::Nominal(values) => Some(values[0].as_bytes()),
+                    AttributeKind::Numeric => Some(&b"0"[..]),
+                    AttributeKind::String | AttributeKind::Date(_) => None,
                 };
                 self.store_word(attribute, value)?;
             }

@@ -7,49 +7,37 @@ use rustc_hash::FxHashSet;
 use super::words::{intact, word};
 use crate::data::cursor::{Cursor, is_blank, shown};
 use crate::data::lines::Lines;
+use crate::encoder::{FLAGS, flag};
 use crate::{Result, invalid};
 
-/// Spellings of no and yes. A nominal attribute with just these values is one 0/1 column.
-const FLAGS: [[&str; 2]; 7] = [
-    ["0", "1"],
-    ["0.0", "1.0"],
-    ["-1", "1"],
-    ["false", "true"],
-    ["no", "yes"],
-    ["f", "t"],
-    ["n", "y"],
-];
-
 #[derive(Debug, PartialEq)]
-pub enum Kind {
+pub enum AttributeKind {
     Numeric,
     /// One of these values, of which there is at least one.
     Nominal(Vec<String>),
     String,
-    Date,
+    /// A date in this format of Java's `SimpleDateFormat`. An empty format stands for ISO 8601.
+    Date(String),
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Attribute {
     pub name: String,
-    pub kind: Kind,
+    pub kind: AttributeKind,
 }
 
 impl Attribute {
     /// Whether it is declared as `{0,1}`.
     pub fn is_bit(&self) -> bool {
-        matches!(&self.kind, Kind::Nominal(values) if values == &["0", "1"])
+        matches!(&self.kind, AttributeKind::Nominal(values) if values == &["0", "1"])
     }
 
-    /// If its values are only a no and a yes, whether each is the yes.
+    /// The truth of each of its values, if all come from one pair such as `{no,yes}`.
     pub fn flag(&self) -> Option<Vec<bool>> {
-        let Kind::Nominal(values) = &self.kind else {
+        let AttributeKind::Nominal(values) = &self.kind else {
             return None;
         };
-        FLAGS.iter().find_map(|pair| {
-            let place = |value: &String| pair.iter().position(|x| x.eq_ignore_ascii_case(value));
-            values.iter().map(|x| Some(place(x)? == 1)).collect()
-        })
+        (FLAGS.chunks(1)).find_map(|pair| values.iter().map(|value| flag(value, pair)).collect())
     }
 }
 
@@ -109,12 +97,13 @@ fn attribute(mut line: Cursor) -> Result<Attribute> {
     let name = String::from_utf8_lossy(&name).into_owned();
     line.skip_blanks();
     let kind = if line.eat(b'{') {
-        Kind::Nominal(nominal_values(line)?)
+        AttributeKind::Nominal(nominal_values(line)?)
     } else {
         match &keyword(&mut line)[..] {
-            b"numeric" | b"real" | b"integer" => Kind::Numeric,
-            b"string" => Kind::String,
-            b"date" => Kind::Date,
+            b"numeric" | b"real" | b"integer" => AttributeKind::Numeric,
+            b"string" => AttributeKind::String,
+            b"date" if line.is_done(b'%') => AttributeKind::Date(String::new()),
+            b"date" => AttributeKind::Date(intact(&word(&mut line, is_blank)?)?),
             other => {
                 return Err(invalid!(
                     "attribute {} has the type {}; the types that can be read are numeric, real, \

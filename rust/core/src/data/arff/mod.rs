@@ -7,7 +7,7 @@ mod words;
 use std::io::BufRead;
 
 pub use columns::{Arff, Role};
-pub use header::{Attribute, Header, Kind};
+pub use header::{Attribute, AttributeKind, Header};
 
 use self::columns::Columns;
 use super::cursor::Cursor;

@@ -2,8 +2,9 @@
 
 use std::hint::black_box;
 
-use super::number::{is_missing, without_unit};
-use super::{Cell, DateOrder, Decimal, Encoder, trimmed};
+use super::cell::is_missing;
+use super::number::without_unit;
+use super::{Cell, DateOrder, Decimal, Encoder, FLAGS, flag, trimmed};
 use crate::data::RowBuf;
 use crate::{Error, Result, invalid};
 
@@ -17,8 +18,8 @@ pub trait Cells {
     /// Calls `take` with the cell of `row`.
     fn with<T>(&self, row: usize, take: impl FnOnce(Cell<'_>) -> T) -> T;
 
-    /// Each cell as a number: NaN where it is missing, and infinity where it is a stray. It gives
-    /// up once there are more strays than `most_strays`.
+    /// Each cell as a number: NaN where it is missing, and infinity where it is a *stray*, a cell
+    /// that spells no number. It gives up once there are more strays than `most_strays`.
     fn numbers(&self, decimal: Decimal, unit: &str, most_strays: usize) -> Option<Vec<f64>> {
         parsed(self, most_strays, |text| {
             decimal.parse(without_unit(text, unit))
@@ -28,6 +29,11 @@ pub trait Cells {
     /// Each cell as days since 1970; otherwise as [`Cells::numbers`].
     fn days(&self, order: DateOrder, most_strays: usize) -> Option<Vec<f64>> {
         parsed(self, most_strays, |text| Some(order.parse(text)?.days()))
+    }
+
+    /// Each cell as 1 for true and 0 for false; otherwise as [`Cells::numbers`].
+    fn flags(&self, most_strays: usize) -> Option<Vec<f64>> {
+        parsed(self, most_strays, |text| flag(text, &FLAGS).map(f64::from))
     }
 }
 
@@ -62,6 +68,7 @@ pub struct Encoded {
 impl Encoder {
     /// Encodes `rows` rows of named columns, cell by cell as live contexts are. `place` names a
     /// row for a message, and `go_on` is called now and then, so that the caller can interrupt.
+    /// A column that the schema lacks is skipped.
     pub fn table(
         &self,
         columns: &[(&str, &impl Cells)],
@@ -69,13 +76,16 @@ impl Encoder {
         place: impl Fn(usize) -> String,
         go_on: impl Fn() -> Result<()>,
     ) -> Result<Encoded> {
-        let mut record = self.record()?;
+        let mut encoder = self.row()?;
         let mut located = Vec::with_capacity(columns.len());
         for &(name, cells) in columns {
             if cells.rows() != rows {
                 return Err(invalid!("column {name:?} does not have {rows} rows"));
             }
-            located.push((record.locate(name)?, name, cells));
+            match self.schema().map(|schema| schema.find(name)) {
+                Some(None) => {}
+                position => located.push((position.flatten(), name, cells)),
+            }
         }
         if let Some(schema) = self.schema() {
             // In the order of their features, which spares each row most of its sorting.
@@ -85,8 +95,8 @@ impl Encoder {
         starts.push(0);
         for row in 0..rows {
             if row % LINE == 0 && row + LINE < rows {
-                // Each column is a stream of its own, too many for the processor to foresee. Read
-                // in a loop that does nothing else, their next cache lines arrive side by side.
+                // The processor cannot prefetch so many columns by itself. This loop touches the
+                // next cache line of each, so that they all load at the same time.
                 for (.., cells) in &located {
                     black_box(cells.with(row + LINE, |cell| cell.number()));
                 }
@@ -97,13 +107,13 @@ impl Encoder {
                     Some(at) => cells.with(
                         row,
                         #[inline(always)]
-                        |cell| record.set_column(at, cell),
+                        |cell| encoder.set_column(at, cell),
                     ),
-                    None => cells.with(row, |cell| record.set(name, cell)),
+                    None => cells.with(row, |cell| encoder.set_untyped(name, cell)),
                 }
                 .map_err(placed)?;
             }
-            record.finish(&mut entries)?;
+            encoder.finish(&mut entries)?;
             starts.push(entries.indices.len() as i64);
             if row % 4096 == 0 {
                 go_on()?;

@@ -6,7 +6,7 @@ use super::rule::Rule;
 
 /// Sums over the rows that hold a feature, taken around its first value to keep their precision.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct FeatureStatistics {
     count: u64,
     sum: f64,
     squares: f64,
@@ -15,7 +15,7 @@ pub struct Tally {
     real: bool,
 }
 
-impl Tally {
+impl FeatureStatistics {
     pub fn new(first: f32) -> Self {
         Self {
             count: 1,

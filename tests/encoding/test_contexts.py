@@ -1,10 +1,12 @@
 import copy
 import datetime as dt
+import json
 import pickle
 from collections import namedtuple
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
+from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
@@ -214,8 +216,63 @@ def test_the_hash_never_changes():
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
     assert row("a") == {((bits ^ bits >> 31) >> 32) * (3 << 18) >> 32: 1}
-    kinds = {"n": 2.5, "c": "web", "t": "my card", "d": dt.datetime(2024, 1, 2, 3), "l": [1]}
-    assert sum(row(kinds)) == 13850867  # As the first version gave it.
+
+
+def test_encoders_saved_by_version_0_2_give_the_features_that_they_gave_then():
+    saved = json.loads((Path(__file__).parent / "saved/encoders-v1.json").read_bytes())
+    for then in saved["encoders"]:
+        restored = Contexts.restore(bytes.fromhex(then["state"]))
+        for contexts in (restored, Contexts.restore(restored.state())):
+            rows = contexts.encode(saved["rows"])
+            assert (rows.indices.tolist(), rows.data.tolist()) == (then["indices"], then["values"])
+
+
+def test_a_bandit_with_an_old_encoder_can_be_fitted_to_the_same_table_again():
+    saved = json.loads((Path(__file__).parent / "saved/encoders-v1.json").read_bytes())
+    data = Dataset(saved["rows"], ["a", "b"])
+    for then in saved["encoders"]:
+        bandit = Bandit(["a", "b"], embed=Contexts.restore(bytes.fromhex(then["state"])))
+        assert bandit.fit(data).contexts == data.encoder
+
+
+def test_a_text_shares_its_trigrams_with_the_same_words_in_any_column():
+    shared = row("card bug").keys() & row({"subject": "card bug"}).keys()
+    assert len(shared) == len("cardbug")
+
+
+@pytest.mark.parametrize(
+    "text", ["card late \ud83d", "a\udcff\0\uffff", "\ud83d\ude00 \u202e\u200d"]
+)
+def test_any_unicode_is_read_in_a_text_a_cell_or_a_name(text):
+    mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    assert row(text) == row(mended)
+    assert row({text: {text: text}, "l": [text]}) == row({mended: {mended: mended}, "l": [mended]})
+    for rows in ([{text: text, "t": text}], pd.DataFrame({"t": pd.Series([text], dtype=object)}), [text]):
+        assert Dataset(rows, ["a"]).features.nnz
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["T21:00+09:00", " 07:00:00-0500", " 17:30 GMT+5:30", " 4:00 AM PST", " 13:00:00 +0100 CET"],
+)
+def test_one_instant_is_one_number_of_days_in_any_zone(time):
+    assert max(row({"at": "2024-03-09" + time}).values()) == 1529.5  # Days since 1 January 2020.
+
+
+def test_a_frame_keeps_its_time_zone():
+    times = pd.DataFrame({"at": pd.to_datetime(["2024-03-09T21:00+09:00"])})
+    for frame in (times, pl.from_pandas(times.assign(at=times["at"].dt.tz_convert("Asia/Tokyo")))):
+        assert (OPEN.encode(frame) != OPEN.encode([{"at": "2024-03-09T21:00+09:00"}])).nnz == 0
+
+
+def test_a_long_name_over_many_fields_is_refused_at_once():
+    context = {"k" * 400_000: dict.fromkeys(map(str, range(2_000)), 1)}
+    with pytest.raises(ValueError, match="the limit is 1000"):
+        row(context)
+    with pytest.raises(ValueError, match="over 1,000 long"):
+        Dataset([context], ["a"])
+    table = encoder_for({"n": [1.5, 2.5]})
+    assert row({**context, "n": 2}, table) == row({"n": 2}, table)
 
 
 cells = st.one_of(st.none(), st.booleans(), st.integers(-(2**70), 2**70), st.text(), st.dates())
@@ -290,8 +347,8 @@ class TestWithColumns:
 
     def test_plain_text_is_the_one_text_column(self):
         assert row("card lost", self.contexts) == row({"text": "card lost"}, self.contexts)
-        assert self.contexts.core.missing("card lost") == ["Amount", "channel"]
-        assert self.contexts.core.missing({"amount": None, "id": 4}) == ["channel", "text"]
+        assert self.contexts.core.mismatch("card lost")[0] == ["Amount", "channel"]
+        assert self.contexts.core.mismatch({"amount": None, "id": 4})[0] == ["channel", "text"]
 
     def test_its_own_rows_pass_through(self):
         rows = self.contexts.encode(self.frame)
@@ -314,4 +371,69 @@ class TestWithColumns:
 def test_a_table_of_numbers_takes_vectors_and_keeps_the_digits_of_large_ones():
     contexts = encoder_for({"serial": [1e12 + 0.5, 1e12 + 2.5], "size": [1.5, 2.5]})
     assert row([1e12 + 2.5, 1.5], contexts) == row({"size": 1.5, "serial": 1e12 + 2.5}, contexts)
-    assert list(row([1e12 + 4.75, 2], contexts).values())[-2:] == [4.25, 0.5]
+    assert {4.25, 0.5} < set(row([1e12 + 4.75, 2], contexts).values())
+
+
+@pytest.mark.parametrize("null", [None, np.nan, "", "null", {}, {"name": None}, "{}"])
+@pytest.mark.parametrize("kim", [{"name": "kim"}, '{"name": "kim"}', "{'name': 'kim'}"])
+def test_an_object_may_be_null_or_written_as_text(kim, null):
+    rows = [{"n": 1.5, "assignee": kim}, {"n": 2.5, "assignee": None}]
+    contexts = encoder_for(rows)
+    assert row({"n": 2, "assignee": null}, contexts) == row({"n": 2}, contexts)
+    assert contexts.core.mismatch({"n": 2, "assignee": None}) == ([], [])
+    expected = contexts.encode([{"n": 1.5, "assignee.name": "kim"}, {"n": 2.5}])
+    assert (expected[[0]] != contexts.encode([{"n": 1.5}])).nnz
+    for form in (rows, pd.DataFrame(rows)):
+        assert (contexts.encode(form) != expected).nnz == 0
+
+
+def test_a_new_field_is_ignored_and_counted_unless_no_known_one_is_there():
+    data = Dataset([{"n": 1.5, "user": {"age": 3}}, {"n": 2.5, "user": {"age": 9}}], ["a", "b"])
+    bandit = Bandit(data.actions).fit(data)
+    plain = {"n": 2, "user": {"age": 4}}
+    grown = {"n": 2, "user": {"age": 4, "tier": "gold"}, "photo": b"\xff", "log": [{"at": 1}]}
+    assert row(grown, data.encoder) == row(plain, data.encoder)
+    bandit.decide(grown)
+    bandit.decide_batch(pl.DataFrame({"n": [1, 2], "photo": [b"a", b"b"]}))
+    for only_unknown in ([{"m": 2}], pl.DataFrame({"m": [2]})):
+        with pytest.raises(ValueError, match='unknown column "m", and no known one'):
+            bandit.decide_batch(only_unknown)
+    counts = {"user.tier": 1, "photo": 3, "log": 1}
+    assert Bandit.from_bytes(bandit.to_bytes()).stats()["unknown_columns"] == counts
+    bandit.decide({"n": 1} | dict.fromkeys(map(str, range(500))))
+    assert len(bandit.stats()["unknown_columns"]) == 100
+
+
+VECTOR_SPELLINGS = [
+    json.dumps,
+    lambda vector: str(tuple(vector)),
+    lambda vector: str(np.array(vector)),
+    lambda vector: repr(np.array(vector, np.float32)),
+    lambda vector: str(list(np.array(vector))),
+    lambda vector: "{" + ",".join(map(str, vector)) + "}",
+    lambda vector: " ".join(map(str, vector)),
+    lambda vector: ";".join(map(str, vector)),
+]
+
+
+@pytest.mark.parametrize("spell", VECTOR_SPELLINGS)
+def test_a_vector_written_into_a_cell_is_a_vector(spell):
+    vectors = (np.arange(90).reshape(3, 30) / 8 - 2).tolist()
+    expected = Dataset([{"v": vector} for vector in vectors], ["a", "b", "c"])
+    data = Dataset([{"v": spell(vector)} for vector in vectors], ["a", "b", "c"])
+    assert (data.features != expected.features).nnz == 0
+    assert row({"v": spell(vectors[0])}, expected.encoder) == row({"v": vectors[0]}, data.encoder)
+
+
+@pytest.mark.parametrize("cut", [str(np.arange(2000.0)), "[0.5, 1.5, 2."])
+def test_a_vector_that_was_cut_short_is_refused(cut):
+    with pytest.raises(ValueError, match=r"row 2.*not a whole list"):
+        Dataset([{"v": "[0.5, 1]"}, {"v": "[2, 1]"}, {"v": cut}], ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(("name", "kind"), [("", "left out"), ("remarks", "text")])
+def test_a_mostly_empty_column_does_not_keep_plain_text_from_being_taken(name, kind):
+    remarks = ["ask Kim about this one", *[None] * 24]
+    data = Dataset(pd.DataFrame({"text": ["my card is lost"] * 25, name: remarks}), ["a"] * 25)
+    assert [column.kind for column in data.columns] == ["text", kind]
+    assert row("card lost", data.encoder) == row({"text": "card lost"}, data.encoder)

@@ -1,78 +1,17 @@
 //! A context of named cells, encoded one cell at a time.
 
-use std::borrow::Cow;
-
-use super::date::Moment;
-use super::features::{Features, VALUES};
+use super::cell::is_missing;
+use super::date::DateTime;
+use super::features::Features;
 use super::hash::Hash;
-use super::number::{is_missing, without_unit};
+use super::literal::{items, literal, literal_or_vector};
+use super::number::without_unit;
 use super::schema::Place;
 use super::tiles::{MOST_TILED, tiles};
-use super::words::{category, count_words, is_unspaced};
-use super::{Encoder, Kind, Schema};
+use super::words::{category, count_words};
+use super::{Cell, ColumnKind, Encoder, FeatureKind, Schema, Version};
 use crate::data::RowBuf;
 use crate::{Error, Result, invalid};
-
-/// One value of a row. Dates arrive as text.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell<'a> {
-    Missing,
-    Flag(bool),
-    /// Kept apart from other numbers because a 64-bit code is a category, and f64 would round it.
-    Integer(i64),
-    Number(f64),
-    Text(&'a str),
-    List(&'a [Cell<'a>]),
-}
-
-impl<'a> Cell<'a> {
-    /// The cell as a file would spell it, without outer spaces; empty if it is missing.
-    #[inline]
-    pub fn spelled(self) -> Option<Cow<'a, str>> {
-        Some(match self {
-            Self::Missing => "".into(),
-            Self::Number(number) if number.is_nan() => "".into(),
-            Self::Flag(flag) => if flag { "true" } else { "false" }.into(),
-            Self::Integer(number) => number.to_string().into(),
-            Self::Number(number) => number.to_string().into(),
-            Self::Text(text) => trimmed(text).into(),
-            Self::List(_) => return None,
-        })
-    }
-
-    #[inline]
-    pub(super) fn number(self) -> Option<f64> {
-        match self {
-            Self::Flag(flag) => Some(f64::from(flag)),
-            Self::Integer(number) => Some(number as f64),
-            Self::Number(number) => Some(number),
-            _ => None,
-        }
-    }
-
-    /// Whether, with no schema to say, this is free text: more than one word, and no date.
-    pub fn is_prose(self) -> bool {
-        matches!(self, Self::Text(text) if Moment::iso(text).is_none()
-            && text.trim().contains(|char: char| char.is_whitespace() || is_unspaced(char)))
-    }
-
-    /// The cell for a message: quoted, escaped and cut short.
-    pub fn shown(self) -> String {
-        match self.spelled() {
-            Some(text) => format!("{:?}", text.chars().take(40).collect::<String>()),
-            None => "a list".into(),
-        }
-    }
-}
-
-/// As [`str::trim`], but at once for what a table's cells mostly are.
-#[inline]
-pub fn trimmed(text: &str) -> &str {
-    match text.as_bytes() {
-        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
-        _ => text.trim(),
-    }
-}
 
 /// States of a column that count as a feature each. Their numbers are part of saved bandits.
 enum State {
@@ -94,50 +33,36 @@ const CATEGORY_WORDS: usize = 4;
 /// Without a schema, dates count from 2020, where f32 still resolves a minute for decades.
 const OPEN_ORIGIN: f64 = 18_262.0;
 
-/// A row in the making. After [`Record::finish`] it can take the next row.
-pub struct Record<'a> {
+/// Gathers one row's cells. After [`RowEncoder::finish`] it can take the next row.
+pub struct RowEncoder<'a> {
     encoder: &'a Encoder,
     features: Features,
     /// For each column of the schema, whether it was given.
     given: Vec<bool>,
     /// Each number and its column. Their tiles wait until it is known how many there are.
     numbers: Vec<(Hash, f64)>,
-    /// False if the schema shows that there are too many.
+    /// False if the schema has too many numbers for them to get tiles.
     may_tile: bool,
 }
 
-impl<'a> Record<'a> {
+impl<'a> RowEncoder<'a> {
     pub(super) fn new(encoder: &'a Encoder) -> Self {
         let columns = encoder.schema().map_or(0, |schema| schema.columns().len());
         Self {
             encoder,
-            features: Features::default(),
+            features: Features::new(encoder.version),
             given: vec![false; columns],
             numbers: Vec::new(),
             may_tile: encoder.schema().map_or(0, Schema::numbers) <= MOST_TILED,
         }
     }
 
-    /// The schema's position for `name`; `None` without a schema. An unknown column is refused.
-    pub fn locate(&self, name: &str) -> Result<Option<usize>> {
-        let unknown = || {
-            let (name, expects) = (Cell::Text(name).shown(), self.encoder.expects());
-            invalid!("context has the unknown column {name}; expected {expects}")
-        };
-        let schema = self.encoder.schema();
-        schema
-            .map(|schema| schema.find(name).ok_or_else(unknown))
-            .transpose()
-    }
-
-    pub fn set(&mut self, name: &str, cell: Cell<'_>) -> Result<()> {
-        if let Some(position) = self.locate(name)? {
-            return self.set_column(position, cell);
-        }
+    /// Sets a cell of an encoder that has no schema.
+    pub fn set_untyped(&mut self, name: &str, cell: Cell<'_>) -> Result<()> {
         let hash = Hash::of(name);
         let place = Place {
             name: hash,
-            value: hash.within(VALUES),
+            value: FeatureKind::Number.index(hash, self.encoder.version),
         };
         self.add_untyped(place, cell)
             .map_err(|wanted| refusal(name, cell, wanted))
@@ -168,7 +93,7 @@ impl<'a> Record<'a> {
         }
         let place = schema.place(position);
         match (&column.kind, cell.number()) {
-            (Kind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
+            (ColumnKind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
                 self.add_number(place, number, *origin)
             }
             (kind, _) => self.add_typed(kind, place, cell),
@@ -188,16 +113,16 @@ impl<'a> Record<'a> {
         for (column, number) in self.numbers.drain(..) {
             // Without a schema, an absent key gives nothing, so 0 always needs its tile.
             if count <= MOST_TILED || number == 0.0 {
-                tiles(number, column).for_each(|tile| self.features.count_state(tile));
+                tiles(number, column).for_each(|tile| self.features.count(FeatureKind::Tile, tile));
             }
         }
         self.features.drain_into(out)
     }
 
-    fn add_typed(&mut self, kind: &Kind, place: Place, cell: Cell<'_>) -> Added {
+    fn add_typed(&mut self, kind: &ColumnKind, place: Place, cell: Cell<'_>) -> Added {
         match kind {
-            Kind::Ignored => Ok(()),
-            Kind::Number {
+            ColumnKind::Ignored => Ok(()),
+            ColumnKind::Number {
                 decimal,
                 unit,
                 origin,
@@ -209,20 +134,29 @@ impl<'a> Record<'a> {
                     None => self.add_missing(place, &text).ok_or(NUMBER),
                 }
             }
-            Kind::Date { order, origin } => {
+            ColumnKind::Date { order, origin } => {
                 let text = cell.spelled().ok_or("a date")?;
                 match order.parse(&text) {
-                    Some(moment) => self.add_moment(place, moment, *origin),
+                    Some(time) => self.add_time(place, time, *origin),
                     None => self.add_missing(place, &text).ok_or("a date"),
                 }
             }
-            Kind::Text => {
+            ColumnKind::Text | ColumnKind::RareText => {
                 let text = cell.spelled().ok_or("text")?;
                 count_words(&text, place.name, true, &mut self.features);
                 Ok(())
             }
-            Kind::Category | Kind::List => match cell {
-                Cell::List(items) if *kind == Kind::List => self.add_items(place, items),
+            ColumnKind::Category => self.add_category(place, cell),
+            ColumnKind::List => match cell {
+                Cell::List(items) => self.add_items(place, items),
+                Cell::Text(text) if self.encoder.version > Version::One => {
+                    match literal_or_vector(text) {
+                        Some(list) => self.add_items(place, &items(&list).ok_or(LIST)?),
+                        None if is_missing(text.trim()) => Ok(()),
+                        None if text.starts_with('[') => Err("a whole list"),
+                        None => self.add_category(place, cell),
+                    }
+                }
                 _ => self.add_category(place, cell),
             },
         }
@@ -233,8 +167,15 @@ impl<'a> Record<'a> {
             (_, Some(number)) => self.add_number(place, number, 0.0)?,
             (Cell::List(items), _) => self.add_items(place, items)?,
             (Cell::Text(text), _) => {
-                if let Some(moment) = Moment::iso(text.trim()) {
-                    self.add_moment(place, moment, OPEN_ORIGIN)?;
+                if let Some(time) = DateTime::iso(text.trim()) {
+                    self.add_time(place, time, OPEN_ORIGIN)?;
+                } else if self.encoder.version > Version::One
+                    && text.starts_with('[')
+                    && let Some(list) = literal(text)
+                    && let Some(items) = items(&list)
+                    && items.iter().all(|item| item.number().is_some())
+                {
+                    self.add_items(place, &items)?;
                 } else if count_words(text, place.name, cell.is_prose(), &mut self.features)
                     <= CATEGORY_WORDS
                 {
@@ -264,13 +205,13 @@ impl<'a> Record<'a> {
     }
 
     fn add_missing(&mut self, place: Place, text: &str) -> Option<()> {
-        is_missing(text).then(|| self.features.count_state(State::Missing.of(place.name, 0)))
+        is_missing(text).then(|| self.add_state(place, State::Missing, 0))
     }
 
     fn add_category(&mut self, place: Place, cell: Cell<'_>) -> Added {
         let value = cell.spelled().ok_or("a category")?;
         if !value.is_empty() {
-            self.features.count_state(category(&value, place.name));
+            (self.features).count(FeatureKind::Category, category(&value, place.name));
         }
         Ok(())
     }
@@ -279,9 +220,14 @@ impl<'a> Record<'a> {
         for (position, &item) in (0..).zip(items) {
             match item.number() {
                 Some(number) => {
-                    let index = State::Item.of(place.name, position).within(VALUES);
+                    let name = State::Item.of(place.name, position);
+                    let index = FeatureKind::Number.index(name, self.encoder.version);
                     self.add_value(index, number)
                         .or(Err("a list of finite numbers"))?;
+                }
+                // NumPy prints this in place of the middle of a long vector.
+                None if item == Cell::Text("...") && items[0].number().is_some() => {
+                    return Err("a whole list");
                 }
                 None => self.add_category(place, item)?,
             }
@@ -289,25 +235,30 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
-    fn add_moment(&mut self, place: Place, moment: Moment, origin: f64) -> Added {
-        if let Some(date) = moment.date {
-            self.features
-                .count_state(State::Month.of(place.name, date.month));
-            self.features
-                .count_state(State::Weekday.of(place.name, date.weekday()));
+    fn add_time(&mut self, place: Place, mut time: DateTime, origin: f64) -> Added {
+        if let Some(date) = time.date {
+            self.add_state(place, State::Month, date.month);
+            self.add_state(place, State::Weekday, date.weekday());
         }
-        // Midnight sharp is how spreadsheets hold a date without a time.
-        if moment.seconds != 0 {
-            self.features
-                .count_state(State::Hour.of(place.name, moment.seconds / 3600));
+        // Spreadsheets hold a date without a time as midnight, so midnight gives no hour.
+        if time.seconds != 0 {
+            self.add_state(place, State::Hour, time.seconds / 3600);
         }
-        self.add_value(place.value, moment.days() - origin)
+        if self.encoder.version == Version::One {
+            time.offset = 0;
+        }
+        self.add_value(place.value, time.days() - origin)
+    }
+
+    fn add_state(&mut self, place: Place, state: State, value: u32) {
+        (self.features).count(FeatureKind::Category, state.of(place.name, value));
     }
 }
 
 /// On failure, what the cell should have been.
 type Added = std::result::Result<(), &'static str>;
 
+const LIST: &str = "a list of numbers or names";
 const NUMBER: &str = "a finite number within float32";
 
 #[cold]
