@@ -75,7 +75,7 @@ def test_a_report_on_the_whole_paper(race, report, tmp_path):
         plan_of(load({"extends": "paper", "source": sources})),
         ResultsFolder(tmp_path / "paper"),
     )
-    store.add_plan(plan.points, plan.study.title, plan.study.measure)
+    store.add_plan(plan.points, plan.study)
     points = {point["key"]: point for point in plan.points}.values()
     runs = [run | point for run, point in zip(itertools.cycle(real), points, strict=False)]
     for first in range(0, len(runs), 5):

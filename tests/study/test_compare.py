@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 from cbhf.study import compare
-from cbhf.study.panels import bound_shapes
+from cbhf.study.bound import bound_terms
+from cbhf.study.report_options import ReportOptions
+from cbhf.study.series import series_of
 
 USUAL = {
     **{"data": "d", "agent": "a", "preset": "", "rewards": "", "rounds": 100, "questions": 10},
@@ -77,9 +79,9 @@ def test_no_mean_is_taken_over_anything_but_seeds():
     assert compare.means(picked, compare.SETTING)["seeds"].to_list() == [2] * 5
 
 
-def test_the_shapes_are_the_terms_of_equation_10():
+def test_the_terms_are_those_of_equation_10():
     t = math.e**2
-    unasked, asked = bound_shapes(np.array([t]), np.array([0.5]), 0.5, 4)
+    unasked, asked = bound_terms(np.array([t]), np.array([0.5]), 0.5, 4)
     assert (unasked[0], asked[0]) == pytest.approx((2 * math.e, t / 10))
 
 
@@ -97,12 +99,46 @@ def test_a_baseline_that_never_asks_is_one_whatever_its_feedback_and_expert():
     assert found.baselines.select("against", "value").rows() == [("b", 0.1), ("b", 0.3)]
 
 
-def test_the_pairs_of_gates_grow_as_the_gates_do():
-    picked = runs(*({"gate": f"periodic:{n}", "values": [n]} for n in range(100))).picked
-    pairs = compare.between(picked, "gate")
-    assert len(pairs) == sum(range(88, 100))
-    assert pairs.select("gate", "against", "difference").row(98) == (
-        "periodic:0",
-        "periodic:99",
-        -99,
+def test_the_pairs_of_feedbacks_grow_as_the_feedbacks_do():
+    picked = runs(*({"feedback": f"rm:penalty={-n}", "values": [n]} for n in range(100))).picked
+    assert len(compare.between(picked, "feedback")) == sum(range(88, 100))
+
+
+def test_gates_are_compared_at_the_questions_that_they_really_spent():
+    found = runs(
+        {"gate": "periodic:10", "questions": 10, "values": [0.3, 0.4]},
+        {"gate": "periodic:2", "questions": 50, "values": [0.7, 0.8]},
+        {"gate": "budget:0.5", "questions": 20, "values": [0.5, 0.7]},
+        {"gate": "always", "questions": 100, "values": [0.9, 0.9]},
     )
+    # At 20 questions the periodic gates would earn 0.4 and 0.5. None asks as often as "always".
+    rows = compare.between_gates(found).select("gate", "against", "difference", "their_questions")
+    assert rows.rows() == [("budget:0.5", "periodic", pytest.approx(0.15), pytest.approx(0.2))]
+
+
+SEVERAL = [
+    {"agent": agent, "gate": gate, "quality": quality, "values": [quality, place]}
+    for agent in "ab"
+    for place, gate in enumerate(["budget:0.1", "budget:0.2", "always"])
+    for quality in (0.5, 0.9)
+]
+
+
+def settings_of(series):
+    return series.select("series", "gate", "quality").unique(maintain_order=True).rows()
+
+
+def test_by_default_a_series_is_an_agents_first_gate_with_its_best_expert():
+    series = series_of(runs(*SEVERAL), ReportOptions())
+    assert settings_of(series) == [("a", "budget:0.1", 0.9), ("b", "budget:0.1", 0.9)]
+    alone = series_of(runs(*SEVERAL[:4]), ReportOptions())
+    assert alone["series"].unique().sort().to_list() == ["a · budget:0.1", "a · budget:0.2"]
+
+
+def test_a_study_chooses_and_names_its_series():
+    chosen = {"B": {"agent": "b", "gate": "always", "quality": 0.5}, "A": {"gate": "budget"}}
+    series = series_of(runs(*SEVERAL), ReportOptions(series=chosen))
+    assert settings_of(series) == [("B", "always", 0.5), ("A", "budget:0.1", 0.9)]
+    assert series["agent"].to_list() == ["b", "b", "a", "a"]
+    with pytest.raises(ValueError, match=r'series\.C: no run has the gate "never"'):
+        series_of(runs(*SEVERAL), ReportOptions(series={"C": {"gate": "never"}}))

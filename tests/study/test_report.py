@@ -7,16 +7,27 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import cbhf
 from cbhf import study
 from cbhf.cli import main
 from cbhf.study import figures
 from cbhf.study.latex import latex
-from cbhf.study.tables import Bold, Table
+from cbhf.study.tables import Bold, ReportTable
 
 NAME = "=1+1 <script>$x^$ & 50%_{}/.."
-KINDS = ["regret", "learning", "quality", "bubbles", "questions", "cost", "regret-split"]
+KINDS = [
+    "agents-regret",
+    "agents-questions",
+    "regret",
+    "learning",
+    "quality",
+    "bubbles",
+    "questions",
+    "cost",
+    "regret-split",
+]
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +85,7 @@ def wide_table(name):
     numbers = [Bold("0.123 ± 0.045 (10%)"), *["−0.123 ± 0.045 (10%)"] * 9]
     rows = [[name, "agent", "gate", f"row{row}", *numbers] for row in range(90)]
     header = [*"abcd", *(f"q{column}" for column in range(10))]
-    return Table("wide", "Wide", "A caption.", pl.DataFrame(), header, rows, sparse=True)
+    return ReportTable("wide", "Wide", "A caption.", pl.DataFrame(), header, rows, sparse=True)
 
 
 def test_a_large_table_is_cut_into_blocks_that_lose_no_cell():
@@ -110,12 +121,43 @@ def test_long_names_and_own_gates_are_told_apart_in_a_figure(own, monkeypatch):
     drawn = []
     monkeypatch.setattr(figures, "_saved", lambda figure, form: drawn.append(figure) or b"")
     study.report("out")
-    cost = next(figure for figure in drawn if figure.axes[0].get_xlabel() == "rounds asked")
+    cost = next(figure for figure in drawn if figure.texts[0].get_text().startswith("Each gate"))
     assert [re.search(r"fail=\d", axes.get_title())[0] for axes in cost.axes] == [
         "fail=7",
         "fail=8",
     ]
     assert [text.get_text()[-5:] for text in cost.legends[0].texts] == ["Early", "Other"]
+
+
+def test_a_report_compares_renamed_agents_over_data_sets_at_the_width_given(tmp_path, monkeypatch):
+    demo = cbhf.load("demo")
+    data = [demo, replace(demo.take(np.arange(300)), name="small")]
+    report = {"width": 3.25, "names": {"linucb": "LinUCB"}}
+    grid = {"data": data, "agent": ["linucb", "tamer"], "rounds": 200, "seeds": 3, "report": report}
+    found, drawn = study.sweep(grid, tmp_path, jobs=1), []
+    monkeypatch.setattr(figures, "_saved", lambda figure, form: drawn.append(figure) or b"")
+    study.report(tmp_path)
+
+    assert {figure.get_figwidth() for figure in drawn} == {3.25}
+    assert [text.get_text() for text in drawn[0].legends[0].texts] == ["LinUCB", "tamer"]
+    assert "budget:0.1" in drawn[0].texts[1].get_text()
+    regrets = found.filter(data="small", agent="linucb")["regret"].to_numpy()
+    assert drawn[0].axes[1].lines[0].get_ydata()[-1] == pytest.approx(regrets.mean())
+
+    summary = pl.read_csv(tmp_path / "tables/summary.csv").filter(measure="cumulative regret")
+    row = summary.filter(series="LinUCB", data="small").row(0, named=True)
+    interval = stats.ttest_1samp(regrets, 0).confidence_interval()
+    assert (row["low"], row["high"]) == pytest.approx(tuple(interval))
+    rival = found.filter(data="small", agent="tamer")["regret"].mean()
+    assert row["rank"] == 1 + (rival < regrets.mean())
+    assert row["mean_rank"] == summary.filter(series="LinUCB")["rank"].mean()
+
+
+def test_the_bound_is_held_against_the_regret_with_nothing_fitted(folder):
+    setting = {"gate": "periodic:10", "feedback": "ar"}
+    regret = study.results(folder).filter(**setting, quality=0.9)["regret_unasked"].mean()
+    table = pl.read_csv(folder / "tables/bound.csv").filter(**setting, rounds="unasked")
+    assert table["T"].item() == pytest.approx(regret / np.sqrt(0.9 * 200 * 20 * np.log(200)))
 
 
 def test_a_later_report_drops_its_own_outdated_files_and_says_what_it_left_out(tmp_path, capsys):
@@ -127,7 +169,11 @@ def test_a_later_report_drops_its_own_outdated_files_and_says_what_it_left_out(t
     assert main(["report", str(tmp_path), "--measure", "reward"]) == 0
     for said in (capsys.readouterr().err, (tmp_path / "report.html").read_text("utf-8")):
         assert "Left out: 1 earlier run" in said
-    assert {path.stem for path in tmp_path.glob("figures/*")} == {"mine", "regret-demo"}
+    assert {path.stem for path in tmp_path.glob("figures/*")} == {
+        "mine",
+        "regret-demo",
+        "agents-regret-demo",
+    }
     with pytest.raises(ValueError, match="evaluations = 1"):
         study.report(tmp_path, measure="held_out_sampled")
 

@@ -188,10 +188,10 @@ def test_a_data_set_is_read_once(tmp_path, monkeypatch):
 def test_a_damaged_or_newer_file_is_named(tmp_path, content):
     (tmp_path / "runs").mkdir()
     path = tmp_path / "runs" / "odd.parquet"
-    pl.DataFrame({"key": ["k"], "format": [2]}).write_parquet(path)
+    pl.DataFrame({"key": ["k"], "format": [3]}).write_parquet(path)
     if content is not None:
         path.write_bytes(content)
-    with pytest.raises(ValueError, match=r"odd\.parquet: (is damaged|has format 2)"):
+    with pytest.raises(ValueError, match=r"odd\.parquet: (is damaged|has format 3)"):
         study.sweep(SMALL, tmp_path)
 
 

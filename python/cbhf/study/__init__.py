@@ -89,11 +89,24 @@ def results(folder: Folder) -> "pl.DataFrame":
     return store.measured(store.current()[0].select(*SETTINGS)).drop_nulls("questions")
 
 
-def report(folder: Folder, out: Folder | None = None, *, measure: str | None = None) -> Path:
-    """Write report.html, figures/ and tables/ to `out`, or else beside the results.
+def report(
+    folder: Folder,
+    out: Folder | None = None,
+    *,
+    measure: str | None = None,
+    width: float | None = None,
+) -> Path:
+    """Write report.html, figures/ and tables/ for the results in `folder`.
 
-    `measure` is "held_out", "held_out_sampled" or "reward"; by default, the study's own.
+    Args:
+        folder: The results folder of a sweep.
+        out: Where to write. By default, into `folder`.
+        measure: "held_out", "held_out_sampled" or "reward". By default, the study's own.
+        width: The width of the figures in inches. By default, the study's own, or 7.
+
+    Returns:
+        The path of report.html.
     """
     from cbhf.study.reporting import write_report
 
-    return write_report(folder, out, measure)[0]
+    return write_report(folder, out, measure, width)[0]

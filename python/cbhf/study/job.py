@@ -118,15 +118,16 @@ def _measures(run: Run, seed: int) -> dict[str, Any]:
     marks = _marks(run.summary["rounds"])
     asked, regret = run.columns["asked"], run.columns["regret"]
 
-    def total(values: Any) -> Any:
-        return np.add.reduceat(values, marks[:-1], dtype=np.int64).cumsum().tolist()
+    def total(values: Any, kind: type = np.float64) -> Any:
+        return np.add.reduceat(values, marks[:-1], dtype=kind).cumsum().tolist()
 
     scored, greedy, sampled = ([point[at] for point in run._curve] for at in range(3))
     return run.summary | {
+        **{f"pseudo_{k}": v for k, v in run.summary.items() if k.startswith("regret")},
         "held_out_sampled": sampled[-1] if sampled else None,
         "held_out_best": _best_held_out(run.data, seed),
         "curve_round": marks[1:].tolist(),
-        "curve_questions": total(asked),
+        "curve_questions": total(asked, np.int64),
         "curve_regret_asked": total(regret * asked),
         "curve_regret_unasked": total(regret * ~asked),
         "evaluation_round": scored,

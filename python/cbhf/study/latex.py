@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cbhf._support.messages import shown
-from cbhf.study.tables import Bold, Table
+from cbhf.study.tables import Bold, ReportTable
 
 BLOCK_ROWS = 40
 BLOCK_COLUMNS = 4
-"""Of the numbers of a sparse table."""
+"""A block of a sparse table has at most this many columns of numbers."""
 
 _MATH = {"±": r"\pm", "λ": r"\lambda", "−": "-", "<": "<", ">": ">", "|": "|"}
 _NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "'": "quotesingle"}
@@ -26,7 +26,7 @@ _OPENING = (
 )
 
 
-def latex(table: Table) -> str:
+def latex(table: ReportTable) -> str:
     """The text of a file to `\\input`."""
     lines = [f"% {table.title}. {table.caption}", r"% Needs \usepackage{booktabs,graphicx}."]
     for header, rows in _blocks(table):
@@ -36,7 +36,7 @@ def latex(table: Table) -> str:
     return "\n".join([*lines, ""])
 
 
-def _blocks(table: Table) -> Iterator[tuple[Sequence[str], Sequence[Sequence[str]]]]:
+def _blocks(table: ReportTable) -> Iterator[tuple[Sequence[str], Sequence[Sequence[str]]]]:
     labels, width = table.labels, len(table.header)
     step = BLOCK_COLUMNS if table.sparse else width
     for left in range(labels, width, step):

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import groupby
 
-from cbhf.study.figures import Drawn
-from cbhf.study.tables import Bold, Table
+from cbhf.study.figures import FigureFile
+from cbhf.study.tables import Bold, ReportTable
 
 MAX_ROWS = 2000
 FOLDED_FROM = 40
@@ -30,14 +30,28 @@ tbody tr:nth-child(even) { background: #f4f6f8 }
 
 
 def page(
-    title: str, facts: Sequence[str], figures: Sequence[Drawn], tables: Sequence[Table]
+    title: str,
+    facts: Sequence[str],
+    figures: Sequence[FigureFile],
+    tables: Sequence[ReportTable],
+    *,
+    captioned: bool,
 ) -> str:
-    """The whole page. `facts` say what was run."""
-    sections = [
-        (kind.name, kind.title, kind.caption, "".join(map(_figure, drawn)))
-        for kind, drawn in groupby(figures, lambda figure: figure.kind)
+    """The whole page. `facts` say what was run. `captioned` figures hold their own captions."""
+    by_kind = [list(files) for _, files in groupby(figures, lambda figure: figure.kind)]
+    of_figures = [
+        (
+            first.kind,
+            first.text.title,
+            "" if captioned else first.text.caption,
+            "".join(map(_figure, [first, *rest])),
+        )
+        for first, *rest in by_kind
     ]
-    sections += [(x.name, x.title, x.caption, "".join(_table(x))) for x in tables]
+    of_tables = [(x.name, x.title, x.caption, "".join(_table(x))) for x in tables]
+    # The comparison of the series leads: its figures, and then the summary table.
+    leading = sum(kind.startswith("agents-") for kind, *_ in of_figures)
+    sections = [*of_figures[:leading], of_tables[0], *of_figures[leading:], *of_tables[1:]]
     lines = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -55,15 +69,15 @@ def page(
     return "\n".join(lines)
 
 
-def _figure(figure: Drawn) -> str:
+def _figure(figure: FigureFile) -> str:
     source = f"data:image/png;base64,{base64.b64encode(figure.png).decode()}"
     width = int.from_bytes(figure.png[16:20], "big") * 2 // 3
-    about = escape(f"{figure.kind.title}: {figure.data}")
+    about = escape(f"{figure.text.title}: {figure.data}. {figure.text.caption}")
     image = f'<img alt="{about}" width="{width}" src="{source}">'
     return f"<figure>{image}<figcaption>figures/{figure.name}.pdf</figcaption></figure>\n"
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: ReportTable) -> Iterator[str]:
     def row(cells: Sequence[str], tag: str) -> str:
         texts = (f"<b>{escape(x)}</b>" if isinstance(x, Bold) else escape(x) for x in cells)
         kinds = [""] * table.labels + [' class="number"'] * len(cells)

@@ -1,4 +1,4 @@
-"""What each kind of figure draws for one agent on one data set."""
+"""What one panel of each kind of figure draws."""
 
 import math
 from collections.abc import Iterator
@@ -8,20 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from cbhf.simulation.plots import band
-from cbhf.study.compare import Runs, at_best_quality, means
-
-Array = NDArray[np.float64]
+from cbhf.study.bound import beside_bound
+from cbhf.study.compare import Runs, at_best_quality, by_seed, means
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933")
 _MARKERS = "os^DvPX"
 _DASHES = ((4, 2), (1, 1.5), (6, 1.5, 1, 1.5))
-# A name, or module:Class, without its settings.
-_KIND = r"^([^:]+(?::[A-Za-z_]\w*)?)(?::|$)"
 MAX_LINES = 6
 
 
@@ -32,15 +29,22 @@ class Styles:
     places: dict[str, list[str]] = field(default_factory=dict)
 
     def colour(self, name: str) -> str:
-        """For a feedback, or for a gate where colour is free."""
+        """The colour of a feedback, or of a gate in a panel that has one feedback."""
         return _COLOURS[self._place("colour", name) % len(_COLOURS)]
 
     def marker(self, name: str) -> str:
-        """For a kind of gate."""
+        """The marker of a kind of gate."""
         return _MARKERS[self._place("marker", name) % len(_MARKERS)]
 
+    def series(self, name: str) -> dict[str, Any]:
+        """The style of a series. Markers and dashes tell lines apart in black and white too."""
+        place = self._place("series", name)
+        turn, colour = divmod(place, len(_COLOURS))
+        dashes = (0, _DASHES[(turn - 1) % len(_DASHES)]) if turn else "-"
+        return {"color": _COLOURS[colour], "marker": _MARKERS[colour], "linestyle": dashes}
+
     def rival(self, name: str) -> dict[str, Any]:
-        """For a baseline."""
+        """The thin, dashed style of a baseline."""
         place = self._place("rival", name)
         grey = ("0.1", "0.35", "0.5")[place % 3] if place < 3 else _COLOURS[-place % len(_COLOURS)]
         return {"label": name, "color": grey, "linestyle": (0, _DASHES[place % 3]), "linewidth": 1}
@@ -51,41 +55,73 @@ class Styles:
         return names.index(name)
 
 
-def regret(axes: Axes, runs: Runs, styles: Styles) -> None:
+def draw_series_regret(series: pl.DataFrame, styles: Styles, axes: Axes) -> None:
+    """Each series' cumulative regret on one data set, against the round."""
+    for place, ((name,), seeds) in enumerate(_groups(series, ["series"])):
+        rounds = np.insert(by_seed(seeds, "curve_round")[0], 0, 0)
+        total = np.insert(_total_regret(seeds), 0, 0, axis=1)
+        band(axes, rounds, total, label=name, markevery=[-1], markersize=4, **styles.series(name))
+        if series["asks"].any():
+            corner = 4 + 22 * (place // 4), -2 - 8 * (place % 4)
+            share, colour = f"{seeds['share'].to_numpy().mean():.0%}", styles.series(name)["color"]
+            where: Any = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "top"}
+            axes.annotate(share, (0, 1), corner, color=colour, size=6.5, **where)
+    axes.set(xlim=(0, None), ylim=(0, None))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(_short_number)
+
+
+def draw_series_cost(runs: Runs, series: pl.DataFrame, styles: Styles, axes: Axes) -> None:
+    """Each series' measure on one data set, against the share of rounds that its gates asked."""
+    family = ["data", "agent", "gate_kind", "feedback", "quality", "baseline"]
+    for _, members in _groups(series, family):
+        first = members.row(0, named=True)
+        line, label = members, first["series"]
+        if first["asks"] and not first["baseline"]:
+            same = (pl.col(name).eq_missing(first[name]) for name in family)
+            alone = runs.alone.filter(data=first["data"], agent=first["agent"]).drop("against")
+            line = pl.concat([runs.every.filter("asks", *same), alone])
+            # A name that holds the gate's settings would be wrong for the line's other points.
+            label = label.replace(f" · {first['gate']}", f" · {first['gate_kind']}")
+        points = _error_line(means(line, ["gate"]), "questions")
+        axes.errorbar(*points, label=label, markersize=4, **styles.series(first["series"]))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def draw_mean_regret(runs: Runs, styles: Styles, axes: Axes) -> None:
     """Mean regret so far, against the round."""
     for style, seeds in _lines(runs, styles):
-        rounds = _stacked(seeds, "curve_round")[0]
-        total = _stacked(seeds, "curve_regret_asked") + _stacked(seeds, "curve_regret_unasked")
+        rounds = by_seed(seeds, "curve_round")[0]
         # The first few rounds are all noise.
         shown = rounds >= min(100, rounds[-1] / 20)
-        band(axes, rounds[shown], (total / rounds)[:, shown], **style)
+        band(axes, rounds[shown], (_total_regret(seeds) / rounds)[:, shown], **style)
     axes.set_xscale("log")
     if axes.dataLim.x1 < 100 * axes.dataLim.x0:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.xaxis.set_major_formatter(_short_number)
 
 
-def learning(axes: Axes, runs: Runs, styles: Styles, column: str) -> None:
+def draw_learning(column: str, runs: Runs, styles: Styles, axes: Axes) -> None:
     """Held-out reward, against the round."""
     for style, every in _lines(runs, styles):
         seeds = every.filter(pl.col("evaluations") == pl.col("evaluations").max())
-        if len(rounds := _stacked(seeds, "evaluation_round")[0]):
-            band(axes, rounds, _stacked(seeds, column), **style)
+        if len(rounds := by_seed(seeds, "evaluation_round")[0]):
+            band(axes, rounds, by_seed(seeds, column), **style)
     axes.set_xlim(left=0)
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.xaxis.set_major_formatter(_short_number)
 
 
-def quality(axes: Axes, runs: Runs, styles: Styles) -> None:
+def draw_quality(runs: Runs, styles: Styles, axes: Axes) -> None:
     """Each feedback, against the expert's quality."""
-    table = means(_leading(with_qualities(runs)), ["gate", "feedback", "quality"])
+    table = means(_first_gate(with_qualities(runs)), ["gate", "feedback", "quality"])
     for (gate, feedback), line in _groups(table, ["gate", "feedback"]):
         look: Any = {"color": styles.colour(feedback), "label": f"{feedback} · {gate}"}
-        axes.errorbar(*_along(line, "quality"), fmt="o-", **look)
-    _levels(axes, runs.alone, styles)
+        axes.errorbar(*_error_line(line, "quality"), fmt="o-", **look)
+    _draw_levels(axes, runs.alone, styles)
 
 
-def bubbles(axes: Axes, runs: Runs, styles: Styles) -> None:
+def draw_bubbles(runs: Runs, styles: Styles, axes: Axes) -> None:
     """Threshold by quality. Size spans the panel's own range, which its corner gives."""
     table = means(with_thresholds(runs).drop_nulls("quality"), ["threshold", "quality", "asks"])
     x, y = (table[name].rank("dense").to_numpy() - 1.0 for name in ("threshold", "quality"))
@@ -106,7 +142,7 @@ def bubbles(axes: Axes, runs: Runs, styles: Styles) -> None:
     axes.text(0.98, 0.99, span, ha="right", va="top", size=6.5, transform=axes.transAxes)
 
 
-def questions(axes: Axes, runs: Runs, styles: Styles) -> None:
+def draw_questions(runs: Runs, styles: Styles, axes: Axes) -> None:
     """The share of rounds asked, against the threshold, for the best and the worst expert."""
     shares = with_thresholds(runs).with_columns(value="share")
     ceiling = math.log(shares["actions"][0])
@@ -114,7 +150,7 @@ def questions(axes: Axes, runs: Runs, styles: Styles) -> None:
         ends = dict.fromkeys(some["quality"].sort(descending=True).gather([0, -1]))
         for q, line in zip(ends, ("-", (0, _DASHES[1])), strict=False):
             table = means(some.filter(pl.col("quality").eq_missing(q)), ["threshold"])
-            x, y, sd = _along(table, "threshold")
+            x, y, sd = _error_line(table, "threshold")
             label = feedback if q is None else f"{feedback}, q = {q:g}"
             colour = styles.colour(feedback)
             axes.errorbar(x, y, sd, fmt="o", color=colour)
@@ -126,44 +162,34 @@ def questions(axes: Axes, runs: Runs, styles: Styles) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def cost(axes: Axes, runs: Runs, styles: Styles) -> None:
+def draw_cost(runs: Runs, styles: Styles, axes: Axes) -> None:
     """Reward against the share of rounds asked: a line for each kind of gate and feedback."""
-    kinds = runs.every.filter("asks").with_columns(gate=pl.col("tried").str.extract(_KIND))
+    kinds = runs.every.filter("asks").with_columns(gate="gate_kind")
     table = means(at_best_quality(kinds), ["gate", "feedback", "tried"])
     for (gate, feedback), line in _groups(table, ["gate", "feedback"]):
         look: Any = {"color": styles.colour(feedback), "marker": styles.marker(gate), "lw": 0.7}
-        axes.errorbar(*_along(line, "questions"), label=f"{feedback} · {gate}", ms=3.5, **look)
-    _levels(axes, runs.rivals, styles)
+        axes.errorbar(*_error_line(line, "questions"), label=f"{feedback} · {gate}", ms=3.5, **look)
+    _draw_levels(axes, runs.rivals, styles)
     axes.set_xlim(np.array([-0.05, 1.05]) * max(table["questions"].to_numpy().max(), 0.05))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def split(axes: Axes, runs: Runs, styles: Styles) -> None:
-    """Regret in asked and in unasked rounds, beside the two terms of Eq. 10."""
-    seeds = at_best_quality(_leading(runs.picked))
-    t = _stacked(seeds, "curve_round")[0]
-    share = _stacked(seeds, "curve_questions").mean(axis=0) / t
-    shapes = bound_shapes(t, share, seeds["quality"][0], seeds["actions"][0])
-    for name, shape, colour in zip(("unasked", "asked"), shapes, _COLOURS[2:4], strict=True):
-        totals = _stacked(seeds, f"curve_regret_{name}")
-        band(axes, t, totals, color=colour, label=f"{name} rounds")
-        if shape.any():
-            scale = shape @ totals.mean(axis=0) / (shape @ shape)
-            look: Any = {"linestyle": (0, _DASHES[0]), "linewidth": 1, "label": f"Eq. 10, {name}"}
-            axes.plot(t, scale * shape, color=colour, **look)
-    axes.set(xlim=(0, None), ylim=(0, max(axes.get_ylim()[1], 5)))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(EngFormatter(sep=""))
-
-
-def bound_shapes(t: Array, p: Array, q: float | None, actions: int) -> tuple[Array, Array]:
-    """The terms of Eq. 10 after `t` rounds with a share `p` asked, up to their constants.
-
-    They are √((1 − p) t |A| ln t) and p t (1 − q) / (1 − q + ln t).
-    """
-    wrong = 0.0 if q is None else 1 - q
-    asked = p * t * wrong / (wrong + np.log(t)) if wrong else np.zeros_like(t)
-    return np.sqrt((1 - p) * t * actions * np.log(t)), asked
+def draw_bound(runs: Runs, styles: Styles, axes: Axes) -> None:
+    """The regret of asked and of unasked rounds, beside the two terms of the paper's bound."""
+    terms = beside_bound(at_best_quality(_first_gate(runs.picked)))
+    for term, colour in zip(terms, _COLOURS[2:4], strict=True):
+        dashed: Any = {"linestyle": (0, _DASHES[0]), "linewidth": 1}
+        measured = term.regret.mean(axis=0)
+        for values, label, style in ((measured, "measured", {}), (term.bound, "Eq. 10", dashed)):
+            # A logarithmic axis has no room for 0.
+            if (shown := values > 0).any():
+                label = f"{term.name} rounds, {label}"
+                axes.plot(term.rounds[shown], values[shown], color=colour, label=label, **style)
+    if axes.lines:
+        axes.set(xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(_short_number)
+            axis.set_minor_locator(NullLocator())
 
 
 def with_thresholds(runs: Runs) -> pl.DataFrame:
@@ -178,7 +204,7 @@ def with_qualities(runs: Runs) -> pl.DataFrame:
     )
 
 
-def _leading(runs: pl.DataFrame) -> pl.DataFrame:
+def _first_gate(runs: pl.DataFrame) -> pl.DataFrame:
     return runs.filter(pl.col("gate") == pl.col("gate").first())
 
 
@@ -186,7 +212,7 @@ def _lines(runs: Runs, styles: Styles) -> Iterator[tuple[dict[str, Any], pl.Data
     """The first gate with each feedback or, with one feedback, each gate; then the rivals."""
     best = at_best_quality(runs.picked)
     by_feedback = best["feedback"].n_unique() > 1
-    groups = _groups(_leading(best) if by_feedback else best, ["gate", "feedback", "quality"])
+    groups = _groups(_first_gate(best) if by_feedback else best, ["gate", "feedback", "quality"])
     for (gate, feedback, q), seeds in groups[:MAX_LINES]:
         label = f"{feedback} · {gate}" + ("" if q is None else f" · q = {q:g}")
         yield {"color": styles.colour(feedback if by_feedback else gate), "label": label}, seeds
@@ -194,12 +220,12 @@ def _lines(runs: Runs, styles: Styles) -> Iterator[tuple[dict[str, Any], pl.Data
         yield styles.rival(name), seeds
 
 
-def _levels(axes: Axes, rivals: pl.DataFrame, styles: Styles) -> None:
+def _draw_levels(axes: Axes, rivals: pl.DataFrame, styles: Styles) -> None:
     for name, mean in means(rivals, ["against"]).select("against", "mean").rows():
         axes.axhline(mean, **styles.rival(name))
 
 
-def _along(table: pl.DataFrame, column: str) -> tuple[pl.Series, pl.Series, pl.Series]:
+def _error_line(table: pl.DataFrame, column: str) -> tuple[pl.Series, pl.Series, pl.Series]:
     """The x, y and error of a line."""
     table = table.sort(column)
     return table[column], table["mean"], table["sd"].fill_null(0)
@@ -209,6 +235,13 @@ def _groups(runs: pl.DataFrame, by: list[str]) -> list[tuple[tuple[Any, ...], pl
     return list(runs.group_by(by, maintain_order=True))
 
 
-def _stacked(seeds: pl.DataFrame, column: str) -> Array:
-    """Seeds × points."""
-    return np.array(seeds[column].to_list(), dtype=np.float64)
+def _total_regret(seeds: pl.DataFrame) -> NDArray[np.float64]:
+    return by_seed(seeds, "curve_regret_asked") + by_seed(seeds, "curve_regret_unasked")
+
+
+def _short_number(value: float, position: object) -> str:
+    """A tick's label, such as 0.5, 20k or 1M."""
+    for size, suffix in ((1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"

@@ -1,5 +1,6 @@
 """A report: from a results folder to its page, figures and tables."""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,15 +15,20 @@ from cbhf.study.compare import AGENT, BEST, MAX_COMPARED, Runs
 from cbhf.study.figures import MAX_AGENTS, MAX_FEEDBACKS, figures
 from cbhf.study.latex import latex
 from cbhf.study.page import page
+from cbhf.study.report_options import ReportOptions
 from cbhf.study.results_folder import ResultsFolder
+from cbhf.study.series import MAX_DEFAULT_SERIES, series_of
 from cbhf.study.spec import MEASURES
 from cbhf.study.tables import tables
 
 
 def write_report(
-    folder: str | os.PathLike[str], out: str | os.PathLike[str] | None, measure: str | None
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None,
+    measure: str | None,
+    width: float | None,
 ) -> tuple[Path, list[str]]:
-    """Write report.html, figures/ and tables/. Gives the page, and a line on any runs it lacks."""
+    """Write report.html, figures/ and tables/. Return the page, and notes on missing runs."""
     store = ResultsFolder(folder)
     points, outdated = store.current()
     latest = points.sort("swept").row(-1, named=True)
@@ -37,11 +43,22 @@ def write_report(
     # A study of baselines alone has nothing to hold them against.
     finished = finished.with_columns(pl.col("baseline") & ~pl.col("baseline").all().over("data"))
 
-    runs = Runs.of(finished, measure)
-    drawn, tabled = list(figures(runs, measure)), list(tables(runs, measure))
+    options = ReportOptions.of(
+        json.loads(latest["report"]) | ({} if width is None else {"width": width})
+    )
+    runs = Runs.of(finished, measure, options.names)
+    series = series_of(runs, options)
+    drawn, tabled = (
+        list(figures(runs, series, measure, options)),
+        list(tables(runs, series, measure)),
+    )
     gaps = list(_gaps(planned, outdated))
-    facts = [*_facts(runs, finished, measure), *gaps]
-    files = {"report.html": page(latest["title"], facts, drawn, tabled).encode()}
+    facts = [*_facts(runs, series, finished, measure), *gaps]
+    files = {
+        "report.html": page(
+            latest["title"], facts, drawn, tabled, captioned=options.captions
+        ).encode()
+    }
     files |= {
         f"figures/{x.name}.{form}": getattr(x, form) for x in drawn for form in ("png", "pdf")
     }
@@ -60,7 +77,7 @@ def write_report(
     return folder / "report.html", gaps
 
 
-def _facts(runs: Runs, finished: pl.DataFrame, measure: str) -> Iterator[str]:
+def _facts(runs: Runs, series: pl.DataFrame, finished: pl.DataFrame, measure: str) -> Iterator[str]:
     size = counted(finished["key"].n_unique(), "distinct run")
     yield f"{size}, by cbhf {finished['version'][0]}. The measure is {MEASURES[measure]}."
     for (name,), some in finished.group_by("data", maintain_order=True):
@@ -76,10 +93,12 @@ def _facts(runs: Runs, finished: pl.DataFrame, measure: str) -> Iterator[str]:
         )
     if (runs.every.select(AGENT).unique()["data"].unique_counts() > MAX_AGENTS).any():
         yield f"The figures show the first {MAX_AGENTS} agents of a data set, and the tables all."
+    if series["series"].n_unique() == MAX_DEFAULT_SERIES:
+        yield f"The summary shows {MAX_DEFAULT_SERIES} series. Others can be chosen under [report]."
     if runs.every["feedback"].n_unique() > MAX_FEEDBACKS:
         yield f"Where each feedback has its own panel, the first {MAX_FEEDBACKS} are shown."
-    if max(runs.picked[name].n_unique() for name in ("gate", "feedback")) > MAX_COMPARED + 1:
-        yield f"The first {MAX_COMPARED} gates and feedbacks are held against the rest."
+    if max(runs.picked[name].n_unique() for name in ("gate_kind", "feedback")) > MAX_COMPARED:
+        yield f"The first {MAX_COMPARED} kinds of gate and feedbacks are compared with the rest."
 
 
 def _gaps(planned: pl.DataFrame, outdated: int) -> Iterator[str]:

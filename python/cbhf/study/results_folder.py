@@ -15,8 +15,10 @@ import polars as pl
 
 from cbhf._support.atomic import replacing
 from cbhf.study.modules import digest
+from cbhf.study.spec import Study
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 had whole numbers in its curves of regret, no pseudo-regret and no report options."""
 
 SETTINGS = pl.Schema(
     {
@@ -28,20 +30,24 @@ SETTINGS = pl.Schema(
         "sources": pl.List(pl.String),
     }
 )
-_TOTALS = ("reward", "held_out", "held_out_sampled", "held_out_best", "regret", "regret_asked")
+_REWARDS = ("reward", "held_out", "held_out_sampled", "held_out_best")
+_REGRETS = ("regret", "regret_asked", "regret_unasked")
 _TIMES = ("seconds", "rounds_per_second", "wall_seconds")
-_COUNTS = ("round", "questions", "regret_asked", "regret_unasked")
 RESULTS = pl.Schema(
     {
         "questions": pl.Int64(),
-        **dict.fromkeys([*_TOTALS, "regret_unasked", *_TIMES], pl.Float64()),
+        **dict.fromkeys([*_REWARDS, *_REGRETS], pl.Float64()),
+        **{f"pseudo_{name}": pl.Float64() for name in _REGRETS},
+        **dict.fromkeys(_TIMES, pl.Float64()),
         "window": pl.Int64(),
         "device": pl.String(),
-        **{f"curve_{name}": pl.List(pl.Int64) for name in _COUNTS},
+        **dict.fromkeys(["curve_round", "curve_questions"], pl.List(pl.Int64)),
+        **dict.fromkeys(["curve_regret_asked", "curve_regret_unasked"], pl.List(pl.Float64)),
         "evaluation_round": pl.List(pl.Int64),
         **dict.fromkeys(["evaluation_greedy", "evaluation_sampled"], pl.List(pl.Float64)),
     }
 )
+_ABOUT_THE_SWEEP = ("title", "measure", "report", "swept")
 _AGENT = ["data", "agent", "preset"]
 _POINT = [*_AGENT, "rewards", "rounds", "gate", "feedback", "expert", "seed"]
 
@@ -58,12 +64,13 @@ class ResultsFolder:
         """The keys of the finished runs."""
         return {key for frame in self._read("runs", ["key"]) for key in frame["key"]}
 
-    def add_plan(self, points: Sequence[Mapping[str, Any]], title: str, measure: str) -> None:
+    def add_plan(self, points: Sequence[Mapping[str, Any]], study: Study) -> None:
         """Note that a sweep of these points begins."""
         name = digest(repr([tuple(point[key] for key in _POINT) for point in points]).encode())
         about = {
-            "title": pl.lit(title),
-            "measure": pl.lit(measure),
+            "title": pl.lit(study.title),
+            "measure": pl.lit(study.measure),
+            "report": pl.lit(study.report.to_json()),
             "swept": pl.lit(time.time_ns()),
         }
         self._write("plans", name, pl.DataFrame(points, SETTINGS).with_columns(**about))
@@ -85,7 +92,7 @@ class ResultsFolder:
         The latest sweep to name a data set or a source file says which version of it counts, and
         the latest to run an agent on a data set says for how many rounds.
         """
-        if not (plans := self._read("plans")):
+        if not (plans := self._read("plans", [*SETTINGS, *_ABOUT_THE_SWEEP])):
             raise FileNotFoundError(f"{self.path}: holds no study; make one with cbhf sweep")
         points = pl.concat(plans).sort("swept", maintain_order=True).with_row_index()
         swept = pl.col("swept")
@@ -109,23 +116,34 @@ class ResultsFolder:
         left_out = points.join(kept, on="key", how="anti")["key"].n_unique()
         # A point keeps the place at which it was first asked for.
         kept = kept.group_by(_POINT, maintain_order=True).last()
-        return kept.select(*SETTINGS, "title", "measure", "swept"), left_out
+        return kept.select(*SETTINGS, *_ABOUT_THE_SWEEP), left_out
 
-    def _read(self, kind: str, columns: list[str] | None = None) -> list[pl.DataFrame]:
+    def _read(self, kind: str, columns: list[str]) -> list[pl.DataFrame]:
         frames = []
         for path in sorted((self.path / kind).glob("[!.]*.parquet")):
             try:
-                frame = pl.read_parquet(path, columns=columns and [*columns, "format"], glob=False)
-                formats = set(frame["format"])
+                file = pl.scan_parquet(path, glob=False)
+                formats = set(file.select("format").collect()["format"])
+                if formats == {1}:
+                    file = _from_format_1(file, kind)
+                elif formats != {FORMAT}:
+                    readable = f"this cbhf reads up to {FORMAT}"
+                    raise ValueError(f"{path}: has format {formats.pop()}; {readable}")
+                frames.append(file.select(columns).collect())
             except pl.exceptions.PolarsError:
                 remedy = "delete it, and sweep again"
                 raise ValueError(f"{path}: is damaged, or no study's; {remedy}") from None
-            if formats != {FORMAT}:
-                raise ValueError(f"{path}: has format {formats.pop()}; this cbhf reads {FORMAT}")
-            frames.append(frame.drop("format"))
         return frames
 
     def _write(self, kind: str, name: str, frame: pl.DataFrame) -> None:
         (self.path / kind).mkdir(parents=True, exist_ok=True)
         with replacing(self.path / kind / f"{name}.parquet") as draft:
             frame.with_columns(format=FORMAT).write_parquet(draft)
+
+
+def _from_format_1(file: pl.LazyFrame, kind: str) -> pl.LazyFrame:
+    if kind == "plans":
+        return file.with_columns(report=pl.lit("{}"))
+    # Rewards had no noise then, so the pseudo-regret is the regret.
+    curves = pl.col("curve_regret_asked", "curve_regret_unasked").cast(pl.List(pl.Float64))
+    return file.with_columns(curves, pl.col(_REGRETS).name.prefix("pseudo_"))

@@ -15,6 +15,7 @@ from cbhf._support.messages import quoted
 from cbhf.data.dataset import Dataset
 from cbhf.simulation.run import MAX_ROUNDS, PRESETS, Rewards
 from cbhf.study.parts import RESOLVERS
+from cbhf.study.report_options import ReportOptions
 from cbhf.study.sources import DataSource, add_implied, source_of
 from cbhf.study.typos import refuse_unknown
 
@@ -41,7 +42,7 @@ _DEFAULTS: dict[str, Any] = {
     "preset": None,
     "baseline": False,
 }
-_STUDY_KEYS = ("version", "extends", "title", "measure", "source", "grid", *_DEFAULTS)
+_STUDY_KEYS = ("version", "extends", "title", "measure", "report", "source", "grid", *_DEFAULTS)
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Study:
 
     title: str
     measure: str
+    report: ReportOptions
     grids: Mapping[str, Grid]
     sources: Mapping[str, DataSource | Dataset]
     folders: Sequence[Path]
@@ -82,6 +84,7 @@ def load(study: StudyLike) -> Study:
     sources, grids = keys.pop("source"), {}
     title, measure = str(keys.pop("title")), keys.pop("measure", "held_out")
     choice("measure", measure, MEASURES)
+    report = ReportOptions.of(keys.pop("report", {}))
     for name, own in (keys.pop("grid") or {"main": {}}).items():
         try:
             grids[name] = _grid(_DEFAULTS | keys | own, sources)
@@ -91,7 +94,7 @@ def load(study: StudyLike) -> Study:
             raise ValueError('measure "held_out_sampled" needs evaluations of at least 1')
     if (size := sum(map(len, grids.values()))) > MAX_POINTS:
         raise ValueError(f"the study has {size:,} points; the most is {MAX_POINTS:,}")
-    return Study(title, measure, grids, sources, folders)
+    return Study(title, measure, report, grids, sources, folders)
 
 
 def _layered(

@@ -85,7 +85,7 @@ class Sweep:
                 progress(fresh.copy())
             fresh.clear()
 
-        store.add_plan(self.plan.points, self.plan.study.title, self.plan.study.measure)
+        store.add_plan(self.plan.points, self.plan.study)
         try:
             workers.start(batches, self.plan.data, arrived.put)
             left = len(self.pending)
