@@ -9,8 +9,8 @@ import cbhf
 
 # A module imports only from its own layer and those below, except inside a function.
 LAYERS = [
-    ["_core", "_support", "decision"],
-    ["_parts.recipe", "states"],
+    ["_core", "_support", "decision", "errors"],
+    ["_parts.recipe", "states", "events"],
     ["encoding"],
     ["data"],
     ["agents", "experts", "feedback", "gates"],

@@ -7,6 +7,8 @@ from cbhf._core import __version__
 
 if TYPE_CHECKING:
     from cbhf import agents as agents
+    from cbhf import errors as errors
+    from cbhf import events as events
     from cbhf import experts as experts
     from cbhf import feedback as feedback
     from cbhf import gates as gates
@@ -34,7 +36,19 @@ _HOMES = {
     "read": "data.read",
     "simulate": "simulation.run",
 }
-_MODULES = ("agents", "data", "experts", "feedback", "gates", "logs", "neural", "service", "study")
+_MODULES = (
+    "agents",
+    "data",
+    "errors",
+    "events",
+    "experts",
+    "feedback",
+    "gates",
+    "logs",
+    "neural",
+    "service",
+    "study",
+)
 
 __all__ = ["__version__"]
 __all__ += _HOMES

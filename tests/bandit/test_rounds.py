@@ -290,7 +290,7 @@ def test_a_feedback_that_fails_while_all_is_forgotten_leaves_a_working_bandit():
     with pytest.raises(KeyError):
         bandit.forget_open()
     assert bandit.questions() == [second]
-    with pytest.raises(ValueError, match="no decision"):
+    with pytest.raises(cbhf.errors.DecisionExpiredError):
         bandit.reward(first, 1.0)
 
 

@@ -1,13 +1,16 @@
 import copy
+import io
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import cbhf
-from cbhf.bandit import file
 from worlds import clusters, dataset, play
 
 CONTEXTS, RIGHT = clusters(200)
@@ -21,9 +24,10 @@ def saved(tmp_path):
     return tmp_path / "router.cbhf"
 
 
-def test_a_cut_or_damaged_file_is_refused_by_name(saved):
-    whole = saved.read_bytes()
-    for place in [*range(0, 500, 7), *range(500, len(whole), len(whole) // 50)]:
+@pytest.mark.parametrize("old", [None, "saved/softmax-v2.cbhf"])
+def test_a_cut_or_damaged_file_is_refused_by_name(saved, old):
+    whole = (Path(__file__).parent / old if old else saved).read_bytes()
+    for place in [*range(0, 500, 7), *range(500, len(whole), len(whole) // 50), len(whole) - 1]:
         flipped = whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]
         for content in (whole[:place], flipped):
             saved.write_bytes(content)
@@ -32,8 +36,7 @@ def test_a_cut_or_damaged_file_is_refused_by_name(saved):
 
 
 def test_a_later_version_is_refused_by_its_number(saved):
-    header, states = file.decode(saved.read_bytes())
-    saved.write_bytes(file.encode({**header, "version": 99}, states))
+    saved.write_bytes(saved.read_bytes().replace(b"cbhf-bandit 003", b"cbhf-bandit 099"))
     with pytest.raises(ValueError, match="version 99"):
         cbhf.Bandit.load(saved)
 
@@ -47,6 +50,55 @@ def test_a_save_that_fails_leaves_the_old_file_alone(saved, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         cbhf.Bandit(2).save(saved)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
+
+
+def test_a_bandit_goes_through_a_pipe_in_chunks():
+    bandit = cbhf.Bandit(64, "diagonal-linucb", "always")
+    bandit.advise(bandit.decide(context := np.ones(10_000)), 7)
+    reading, writing = os.pipe()
+
+    def send():
+        with os.fdopen(writing, "wb") as pipe:
+            bandit.save(pipe)
+
+    threading.Thread(target=send, daemon=True).start()
+    with os.fdopen(reading, "rb", buffering=0) as pipe:
+        loaded = cbhf.Bandit.load(pipe)
+    assert len(bandit.to_bytes()) > 4 * 2**20
+    assert loaded.scores(context).tolist() == bandit.scores(context).tolist()
+
+
+def test_an_error_of_the_file_comes_through_as_it_is(saved):
+    class Full(io.BytesIO):
+        def write(self, content):
+            if len(content) > 2000:
+                raise OSError("no space left")
+
+    with pytest.raises(OSError, match="no space"):
+        cbhf.Bandit.load(saved).save(Full())
+
+
+LITTLE_MEMORY = """
+import resource, sys, numpy as np, cbhf
+bandit = cbhf.Bandit(1000, "tamer", "always")
+bandit.advise(bandit.decide(np.ones(10_000)), 7)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 12_000_000, -1))
+bandit.save(sys.argv[1])
+for needs_a_copy in (bandit.to_bytes, lambda: cbhf.Bandit.load(sys.argv[1])):
+    try:
+        needs_a_copy()
+    except MemoryError:
+        print("MemoryError")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits memory as Linux does")
+def test_saving_needs_no_copy_of_the_model_and_a_lack_of_memory_is_no_abort(tmp_path):
+    command = [sys.executable, "-c", LITTLE_MEMORY, tmp_path / "large.cbhf"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (tmp_path / "large.cbhf").stat().st_size > 40_000_000
+    assert result.stdout.split() == ["MemoryError"] * 2
 
 
 def test_a_ticket_from_before_a_crash_cannot_reward_a_new_decision(saved):

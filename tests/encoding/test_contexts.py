@@ -247,7 +247,11 @@ def test_any_unicode_is_read_in_a_text_a_cell_or_a_name(text):
     mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     assert row(text) == row(mended)
     assert row({text: {text: text}, "l": [text]}) == row({mended: {mended: mended}, "l": [mended]})
-    for rows in ([{text: text, "t": text}], pd.DataFrame({"t": pd.Series([text], dtype=object)}), [text]):
+    for rows in (
+        [{text: text, "t": text}],
+        pd.DataFrame({"t": pd.Series([text], dtype=object)}),
+        [text],
+    ):
         assert Dataset(rows, ["a"]).features.nnz
 
 

@@ -1,46 +1,58 @@
 """The live bandit: making it, changing it, teaching it from data, and saving it."""
 
+import io
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
-from scipy import sparse
-
 from cbhf import _core
-from cbhf._parts.adapters import gate_part
 from cbhf._parts.recipe import to_json
 from cbhf._support.arguments import Duration, count
 from cbhf._support.atomic import replacing
 from cbhf.agents import AgentLike, as_agent
-from cbhf.bandit import file
+from cbhf.bandit.changes import Changes
+from cbhf.bandit.file import Header, Readable, Reader, Writable, Writer
 from cbhf.bandit.handle import Clock
-from cbhf.bandit.looks import Looks
+from cbhf.bandit.inspection import Inspection
+from cbhf.bandit.migration import read_old_file
 from cbhf.bandit.rounds import Rounds
 from cbhf.bandit.settings import Limits, Settings
 from cbhf.data.dataset import Dataset
 from cbhf.decision import Name
 from cbhf.encoding.contexts import Contexts, Embed
-from cbhf.encoding.matrix import as_csr, lend
+from cbhf.encoding.matrix import lend
 from cbhf.feedback import FeedbackLike, as_feedback
 from cbhf.gates import GateLike, as_gate
 
 __all__ = ["Bandit", "Clock"]
 
-_STATES = ("live", "round", "agent", "gate")
 
-
-class Bandit(Rounds, Looks):
+class Bandit(Rounds, Changes, Inspection):
     """A contextual bandit that asks an expert only when it is unsure.
 
-    `actions` are names, or a count. `horizon` is the number of rounds to come, if it is known.
-    A decision stops waiting for its reward after `reward_after`, and is then given
-    `default_reward` if there is one. A question is withdrawn and refunded after `answer_within`
-    (by default `reward_after`). Past `max_open` open decisions, the oldest expires.
-    With `embed`, text is embedded, and each action starts from its name or its `descriptions`.
+    Args:
+        actions: The names of the actions, which are strings or integers, or their number.
+        agent: What learns and chooses: a recipe, a short string, or an agent of your own.
+        gate: What decides whether to ask, such as "budget:0.1" or "budget:60/day".
+        feedback: How an answer changes the action and what is learned.
+        horizon: The number of rounds to come, if it is known.
+        seed: Determines every random draw.
+        reward_after: How long a decision waits for its reward; by default, for ever.
+        default_reward: The reward that it is given when that time is up.
+        answer_within: How long a question waits before it is withdrawn and refunded; by default
+            `reward_after`.
+        max_open: The most decisions that may be open. Past this, the oldest expires.
+        embed: True to embed text with the default model, or the name or folder of another.
+        descriptions: For some actions, a text that the action starts from in place of its name.
+        clock: A function that gives the time in seconds.
+
+    Attributes:
+        settings: The recipes and limits in force.
+        contexts: The encoder that turns contexts into features.
+        provenance: JSON values that are saved with the bandit, such as what it was trained on.
 
     >>> bandit = Bandit(["billing", "cards", "fraud"], gate="always")
     >>> decision = bandit.decide("someone else used my card")
@@ -84,56 +96,25 @@ class Bandit(Rounds, Looks):
         described = [(descriptions or {}).get(name, str(name)) for name in names]
         self._prime(names, contexts.primers(described))
 
-    def _prime(self, names: list[Name], rows: "sparse.csr_array[Any] | None") -> None:
-        if rows is not None:
-            labels = as_csr(sparse.eye_array(len(names)), "labels")
-            self._core.fit((lend(rows), lend(labels)), names)
-
-    def add_action(self, action: Name, description: str | None = None) -> None:
-        """Add an action. With embeddings it starts from its name or `description`."""
-        with self._lock:
-            primer = self.contexts.primers([description or str(action)])
-            self._core.add_action(action)
-            self._listed = None
-            self._prime([action], primer)
-
-    def remove_action(self, action: Name) -> None:
-        """Never choose this action again. A late reward for it is counted, and teaches nothing."""
-        with self._lock:
-            self._core.remove_action(action)
-            self._listed = None
-
-    def set_gate(self, gate: GateLike, horizon: int | None = None) -> None:
-        """Put a fresh gate in place, whose budget and `horizon` count from now."""
-        with self._lock:
-            settings = replace(self.settings, gate=as_gate(gate), horizon=horizon)
-            self._core.set_gate(gate_part(settings.gate), horizon)
-            self.settings = settings
-
-    def set_limits(
-        self,
-        *,
-        reward_after: Duration | None = None,
-        default_reward: float | None = None,
-        answer_within: Duration | None = None,
-        max_open: int | None = None,
-    ) -> None:
-        """Replace all the deadlines: one left out is lifted. `max_open` stays unless given."""
-        with self._lock:
-            most = self.settings.limits.max_open if max_open is None else max_open
-            limits = Limits.checked(most, reward_after, default_reward, answer_within)
-            self._core.set_limits(to_json(vars(limits)))
-            self.settings = replace(self.settings, limits=limits)
-
     def fit(self, data: Dataset) -> Self:
-        """Learn from every label, and take contexts as `data` does from now on.
+        """Learn from every label of a data set. This spends nothing of the budget.
 
-        Actions go by name, whatever its case, and new ones are added. A bandit that was made with
-        their count goes by place instead. It spends nothing of the budget.
+        From now on the bandit reads contexts as the data set does.
+
+        Args:
+            data: Its actions are matched to the bandit's by name, and new ones are added. A bandit
+                that was made with a number of actions matches them by position instead.
+
+        Returns:
+            The bandit itself.
+
+        Raises:
+            ValueError: The data has other columns than the bandit takes, or learning is off.
         """
         if not isinstance(data, Dataset):
             raise TypeError(f"data must be a Dataset, not {type(data).__name__}")
         with self._lock:
+            self._check_learning()
             names, known = _matched(data.actions, self.actions), set(self.actions)
             self._adopt(data.encoder)
             for name in names:
@@ -150,10 +131,15 @@ class Bandit(Rounds, Looks):
         from cbhf.logs.warm_start import lessons
 
         with self._lock:
+            self._check_learning()
             contexts, rows, names, rewards, probabilities = lessons(self, log, **options)
             self._use(contexts)
             self._core.fit_log(lend(rows), names, rewards, probabilities)
         return self
+
+    def _check_learning(self) -> None:
+        if not self.learning:
+            raise ValueError("learning is switched off; set bandit.learning = True to fit it")
 
     def _adopt(self, contexts: Contexts) -> None:
         """Take up the encoder of some data."""
@@ -170,54 +156,83 @@ class Bandit(Rounds, Looks):
 
     # Saving
 
-    def to_bytes(self) -> bytes:
-        """What `save` writes."""
-        with self._lock:
-            header = {"settings": self.settings.to_saved(), "provenance": self.provenance}
-            states = dict(zip(_STATES, self._core.save(), strict=True))
-            header["missing"], header["unknown"] = self._missing, self._unknown
-            return file.encode(header, {**states, "encoder": self.contexts.state()})
+    def save(self, path: str | os.PathLike[str] | Writable) -> None:
+        """Write the whole bandit, open decisions included, as a stream. The file holds no code.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write everything to one file, atomically. It holds no code."""
-        content = self.to_bytes()
-        with replacing(path) as draft:
-            draft.write_bytes(content)
+        Args:
+            path: A path, which is replaced atomically, or a binary file that is open for writing.
+        """
+        if isinstance(path, str | os.PathLike):
+            with replacing(path) as draft, draft.open("wb") as file:
+                return self.save(file)
+        with self._lock:
+            fields = {
+                "settings": self.settings.to_saved(),
+                "provenance": self.provenance,
+                "missing": self._missing,
+                "unknown": self._unknown,
+            }
+            return Writer(path).write(Header(fields, self.contexts.state()), self._core.save)
+
+    def to_bytes(self) -> bytes:
+        """The content of the file that `save` writes."""
+        self.save(file := io.BytesIO())
+        return file.getvalue()
 
     @classmethod
-    def from_bytes(
+    def load(
         cls,
-        content: bytes,
+        path: str | os.PathLike[str] | Readable,
         *,
         agent: AgentLike | None = None,
         gate: GateLike | None = None,
         feedback: FeedbackLike | None = None,
         clock: Clock = time.time,
     ) -> Self:
-        """The inverse of `to_bytes`; the arguments are those of `load`."""
-        header, states = file.decode(content)
-        settings = Settings.from_saved(
-            header["settings"], agent=agent, gate=gate, feedback=feedback
-        )
-        core = _core.Bandit.restore(settings.parts(), settings.seed, [states[s] for s in _STATES])
-        bandit = cls.__new__(cls)
-        bandit._start(core, settings, Contexts.restore(states["encoder"]), clock)
-        bandit.provenance = header["provenance"]
-        bandit._missing.update(header["missing"])
-        bandit._unknown.update(header.get("unknown", {}))
-        return bandit
+        """Load a bandit that this or any earlier release saved.
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str], **own: Any) -> Self:
-        """Go on from a saved bandit, bit for bit.
+        Args:
+            path: A path, or a binary file that is open for reading.
+            agent: If the saved agent is your own, its class or an instance.
+            gate: The same for the gate.
+            feedback: The same for the feedback.
+            clock: A function that gives the time in seconds.
 
-        Pass the class, or the object, of an `agent`, `gate` or `feedback` of your own, and any
-        `clock`.
+        Raises:
+            ValueError: The file is damaged, is from a later release, or needs a part of your own.
         """
+        own = {"agent": agent, "gate": gate, "feedback": feedback}
+        if not isinstance(path, str | os.PathLike):
+            return cls._read(path, own, clock)
         try:
-            return cls.from_bytes(Path(path).read_bytes(), **own)
+            with Path(path).open("rb") as file:
+                return cls._read(file, own, clock)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
+
+    @classmethod
+    def from_bytes(cls, content: bytes, **options: Any) -> Self:
+        """The inverse of `to_bytes`. It takes the options of `load`."""
+        return cls.load(io.BytesIO(content), **options)
+
+    @classmethod
+    def _read(cls, file: Readable, own: dict[str, Any], clock: Clock) -> Self:
+        reader = Reader(file)
+        if reader.has_signature:
+            header = reader.read_header()
+            settings = Settings.from_saved(header.fields["settings"], **own)
+            core = _core.Bandit.restore(settings.parts(), settings.seed, reader.read_chunk)
+            reader.read_section()  # The mark at its end shows that the file is whole.
+        else:
+            header, blocks = read_old_file(reader.start + file.read())
+            settings = Settings.from_saved(header.fields["settings"], **own)
+            core = _core.Bandit.migrate(settings.parts(), settings.seed, blocks)
+        bandit = cls.__new__(cls)
+        bandit._start(core, settings, Contexts.restore(header.encoder), clock)
+        bandit.provenance = header.fields["provenance"]
+        bandit._missing.update(header.fields["missing"])
+        bandit._unknown.update(header.fields.get("unknown", {}))
+        return bandit
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = {kind: getattr(self.settings, kind) for kind in ("agent", "gate", "feedback")}

@@ -1,4 +1,4 @@
-"""What every side of a bandit shares: the core, its lock, the encoder and the actions."""
+"""What all methods of a bandit share: the core, its lock, the encoder and the actions."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -10,38 +10,48 @@ from numpy.typing import NDArray
 from cbhf import _core
 from cbhf.bandit.forks import Guard
 from cbhf.bandit.settings import Settings
-from cbhf.decision import Expired, Name
+from cbhf.decision import Name
 from cbhf.encoding.contexts import Contexts
 
 Names = Name | Iterable[Name]
+"""One action or id, or several."""
 Clock = Callable[[], float]
+"""A function that gives the time in seconds."""
+
+as_name, as_names = _core.Bandit.name, _core.Bandit.names
 
 MAX_UNKNOWN_COLUMNS = 100
 """How many names of unknown fields are counted. Live rows could bring new ones without end."""
 
 
 class Handle:
-    """The hold on a core bandit. Every call of the core is made under `_lock`."""
+    """The base class of `Bandit`. Every call of the core is made while `_lock` is held."""
 
     settings: Settings
     contexts: Contexts
     provenance: dict[str, Any]
-    """JSON values that are saved with the bandit, such as what it was trained on."""
-    clock: Clock
-    """Gives the time in seconds."""
-    on_expire: Callable[[Expired], object] | None
-    """Called for each decision that stops waiting for something."""
 
     def _start(
         self, core: _core.Bandit, settings: Settings, contexts: Contexts, clock: Clock
     ) -> None:
         self._core, self._guard = core, Guard(core)
         self._lock = self._guard.lock
-        self.settings, self.clock, self.on_expire, self.provenance = settings, clock, None, {}
+        self.settings, self._clock, self.provenance = settings, clock, {}
         self._missing: Counter[str] = Counter()
         self._unknown: Counter[str] = Counter()
         self._listed: tuple[NDArray[np.intp], tuple[Name, ...]] | None = None
         self._use(contexts)
+
+    @property
+    def clock(self) -> Clock:
+        """The function that gives the time. The first reading of a new one is always believed."""
+        return self._clock
+
+    @clock.setter
+    def clock(self, clock: Clock) -> None:
+        with self._lock:
+            self._clock = clock
+            self._core.trust_clock()
 
     def _use(self, contexts: Contexts) -> None:
         self._core.set_encoder(contexts.core)

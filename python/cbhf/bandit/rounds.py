@@ -1,19 +1,22 @@
-"""The transitions of a round: decide, advise, reward and expire."""
+"""The steps of a round: decide, advise, reward and expire."""
 
-import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from cbhf.bandit.handle import Handle, Names, each_row
-from cbhf.decision import Decision, Expired, Name
+from cbhf import events
+from cbhf.bandit.handle import Names, as_name, as_names, each_row
+from cbhf.bandit.journal import Journal
+from cbhf.decision import Decision, Name
 from cbhf.encoding.matrix import lend
 
 
-class Rounds(Handle):
-    """The calls that move decisions on."""
+class Rounds(Journal):
+    """The calls that move decisions on. Each also expires whatever is overdue.
+
+    Events are published in a `finally`, because those before a failing part have happened.
+    """
 
     def decide(
         self,
@@ -23,33 +26,33 @@ class Rounds(Handle):
         *,
         ask: bool = True,
     ) -> Decision:
-        """Choose among the `allowed` actions, and say whether to ask. `ask=False` forbids that."""
-        return self._decide(context, allowed, id, ask, None)
+        """Choose an action, and say whether to ask an expert about it.
 
-    def _decide(self, context: Any, allowed: Any, id: Any, ask: bool, recorded: Any) -> Decision:
+        Args:
+            context: Text, a dict, a list of numbers, a NumPy vector or a SciPy row.
+            allowed: The actions to choose among; by default, all.
+            id: Your own id for the decision; by default, a new one is made.
+            ask: False if no question can be taken now.
+
+        Returns:
+            The decision. It stays open until it has had its reward and any answer that it asked
+            for, or expires.
+
+        Raises:
+            DuplicateIdError: The id has been used.
+            UnknownActionError: `allowed` names an action that is not in use.
+        """
         given = context if self._embed is None else self._embed(context)
         with self._lock:
-            fields = self._core.decide(given, allowed, id, ask, self.clock(), recorded)
-            decision = tuple.__new__(Decision, fields)
-            if decision.ask or self._has_columns:
-                self._note(decision, context)
-            if expired := self._core.take_expired():
-                self._report(expired)
+            try:
+                fields = self._core.decide(given, allowed, id, ask, self._clock())
+                decision = tuple.__new__(Decision, fields)
+                if decision.ask or self._has_columns:
+                    self._note_context(decision.round, decision.ask, context)
+            finally:
+                if self._has_listener:
+                    self._publish([context])
         return decision
-
-    def _note(self, decision: Decision, context: Any) -> None:
-        if self._has_columns:
-            self._count_mismatch(context)
-        if decision.ask and isinstance(context, str | dict):
-            self._keep_context(decision, context)
-
-    def _keep_context(self, decision: Decision, context: object) -> None:
-        self._core.annotate(decision.round, json.dumps(context, default=_plain, skipkeys=True))
-
-    def _report(self, expired: Sequence[Any]) -> None:
-        if self.on_expire:
-            for fields in expired:
-                self.on_expire(Expired(*fields))
 
     def advise(
         self,
@@ -59,25 +62,40 @@ class Rounds(Handle):
         rejected: Names = (),
         expert: str = "expert",
     ) -> Decision:
-        """Give an expert's answer, and get the decision to act on.
+        """Give an expert's answer, whether or not the bandit asked for it.
 
-        Given an id in place of the decision, the answer teaches but changes no action.
+        Args:
+            decision: The decision, if you can still act on the answer. Give its id if you cannot;
+                the answer then teaches, but changes no action.
+            actions: The actions that the expert recommends. With none, and none rejected, the
+                expert abstains.
+            rejected: The actions that the expert rules out.
+            expert: The expert's name, under which their record is kept.
+
+        Returns:
+            The decision to act on. Its `by_expert` says whether the action is the expert's.
+
+        Raises:
+            UnknownDecisionError: There is no such decision, or it closed too long ago.
+            AlreadyAnsweredError: It has had an answer.
+            DecisionExpiredError: Its features are no longer kept.
+            UnknownActionError: An action is not in use.
         """
         return self._advise([_answer(decision, actions, rejected)], expert)[0]
 
-    def _advise(
-        self, answers: list[tuple[Any, Any, Any, bool, Any]], expert: str
-    ) -> list[Decision]:
+    def _advise(self, answers: list[tuple[Any, Any, Any, bool]], expert: str) -> list[Decision]:
         if not isinstance(expert, str):
             raise TypeError(f"expert must be a name, not {expert!r}")
         with self._lock:
-            advised = self._core.advise(answers, expert, self.clock())
-            self._report(self._core.take_expired())
+            try:
+                advised = self._core.advise(answers, expert, self._clock())
+            finally:
+                self._publish()
         return [
             Decision(*fields)
-            if handed is None
-            else Decision(*fields)._replace(action=handed, probability=None, by_expert=True)
-            for fields, handed in advised
+            if led_to is None
+            else Decision(*fields)._replace(action=led_to, probability=None, by_expert=True)
+            for fields, led_to in advised
         ]
 
     def reward(
@@ -87,37 +105,49 @@ class Rounds(Handle):
         played: Name | None = None,
         correct: Name | None = None,
     ) -> None:
-        """Credit a decision's action, or the one that was `played`. `correct` is a free label.
+        """Say what a decision's action earned.
 
-        By id, `played` is needed where `advise` has handed over a second action.
+        Args:
+            decision: The decision, or its id.
+            reward: Any finite number, at any scale. More is better.
+            played: The action that was taken, if it was not the decision's. With an id, it is
+                required once `advise` has handed over a second action.
+            correct: The right action, if you have learned it. It is taught as a label.
+
+        Raises:
+            UnknownDecisionError: There is no such decision, or it closed too long ago.
+            AlreadyRewardedError: It has had a reward.
+            DecisionExpiredError: It has stopped waiting for one.
+            UnknownActionError: An action is not in use.
         """
         id, played = _credited(decision, played)
         with self._lock:
-            self._core.reward(id, played, reward, correct, self.clock())
-            if expired := self._core.take_expired():
-                self._report(expired)
+            try:
+                self._core.reward(id, played, reward, correct, self._clock())
+            finally:
+                if self._has_listener:
+                    self._publish()
 
     def expire(
         self, decision: Decision | Name | None = None, *, question_only: bool = False
     ) -> None:
-        """Expire what is overdue, as every transition does, and also close `decision` now.
+        """Expire whatever is overdue, and perhaps one decision ahead of its time.
 
-        With `question_only`, its question is withdrawn and refunded, but its reward may still come.
+        Args:
+            decision: A decision to close now, or its id. It gets no default reward.
+            question_only: Only withdraw and refund its question. Its reward may still come.
+
+        Raises:
+            UnknownDecisionError: The decision is not open.
         """
         id = decision.id if isinstance(decision, Decision) else decision
         with self._lock:
-            self._core.expire(id, not question_only, self.clock())
-            self._report(self._core.take_expired())
+            try:
+                self._core.expire(id, not question_only, self._clock())
+            finally:
+                self._publish()
 
-    def forget_open(self) -> None:
-        """Close every open decision with no default reward, and forget the ids and the time.
-
-        This readies a bandit for a service that has its own history.
-        """
-        with self._lock:
-            self._core.forget_open()
-
-    # Batches: each is checked whole, so a refused one changes nothing
+    # Batches. Each is checked whole, so one that is refused changes nothing.
 
     def decide_batch(
         self,
@@ -127,29 +157,41 @@ class Rounds(Handle):
         *,
         ask: bool = True,
     ) -> list[Decision]:
-        """`decide` for a matrix, a frame or a sequence. The agent takes many rows a call."""
+        """`decide` for many contexts, which is faster with embeddings or a neural agent.
+
+        Args:
+            contexts: A matrix, a frame or a sequence of contexts.
+            allowed: For each context, the actions to choose among, or None for all.
+            ids: For each context, your own id, or None for a new one.
+            ask: False if no question can be taken now.
+
+        Returns:
+            The decisions, in the order of the contexts.
+        """
+        if isinstance(contexts, Iterator):
+            contexts = list(contexts)
         rows = self.contexts.encode(contexts)
         size = rows.shape[0]
         allowed, ids = each_row("allowed", allowed, size), each_row("ids", ids, size)
         with self._lock:
-            decided = self._core.decide_batch(lend(rows), allowed, ids, ask, self.clock())
-            decisions = [tuple.__new__(Decision, fields) for fields in decided]
-            self._note_batch(decisions, contexts)
-            self._report(self._core.take_expired())
+            try:
+                decided = self._core.decide_batch(lend(rows), allowed, ids, ask, self._clock())
+                decisions = [tuple.__new__(Decision, fields) for fields in decided]
+                self._note_batch(decisions, contexts)
+            finally:
+                self._publish(_each_context(contexts))
         return decisions
 
     def _note_batch(self, decisions: list[Decision], contexts: Any) -> None:
         if hasattr(contexts, "columns"):
-            from cbhf.encoding.frames import as_frame
-
-            frame = as_frame(contexts)
+            frame = _as_frame(contexts)
             self._count_mismatch(dict.fromkeys(frame.columns), len(decisions))
             for place, decision in enumerate(decisions):
                 if decision.ask:
-                    self._keep_context(decision, frame.row(place, named=True))
+                    self._keep_context(decision.round, frame.row(place, named=True))
         elif isinstance(contexts, Collection) and getattr(contexts, "ndim", 1) == 1:
             for decision, context in zip(decisions, contexts, strict=True):
-                self._note(decision, context)
+                self._note_context(decision.round, decision.ask, context)
 
     def advise_batch(
         self,
@@ -159,7 +201,17 @@ class Rounds(Handle):
         rejected: Sequence[Names] | None = None,
         expert: str = "expert",
     ) -> list[Decision]:
-        """`advise` for each decision."""
+        """`advise` for many decisions.
+
+        Args:
+            decisions: The decisions, or their ids.
+            actions: For each decision, the actions that the expert recommends.
+            rejected: For each decision, the actions that the expert rules out.
+            expert: The expert's name.
+
+        Returns:
+            The decisions to act on, in the same order.
+        """
         size = len(decisions)
         lists = each_row("actions", actions, size), each_row("rejected", rejected, size)
         return self._advise(list(map(_answer, decisions, *lists)), expert)
@@ -171,42 +223,89 @@ class Rounds(Handle):
         played: Sequence[Name | None] | None = None,
         correct: Sequence[Name | None] | None = None,
     ) -> None:
-        """`reward` for each decision."""
+        """`reward` for many decisions.
+
+        Args:
+            decisions: The decisions, or their ids.
+            rewards: What each one earned.
+            played: For each decision, the action that was taken, or None for its own.
+            correct: For each decision, the right action, or None if it is not known.
+        """
         named = {"played": played, "rewards": rewards, "correct": correct}
         lists = (each_row(name, values, len(decisions)) for name, values in named.items())
         rows = zip(decisions, *lists, strict=True)
         outcomes = [(*_credited(decision, action), *rest) for decision, action, *rest in rows]
         with self._lock:
-            self._core.reward_batch(outcomes, self.clock())
-            self._report(self._core.take_expired())
+            try:
+                self._core.reward_batch(outcomes, self._clock())
+            finally:
+                self._publish()
 
-    # Recovery
+    # Recorded steps. Unlike `apply`, these happen at the clock's time and expire what is overdue.
 
     def replay(self, context: Any, decision: Decision, allowed: Names | None = None) -> None:
-        """Apply a recorded decision again: its action and its question stand, with no new draw."""
-        recorded = decision.action, decision.probability, decision.floor, decision.entropy
-        self._decide(context, allowed, decision.id, decision.ask, recorded)
+        """Make a recorded decision again. Its action and its question stand, with no new draw.
+
+        Args:
+            context: The decision's context.
+            decision: What `decide` returned.
+            allowed: The actions that were allowed.
+        """
+        only = None if allowed is None else as_names(allowed, "allowed")
+        with self._lock:
+            self.expire()
+            event = events.Decided.of(decision, time=self._now(), context=context, allowed=only)
+            self._submit(event)
+            self._core.make_room(event.time)
+            self._publish()
 
     def replay_advice(
         self, id: Name, actions: Names, rejected: Names, expert: str, led_to: Name | None
     ) -> None:
-        """Apply a recorded answer again. `led_to` is the action, if the expert chose it."""
-        self._advise([(id, actions, rejected, False, led_to)], expert)
+        """Give a recorded answer again, with no new draw.
+
+        Args:
+            id: The decision.
+            actions: The actions that the expert recommended.
+            rejected: The actions that the expert ruled out.
+            expert: The expert's name.
+            led_to: The action that `advise` returned, if the expert chose it.
+        """
+        with self._lock:
+            event = events.Advised(
+                time=self._now(),
+                id=as_name(id, "id"),
+                actions=as_names(actions, "actions"),
+                rejected=as_names(rejected, "rejected"),
+                expert=expert,
+                led_to=led_to,
+            )
+            self._submit(event)
+            self.expire()
 
 
-def _answer(decision: Any, actions: Any, rejected: Any) -> tuple[Any, Any, Any, bool, Any]:
+def _answer(decision: Any, actions: Any, rejected: Any) -> tuple[Any, Any, Any, bool]:
+    """An answer as the core takes it: the id, both lists, and whether it comes in time."""
     in_time = isinstance(decision, Decision)
-    return decision.id if in_time else decision, actions, rejected, in_time, None
+    return decision.id if in_time else decision, actions, rejected, in_time
 
 
 def _credited(decision: Decision | Name, played: Name | None) -> tuple[Name, Name | None]:
+    """The id of a decision and the action that its reward is for, if that is known here."""
     if isinstance(decision, Decision):
         return decision.id, decision.action if played is None else played
     return decision, played
 
 
-def _plain(value: Any) -> Any:
-    """What JSON keeps of a value that is not its own."""
-    if isinstance(value, set | frozenset):
-        return list(value)
-    return value.tolist() if isinstance(value, np.number | np.bool | np.ndarray) else str(value)
+def _as_frame(contexts: Any) -> Any:
+    from cbhf.encoding.frames import as_frame  # It loads Polars, which most bandits never need.
+
+    return as_frame(contexts)
+
+
+def _each_context(contexts: Any) -> Iterator[Any]:
+    """The contexts of a batch one at a time, in forms that `decide` takes."""
+    if hasattr(contexts, "columns"):
+        yield from _as_frame(contexts).iter_rows(named=True)
+    else:
+        yield from contexts.tocsr() if hasattr(contexts, "tocsr") else contexts

@@ -8,7 +8,7 @@ use pyo3::types::{PyBool, PyBytes, PyString};
 
 pub fn name(value: &Bound<PyAny>, argument: &str) -> PyResult<Name> {
     if let Ok(text) = value.cast::<PyString>() {
-        return Ok(Name::Text(text.to_str()?.into()));
+        return Ok(Name::Text(text.to_string_lossy().into()));
     }
     match value.extract() {
         Ok(number) if !value.is_instance_of::<PyBool>() => Ok(Name::Number(number)),

@@ -1,11 +1,13 @@
 //! A bandit's arguments and results, between Python's forms and the core's.
 
+use std::ffi::CString;
+
 use cbhf_core::data::Row;
-use cbhf_core::live::{CheckedReward, Name};
+use cbhf_core::live::{Name, Rewarded};
 use cbhf_core::memory::reserve;
 use cbhf_core::round::{Decision, Request};
 use numpy::{IntoPyArray, PyArray1};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyRuntimeWarning, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use super::Bandit;
@@ -35,8 +37,8 @@ pub type Assessed<'py> = (
     Vec<Py<PyAny>>,
 );
 
-/// What the clock said. One infinite time would expire every decision, for good.
-pub fn time(now: &Any) -> PyResult<f64> {
+/// A reading of the clock, which must be a finite number.
+pub fn seconds(now: &Any) -> PyResult<f64> {
     let seconds = now.extract().ok().filter(|now: &f64| now.is_finite());
     seconds.ok_or_else(|| {
         PyValueError::new_err(format!("clock must give a number of seconds, not {now:?}"))
@@ -44,16 +46,36 @@ pub fn time(now: &Any) -> PyResult<f64> {
 }
 
 impl Bandit {
-    pub fn checked_reward(
-        &self,
-        [id, played, reward, correct]: &[Any; 4],
-    ) -> PyResult<CheckedReward> {
-        let (played, correct) = (optional(played, "played")?, optional(correct, "correct")?);
+    /// The time of a request, given what the clock says.
+    pub fn time(&mut self, reading: &Any) -> PyResult<f64> {
+        let time = self.live.read_clock(seconds(reading)?);
+        self.warn(reading.py()).map(|()| time)
+    }
+
+    /// Passes on the core's warnings.
+    pub fn warn(&mut self, py: Python) -> PyResult<()> {
+        self.live.warnings.drain(..).try_for_each(|warning| {
+            PyErr::warn(
+                py,
+                &py.get_type::<PyRuntimeWarning>(),
+                &CString::new(warning)?,
+                2,
+            )
+        })
+    }
+
+    pub fn rewarded(&self, [id, played, reward, correct]: &[Any; 4]) -> PyResult<Rewarded> {
+        let id = name(id, "id")?;
         let not_a_number = |_| PyTypeError::new_err("reward must be a finite number");
-        let reward = reward.extract().map_err(not_a_number)?;
-        self.live
-            .check_reward(&name(id, "id")?, reward, played.as_ref(), correct.as_ref())
-            .or_raise()
+        Ok(Rewarded {
+            reward: reward.extract().map_err(not_a_number)?,
+            correct: optional(correct, "correct")?,
+            played: match optional(played, "played")? {
+                Some(played) => played,
+                None => self.live.presumably_played(&id).or_raise()?,
+            },
+            id,
+        })
     }
 
     pub fn each_allowed(&self, allowed: &[Any]) -> PyResult<Vec<Option<Vec<u32>>>> {
@@ -76,7 +98,7 @@ impl Bandit {
     }
 
     pub fn action(&self, py: Python, action: u32) -> PyResult<Py<PyAny>> {
-        to_python(py, self.live.actions().name(action))
+        to_python(py, &self.live.actions().name(action))
     }
 
     pub fn fields(
@@ -160,12 +182,4 @@ pub fn requests<'a>(
         ..row.into()
     };
     rows.iter().zip(allowed).map(request).collect()
-}
-
-pub fn each_once(mut rounds: Vec<u64>) -> PyResult<()> {
-    rounds.sort_unstable();
-    match rounds.windows(2).any(|pair| pair[0] == pair[1]) {
-        true => Err(PyValueError::new_err("decisions: one stands twice")),
-        false => Ok(()),
-    }
 }

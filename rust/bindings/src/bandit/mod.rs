@@ -1,13 +1,15 @@
 //! The live bandit. `cbhf.Bandit` holds a lock around every call.
 
 mod convert;
+mod stream;
 
 use cbhf_core::data::{Row, RowBuf};
 use cbhf_core::encoder::Encoder;
-use cbhf_core::live::Live;
-use cbhf_core::round::{self, Decision, Logged, Request, Timing};
-use cbhf_core::state;
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use cbhf_core::invalid;
+use cbhf_core::live::{Advised, Live, Recording, Source};
+use cbhf_core::round::{self, Logged, Request, Timing};
+use cbhf_core::state::{self, migration};
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -17,12 +19,13 @@ use crate::names::{name, names, optional, to_python};
 use crate::parts::{self, Part};
 use crate::pulse::detached;
 use crate::simulation::{Data, lend};
-use convert::{Any, Array, Assessed, Fields, each_once, requests, time};
+use convert::{Any, Assessed, Fields, requests, seconds};
 
 #[pyclass(module = "cbhf._core")]
 pub struct Bandit {
     pub live: Live,
     encoder: Encoder,
+    /// A buffer for the features of the context in hand.
     row: RowBuf,
 }
 
@@ -33,14 +36,6 @@ impl Bandit {
             encoder: Encoder::default(),
             row: RowBuf::default(),
         }
-    }
-
-    /// Ends a transition: what it made due is learned, and what is overdue by now expires.
-    fn settle(&mut self, now: f64) -> PyResult<()> {
-        self.live
-            .tick(now)
-            .and_then(|()| self.live.bandit.flush())
-            .or_raise()
     }
 }
 
@@ -70,22 +65,55 @@ impl Bandit {
         py: Python,
         parts: (Part, Part, Part),
         seed: u64,
-        states: [Bound<PyBytes>; 4],
+        read_chunk: Py<PyAny>,
     ) -> PyResult<Self> {
-        let states = states.each_ref().map(|state| state.as_bytes());
-        Live::restore(parts::build(py, parts, seed)?, states)
+        let parts = parts::build(py, parts, seed)?;
+        stream::read(py, read_chunk, |input| Live::restore(parts, input)).map(Self::around)
+    }
+
+    /// Like `restore`, for the blocks `live`, `round`, `agent` and `gate` of a file of version 1 or 2.
+    #[staticmethod]
+    fn migrate(
+        py: Python,
+        parts: (Part, Part, Part),
+        seed: u64,
+        blocks: [Bound<PyBytes>; 4],
+    ) -> PyResult<Self> {
+        let [live, round, agent, gate] = blocks.each_ref().map(|block| block.as_bytes());
+        let (agent_name, gate_name) = (parts.0.built_in_name(), parts.1.built_in_name());
+        let old = migration::OldFile {
+            live,
+            round,
+            agent,
+            gate,
+            agent_name,
+            gate_name,
+        };
+        let upgraded = py.detach(|| migration::upgrade(&old)).or_raise()?;
+        let parts = parts::build(py, parts, seed)?;
+        py.detach(|| Live::restore(parts, &mut &upgraded[..]))
             .map(Self::around)
             .or_raise()
     }
 
-    fn save<'py>(&mut self, py: Python<'py>) -> PyResult<Vec<Array<'py, u8>>> {
+    fn save(&mut self, py: Python, write_chunk: Py<PyAny>) -> PyResult<()> {
         self.live.bandit.flush().or_raise()?;
-        Ok(self
-            .live
-            .save()
-            .or_raise()?
-            .map(|state| state.into_pyarray(py))
-            .into())
+        stream::write(py, write_chunk, |out| self.live.save(out))
+    }
+
+    /// `value` as a plain string or integer.
+    #[staticmethod]
+    fn name(value: Any, argument: &str) -> PyResult<Py<PyAny>> {
+        to_python(value.py(), &name(&value, argument)?)
+    }
+
+    /// One name, several or `None`, as a list of plain strings and integers.
+    #[staticmethod]
+    fn names(values: Any, argument: &str) -> PyResult<Vec<Py<PyAny>>> {
+        names(&values, argument)?
+            .iter()
+            .map(|name| to_python(values.py(), name))
+            .collect()
     }
 
     fn set_encoder(&mut self, encoder: PyRef<crate::encoder::Encoder>) {
@@ -96,9 +124,55 @@ impl Bandit {
         self.live.prefix = prefix;
     }
 
-    fn set_limits(&mut self, limits: &str) -> PyResult<()> {
-        *self.live.limits() = state::settings(limits).or_raise()?;
-        Ok(())
+    /// Says which events `take_events` is to give.
+    fn record(&mut self, expiries: bool, everything: bool) {
+        self.live.recording = match (expiries, everything) {
+            (_, true) => Recording::Everything,
+            (true, _) => Recording::Expiries,
+            _ => Recording::Nothing,
+        };
+    }
+
+    /// The recorded events since the last call, as a JSON list; `None` if there are none.
+    fn take_events(&mut self) -> PyResult<Option<String>> {
+        let events = std::mem::take(&mut self.live.events);
+        (!events.is_empty())
+            .then(|| state::json(&events))
+            .transpose()
+            .or_raise()
+    }
+
+    /// Applies an event, given as JSON, and its context if it has one. Gives the next round's number.
+    fn apply(&mut self, event: &str, context: Any, from_journal: bool) -> PyResult<u64> {
+        let event = serde_json::from_str(event)
+            .map_err(|error| invalid!("event: {error}"))
+            .or_raise()?;
+        let mut row = None;
+        if !context.is_none() {
+            crate::context::encode(&self.encoder, &context, &mut self.row)?;
+            row = Some(self.row.row().into());
+        }
+        let source = if from_journal {
+            Source::Journal
+        } else {
+            Source::Request
+        };
+        let applied = self.live.apply(&event, row, source);
+        // Whoever made the request has been warned already.
+        self.live.warnings.clear();
+        applied.or_raise().map(|()| self.live.bandit.round())
+    }
+
+    fn read_clock(&mut self, reading: Any) -> PyResult<f64> {
+        self.time(&reading)
+    }
+
+    fn trust_clock(&mut self) {
+        self.live.trust_clock();
+    }
+
+    fn is_learning(&self) -> bool {
+        self.live.bandit.is_learning()
     }
 
     fn set_gate(&mut self, gate: Part, horizon: Option<u64>) -> PyResult<()> {
@@ -114,51 +188,23 @@ impl Bandit {
             .collect()
     }
 
-    fn add_action(&mut self, action: Any) -> PyResult<()> {
-        self.live.add_action(name(&action, "action")?).or_raise()
-    }
-
-    fn remove_action(&mut self, action: Any) -> PyResult<()> {
-        self.live
-            .remove_action(&name(&action, "action")?)
-            .or_raise()
-    }
-
-    /// `recorded` is an earlier (action, probability, floor, entropy), to apply with `ask` as it is.
     fn decide(
         &mut self,
         context: Any,
         allowed: Any,
         id: Any,
         ask: bool,
-        #[pyo3(from_py_with = time)] now: f64,
-        recorded: Option<(Any, f64, f64, f64)>,
+        now: Any,
     ) -> PyResult<Fields> {
+        let time = self.time(&now)?;
         crate::context::encode(&self.encoder, &context, &mut self.row)?;
         let (allowed, id) = (self.allowed(&allowed)?, optional(&id, "id")?);
-        let recorded = recorded.map(|(action, probability, floor, entropy)| {
-            let action = self
-                .live
-                .actions()
-                .number(&name(&action, "decision")?, "decision")
-                .or_raise()?;
-            PyResult::Ok(Decision {
-                round: 0,
-                action,
-                probability,
-                floor,
-                entropy,
-                ask,
-            })
-        });
         let request = Request {
             row: self.row.row(),
             allowed: allowed.as_deref(),
             may_ask: ask,
-            recorded: recorded.transpose()?,
         };
-        let (id, decision) = &self.live.decide(&[request], vec![id], now).or_raise()?[0];
-        self.settle(now)?;
+        let (id, decision) = &self.live.decide(&[request], &[id], time).or_raise()?[0];
         self.fields(context.py(), id, decision, None)
     }
 
@@ -169,21 +215,20 @@ impl Bandit {
         allowed: Vec<Any>,
         ids: Vec<Any>,
         ask: bool,
-        #[pyo3(from_py_with = time)] now: f64,
+        now: Any,
     ) -> PyResult<Vec<Fields>> {
-        let py = contexts.py();
+        let (py, time) = (contexts.py(), self.time(&now)?);
         let lent = contexts.get().lend(py)?;
         let rows: Vec<Row> = lent.rows()?.iter().collect();
         let allowed = self.each_allowed(&allowed)?;
-        let ids = ids
+        let ids: Vec<_> = ids
             .iter()
             .map(|id| optional(id, "ids"))
             .collect::<PyResult<_>>()?;
         let decided = self
             .live
-            .decide(&requests(&rows, &allowed, ask), ids, now)
+            .decide(&requests(&rows, &allowed, ask), &ids, time)
             .or_raise()?;
-        self.settle(now)?;
         decided
             .iter()
             .map(|(id, decision)| self.fields(py, id, decision, None))
@@ -191,50 +236,43 @@ impl Bandit {
     }
 
     fn annotate(&mut self, round: u64, note: String) {
-        self.live.annotate(round, note);
+        self.live.bandit.annotate(round, note);
     }
 
-    /// Takes (id, actions, rejected, in time, the action that it led to before) for each answer.
-    /// Gives each decision's fields, and the action handed over if there is one.
+    /// Takes (id, actions, rejected, whether it is in time) for each answer.
+    /// Gives each decision's fields, and the action that the answer led to, if any.
     fn advise(
         &mut self,
-        py: Python,
-        answers: Vec<(Any, Any, Any, bool, Any)>,
+        answers: Vec<(Any, Any, Any, bool)>,
         expert: &str,
-        #[pyo3(from_py_with = time)] now: f64,
+        now: Any,
     ) -> PyResult<Vec<(Fields, Option<Py<PyAny>>)>> {
-        let mut checked = Vec::new();
-        for (id, actions, rejected, in_time, recorded) in &answers {
-            let (id, actions, rejected) = (
-                name(id, "id")?,
-                names(actions, "actions")?,
-                names(rejected, "rejected")?,
-            );
-            let advice = self
-                .live
-                .check_advice(&id, &actions, &rejected, expert)
-                .or_raise()?;
-            let timing = match optional(recorded, "led_to")? {
-                Some(action) => {
-                    Timing::Recorded(self.live.actions().number(&action, "led_to").or_raise()?)
-                }
-                None if *in_time => Timing::InTime,
-                None => Timing::Late,
+        let (py, time) = (now.py(), self.time(&now)?);
+        let (mut ids, mut requests) = (Vec::new(), Vec::new());
+        for (id, actions, rejected, in_time) in &answers {
+            let advised = Advised {
+                id: name(id, "id")?,
+                expert: expert.into(),
+                actions: names(actions, "actions")?,
+                rejected: names(rejected, "rejected")?,
+                led_to: None,
             };
-            let fields = self.fields(py, &id, &advice.decision, None)?;
-            checked.push((advice, timing, fields));
-        }
-        each_once(checked.iter().map(|one| one.0.decision.round).collect())?;
-        let mut advised = Vec::new();
-        for (advice, timing, fields) in checked {
-            let handed = self.live.advise(advice, timing).or_raise()?;
-            advised.push((
-                fields,
-                handed.map(|action| self.action(py, action)).transpose()?,
+            ids.push(advised.id.clone());
+            requests.push((
+                advised,
+                if *in_time {
+                    Timing::InTime
+                } else {
+                    Timing::Late
+                },
             ));
         }
-        self.settle(now)?;
-        Ok(advised)
+        let results = self.live.advise(requests, time).or_raise()?;
+        let converted = ids.iter().zip(results).map(|(id, (decision, led_to))| {
+            let led_to = led_to.map(|action| to_python(py, &action)).transpose()?;
+            Ok((self.fields(py, id, &decision, None)?, led_to))
+        });
+        converted.collect()
     }
 
     fn reward<'py>(
@@ -243,62 +281,49 @@ impl Bandit {
         played: Any<'py>,
         reward: Any<'py>,
         correct: Any<'py>,
-        #[pyo3(from_py_with = time)] now: f64,
+        now: Any,
     ) -> PyResult<()> {
-        let checked = self.checked_reward(&[id, played, reward, correct])?;
-        self.live.reward(checked).or_raise()?;
-        self.settle(now)
+        let time = self.time(&now)?;
+        let rewarded = self.rewarded(&[id, played, reward, correct])?;
+        self.live.reward([rewarded], time).or_raise()?;
+        self.warn(now.py())
     }
 
     /// Takes the first four arguments of `reward` for each decision.
-    fn reward_batch(
-        &mut self,
-        rewards: Vec<[Any; 4]>,
-        #[pyo3(from_py_with = time)] now: f64,
-    ) -> PyResult<()> {
-        let checked = rewards.iter().map(|one| self.checked_reward(one));
-        let checked = checked.collect::<PyResult<Vec<_>>>()?;
-        each_once(checked.iter().map(|one| one.round).collect())?;
-        checked
-            .into_iter()
-            .try_for_each(|one| self.live.reward(one))
-            .or_raise()?;
-        self.settle(now)
+    fn reward_batch(&mut self, rewards: Vec<[Any; 4]>, now: Any) -> PyResult<()> {
+        let time = self.time(&now)?;
+        let rewards: Vec<_> = rewards
+            .iter()
+            .map(|one| self.rewarded(one))
+            .collect::<PyResult<_>>()?;
+        self.live.reward(rewards, time).or_raise()?;
+        self.warn(now.py())
     }
 
     /// Expires what is overdue and, given an id, that decision's question and perhaps its reward.
-    fn expire(
-        &mut self,
-        id: Any,
-        reward: bool,
-        #[pyo3(from_py_with = time)] now: f64,
-    ) -> PyResult<()> {
+    fn expire(&mut self, id: Any, reward: bool, now: Any) -> PyResult<()> {
+        let time = self.time(&now)?;
         if let Some(id) = optional(&id, "id")? {
-            self.live.expire(&id, reward).or_raise()?;
+            self.live.expire(&id, reward, time).or_raise()?;
         }
-        self.settle(now)
+        self.live.expire_overdue(time).or_raise()
     }
 
-    fn forget_open(&mut self) -> PyResult<()> {
-        self.live.forget_open().or_raise()
-    }
-
-    /// (id, question, reward, default reward) of what has expired since the last call.
-    #[expect(clippy::type_complexity)]
-    fn take_expired(&mut self, py: Python) -> PyResult<Vec<(Py<PyAny>, bool, bool, Option<f64>)>> {
-        let expired = self.live.expired.drain(..);
-        expired
-            .map(|e| Ok((to_python(py, &e.id)?, e.question, e.reward, e.default)))
-            .collect()
+    /// Keeps the open decisions within their limits, as `decide` does.
+    fn make_room(&mut self, time: f64) -> PyResult<()> {
+        self.live.make_room(1, time).or_raise()
     }
 
     fn questions(&self, py: Python) -> PyResult<Vec<Fields>> {
-        let waiting = self.live.questions();
-        waiting
-            .map(|(ticket, record)| {
-                self.fields(py, &ticket.id, &record.decision, ticket.note.clone())
-            })
-            .collect()
+        let questions = self.live.questions().filter_map(|record| {
+            Some(self.fields(
+                py,
+                record.id.as_ref()?,
+                &record.decision,
+                record.note.clone(),
+            ))
+        });
+        questions.collect()
     }
 
     /// (round, key of the context, action number, probability) of a sample of the rounds learned.
@@ -309,7 +334,7 @@ impl Bandit {
             .collect()
     }
 
-    fn stats(&self, #[pyo3(from_py_with = time)] now: f64) -> PyResult<String> {
+    fn stats(&self, #[pyo3(from_py_with = seconds)] now: f64) -> PyResult<String> {
         state::json(&self.live.bandit.stats(now)).or_raise()
     }
 

@@ -1,5 +1,7 @@
 //! An agent written in Python.
 
+use std::io::{Read, Write};
+
 use cbhf_core::agents::{Agent, Assessment, Query};
 use cbhf_core::batches::Batches;
 use cbhf_core::data::Row;
@@ -9,7 +11,9 @@ use cbhf_core::scaling::{ScaledRow, Scaler};
 use cbhf_core::{Result, invalid, state};
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::pybacked::PyBackedBytes;
+use serde::{Deserialize, Serialize};
+use serde_bytes::{ByteBuf, Bytes};
 
 use super::batch::{LessonBatch, Lists, RowBatch};
 use crate::error::{OrRaise, in_python};
@@ -31,6 +35,15 @@ pub struct PythonAgent {
     unsettled: bool,
     /// Set in a stack, which then collects the batches too.
     pub mailbox: Option<Mailbox>,
+}
+
+/// What is saved of a [`PythonAgent`]. It borrows its fields to save them, and owns them when loaded.
+#[derive(Serialize, Deserialize)]
+struct Saved<Scaler, Batches, Bytes> {
+    scaler: Scaler,
+    batches: Batches,
+    /// What the adapter's `save` gave.
+    own: Bytes,
 }
 
 /// Answers that a stack has fetched ahead, row after row in the order in which they will be asked.
@@ -251,18 +264,24 @@ impl Agent for PythonAgent {
         Some(self)
     }
 
-    fn save(&self) -> Result<Vec<u8>> {
-        let mut bytes = state::to_bytes(&(&self.scaler, &self.batches))?;
-        in_python(|py| {
-            let own = self.adapter.bind(py).call_method0("save")?;
-            bytes.extend(own.cast::<PyBytes>()?.as_bytes());
-            Ok(bytes)
-        })
+    fn save(&self, out: &mut dyn Write) -> Result<()> {
+        let own: PyBackedBytes =
+            in_python(|py| Ok(self.adapter.bind(py).call_method0("save")?.extract()?))?;
+        let saved = Saved {
+            scaler: &self.scaler,
+            batches: &self.batches,
+            own: Bytes::new(&own),
+        };
+        state::write(out, &saved)
     }
 
-    fn restore(&mut self, bytes: &[u8]) -> Result<()> {
-        let own;
-        ((self.scaler, self.batches), own) = state::from_front(bytes)?;
-        in_python(|py| self.adapter.call_method1(py, "restore", (own,)).map(drop))
+    fn restore(&mut self, input: &mut dyn Read) -> Result<()> {
+        let saved: Saved<_, _, ByteBuf> = state::read(input)?;
+        (self.scaler, self.batches) = (saved.scaler, saved.batches);
+        in_python(|py| {
+            self.adapter
+                .call_method1(py, "restore", (&saved.own[..],))
+                .map(drop)
+        })
     }
 }

@@ -1,5 +1,5 @@
 //! The parts of a bandit, from Python: a built-in's (name, settings as JSON), or an adapter from
-//! `cbhf.adapters` around the user's object.
+//! `cbhf._parts.adapters` around the user's object.
 
 mod agent;
 pub mod batch;
@@ -22,6 +22,13 @@ pub enum Part {
 }
 
 impl Part {
+    pub fn built_in_name(&self) -> Option<&str> {
+        match self {
+            Self::BuiltIn(name, _) => Some(name),
+            Self::Python(_) => None,
+        }
+    }
+
     pub fn into_gate(self) -> PyResult<Box<dyn Gate>> {
         match self {
             Self::BuiltIn(name, json) => gate::build(&name, &json).or_raise(),

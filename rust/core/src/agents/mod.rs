@@ -11,6 +11,8 @@ mod temperature;
 #[cfg(test)]
 mod tests;
 
+use std::io::{Read, Write};
+
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use scaled::Scaled;
@@ -119,9 +121,11 @@ pub trait Agent: Send + Sync {
         None
     }
 
-    fn save(&self) -> Result<Vec<u8>>;
+    /// Appends the agent's state to a stream, with [`crate::state::write`].
+    fn save(&self, out: &mut dyn Write) -> Result<()>;
 
-    fn restore(&mut self, state: &[u8]) -> Result<()>;
+    /// Reads what `save` wrote, and nothing beyond it.
+    fn restore(&mut self, input: &mut dyn Read) -> Result<()>;
 }
 
 /// The mathematics of a built-in agent, a scaled row at a time.

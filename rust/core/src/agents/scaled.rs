@@ -1,5 +1,7 @@
 //! A [`RowAgent`] behind its scaling stage, which together make an [`Agent`].
 
+use std::io::{Read, Write};
+
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, Assessment, Query, RowAgent};
@@ -99,12 +101,12 @@ impl<A: RowAgent> Agent for Scaled<A> {
         self.agent.unsettle();
     }
 
-    fn save(&self) -> Result<Vec<u8>> {
-        state::to_bytes(self)
+    fn save(&self, out: &mut dyn Write) -> Result<()> {
+        state::write(out, self)
     }
 
-    fn restore(&mut self, state: &[u8]) -> Result<()> {
-        *self = state::from_bytes(state)?;
+    fn restore(&mut self, input: &mut dyn Read) -> Result<()> {
+        *self = state::read(input)?;
         Ok(())
     }
 }

@@ -43,7 +43,9 @@ impl<'a> Row<'a> {
 /// An owned [`Row`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RowBuf {
+    #[serde(with = "crate::state::packed")]
     pub indices: Vec<u32>,
+    #[serde(with = "crate::state::packed")]
     pub values: Vec<f32>,
 }
 

@@ -17,8 +17,6 @@ mod survey;
 mod tiles;
 mod words;
 
-use std::fmt::Display;
-
 use serde::{Deserialize, Serialize};
 
 pub use cell::{Cell, FLAGS, flag, is_missing_name, normalised, trimmed};
@@ -76,17 +74,13 @@ impl Encoder {
         Self { version, input }
     }
 
-    /// Reads a saved encoder. That is JSON, but cbhf 0.2 saved the input alone, with postcard.
+    /// Reads a saved encoder, which is JSON unless an earlier release saved it.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let damaged = |cause: &dyn Display| invalid!("the saved encoder is damaged: {cause}");
-        if bytes.starts_with(b"{") {
-            return serde_json::from_slice(bytes).map_err(|cause| damaged(&cause));
+        if !bytes.starts_with(b"{") {
+            return Self::from_bytes(crate::state::migration::upgrade_encoder(bytes)?.as_bytes());
         }
-        let input = postcard::from_bytes(bytes).map_err(|cause| damaged(&cause))?;
-        Ok(Self {
-            version: Version::One,
-            input,
-        })
+        serde_json::from_slice(bytes)
+            .map_err(|cause| invalid!("the saved encoder is damaged: {cause}"))
     }
 
     pub fn schema(&self) -> Option<&Schema> {

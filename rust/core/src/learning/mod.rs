@@ -26,10 +26,13 @@ pub struct Scope<'a> {
     /// These already include the change that is being reported.
     pub counts: &'a Counts,
     pub seed: u64,
+    /// The time of the change, in seconds on the bandit's clock.
+    pub now: f64,
 }
 
 /// All that the bandit has learned, apart from the agent's own model.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Learning {
     levels: Levels,
     watch: Watch,
@@ -37,10 +40,8 @@ pub struct Learning {
     /// Rows learned from data sets and logs.
     fitted: u64,
     /// The round in which the world last changed: rewards fell, or an action was added.
-    #[serde(skip)]
     pub last_change: u64,
     /// How many lasting falls in reward there have been.
-    #[serde(skip)]
     pub changes: u64,
 }
 

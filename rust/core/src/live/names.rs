@@ -1,73 +1,84 @@
-//! What callers call actions and decisions.
+//! The table between the names of actions and their numbers.
 
-use std::collections::HashMap;
-use std::fmt;
+use std::collections::{BTreeMap, HashSet};
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, invalid};
+use crate::round::Name;
+use crate::{Result, refused};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Name {
-    Number(i64),
-    Text(Box<str>),
+/// The names of the actions in use, and of the removed ones that a kept decision still mentions.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ActionNames {
+    by_number: BTreeMap<u32, Name>,
+    /// Earlier names of renamed or merged actions. They go on working, for late rewards and answers.
+    aliases: BTreeMap<Name, u32>,
+    /// The present names of the actions in use. This index is rebuilt on loading.
+    #[serde(skip)]
+    active: FxHashMap<Name, u32>,
 }
 
-impl fmt::Display for Name {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Number(number) => write!(out, "{number}"),
-            Self::Text(text) => write!(out, "{text:?}"),
+impl ActionNames {
+    pub(super) fn new(names: Vec<Name>) -> Self {
+        let by_number = (0..).zip(names).collect();
+        Self {
+            by_number,
+            ..Self::default()
         }
     }
-}
 
-/// The name of every action that there has been, by number. A removed action's name is free again.
-#[derive(Default)]
-pub struct Actions {
-    names: Vec<Name>,
-    active: HashMap<Name, u32>,
-}
-
-impl Actions {
-    pub fn new(names: Vec<Name>, is_active: impl Fn(u32) -> bool) -> Result<Self> {
-        let mut active = HashMap::new();
-        for (name, action) in names.iter().zip(0..).filter(|named| is_active(named.1)) {
-            if active.insert(name.clone(), action).is_some() {
-                return Err(invalid!("actions: {name} stands twice"));
+    pub(super) fn build_index(&mut self, is_active: impl Fn(u32) -> bool) -> Result<()> {
+        for (&action, name) in self.by_number.iter().filter(|(a, _)| is_active(**a)) {
+            if self.active.insert(name.clone(), action).is_some() {
+                return Err(refused!(DuplicateAction, "actions: {name} is listed twice"));
             }
         }
-        Ok(Self { names, active })
+        Ok(())
     }
 
-    pub fn names(&self) -> &[Name] {
-        &self.names
+    /// An action's name. That of a removed action is forgotten once no decision mentions it.
+    pub fn name(&self, action: u32) -> Name {
+        let name = self.by_number.get(&action).cloned();
+        name.unwrap_or_else(|| Name::Text("(removed)".into()))
     }
 
-    pub fn name(&self, action: u32) -> &Name {
-        &self.names[action as usize]
+    pub fn names(&self, actions: &[u32]) -> Vec<Name> {
+        actions.iter().map(|&action| self.name(action)).collect()
     }
 
-    pub fn contains(&self, name: &Name) -> bool {
-        self.active.contains_key(name)
+    /// The action in use that has this name, or had it before it was renamed.
+    pub(super) fn find(&self, name: &Name) -> Option<u32> {
+        self.active
+            .get(name)
+            .or_else(|| self.aliases.get(name))
+            .copied()
     }
 
-    /// The active action of this name; `argument` is for the error.
+    /// Like [`find`](Self::find), but failing that, the last removed action of this name.
+    pub(super) fn find_even_removed(&self, name: &Name) -> Option<u32> {
+        let removed = || self.by_number.iter().rfind(|(_, other)| *other == name);
+        self.find(name)
+            .or_else(|| removed().map(|(&action, _)| action))
+    }
+
+    /// The action in use that `name` stands for. The error names the `argument` that gave it.
     pub fn number(&self, name: &Name, argument: &str) -> Result<u32> {
-        let unknown = || {
+        self.find(name).ok_or_else(|| {
             let loosely = |name: &Name| name.to_string().to_lowercase().replace([' ', '"'], "");
             let wanted = loosely(name);
             let near = self
-                .names
-                .iter()
-                .find(|other| self.contains(other) && loosely(other) == wanted);
+                .active
+                .keys()
+                .filter(|other| loosely(other) == wanted)
+                .min();
             let hint = near.map_or(String::new(), |near| format!(", but there is {near}"));
-            invalid!("{argument}: there is no action {name}{hint}")
-        };
-        self.active.get(name).copied().ok_or_else(unknown)
+            refused!(UnknownAction, "{argument}: there is no action {name}{hint}")
+        })
     }
 
-    /// The same for each of a list.
+    /// [`number`](Self::number) for each name, in the same order.
     pub fn each(&self, names: &[Name], argument: &str) -> Result<Vec<u32>> {
         names
             .iter()
@@ -75,20 +86,48 @@ impl Actions {
             .collect()
     }
 
-    /// The same for a set, rising.
+    /// [`number`](Self::number) for each name, in ascending order and without repeats.
     pub fn numbers(&self, names: &[Name], argument: &str) -> Result<Vec<u32>> {
-        let mut numbers = self.each(names, argument)?;
-        numbers.sort_unstable();
-        numbers.dedup();
-        Ok(numbers)
+        self.each(names, argument).map(ascending)
     }
 
-    pub(super) fn add(&mut self, name: Name) {
-        self.active.insert(name.clone(), self.names.len() as u32);
-        self.names.push(name);
+    /// Refuses a name that an action in use has now.
+    pub(super) fn check_free(&self, name: &Name, argument: &str) -> Result<()> {
+        match self.active.contains_key(name) {
+            true => Err(refused!(
+                DuplicateAction,
+                "{argument}: {name} is there already"
+            )),
+            false => Ok(()),
+        }
     }
 
-    pub(super) fn remove(&mut self, name: &Name) {
-        self.active.remove(name);
+    /// Names an action in use. If it had a name before, that becomes an alias.
+    pub(super) fn set(&mut self, action: u32, name: Name) {
+        self.aliases.remove(&name);
+        self.active.insert(name.clone(), action);
+        if let Some(earlier) = self.by_number.insert(action, name) {
+            self.active.remove(&earlier);
+            self.aliases.insert(earlier, action);
+        }
     }
+
+    /// Frees the name and the aliases of an action that has been removed.
+    pub(super) fn release(&mut self, action: u32) {
+        self.active.remove(&self.name(action));
+        self.aliases.retain(|_, target| *target != action);
+    }
+
+    /// Forgets the names of removed actions, except those that are `mentioned`.
+    pub(super) fn prune(&mut self, mentioned: &HashSet<u32>) {
+        self.by_number.retain(|action, name| {
+            self.active.get(name) == Some(action) || mentioned.contains(action)
+        });
+    }
+}
+
+pub(super) fn ascending(mut actions: Vec<u32>) -> Vec<u32> {
+    actions.sort_unstable();
+    actions.dedup();
+    actions
 }

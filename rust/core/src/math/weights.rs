@@ -1,14 +1,18 @@
 //! A table of weights with a row for each feature and a column for each action.
 
+use std::fmt;
+use std::marker::PhantomData;
+
 use bytemuck::Pod;
+use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use serde_bytes::ByteBuf;
+use serde_bytes::{ByteBuf, Bytes};
 
 use super::level::{dispatch, vectorized};
 use super::outer::{self, Gain, Growth};
 use crate::data::Row;
 use crate::memory::reserve;
-use crate::{Error, Result};
+use crate::{Error, Result, state};
 
 /// Values in the widest vector of f32, which is also a cache line.
 const LINE: usize = 16;
@@ -187,31 +191,71 @@ impl Weights {
 // The stored form is the weights' own bytes.
 const _: () = assert!(cfg!(target_endian = "little"));
 
-/// Stored as the shape, then the rows without padding.
+/// A table is saved in blocks of about this size, so that saving and loading need no copy of it.
+const BLOCK_BYTES: usize = 1 << 16;
+
+#[derive(Serialize, Deserialize)]
+struct Shape {
+    features: usize,
+    actions: usize,
+}
+
+/// Saved as an array: the shape, then byte strings that each hold whole rows without padding.
 impl<T: Pod> Serialize for Table<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        let mut bytes = Vec::new();
-        let size = self.features * self.actions * size_of::<T>();
-        reserve(&mut bytes, size, "saving the weights").map_err(serde::ser::Error::custom)?;
-        for feature in 0..self.features {
-            bytes.extend_from_slice(bytemuck::cast_slice(self.row(feature)));
+        let Self {
+            features, actions, ..
+        } = *self;
+        let block_rows = BLOCK_BYTES.div_ceil(actions.max(1) * size_of::<T>());
+        let mut array = serializer.serialize_seq(Some(1 + features.div_ceil(block_rows)))?;
+        array.serialize_element(&Shape { features, actions })?;
+        let mut block = Vec::new();
+        for first in (0..features).step_by(block_rows) {
+            block.clear();
+            for feature in first..features.min(first + block_rows) {
+                block.extend_from_slice(bytemuck::cast_slice(self.row(feature)));
+            }
+            array.serialize_element(Bytes::new(&block))?;
         }
-        (self.features, self.actions, ByteBuf::from(bytes)).serialize(serializer)
+        array.end()
     }
 }
 
 impl<'de, T: Pod + Default> Deserialize<'de> for Table<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let (features, actions, bytes) = <(u32, u32, &[u8])>::deserialize(deserializer)?;
-        let (features, actions) = (features as usize, actions as usize);
-        if features.checked_mul(actions * size_of::<T>()) != Some(bytes.len()) {
-            return Err(de::Error::custom("the weights do not fit their shape"));
+        deserializer.deserialize_seq(TableVisitor(PhantomData))
+    }
+}
+
+struct TableVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Pod + Default> de::Visitor<'de> for TableVisitor<T> {
+    type Value = Table<T>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a shape and blocks of weights")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(
+        self,
+        mut array: A,
+    ) -> std::result::Result<Table<T>, A::Error> {
+        let misfit = || <A::Error as de::Error>::custom("the weights do not fit their shape");
+        let Shape { features, actions } = array.next_element()?.ok_or_else(misfit)?;
+        let mut table = Table::<T>::default();
+        table.grow(features, actions).map_err(state::fail_with)?;
+        let (row_bytes, mut filled) = (actions * size_of::<T>(), 0);
+        while let Some(block) = array.next_element::<ByteBuf>()? {
+            for stored in block.chunks(row_bytes.max(1)) {
+                if filled == features || stored.len() != row_bytes {
+                    return Err(misfit());
+                }
+                bytemuck::cast_slice_mut(table.row_mut(filled)).copy_from_slice(stored);
+                filled += 1;
+            }
         }
-        let mut table = Self::default();
-        table.grow(features, actions).map_err(de::Error::custom)?;
-        for (feature, stored) in bytes.chunks(actions.max(1) * size_of::<T>()).enumerate() {
-            bytemuck::cast_slice_mut(table.row_mut(feature)).copy_from_slice(stored);
-        }
-        Ok(table)
+        (filled == features || actions == 0)
+            .then_some(table)
+            .ok_or_else(misfit)
     }
 }

@@ -1,4 +1,4 @@
-//! The first transition, and the looks at a context that change nothing.
+//! Making a decision, and assessing a context without making one.
 
 use super::{Bandit, Decision, Record, State};
 use crate::agents::{Agent, Assessment, Query};
@@ -8,19 +8,17 @@ use crate::policy::Allowed;
 use crate::random::{Draws, Stream};
 use crate::{Result, invalid, math};
 
-/// A long batch is assessed in parts of about this many beliefs, so that its memory stays small.
-const BELIEFS: usize = 1 << 20;
+/// A long batch is assessed in parts of at most this many rows × actions, to bound its memory.
+const MAX_BELIEFS: usize = 1 << 20;
 
 /// One context to decide.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     pub row: Row<'a>,
-    /// Active actions, rising and not empty; `None` allows all.
+    /// Active actions, in ascending order and not empty; `None` allows all.
     pub allowed: Option<&'a [u32]>,
-    /// False where no question can be taken now.
+    /// False if the caller cannot take a question now.
     pub may_ask: bool,
-    /// An earlier outcome to apply again, in place of the draw and the gate's word.
-    pub recorded: Option<Decision>,
 }
 
 impl<'a> From<Row<'a>> for Request<'a> {
@@ -29,12 +27,14 @@ impl<'a> From<Row<'a>> for Request<'a> {
             row,
             allowed: None,
             may_ask: true,
-            recorded: None,
         }
     }
 }
 
 impl State {
+    /// Asks the agent about each request, reusing the buffers in `out`.
+    ///
+    /// `first_round` is `None` if nothing is being decided.
     fn assess<'a>(
         &self,
         agent: &mut dyn Agent,
@@ -67,12 +67,24 @@ impl State {
     }
 }
 
-/// Rounding can put a uniform belief above ln(allowed), where a threshold must never ask.
+/// The entropy of a belief, in nats. It takes time in proportion to the allowed actions.
+///
+/// The result is clamped, because rounding can put a uniform belief above ln(allowed), and an
+/// entropy gate with that threshold must never ask.
 fn entropy(belief: &[f32], allowed: Allowed) -> f64 {
-    math::entropy(belief).clamp(0.0, (allowed.count() as f64).ln())
+    let entropy = match allowed {
+        Allowed::Only(actions) if 2 * actions.len() < belief.len() => math::entropy(
+            &actions
+                .iter()
+                .map(|&a| belief[a as usize])
+                .collect::<Vec<_>>(),
+        ),
+        _ => math::entropy(belief),
+    };
+    entropy.clamp(0.0, (allowed.count() as f64).ln())
 }
 
-/// What the agent makes of one context.
+/// The agent's assessment of one context, with the actions that were allowed.
 pub struct Look<'a> {
     pub assessment: &'a Assessment,
     pub allowed: Allowed<'a>,
@@ -89,98 +101,92 @@ impl Look<'_> {
 }
 
 impl Bandit {
-    /// Chooses for the rounds from `first` on, recording nothing. `spent` counts their questions.
-    fn propose(
+    /// Draws an action and consults the gate for each of the next rounds, and appends to `out`.
+    ///
+    /// Nothing is recorded until [`open_record`](Self::open_record), so an agent or a gate that
+    /// fails leaves no half-made decision. Only the gate, and a recurrent agent, remember the call.
+    pub fn propose(
         &mut self,
         requests: &[Request],
-        first: u64,
         now: f64,
-        spent: &mut u64,
         out: &mut Vec<Decision>,
     ) -> Result<()> {
-        let Self { parts, state, .. } = self;
-        let assessments = state.assess(
-            &mut *parts.agent,
-            requests,
-            Some(first),
-            &mut self.assessments,
-        )?;
-        for ((request, Assessment { belief, policy }), round) in
-            requests.iter().zip(assessments).zip(first..)
-        {
-            let allowed = state.actions.allowed(request.allowed);
-            let entropy = entropy(belief, allowed);
-            let wanted = parts.gate.ask(&Moment {
-                row: request.row,
-                belief,
-                entropy,
-                term: Term {
-                    spent: *spent,
-                    ..state.term(round, now)
-                },
-                calm: round - state.learning.last_change,
-                draw: Draws::new(state.seed, Stream::Gate, round).uniform(),
-            })?;
-            let decision = request.recorded.unwrap_or_else(|| {
+        let part_size = self.window().max(MAX_BELIEFS / self.actions());
+        let Self {
+            parts,
+            state,
+            assessments,
+            ..
+        } = self;
+        let (mut round, mut spent) = (state.counts.decisions, state.gate_period.spent);
+        for part in requests.chunks(part_size) {
+            let assessed = state.assess(&mut *parts.agent, part, Some(round), assessments)?;
+            for (request, Assessment { belief, policy }) in part.iter().zip(assessed) {
+                let allowed = state.actions.allowed(request.allowed);
+                let entropy = entropy(belief, allowed);
+                let wants_to_ask = parts.gate.ask(&Moment {
+                    row: request.row,
+                    belief,
+                    entropy,
+                    term: Term {
+                        spent,
+                        ..state.term(round, now)
+                    },
+                    calm: round - state.learning.last_change,
+                    draw: Draws::new(state.seed, Stream::Gate, round).uniform(),
+                })?;
+                let ask = wants_to_ask && request.may_ask;
                 let mut draws = Draws::new(state.seed, Stream::Action, round);
                 let (action, probability) = policy.draw(allowed, &mut draws);
-                let (floor, ask) = (policy.floor(allowed), wanted && request.may_ask);
-                Decision {
+                out.push(Decision {
                     round,
                     action,
                     probability,
-                    floor,
+                    floor: policy.floor(allowed),
                     entropy,
                     ask,
-                }
-            });
-            *spent += u64::from(decision.ask);
-            out.push(Decision { round, ..decision });
+                });
+                spent += u64::from(ask);
+                round += 1;
+            }
         }
         Ok(())
     }
 
-    /// Decides some rounds, and appends the decisions to `out`. A window asks the agent once.
+    /// Records a decision as that of the next round, at the present time.
+    pub fn open_record(&mut self, mut record: Box<Record>) -> Result<()> {
+        let (state, ask) = (&mut self.state, record.decision.ask);
+        let round = state.counts.decisions;
+        (record.decision.round, record.time, record.waiting) = (round, state.now, ask);
+        state.counts.decisions += 1;
+        if ask {
+            state.waiting.insert(round);
+            state.counts.questions += 1;
+            state.gate_period.spent += 1;
+        }
+        let (learning, mut scope) = self.learning();
+        let result = learning.decided(&mut scope, &mut record);
+        self.state.open.insert(round, record);
+        result
+    }
+
+    /// [`propose`](Self::propose) and [`open_record`](Self::open_record) in one call.
     pub fn decide(
         &mut self,
         requests: &[Request],
         now: f64,
         out: &mut Vec<Decision>,
     ) -> Result<()> {
-        let (mut spent, from) = (self.state.tenure.spent, out.len());
-        for part in requests.chunks(self.window().max(BELIEFS / self.actions())) {
-            let first = self.round() + (out.len() - from) as u64;
-            self.propose(part, first, now, &mut spent, out)?;
-        }
-        let state = &mut self.state;
-        // Nothing is recorded until here, so a part that fails leaves no half-made decision.
-        for (request, &decision) in requests.iter().zip(&out[from..]) {
-            let record = Record {
+        let first = out.len();
+        self.propose(requests, now, out)?;
+        self.set_time(now);
+        for (request, &decision) in requests.iter().zip(&out[first..]) {
+            self.open_record(Box::new(Record {
                 decision,
-                time: now,
                 row: request.row.into(),
                 allowed: request.allowed.map(<[u32]>::to_vec),
-                waiting: decision.ask,
-                answer: None,
-                handed: None,
-                played: None,
-                given_up: false,
-                credence: 0.0,
-                learned: Default::default(),
-            };
-            state.open.insert(decision.round, Box::new(record));
-            if decision.ask {
-                state.waiting.insert(decision.round);
-            }
-        }
-        state.counts.decisions += requests.len() as u64;
-        state.counts.questions += spent - state.tenure.spent;
-        state.tenure.spent = spent;
-        for decision in &out[from..] {
-            self.transition(decision.round, |bandit, record| {
-                let (learning, mut scope) = bandit.learning();
-                learning.decided(&mut scope, record)
-            })?;
+                ..Record::default()
+            }))?;
         }
         Ok(())
     }
@@ -204,7 +210,7 @@ impl Bandit {
         }))
     }
 
-    /// The agent's estimates, a row of `actions()` after another.
+    /// The agent's estimates: [`actions`](Self::actions) of them for each row in turn.
     pub fn scores(&mut self, rows: &[Row], out: &mut Vec<f32>) -> Result<()> {
         out.resize(rows.len() * self.actions(), 0.0);
         self.parts.agent.scores(rows, out)

@@ -1,25 +1,29 @@
 //! The bandit, whose round is four transitions on a [`Record`]: decide, advise, reward and expire.
 //!
-//! After `decide` they come in any order or never. Actions and decisions go by number here;
-//! names, ids and deadlines are the business of [`crate::live`].
+//! After `decide`, the others come in any order or never. Actions and decisions go by number here.
+//! [`crate::live`] adds names, ids and deadlines, and checks that each transition is permitted.
 
 mod actions;
 mod decide;
+mod name;
 mod record;
 mod transitions;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Read, Write};
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 pub use crate::learning::Logged;
 pub use actions::ActionSet;
 pub use decide::Request;
-pub use record::{Answer, Decision, Played, Record};
+pub use name::Name;
+pub use record::{Answer, Decision, Played, Record, Withheld};
 pub use transitions::Timing;
 
 use crate::agents::{Agent, Assessment};
-use crate::data::{MAX_ACTIONS, Rows};
+use crate::data::{MAX_ACTIONS, RowBuf, Rows};
 use crate::feedback::Feedback;
 use crate::gate::{Gate, Term};
 use crate::learning::{Learning, LearningStats, Scope};
@@ -35,6 +39,7 @@ pub struct Parts {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Counts {
     pub decisions: u64,
     pub questions: u64,
@@ -45,42 +50,47 @@ pub struct Counts {
     pub expired_questions: u64,
 }
 
-/// The present gate's time in office.
+/// The rounds and questions counted since the present gate was installed.
 #[derive(Default, Serialize, Deserialize)]
-struct Tenure {
+struct GatePeriod {
+    /// The first round that this gate saw.
     start: u64,
     horizon: Option<u64>,
+    /// Questions asked, less those refunded.
     spent: u64,
 }
 
+/// All that is saved of the round, apart from the agent and the gate.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct State {
     seed: u64,
+    /// The time of the latest change, in seconds.
+    now: f64,
     actions: ActionSet,
+    /// The open decisions by round, which is also their order in time.
     open: BTreeMap<u64, Box<Record>>,
-    /// The open rounds whose question is out: an index, which is not saved.
+    /// The open rounds that wait for an answer. This index is rebuilt on loading.
     #[serde(skip)]
     waiting: BTreeSet<u64>,
-    tenure: Tenure,
-    /// Where the file keeps `learning.last_change`.
-    saved_last_change: u64,
+    gate_period: GatePeriod,
     counts: Counts,
-    /// Where the file keeps `learning.changes`.
-    saved_changes: u64,
     learning: Learning,
+    /// Learning is switched off: answers and rewards are recorded, but never learned.
+    frozen: bool,
     seen: Seen,
     recent_reward: Mean,
-    /// Of recent decisions that have a reward or never will, the share that never will.
+    /// The share of recently settled decisions whose reward never came.
     recent_unrewarded: Mean,
 }
 
 impl State {
     fn term(&self, round: u64, now: f64) -> Term {
-        let Tenure {
+        let GatePeriod {
             start,
             horizon,
             spent,
-        } = self.tenure;
+        } = self.gate_period;
         Term {
             round: round - start,
             horizon,
@@ -121,29 +131,27 @@ impl Bandit {
             closed: None,
         };
         bandit.state.seed = seed;
-        bandit.state.tenure.horizon = horizon;
+        bandit.state.now = f64::MIN;
+        bandit.state.gate_period.horizon = horizon;
         bandit.add_actions(actions)?;
         Ok(bandit)
     }
 
-    /// Gives the core's state, the agent's and the gate's.
-    pub fn save(&mut self) -> Result<[Vec<u8>; 3]> {
-        self.state.saved_last_change = self.state.learning.last_change;
-        self.state.saved_changes = self.state.learning.changes;
-        let core = state::to_bytes(&self.state)?;
-        Ok([core, self.parts.agent.save()?, self.parts.gate.save()?])
+    /// Writes three values: the round's own state, the gate's and the agent's.
+    pub fn save(&self, out: &mut dyn Write) -> Result<()> {
+        state::write(out, &self.state)?;
+        state::write(out, &ByteBuf::from(self.parts.gate.save()?))?;
+        self.parts.agent.save(out)
     }
 
-    /// Puts what `save` gave into fresh parts.
-    pub fn restore(mut parts: Parts, [core, agent, gate]: [&[u8]; 3]) -> Result<Self> {
-        let mut state: State = state::from_bytes(core)?;
-        state.learning.last_change = state.saved_last_change;
-        state.learning.changes = state.saved_changes;
+    /// Puts what `save` wrote into fresh parts.
+    pub fn restore(mut parts: Parts, input: &mut dyn Read) -> Result<Self> {
+        let mut state: State = state::read(input)?;
         let waiting = state.open.iter().filter(|(_, record)| record.waiting);
         state.waiting = waiting.map(|(&round, _)| round).collect();
-        parts.agent.restore(agent)?;
+        parts.gate.restore(&state::read::<ByteBuf>(input)?)?;
+        parts.agent.restore(input)?;
         parts.agent.set_actions(state.actions.total())?;
-        parts.gate.restore(gate)?;
         Ok(Self {
             parts,
             state,
@@ -159,6 +167,30 @@ impl Bandit {
     /// The number of the next round.
     pub fn round(&self) -> u64 {
         self.state.counts.decisions
+    }
+
+    /// The time of the latest change; `f64::MIN` before the first.
+    pub fn time(&self) -> f64 {
+        self.state.now
+    }
+
+    /// Moves the time. If it moves back, no open decision is left with a time in the future.
+    pub fn set_time(&mut self, now: f64) {
+        if now < self.state.now {
+            let newest_first = self.state.open.values_mut().rev();
+            for record in newest_first.take_while(|record| record.time > now) {
+                record.time = now;
+            }
+        }
+        self.state.now = now;
+    }
+
+    pub fn is_learning(&self) -> bool {
+        !self.state.frozen
+    }
+
+    pub fn set_learning(&mut self, enabled: bool) {
+        self.state.frozen = !enabled;
     }
 
     pub fn agent(&mut self) -> &mut dyn Agent {
@@ -178,18 +210,33 @@ impl Bandit {
         self.state.actions.is_active(action)
     }
 
-    /// The actions in use, rising.
+    /// The actions in use, in ascending order.
     pub fn active(&self) -> impl Iterator<Item = u32> {
         self.state.actions.allowed(None).iter()
     }
 
-    /// The rounds whose question is out, oldest first.
+    /// The rounds that wait for an answer, oldest first.
     pub fn waiting(&self) -> &BTreeSet<u64> {
         &self.state.waiting
     }
 
     pub fn open(&self) -> &BTreeMap<u64, Box<Record>> {
         &self.state.open
+    }
+
+    /// Keeps the context of an open decision, as JSON, to show to the expert.
+    pub fn annotate(&mut self, round: u64, note: String) {
+        if let Some(record) = self.state.open.get_mut(&round) {
+            record.note = Some(note);
+        }
+    }
+
+    /// Frees the features of all but the `keep` newest open decisions. Open questions keep theirs.
+    pub fn drop_features(&mut self, keep: usize) {
+        let older = self.state.open.values_mut().rev().skip(keep);
+        for record in older.filter(|record| !record.waiting) {
+            (record.row, record.note, record.features_dropped) = (RowBuf::default(), None, true);
+        }
     }
 
     pub fn seen(&self) -> &Seen {
@@ -204,6 +251,7 @@ impl Bandit {
             actions: &self.state.actions,
             counts: &self.state.counts,
             seed: self.state.seed,
+            now: self.state.now,
         };
         (&mut self.state.learning, scope)
     }
@@ -260,14 +308,14 @@ impl Bandit {
     /// Puts a fresh gate in place, which counts its rounds and its spending from now.
     pub fn set_gate(&mut self, gate: Box<dyn Gate>, horizon: Option<u64>) {
         self.parts.gate = gate;
-        self.state.tenure = Tenure {
+        self.state.gate_period = GatePeriod {
             start: self.round(),
             horizon,
             spent: 0,
         };
     }
 
-    /// Hands the agent any lessons that it gathers into batches. Call it after transitions.
+    /// Lets an agent that gathers lessons into batches learn them. Call it after transitions.
     pub fn flush(&mut self) -> Result<()> {
         self.parts.agent.flush()
     }
@@ -278,7 +326,7 @@ impl Bandit {
             counts: state.counts,
             open: state.open.len(),
             waiting: state.waiting.len(),
-            spent: state.tenure.spent,
+            spent: state.gate_period.spent,
             credit: self.parts.gate.credit(&state.term(self.round(), now)),
             recent_reward: state.recent_reward.get(),
             recent_unrewarded: state.recent_unrewarded.get(),

@@ -1,24 +1,42 @@
-//! The record of one decision, on which the four transitions work.
+//! Everything that is known about one decision.
 
 use serde::{Deserialize, Serialize};
 
+use super::Name;
 use crate::data::RowBuf;
+use crate::state::is_default;
 
-/// What `decide` chose.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Decision {
+/// What the agent and the gate chose. The action is a number in the round, and a name in events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Decision<Action = u32> {
+    /// How many decisions came before this one.
     pub round: u64,
-    pub action: u32,
+    pub action: Action,
     /// The policy's probability of the action.
     pub probability: f64,
     /// No allowed action had a smaller probability than this.
     pub floor: f64,
-    /// Of the belief, in nats.
+    /// The entropy of the agent's belief, in nats.
     pub entropy: f64,
+    /// Whether an expert is to be asked.
     pub ask: bool,
 }
 
-/// An expert's answer. With no action on either list it is an abstention. Both are rising.
+impl<Action> Decision<Action> {
+    /// The same decision, with its action written in another way.
+    pub fn with_action<Other>(&self, action: Other) -> Decision<Other> {
+        Decision {
+            round: self.round,
+            action,
+            probability: self.probability,
+            floor: self.floor,
+            entropy: self.entropy,
+            ask: self.ask,
+        }
+    }
+}
+
+/// An expert's answer. Both lists are in ascending order. If both are empty, the expert abstained.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub expert: String,
@@ -31,51 +49,88 @@ impl Answer {
         self.actions.is_empty() && self.rejected.is_empty()
     }
 
-    /// What the answer says of one action, if anything.
+    /// Whether the answer is for or against an action; `None` if it says nothing about it.
     pub fn approves(&self, action: u32) -> Option<bool> {
         let says = !self.actions.is_empty() || self.rejected.contains(&action);
         says.then(|| self.actions.contains(&action))
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// The action that was taken, and its reward.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Played {
     pub action: u32,
     pub reward: f64,
     /// No reward came in time, and the bandit's `default_reward` stands in for it.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_default: bool,
 }
 
-/// How much of a round the agent has had.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+/// Which parts of a record the agent has been taught, so that none is taught twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Learned {
     pub context: bool,
     pub outcome: bool,
+    /// The total weight with which the answer has been taught.
     pub weight: f32,
+    /// The answer's credence when it was last taught.
     pub credence: f32,
 }
 
-/// A decision that is still open: its reward, or the answer to its question, may yet come.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Which parts of a record must never be learned, because they were there while learning was off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Withheld {
+    pub answer: bool,
+    pub reward: bool,
+}
+
+/// A decision and what has followed it. It is *open* while a reward or an answer is awaited.
+///
+/// There can be 100,000 of these in a file, so fields at their default value are not saved.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Record {
-    pub decision: Decision,
+    /// `None` in a simulation, where decisions go by their round alone.
+    pub id: Option<Name>,
+    /// The caller chose the id, so it is refused if it comes again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub given_id: bool,
     /// When it was decided, in seconds on the bandit's clock.
-    #[serde(skip)]
     pub time: f64,
+    pub decision: Decision,
+    #[serde(skip_serializing_if = "is_default")]
     pub row: RowBuf,
-    /// The caller's own restriction, rising, with whatever else was advised or played.
+    /// `row` has been emptied to save memory, so nothing more can be learned from this record.
+    #[serde(skip_serializing_if = "is_default")]
+    pub features_dropped: bool,
+    /// The context as JSON, to show to the expert. Only an open decision that asked has it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub note: Option<String>,
+    /// The caller's own restriction, plus any other action that was advised or played; ascending.
+    #[serde(skip_serializing_if = "is_default")]
     pub allowed: Option<Vec<u32>>,
-    /// The question is out.
+    /// Its question has been asked, and is neither answered nor withdrawn.
+    #[serde(skip_serializing_if = "is_default")]
     pub waiting: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub answer: Option<Answer>,
-    /// The action that the answer led to, where the caller was handed one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub answered_at: Option<f64>,
+    /// The action that the answer led to, if the caller was handed one.
+    #[serde(skip_serializing_if = "is_default")]
     pub handed: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
     pub played: Option<Played>,
-    /// No reward will be taken any more.
+    /// It has stopped waiting for its reward.
+    #[serde(skip_serializing_if = "is_default")]
     pub given_up: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub withheld: Withheld,
     /// The probability that the answer is right.
+    #[serde(skip_serializing_if = "is_default")]
     pub credence: f64,
+    #[serde(skip_serializing_if = "is_default")]
     pub learned: Learned,
 }
 
@@ -84,35 +139,49 @@ impl Record {
         self.played.is_none() && !self.given_up
     }
 
-    /// An action outside `allowed` can still be learned, but only as one of the choices.
+    pub fn is_open(&self) -> bool {
+        self.waiting || self.awaits_reward()
+    }
+
+    /// The action that was played or, until a reward says so, the last that the caller was handed.
+    pub fn action(&self) -> u32 {
+        let played = self.played.map(|played| played.action);
+        played.or(self.handed).unwrap_or(self.decision.action)
+    }
+
+    /// Whether [`action`](Self::action) was taken from the expert's answer.
+    pub fn by_expert(&self) -> bool {
+        self.handed == Some(self.action())
+    }
+
+    /// Whether [`action`](Self::action) is the agent's own draw, with no expert behind it.
+    pub fn played_own_choice(&self) -> bool {
+        self.action() == self.decision.action && !self.by_expert()
+    }
+
+    /// Whether the caller was handed the agent's action, and then a different one from the expert.
+    pub fn has_two_actions(&self) -> bool {
+        self.handed.is_some_and(|a| a != self.decision.action)
+    }
+
+    /// Every action that the record mentions, some perhaps more than once.
+    pub fn mentioned_actions(&self) -> impl Iterator<Item = u32> {
+        let advised = self
+            .answer
+            .iter()
+            .flat_map(|a| a.actions.iter().chain(&a.rejected));
+        let listed = self.allowed.iter().flatten().chain(advised).copied();
+        listed
+            .chain([self.decision.action, self.action()])
+            .chain(self.handed)
+    }
+
+    /// Adds actions to `allowed`, because an agent can learn only about the actions listed there.
     pub(super) fn admit(&mut self, actions: &[u32]) {
         if let Some(allowed) = &mut self.allowed {
             allowed.extend(actions);
             allowed.sort();
             allowed.dedup();
         }
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.waiting || self.awaits_reward()
-    }
-
-    /// The action that was played, or failing a reward, the last that the caller was handed.
-    pub fn action(&self) -> u32 {
-        let played = self.played.map(|played| played.action);
-        played.or(self.handed).unwrap_or(self.decision.action)
-    }
-
-    pub fn by_expert(&self) -> bool {
-        self.handed == Some(self.action())
-    }
-
-    /// Whether the reward is for the agent's own draw, with no expert behind it.
-    pub fn played_own_choice(&self) -> bool {
-        self.action() == self.decision.action && !self.by_expert()
-    }
-
-    pub fn has_two_actions(&self) -> bool {
-        self.handed.is_some_and(|a| a != self.decision.action)
     }
 }

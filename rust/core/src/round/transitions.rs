@@ -1,54 +1,105 @@
-//! The transitions that follow a decision.
+//! The transitions that follow a decision: advise, reward and expire.
 
-use super::{Answer, Bandit, Played, Record};
+use std::mem;
+
+use super::{Answer, Bandit, Played, Record, Withheld};
 use crate::feedback::{Offer, Play};
 use crate::random::{Draws, Stream};
-use crate::{Result, invalid};
+use crate::{Error, Result, refused};
 
 /// How many decisions the recent means of `stats` reach back.
 const RECENT: f64 = 1000.0;
 
-/// Whether advice can still change the action.
-#[derive(Clone, Copy, Debug)]
+/// Whether an answer comes early enough to change the action.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Timing {
     InTime,
     Late,
-    /// It was in time, and led to this action: apply that again.
-    Recorded(u32),
+}
+
+/// What has just happened to a record.
+#[derive(Clone, Copy)]
+enum Step {
+    Advised { after_closing: bool },
+    Rewarded { correct: Option<u32> },
+    Expired,
+}
+
+fn not_open(round: u64) -> Error {
+    refused!(UnknownDecision, "decision: round {round} is not open")
 }
 
 impl Bandit {
-    /// Takes an answer, and gives the action that it leads to, if the expert's word is followed.
+    /// [`led_to`](Self::led_to) and [`take_answer`](Self::take_answer) in one call.
     pub fn advise(&mut self, round: u64, answer: Answer, timing: Timing) -> Result<Option<u32>> {
-        self.transition(round, |bandit, record| {
-            if record.answer.is_some() {
-                return Err(invalid!("decision: it has had its advice already"));
+        let handed = match timing {
+            Timing::InTime => self.led_to(round, &answer)?,
+            Timing::Late => None,
+        };
+        self.take_answer(round, answer, handed)?;
+        Ok(handed)
+    }
+
+    /// The action to play in view of an answer; `None` if the agent's own choice stands.
+    /// This changes nothing.
+    pub fn led_to(&mut self, round: u64, answer: &Answer) -> Result<Option<u32>> {
+        let state = &self.state;
+        let Some(record) = state.open.get(&round).filter(|r| r.awaits_reward()) else {
+            return Ok(None);
+        };
+        let is_playable = |action: &u32| {
+            let allowed = record.allowed.as_ref();
+            state.actions.is_active(*action)
+                && allowed.is_none_or(|only| only.binary_search(action).is_ok())
+        };
+        let advised: Vec<u32> = answer.actions.iter().copied().filter(is_playable).collect();
+        let offer = Offer {
+            own: record.decision.action,
+            actions: &advised,
+            rejected: &answer.rejected,
+            proved_worse: state.learning.proved_worse(&answer.expert),
+        };
+        let mut draws = Draws::new(state.seed, Stream::Feedback, round);
+        match self.parts.feedback.play(&offer, &mut draws)? {
+            Play::Own => Ok(None),
+            Play::Advised(action) => Ok(Some(action)),
+            Play::Another => {
+                let not_rejected = |action: &u32| answer.rejected.binary_search(action).is_err();
+                let left: Vec<_> = self
+                    .active()
+                    .filter(is_playable)
+                    .filter(not_rejected)
+                    .collect();
+                if left.is_empty() {
+                    return Ok(None);
+                }
+                let (row, mut scores) = (record.row.clone(), Vec::new());
+                self.scores(&[row.row()], &mut scores)?;
+                Ok(Some(self.best(&scores, Some(&left))))
             }
-            record.handed = match timing {
-                Timing::InTime if record.awaits_reward() => bandit.choose(record, &answer)?,
-                Timing::Recorded(action) => Some(action),
-                _ => None,
-            };
-            bandit.enter(record, answer, false)?;
-            Ok(record.handed)
+        }
+    }
+
+    /// Records the answer to an open decision, and the action that was `handed` over because of it.
+    pub fn take_answer(&mut self, round: u64, answer: Answer, handed: Option<u32>) -> Result<()> {
+        self.transition(round, |bandit, record| {
+            record.handed = handed.or(record.handed);
+            bandit.answer_record(record, answer)
         })
     }
 
-    /// Learns from an answer to a record that closed without one.
-    pub fn advise_closed(&mut self, record: &mut Record, answer: Answer) -> Result<()> {
-        self.enter(record, answer, true)
-    }
-
-    fn enter(&mut self, record: &mut Record, answer: Answer, belated: bool) -> Result<()> {
+    /// Records the answer to a decision that has none. The caller holds the record if it is closed.
+    pub fn answer_record(&mut self, record: &mut Record, answer: Answer) -> Result<()> {
+        let after_closing = !record.is_open();
         record.admit(&answer.actions);
         record.answer = Some(answer);
+        record.answered_at = Some(self.state.now);
         record.waiting = false;
         self.state.counts.answers += 1;
-        let (learning, mut scope) = self.learning();
-        learning.advised(&mut scope, record, belated)
+        self.learn(record, Step::Advised { after_closing })
     }
 
-    /// Takes the reward of the action that was `played`, and perhaps a label that came free with it.
+    /// [`take_reward`](Self::take_reward) for a reward that really came.
     pub fn reward(
         &mut self,
         round: u64,
@@ -64,12 +115,9 @@ impl Bandit {
         self.take_reward(round, played, correct)
     }
 
-    /// Like [`reward`](Self::reward), for a reward that may be the default one.
+    /// Records the reward of a decision that awaits one, and perhaps the `correct` action too.
     pub fn take_reward(&mut self, round: u64, played: Played, correct: Option<u32>) -> Result<()> {
         self.transition(round, |bandit, record| {
-            if !record.awaits_reward() {
-                return Err(invalid!("decision: it has had its reward, or has expired"));
-            }
             record.played = Some(played);
             if played.action != record.decision.action {
                 record.admit(&[played.action]);
@@ -78,33 +126,31 @@ impl Bandit {
             state.counts.rewards += 1;
             state.recent_reward.add(played.reward, 1.0, RECENT);
             state.recent_unrewarded.add(0.0, 1.0, RECENT);
-            if record.played_own_choice() {
+            if record.played_own_choice() && !state.frozen {
                 let probability = record.decision.probability;
                 state
                     .seen
                     .offer(round, record.row.row(), played.action, probability);
             }
-            let (learning, mut scope) = bandit.learning();
-            learning.rewarded(&mut scope, record, correct)
+            bandit.learn(record, Step::Rewarded { correct })
         })
     }
 
-    /// Stops waiting for the `question`'s answer, which is refunded, or for the `reward`, or both.
+    /// Stops waiting for the answer to the `question`, which is refunded, or the `reward`, or both.
     pub fn expire(&mut self, round: u64, question: bool, reward: bool) -> Result<()> {
         self.transition(round, |bandit, record| {
             let state = &mut bandit.state;
             if question && record.waiting {
                 record.waiting = false;
                 state.counts.expired_questions += 1;
-                state.tenure.spent -= u64::from(round >= state.tenure.start);
+                state.gate_period.spent -= u64::from(round >= state.gate_period.start);
             }
             if reward && record.awaits_reward() {
                 record.given_up = true;
                 state.counts.expired += 1;
                 state.recent_unrewarded.add(1.0, 1.0, RECENT);
             }
-            let (learning, mut scope) = bandit.learning();
-            learning.expired(&mut scope, record)
+            bandit.learn(record, Step::Expired)
         })
     }
 
@@ -115,14 +161,22 @@ impl Bandit {
         Ok(())
     }
 
+    /// The record that the last transition closed, if it closed one.
+    pub fn take_closed(&mut self) -> Option<Box<Record>> {
+        self.closed.take()
+    }
+
     /// Changes an open record, and sets it aside if that closes it.
-    pub(super) fn transition<T>(
+    fn transition(
         &mut self,
         round: u64,
-        change: impl FnOnce(&mut Self, &mut Record) -> Result<T>,
-    ) -> Result<T> {
-        let closed = || invalid!("decision: round {round} is not open");
-        let mut record = self.state.open.remove(&round).ok_or_else(closed)?;
+        change: impl FnOnce(&mut Self, &mut Record) -> Result<()>,
+    ) -> Result<()> {
+        let mut record = self
+            .state
+            .open
+            .remove(&round)
+            .ok_or_else(|| not_open(round))?;
         let result = change(self, &mut record);
         if record.decision.ask && !record.waiting {
             self.state.waiting.remove(&round);
@@ -135,45 +189,31 @@ impl Bandit {
         result
     }
 
-    /// The record that the last transition closed, if it did.
-    pub fn take_closed(&mut self) -> Option<Box<Record>> {
-        self.closed.take()
-    }
-
-    fn choose(&mut self, record: &Record, answer: &Answer) -> Result<Option<u32>> {
-        let state = &self.state;
-        let open = |action: &u32| {
-            state.actions.is_active(*action)
-                && record
-                    .allowed
-                    .as_ref()
-                    .is_none_or(|only| only.binary_search(action).is_ok())
-        };
-        let offer = Offer {
-            own: record.decision.action,
-            actions: &answer
-                .actions
-                .iter()
-                .copied()
-                .filter(open)
-                .collect::<Vec<_>>(),
-            rejected: &answer.rejected,
-            proved_worse: state.learning.proved_worse(&answer.expert),
-        };
-        let mut draws = Draws::new(state.seed, Stream::Feedback, record.decision.round);
-        match self.parts.feedback.play(&offer, &mut draws)? {
-            Play::Own => Ok(None),
-            Play::Advised(action) => Ok(Some(action)),
-            Play::Another => {
-                let stands = |action: &u32| answer.rejected.binary_search(action).is_err();
-                let left: Vec<u32> = self.active().filter(open).filter(stands).collect();
-                if left.is_empty() {
-                    return Ok(None);
-                }
-                let mut scores = Vec::new();
-                self.scores(&[record.row.row()], &mut scores)?;
-                Ok(Some(self.best(&scores, Some(&left))))
-            }
+    /// Reports a step to the learning, to which withheld evidence looks as if it never came.
+    fn learn(&mut self, record: &mut Record, mut step: Step) -> Result<()> {
+        if self.state.frozen || record.features_dropped {
+            record.withheld = Withheld {
+                answer: record.answer.is_some(),
+                reward: record.played.is_some(),
+            };
+            step = Step::Expired;
         }
+        let withheld = record.withheld;
+        let answer = record.answer.take_if(|_| withheld.answer);
+        let played = record.played.take_if(|_| withheld.reward);
+        let seems_given_up = record.given_up || withheld.reward;
+        let given_up = mem::replace(&mut record.given_up, seems_given_up);
+
+        let (learning, mut scope) = self.learning();
+        let result = match step {
+            Step::Advised { after_closing } => learning.advised(&mut scope, record, after_closing),
+            Step::Rewarded { correct } => learning.rewarded(&mut scope, record, correct),
+            Step::Expired => learning.expired(&mut scope, record),
+        };
+
+        record.answer = record.answer.take().or(answer);
+        record.played = record.played.or(played);
+        record.given_up = given_up;
+        result
     }
 }

@@ -10,7 +10,6 @@ const ALIKE: f32 = 3.0;
 /// How one feature is scaled. The sign of `factor` tells a measure from a token, which keeps a rule
 /// at eight bytes: a row's rules are fetched from all over a large table.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
 pub struct Rule {
     /// One over a token's usual size; for a measure, minus one over its standard deviation.
     factor: f32,
@@ -92,30 +91,5 @@ pub fn apply(rules: &[Rule], values: &mut [f32], shared: Option<f32>, log_rows: 
             true => rule.deviation(*value),
             false => token.copysign(*value),
         };
-    }
-}
-
-/// Whether it is a measure, its mean, its factor, and the logarithm of its count.
-#[derive(Serialize, Deserialize)]
-struct Stored(bool, f32, f32, f32);
-
-impl From<Stored> for Rule {
-    fn from(Stored(measure, mean, factor, log_count): Stored) -> Self {
-        let (factor, origin) = match measure {
-            true => (-factor, mean),
-            false => (factor, log_count),
-        };
-        Self { factor, origin }
-    }
-}
-
-impl From<Rule> for Stored {
-    fn from(rule: Rule) -> Self {
-        Self(
-            rule.is_measure(),
-            rule.origin,
-            rule.factor.abs(),
-            rule.origin,
-        )
     }
 }

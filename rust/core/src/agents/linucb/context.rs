@@ -59,7 +59,9 @@ impl Context {
 pub struct Kept {
     /// Where each row's indices and values end.
     ends: Vec<(usize, usize)>,
+    #[serde(with = "crate::state::packed")]
     indices: Vec<u32>,
+    #[serde(with = "crate::state::packed")]
     values: Vec<f32>,
 }
 

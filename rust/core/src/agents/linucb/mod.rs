@@ -63,10 +63,6 @@ pub struct Ucb<R: Inverses> {
     /// The gap between a failure's reward and a success's, as of the last lesson.
     unit: f64,
     /// Kept from a first reward other than 0, until 0 is found among the rewards.
-    #[serde(
-        skip_serializing_if = "Option::is_none",
-        deserialize_with = "Offset::if_saved"
-    )]
     offset: Option<Offset>,
     #[serde(skip)]
     scratch: Scratch,

@@ -4,7 +4,7 @@
 //! The coefficients are linear in the rewards. So those of a reward that is always 1 are kept too,
 //! and give the regression on r − offset for any offset, at any time.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::coefficients::Coefficients;
 use super::context::Context;
@@ -26,13 +26,6 @@ impl Offset {
             ones: coefficients.of_advice_worth_one()?,
             errors: Vec::new(),
         })
-    }
-
-    /// Reads the last field of a saved agent, which is left out where there is no offset.
-    pub fn if_saved<'de, D: Deserializer<'de>>(
-        saved: D,
-    ) -> std::result::Result<Option<Self>, D::Error> {
-        Ok(Option::deserialize(saved).unwrap_or(None))
     }
 
     pub fn grow(&mut self, features: usize, actions: usize) -> Result<()> {

@@ -9,6 +9,7 @@ use crate::memory::reserve;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Triangle {
     rows: usize,
+    #[serde(with = "crate::state::packed")]
     values: Vec<f64>,
 }
 

@@ -12,7 +12,7 @@ from cbhf.decision import Assessment, Decision
 from cbhf.encoding.matrix import lend
 
 
-class Looks(Handle):
+class Inspection(Handle):
     """What a bandit makes of a context, and how it has fared."""
 
     def assess(self, contexts: Any, allowed: Sequence[Names | None] | None = None) -> Assessment:

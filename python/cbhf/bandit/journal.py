@@ -1,0 +1,155 @@
+"""Hands a bandit's events to its caller, and applies events to it."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cbhf import events
+from cbhf._parts.adapters import gate_part
+from cbhf._parts.recipe import to_json
+from cbhf.bandit.handle import Handle
+from cbhf.bandit.settings import Limits
+from cbhf.decision import Expired, Name
+from cbhf.encoding.matrix import as_csr, lend
+from cbhf.gates import as_gate
+
+_NOT_FOR_THE_CORE = ("context", "description", "by")
+
+
+class Journal(Handle):
+    """The events of a bandit, going out and coming in."""
+
+    _on_event: Callable[[events.Event], object] | None = None
+    _on_expire: Callable[[Expired], object] | None = None
+    _has_listener = False
+
+    @property
+    def on_event(self) -> Callable[[events.Event], object] | None:
+        """A function that is called with each event, in order, once it has been applied.
+
+        It is not saved, and it is not called for the events that are given to `apply`.
+        """
+        return self._on_event
+
+    @on_event.setter
+    def on_event(self, listener: Callable[[events.Event], object] | None) -> None:
+        self._listen(listener, self._on_expire)
+
+    @property
+    def on_expire(self) -> Callable[[Expired], object] | None:
+        """A function that is called whenever a decision stops waiting for something."""
+        return self._on_expire
+
+    @on_expire.setter
+    def on_expire(self, listener: Callable[[Expired], object] | None) -> None:
+        self._listen(self._on_event, listener)
+
+    def _listen(self, on_event: Any, on_expire: Any) -> None:
+        with self._lock:
+            self._on_event, self._on_expire = on_event, on_expire
+            self._has_listener = on_event is not None or on_expire is not None
+            self._core.record(on_expire is not None, on_event is not None)
+
+    def _publish(self, contexts: Iterable[Any] = ()) -> None:
+        """Hand the core's new events to the listeners. `contexts` are those of its decisions."""
+        if (recorded := self._core.take_events()) is None:
+            return
+        remaining = iter(contexts)
+        for fields in json.loads(recorded):
+            if fields["kind"] == "decided":
+                fields["context"] = next(remaining)
+            event = events.from_dict(fields)
+            if self._on_event is not None:
+                self._on_event(event)
+            if self._on_expire is not None and isinstance(event, events.Expired):
+                self._on_expire(Expired(event.id, event.question, event.reward, event.default))
+
+    def apply(self, event: events.Event) -> None:
+        """Apply an event that this bandit or another one gave to `on_event`.
+
+        Nothing is drawn, the clock is not read, and nothing else expires. So the same events, in
+        the same order, take a copy of a bandit to exactly the same state.
+
+        Args:
+            event: One of `cbhf.events`. If a step of a round names an action that this bandit
+                lacks, the action counts as a removed one.
+
+        Raises:
+            ValueError: The event does not fit what has happened, such as a second reward for one
+                decision. `cbhf.errors` has a subclass for each such rule.
+        """
+        if not isinstance(event, events.Event):
+            raise TypeError(f"event must be one of cbhf.events, not {type(event).__name__}")
+        with self._lock:
+            self._apply(event, from_journal=True)
+
+    def _now(self) -> float:
+        """The time for a new event."""
+        return self._core.read_clock(self._clock())
+
+    def _submit(self, event: events.Event) -> None:
+        """Apply an event that the caller asks for now, and publish it."""
+        self._apply(event, from_journal=False)
+        if self._on_event is not None:
+            self._on_event(event)
+
+    def _apply(self, event: events.Event, from_journal: bool) -> None:
+        """Change the core, and the little state that is kept in Python."""
+        match event:
+            case events.GateSet():
+                settings = replace(self.settings, gate=as_gate(event.gate), horizon=event.horizon)
+                self._core.set_gate(gate_part(settings.gate), event.horizon)
+                self.settings = settings
+            case events.LimitsSet():
+                limits = Limits.checked(
+                    event.max_open, event.reward_after, event.default_reward, event.answer_within
+                )
+                self._apply_to_core(replace(event, **vars(limits)), from_journal)
+                self.settings = replace(self.settings, limits=limits)
+            case events.ActionAdded():
+                primer = self.contexts.primers([event.description or str(event.action)])
+                self._apply_to_core(event, from_journal)
+                self._prime([event.action], primer)
+            case events.Decided():
+                next_round = self._apply_to_core(event, from_journal)
+                self._note_context(next_round - 1, event.ask, event.context)
+            case _:
+                self._apply_to_core(event, from_journal)
+
+    def _apply_to_core(self, event: events.Event, from_journal: bool) -> int:
+        fields = event.to_dict()
+        context = fields.get("context")
+        if context is not None and self._embed is not None:
+            context = self._embed(context)
+        if isinstance(event, events.OperatorEvent):
+            self._listed = None
+        text = to_json({key: fields[key] for key in fields if key not in _NOT_FOR_THE_CORE})
+        return self._core.apply(text, context, from_journal)
+
+    def _prime(self, actions: list[Name], rows: "sparse.csr_array[Any] | None") -> None:
+        """Teach each new action its first example, which is made from its name."""
+        if rows is not None:
+            labels = as_csr(sparse.eye_array(len(actions)), "labels")
+            self._core.fit((lend(rows), lend(labels)), actions)
+
+    def _note_context(self, round: int, asked: bool, context: Any) -> None:
+        """Count a context's missing and unknown columns, and keep it if it is a question's."""
+        if self._has_columns:
+            self._count_mismatch(context)
+        if asked:
+            self._keep_context(round, context)
+
+    def _keep_context(self, round: int, context: Any) -> None:
+        if isinstance(context, str | dict):
+            self._core.annotate(round, json.dumps(context, default=_as_json_value, skipkeys=True))
+
+
+def _as_json_value(value: Any) -> Any:
+    """The nearest JSON value to one that `json` does not know."""
+    if isinstance(value, set | frozenset):
+        return list(value)
+    return value.tolist() if isinstance(value, np.number | np.bool | np.ndarray) else str(value)

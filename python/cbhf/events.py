@@ -1,0 +1,238 @@
+"""The changes that a live bandit goes through.
+
+An event names actions and decisions as you do, and holds the result of every draw. Collect them
+with `Bandit.on_event`, store them, and give them to `Bandit.apply` to recover a bandit or to keep
+a replica up to date.
+
+>>> import cbhf
+>>> bandit, replica, journal = cbhf.Bandit(["a", "b"]), cbhf.Bandit(["a", "b"]), []
+>>> bandit.on_event = lambda event: journal.append(event.to_dict())
+>>> bandit.reward(bandit.decide("card lost"), 1.0)
+>>> [entry["kind"] for entry in journal]
+['decided', 'rewarded']
+>>> for entry in journal:
+...     replica.apply(cbhf.events.from_dict(entry))
+>>> replica.to_bytes() == bandit.to_bytes()
+True
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from cbhf._parts.recipe import Recipe
+from cbhf.decision import Decision, Name
+
+_CLASSES: dict[str, type["Event"]] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """What all events have in common.
+
+    Attributes:
+        kind: The name under which the class is stored, such as "decided" or "action_added".
+        time: When it happened, in seconds on the bandit's clock.
+    """
+
+    kind: ClassVar[str]
+    time: float
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind:
+            cls.kind, _CLASSES[kind] = kind, cls
+
+    def to_dict(self) -> dict[str, Any]:
+        """The kind and the fields. All are JSON values, provided that any context is one."""
+        return {"kind": self.kind, **vars(self)}
+
+
+def from_dict(fields: Mapping[str, Any]) -> Event:
+    """The inverse of `Event.to_dict`.
+
+    Raises:
+        ValueError: The kind is unknown, or the fields are not those of that kind.
+    """
+    others = dict(fields)
+    kind = others.pop("kind", None)
+    if kind not in _CLASSES:
+        raise ValueError(f"event: there is no kind {kind!r}")
+    try:
+        return _CLASSES[kind](**others)
+    except TypeError as error:
+        raise ValueError(f"event: {error}") from None
+
+
+# The steps of a round
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decided(Event, kind="decided"):
+    """A decision was made. The attributes that are not listed are those of `Decision`.
+
+    Attributes:
+        context: The object that the caller gave, not a copy of it.
+        allowed: The actions that the caller allowed, or None for all.
+        given_id: The caller chose the id, so the bandit remembers it and refuses it another time.
+    """
+
+    id: Name
+    action: Name
+    probability: float
+    entropy: float
+    ask: bool
+    floor: float = 0.0
+    round: int = 0
+    context: Any = None
+    allowed: Sequence[Name] | None = None
+    given_id: bool = True
+
+    @classmethod
+    def of(cls, decision: Decision, **others: Any) -> Self:
+        """The event of a decision, given its `time`, `context` and any `allowed` actions."""
+        fields = decision._asdict()
+        return cls(**{name: fields[name] for name in _DECISION_FIELDS}, **others)
+
+    @property
+    def decision(self) -> Decision:
+        """The decision as `Bandit.decide` returned it."""
+        return Decision(**{name: getattr(self, name) for name in _DECISION_FIELDS})
+
+
+_DECISION_FIELDS = [name for name in Decision._fields if name not in ("by_expert", "context")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advised(Event, kind="advised"):
+    """An expert answered.
+
+    Attributes:
+        id: The decision.
+        actions: The actions that the expert recommends.
+        rejected: The actions that the expert rules out.
+        expert: The expert's name.
+        led_to: The action that the caller was handed because of the answer, if any.
+    """
+
+    id: Name
+    actions: Sequence[Name] = ()
+    rejected: Sequence[Name] = ()
+    expert: str = "expert"
+    led_to: Name | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewarded(Event, kind="rewarded"):
+    """A reward came.
+
+    Attributes:
+        id: The decision.
+        reward: What the action earned.
+        played: The action that was taken.
+        correct: The right action, if the caller learned it along with the reward.
+    """
+
+    id: Name
+    reward: float
+    played: Name
+    correct: Name | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expired(Event, kind="expired"):
+    """A decision stopped waiting for its answer, its reward or both.
+
+    Attributes:
+        id: The decision.
+        question: Its question was withdrawn, and refunded to the budget.
+        reward: It takes no reward any more.
+        default: The default reward, if it was given one.
+    """
+
+    id: Name
+    question: bool
+    reward: bool
+    default: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeaturesDropped(Event, kind="features_dropped"):
+    """No rewards were coming, so older open decisions gave up their features to save memory.
+
+    Attributes:
+        keep: How many of the newest open decisions kept theirs.
+    """
+
+    keep: int
+
+
+# Changes that an operator makes
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatorEvent(Event):
+    """A change that somebody made on purpose.
+
+    Attributes:
+        by: Who made it, if the caller said.
+    """
+
+    by: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionAdded(OperatorEvent, kind="action_added"):
+    """`Bandit.add_action` was called with these arguments."""
+
+    action: Name
+    description: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionRemoved(OperatorEvent, kind="action_removed"):
+    """`Bandit.remove_action` was called with this action."""
+
+    action: Name
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionRenamed(OperatorEvent, kind="action_renamed"):
+    """`Bandit.rename_action` was called with these arguments."""
+
+    action: Name
+    to: Name
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateSet(OperatorEvent, kind="gate_set"):
+    """`Bandit.set_gate` was called with these arguments."""
+
+    gate: Any
+    horizon: int | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The kind and the fields. A built-in gate is given as its short string."""
+        gate = str(self.gate) if isinstance(self.gate, Recipe) else self.gate
+        return {**super().to_dict(), "gate": gate}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimitsSet(OperatorEvent, kind="limits_set"):
+    """`Bandit.set_limits` was called. These are all the new limits, with times in seconds."""
+
+    max_open: int
+    reward_after: float | None = None
+    default_reward: float | None = None
+    answer_within: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningSet(OperatorEvent, kind="learning_set"):
+    """Learning was switched on or off."""
+
+    enabled: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenForgotten(OperatorEvent, kind="open_forgotten"):
+    """`Bandit.forget_open` was called."""

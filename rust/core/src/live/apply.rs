@@ -1,0 +1,280 @@
+//! The one place where a live bandit changes.
+
+use std::collections::HashSet;
+
+use super::names::ascending;
+use super::{Advised, Change, Decided, Event, Expired, Live, Name, Rewarded, Source, clock};
+use crate::data::RowBuf;
+use crate::round::{Answer, Played, Record, Request};
+use crate::{Result, invalid};
+
+/// How many closed decisions are kept, so that they can still be answered.
+const KEPT_CLOSED: usize = 1000;
+
+impl Live {
+    /// Checks and applies an event that the caller made or stored. It causes no other event.
+    ///
+    /// `row` holds the features of the event's context, if it has one.
+    pub fn apply(&mut self, event: &Event, row: Option<RowBuf>, source: Source) -> Result<()> {
+        self.check(&event.change, source)?;
+        if let Change::Decided(decided) = &event.change {
+            let row = row
+                .as_ref()
+                .ok_or_else(|| invalid!("context: a decision needs one"))?;
+            self.show_to_parts(decided, row, event.time)?;
+        }
+        for name in event
+            .change
+            .actions()
+            .into_iter()
+            .flat_map(|(_, names)| names)
+        {
+            if self.actions().find_even_removed(name).is_none() {
+                let action = self.add_action(name)?;
+                self.remove_action(action)?;
+            }
+        }
+        self.commit(event, row)?;
+        self.bandit.flush()
+    }
+
+    /// Lets the gate and the agent see a recorded decision's context, as they did when it was made.
+    /// What they would choose now is ignored.
+    fn show_to_parts(&mut self, decided: &Decided, row: &RowBuf, time: f64) -> Result<()> {
+        let names = decided.allowed.iter().flatten();
+        let allowed = ascending(names.filter_map(|name| self.actions().find(name)).collect());
+        let request = Request {
+            allowed: Some(&allowed[..]).filter(|allowed| !allowed.is_empty()),
+            ..row.row().into()
+        };
+        let now = clock::advance(self.bandit.time(), time);
+        self.bandit.propose(&[request], now, &mut Vec::new())
+    }
+
+    /// Applies and records an event that a request has led to.
+    ///
+    /// It is recorded even if a part fails while learning from it, since it has happened by then.
+    pub(super) fn emit(&mut self, event: Event, row: Option<RowBuf>) -> Result<()> {
+        let result = self.commit(&event, row);
+        if self.recording.wants(&event.change) {
+            self.events.push(event);
+        }
+        result
+    }
+
+    /// Changes the state by an event that has been checked.
+    fn commit(&mut self, event: &Event, row: Option<RowBuf>) -> Result<()> {
+        if event.change.is_step_of_round() {
+            self.bandit
+                .set_time(clock::advance(self.bandit.time(), event.time));
+        }
+        let result = match &event.change {
+            Change::Decided(decided) => self.open_decision(decided, row.unwrap_or_default()),
+            Change::Advised(advised) => self.take_answer(advised),
+            Change::Rewarded(rewarded) => self.take_reward(rewarded),
+            Change::Expired(expired) => self.stop_waiting(expired),
+            Change::FeaturesDropped { keep } => {
+                self.bandit.drop_features(*keep);
+                let kept = self.bandit.open().values().rev().take(*keep);
+                self.saved.unrewarded_bytes = kept.map(|record| feature_bytes(record)).sum();
+                Ok(())
+            }
+            Change::OpenForgotten => self.forget_open(),
+            Change::ActionAdded { action } => self.add_action(action).map(drop),
+            Change::ActionRemoved { action } => {
+                self.remove_action(self.number(action)?)?;
+                self.forget_unused_names();
+                Ok(())
+            }
+            Change::ActionRenamed { action, to } => {
+                self.saved.names.set(self.number(action)?, to.clone());
+                Ok(())
+            }
+            Change::LimitsSet(limits) => {
+                self.saved.limits = *limits;
+                Ok(())
+            }
+            Change::LearningSet { enabled } => {
+                self.bandit.set_learning(*enabled);
+                Ok(())
+            }
+        };
+        self.file_closed();
+        // A batch of answers is checked first, so the decisions that it is about must stay.
+        if !matches!(event.change, Change::Advised(_)) {
+            // A record is kept no longer than its id, or the id might come to mean another decision.
+            let most = KEPT_CLOSED.min(self.saved.limits.max_open);
+            let closed = &mut self.saved.closed;
+            closed.drain(..closed.len().saturating_sub(most));
+        }
+        result
+    }
+
+    /// The number of an action that a checked event names. It may be a removed one.
+    fn number(&self, name: &Name) -> Result<u32> {
+        match self.actions().find_even_removed(name) {
+            Some(action) => Ok(action),
+            None => self.actions().number(name, "action"),
+        }
+    }
+
+    fn numbers(&self, names: &[Name]) -> Result<Vec<u32>> {
+        names
+            .iter()
+            .map(|name| self.number(name))
+            .collect::<Result<_>>()
+            .map(ascending)
+    }
+
+    fn open_decision(&mut self, decided: &Decided, row: RowBuf) -> Result<()> {
+        let Decided {
+            id,
+            given_id,
+            allowed,
+            decision,
+        } = decided;
+        let record = Box::new(Record {
+            id: Some(id.clone()),
+            given_id: *given_id,
+            decision: decision.with_action(self.number(&decision.action)?),
+            allowed: allowed
+                .as_deref()
+                .map(|names| self.numbers(names))
+                .transpose()?,
+            row,
+            ..Record::default()
+        });
+        self.saved.unrewarded_bytes += feature_bytes(&record);
+        self.rounds.insert(id.clone(), self.bandit.round());
+        self.bandit.open_record(record)
+    }
+
+    pub(super) fn answer(&self, advised: &Advised) -> Result<Answer> {
+        Ok(Answer {
+            expert: advised.expert.clone(),
+            actions: self.numbers(&advised.actions)?,
+            rejected: self.numbers(&advised.rejected)?,
+        })
+    }
+
+    fn take_answer(&mut self, advised: &Advised) -> Result<()> {
+        let answer = self.answer(advised)?;
+        if let Some(&round) = self.rounds.get(&advised.id) {
+            let handed = advised
+                .led_to
+                .as_ref()
+                .map(|name| self.number(name))
+                .transpose()?;
+            return self.bandit.take_answer(round, answer, handed);
+        }
+        let place = self.find_closed(&advised.id)?;
+        self.bandit
+            .answer_record(&mut self.saved.closed[place], answer)
+    }
+
+    fn take_reward(&mut self, rewarded: &Rewarded) -> Result<()> {
+        let record = self.find_open(&rewarded.id)?;
+        let (round, too_late) = (record.decision.round, record.features_dropped);
+        let action = match self.handed_action(record, &rewarded.played) {
+            Some(action) => action,
+            None => self.number(&rewarded.played)?,
+        };
+        let correct = rewarded
+            .correct
+            .as_ref()
+            .and_then(|name| self.actions().find(name));
+        if too_late && self.warnings.is_empty() {
+            self.warnings.push(
+                "a reward is counted but not learned, since none had come for so long that its \
+                 decision's features were dropped. Set reward_after to keep them for that long"
+                    .into(),
+            );
+        }
+        (self.saved.last_reward, self.saved.unrewarded_bytes) = (Some(self.bandit.round()), 0);
+        self.bandit.reward(round, action, rewarded.reward, correct)
+    }
+
+    fn stop_waiting(&mut self, expired: &Expired) -> Result<()> {
+        let record = self.find_open(&expired.id)?;
+        let (round, action) = (record.decision.round, record.action());
+        let Some(reward) = expired.default else {
+            return self.bandit.expire(round, expired.question, expired.reward);
+        };
+        if expired.question {
+            self.bandit.expire(round, true, false)?;
+        }
+        self.bandit.take_reward(
+            round,
+            Played {
+                action,
+                reward,
+                is_default: true,
+            },
+            None,
+        )
+    }
+
+    /// Moves the decision that the round has just closed, if there is one, among the closed ones.
+    fn file_closed(&mut self) {
+        let Some(mut record) = self.bandit.take_closed() else {
+            return;
+        };
+        let Some(id) = &record.id else {
+            return;
+        };
+        self.rounds.remove(id);
+        let saved = &mut self.saved;
+        if record.given_id {
+            self.used_ids.insert(id.clone());
+            saved.used_ids.push_back(id.clone());
+            let excess = saved.used_ids.len().saturating_sub(saved.limits.max_open);
+            for oldest in saved.used_ids.drain(..excess) {
+                self.used_ids.remove(&oldest);
+            }
+        }
+        record.note = None;
+        saved.closed.push_back(record);
+    }
+
+    fn forget_open(&mut self) -> Result<()> {
+        while let Some(&round) = self.bandit.open().keys().next() {
+            self.bandit.expire(round, true, true)?;
+            self.file_closed();
+        }
+        self.saved.closed.clear();
+        self.saved.used_ids.clear();
+        self.saved.unrewarded_bytes = 0;
+        self.used_ids.clear();
+        self.forget_unused_names();
+        self.bandit.set_time(f64::MIN);
+        self.trust_clock();
+        Ok(())
+    }
+
+    fn add_action(&mut self, name: &Name) -> Result<u32> {
+        let action = self.bandit.actions() as u32;
+        self.bandit.add_actions(1)?;
+        self.saved.names.set(action, name.clone());
+        Ok(action)
+    }
+
+    fn remove_action(&mut self, action: u32) -> Result<()> {
+        let result = self.bandit.remove_action(action);
+        if !self.bandit.is_active(action) {
+            self.saved.names.release(action);
+        }
+        result
+    }
+
+    /// Forgets the names of the removed actions that no kept decision mentions.
+    fn forget_unused_names(&mut self) {
+        let records = self.bandit.open().values().chain(&self.saved.closed);
+        let mentioned = records.flat_map(|record| record.mentioned_actions());
+        let removed: HashSet<u32> = mentioned.filter(|&a| !self.bandit.is_active(a)).collect();
+        self.saved.names.prune(&removed);
+    }
+}
+
+pub(super) fn feature_bytes(record: &Record) -> usize {
+    size_of_val(&record.row.indices[..]) + size_of_val(&record.row.values[..])
+}

@@ -1,0 +1,142 @@
+//! The changes that a live bandit goes through.
+//!
+//! An event names actions and decisions as the caller does, and holds the result of every draw.
+//! So it can be stored, and applied again to a copy of the bandit or to another one.
+//! `cbhf.events` has a Python class for each kind, with the same fields.
+
+use serde::{Deserialize, Serialize};
+
+use super::Limits;
+use crate::round::{Decision, Name};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    /// In seconds on the bandit's clock.
+    pub time: f64,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Change {
+    Decided(Decided),
+    Advised(Advised),
+    Rewarded(Rewarded),
+    Expired(Expired),
+    /// All but the `keep` newest open decisions lost their features, since no rewards were coming.
+    FeaturesDropped {
+        keep: usize,
+    },
+    /// Every open decision was closed, and all ids and the time were forgotten.
+    OpenForgotten,
+    ActionAdded {
+        action: Name,
+    },
+    ActionRemoved {
+        action: Name,
+    },
+    ActionRenamed {
+        action: Name,
+        to: Name,
+    },
+    LimitsSet(Limits),
+    LearningSet {
+        enabled: bool,
+    },
+}
+
+/// A decision was made. Its features travel beside the event, since they follow from the context.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Decided {
+    pub id: Name,
+    /// The caller chose the id.
+    pub given_id: bool,
+    pub allowed: Option<Vec<Name>>,
+    #[serde(flatten)]
+    pub decision: Decision<Name>,
+}
+
+/// An expert answered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Advised {
+    pub id: Name,
+    pub expert: String,
+    pub actions: Vec<Name>,
+    pub rejected: Vec<Name>,
+    /// The action that the caller was handed because of the answer.
+    pub led_to: Option<Name>,
+}
+
+/// A reward came.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rewarded {
+    pub id: Name,
+    pub reward: f64,
+    pub played: Name,
+    /// The right action, if the caller learned it along with the reward.
+    pub correct: Option<Name>,
+}
+
+/// A decision stopped waiting for the answer to its `question`, or its `reward`, or both.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Expired {
+    pub id: Name,
+    pub question: bool,
+    pub reward: bool,
+    /// The default reward, if it was given one.
+    pub default: Option<f64>,
+}
+
+impl Change {
+    /// Only these move the bandit's time. So an operator can set a bandit up today, and then give
+    /// it the decisions of last week.
+    pub(super) fn is_step_of_round(&self) -> bool {
+        matches!(
+            self,
+            Self::Decided(_) | Self::Advised(_) | Self::Rewarded(_) | Self::Expired(_)
+        )
+    }
+
+    /// The actions that a step of a round refers to, under the name of the argument that gave them.
+    pub(super) fn actions(&self) -> [(&'static str, &[Name]); 3] {
+        let (one, none) = (std::slice::from_ref, ("", &[][..]));
+        match self {
+            Self::Decided(decided) => [
+                ("decision", one(&decided.decision.action)),
+                ("allowed", decided.allowed.as_deref().unwrap_or_default()),
+                none,
+            ],
+            Self::Advised(advised) => [
+                ("actions", &advised.actions),
+                ("rejected", &advised.rejected),
+                ("led_to", advised.led_to.as_slice()),
+            ],
+            Self::Rewarded(rewarded) => [
+                ("played", one(&rewarded.played)),
+                ("correct", rewarded.correct.as_slice()),
+                none,
+            ],
+            _ => [none; 3],
+        }
+    }
+}
+
+/// Which events a bandit keeps for its caller. Keeping none is fastest.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Recording {
+    #[default]
+    Nothing,
+    Expiries,
+    Everything,
+}
+
+impl Recording {
+    pub(super) fn wants(self, change: &Change) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::Expiries => matches!(change, Change::Expired(_)),
+            Self::Everything => true,
+        }
+    }
+}
