@@ -10,44 +10,61 @@ Name = str | int
 
 
 class Decision(NamedTuple):
-    """An action to take, and whether to ask an expert about it."""
+    """An action to take, and whether to ask an expert about it.
+
+    Attributes:
+        id: The caller's id for it, or one that no other bandit, load, copy or fork gives.
+        action: One of the bandit's actions.
+        probability: The policy's probability of the action; None if the expert chose it.
+        entropy: How unsure the agent is: the entropy of its belief, in nats.
+        ask: Whether an expert should be asked.
+        by_expert: Whether the action comes from an expert's answer.
+        floor: No allowed action had a smaller probability than this. If it is 0, some action may
+            have had no chance of being played.
+        round: How many decisions came before this one.
+        context: In `Bandit.questions()`, the context if it was text or a dict; otherwise None.
+    """
 
     id: Name
     action: Any
-    """One of the bandit's actions."""
     probability: float | None
-    """The policy's probability of the action; None where the expert chose it."""
     entropy: float
-    """Of the agent's belief, in nats."""
     ask: bool
     by_expert: bool = False
     floor: float = 0.0
-    """No allowed action had a smaller probability. At 0, some could never have been played."""
     round: int = 0
     context: Any = None
-    """In `Bandit.questions()`, the context if it was text or a dict."""
 
 
 class Expired(NamedTuple):
-    """What a decision has stopped waiting for."""
+    """What `Bandit.on_expire` is told when a decision stops waiting for something.
+
+    Attributes:
+        id: The decision.
+        question: Its question was withdrawn, and refunded to the budget.
+        reward: It takes no reward any more.
+        default: The default reward, if it was given one.
+    """
 
     id: Name
     question: bool
-    """Its question was withdrawn, and refunded."""
     reward: bool
-    """It takes no reward any more."""
     default: float | None
-    """The default reward, if it was given one."""
 
 
 class Assessment(NamedTuple):
-    """What a bandit makes of some contexts. Columns follow `bandit.actions`."""
+    """What a bandit makes of some contexts. Rows are contexts, and columns follow `bandit.actions`.
+
+    Attributes:
+        scores: The agent's estimates, with no exploration bonus or draw.
+        belief: Each action's probability of being the best.
+        probabilities: The policy: each action's probability of being played.
+        entropy: The entropy of each context's belief, in nats.
+        best: For each context, the allowed action with the highest score.
+    """
 
     scores: NDArray[np.float32]
-    """The agent's estimates, with no exploration bonus or draw."""
     belief: NDArray[np.float32]
-    """Each action's probability of being the best."""
     probabilities: NDArray[np.float64]
-    """The policy: each action's probability of being played."""
     entropy: NDArray[np.float64]
     best: list[Any]

@@ -15,7 +15,7 @@ _JSON = "__json__"
 
 
 def pack(state: State) -> bytes:
-    """A safetensors file, with all that is no array as JSON in one more."""
+    """A safetensors file of the arrays, with one more array that holds all else as JSON."""
     arrays = {k: np.asarray(v, order="C") for k, v in state.items() if isinstance(v, np.ndarray)}
     try:
         text = to_json({key: value for key, value in state.items() if key not in arrays})

@@ -75,8 +75,12 @@ def _check_changing_actions(bandit: Bandit) -> None:
 def check_agent(agent: AgentLike, *, rounds: int = 1500) -> None:
     """Raise `AssertionError` unless `agent` keeps to the protocol.
 
-    It must repeat itself for a seed, be unchanged by looks, go on exactly after a save, cope with
-    empty contexts and changing actions, and learn an easy task within `rounds`.
+    It must repeat itself for a seed, be unchanged by being assessed, go on exactly after a save,
+    cope with empty contexts and changing actions, and learn an easy task.
+
+    Args:
+        agent: An agent, its class, or a short string.
+        rounds: How many rounds it gets to learn the easy task.
 
     >>> check_agent("softmax")
     """
@@ -95,6 +99,9 @@ def check_gate(gate: GateLike) -> None:
 
     It must repeat itself for a seed, go on exactly after a save, and cope with changing actions
     and with a single allowed action.
+
+    Args:
+        gate: A gate, its class, or a short string.
 
     >>> check_gate("entropy:0.5")
     """

@@ -1,4 +1,8 @@
-"""Recipes: frozen settings from which every run builds fresh state, and their short strings."""
+"""Recipes and their short strings.
+
+A recipe is the frozen settings of an agent, gate, feedback or expert. It holds no learned state, so
+every bandit builds a fresh part from it. A short string such as "linucb:alpha=0.5" stands for one.
+"""
 
 import contextlib
 import inspect
@@ -27,7 +31,7 @@ class Recipe:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def named_in(self, spec: object) -> dict[str, Any]:
-        """Those of its settings that `spec` names, if that is a string."""
+        """The settings that the short string `spec` sets by name; none if `spec` is no string."""
         names = re.findall(r"(\w+)\s*=", spec.replace("-", "_")) if isinstance(spec, str) else []
         return {name: value for name, value in self.settings().items() if name in names}
 
@@ -108,7 +112,7 @@ def with_settings(spec: str, settings: Mapping[str, Any]) -> str:
 
 
 def _spelled(value: object) -> str:
-    """JSON for a list or a table, and for text that would be taken for several items."""
+    """A value as a short string holds it: as JSON if it would otherwise be split at a comma."""
     whole = [*_items(f"key={value},")] == [("key", str(value))]
     plain = whole and not isinstance(value, list | tuple | Mapping)
     return str(value) if plain else json.dumps(value, default=str, ensure_ascii=False)
@@ -125,7 +129,10 @@ def _own_class(kind: str, path: str) -> Any:
 
 
 def _items(tail: str) -> Iterator[tuple[str, str]]:
-    """Each key, or "", with its value's text. A comma in quotes or brackets parts nothing."""
+    """Each setting of a short string: its name ("" if it is positional), and its value's text.
+
+    Settings are separated by commas, except within quotes or brackets.
+    """
     items, depth = [""], 0
     for token in re.findall(r'"(?:\\.|[^"\\])*"|.', tail, re.DOTALL):
         depth += (token in "([{") - (token in ")]}")
@@ -139,6 +146,7 @@ def _items(tail: str) -> Iterator[tuple[str, str]]:
 
 
 def _value(text: str) -> Any:
+    """The number, JSON value, percentage or None that `text` spells; otherwise the text itself."""
     text = text.strip()
     for parse in (int, float, json.loads, lambda text: json.loads(text.lower())):
         with contextlib.suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Checks at the edge, each naming the argument."""
+"""Checks of the arguments that users give. Each error names the argument."""
 
 import math
 import re

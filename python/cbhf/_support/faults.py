@@ -30,7 +30,7 @@ def own_line(error: BaseException) -> str | None:
 
 
 def reason(error: BaseException) -> str:
-    """Its type, its message and any `own_line`.
+    """An error's type and message on one line, with the user's own line that raised it, if any.
 
     >>> reason(KeyError("oops"))
     "KeyError: 'oops'"

@@ -1,11 +1,12 @@
-"""Users' values inside messages: short, and with no control character left to act."""
+"""Writes users' values into messages, shortened and with control characters escaped."""
 
 import json
 from collections.abc import Sequence
 
 
 def quoted(value: object, longest: int = 40) -> str:
-    r"""
+    r"""A value in quotation marks, cut to `longest` characters.
+
     >>> print(quoted("two\nlines"))
     "two\nlines"
     """
@@ -15,7 +16,8 @@ def quoted(value: object, longest: int = 40) -> str:
 
 
 def some(values: Sequence[object], most: int = 12) -> str:
-    """
+    """The first `most` values, quoted, and how many more there are.
+
     >>> some("abcd", most=2)
     '"a", "b" and 2 more'
     """
@@ -24,7 +26,8 @@ def some(values: Sequence[object], most: int = 12) -> str:
 
 
 def counted(count: int, thing: str, things: str = "") -> str:
-    """
+    """A number with its noun, whose plural is `things` or else `thing` + "s".
+
     >>> counted(1, "row"), counted(1200, "row")
     ('1 row', '1,200 rows')
     """

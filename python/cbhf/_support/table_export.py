@@ -13,7 +13,7 @@ _NUMBER = r"^[+\-][\d.,]*\d([eE][+\-]?\d+)?%?$"
 
 
 def check_format(path: str | os.PathLike[str]) -> str:
-    """The ending of a file that `write_table` can write."""
+    """The ending of `path`, which must be one that `write_table` can write."""
     if (ending := Path(path).suffix.lower()) not in (*_SEPARATORS, ".parquet"):
         raise ValueError(f"{path}: a table's name must end in .csv, .tsv or .parquet")
     return ending
@@ -31,14 +31,15 @@ def write_table(
         if ending == ".parquet":
             table.write_parquet(draft)
         else:
-            columns = [_inert(column) for column in table]
-            names = _inert(pl.Series(table.columns))
-            inert = pl.DataFrame(dict(zip(names, columns, strict=True)))
+            columns = [_escape_formulas(column) for column in table]
+            names = _escape_formulas(pl.Series(table.columns))
+            escaped = pl.DataFrame(dict(zip(names, columns, strict=True)))
             separator = ";" if semicolons and ending == ".csv" else _SEPARATORS[ending]
-            inert.write_csv(draft, separator=separator, include_bom=bom)
+            escaped.write_csv(draft, separator=separator, include_bom=bom)
 
 
-def _inert(column: pl.Series) -> pl.Series:
+def _escape_formulas(column: pl.Series) -> pl.Series:
+    """The column with an apostrophe before each cell that a spreadsheet would run as a formula."""
     if column.dtype.is_nested():
         column = pl.Series([None if cell is None else str(cell) for cell in column.to_list()])
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):

@@ -4,13 +4,12 @@ import io
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 from cbhf import _core
 from cbhf._parts.recipe import to_json
-from cbhf._support.arguments import Duration, count
+from cbhf._support.arguments import Duration
 from cbhf._support.atomic import replacing
 from cbhf.agents import AgentLike, as_agent
 from cbhf.bandit.changes import Changes
@@ -22,6 +21,7 @@ from cbhf.bandit.rounds import Rounds
 from cbhf.bandit.settings import Limits, Settings
 from cbhf.data.dataset import Dataset
 from cbhf.decision import Name
+from cbhf.encoding.action_names import action_key, declared_actions, find_actions
 from cbhf.encoding.contexts import Contexts, Embed
 from cbhf.encoding.matrix import lend
 from cbhf.feedback import FeedbackLike, as_feedback
@@ -79,11 +79,7 @@ class Bandit(Rounds, Changes, Inspection):
         descriptions: Mapping[Any, str] | None = None,
         clock: Clock = time.time,
     ) -> None:
-        if isinstance(actions, Integral):
-            actions = range(count("actions", actions, 1, _core.MAX_ACTIONS))
-        if isinstance(actions, str | bytes | set | frozenset) or not isinstance(actions, Iterable):
-            raise TypeError(f"actions must be a list of names or a count, not {actions!r}")
-        names = list(actions)
+        names = declared_actions(actions)
         if unknown := set(descriptions or ()).difference(names):
             raise ValueError(f"descriptions: there is no action {unknown.pop()!r}")
         limits = Limits.checked(max_open, reward_after, default_reward, answer_within)
@@ -117,7 +113,7 @@ class Bandit(Rounds, Changes, Inspection):
             self._check_learning()
             names, known = _matched(data.actions, self.actions), set(self.actions)
             self._adopt(data.encoder)
-            for name in names:
+            for name in dict.fromkeys(names):
                 if name not in known:
                     self.add_action(name)
             self._core.fit((lend(data.features), lend(data.labels)), names)
@@ -239,16 +235,21 @@ class Bandit(Rounds, Changes, Inspection):
         return _unpickle, (type(self), self.to_bytes(), parts, self.clock)
 
 
-def _matched(theirs: Sequence[Name], ours: list[Name]) -> list[Name]:
-    """The bandit's name for each action of some data; one that is new keeps its own."""
-    exact, by_text = set(ours), {str(name).strip().casefold(): name for name in ours}
-    names = [a if a in exact else by_text.get(str(a).strip().casefold(), a) for a in theirs]
-    if exact.issuperset(names) or ours != list(range(len(ours))):
+def _matched(labels: Sequence[Name], actions: list[Name]) -> list[Name]:
+    """For each label of a data set, the bandit's action, or the name of one to add."""
+    places = find_actions(labels, actions)
+    new: dict[str, Name] = {}
+    names = [
+        new.setdefault(action_key(label), label) if place is None else actions[place]
+        for label, place in zip(labels, places, strict=True)
+    ]
+    is_numbered = actions == list(range(len(actions)))
+    if not new or not is_numbered:
         return names
-    if len(ours) == len(theirs):
-        return ours
-    if exact.isdisjoint(names):
-        counts = f"{len(theirs)} named actions, but the bandit has {len(ours)} numbered ones"
+    if len(actions) == len(labels):
+        return actions
+    if all(place is None for place in places):
+        counts = f"{len(labels)} named actions, but the bandit has {len(actions)} numbered ones"
         raise ValueError(f"data has {counts}; make it with Bandit(data.actions)")
     return [int(name) if str(name).isdecimal() else name for name in names]
 

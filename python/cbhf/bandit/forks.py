@@ -1,4 +1,8 @@
-"""A fork waits for every bandit to be idle, and the child's ids start afresh."""
+"""Makes bandits safe to use after `os.fork`.
+
+A fork waits until no thread is inside a bandit, so the child gets no half-changed state and no lock
+that is held for ever. In the child each bandit gets a new prefix, so that its ids are its own.
+"""
 
 import contextlib
 import os
@@ -43,7 +47,7 @@ def _release() -> None:
 
 def _release_in_child() -> None:
     for guard in _held:
-        # A core that is in mid-call, as in another thread's simulation, is closed to this child.
+        # A simulation in another thread keeps its core borrowed, so the child cannot use that one.
         with contextlib.suppress(RuntimeError):
             guard.renew_ids()
     _release()

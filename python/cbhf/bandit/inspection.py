@@ -1,4 +1,4 @@
-"""The calls that change nothing."""
+"""The methods of a bandit that change nothing."""
 
 import json
 from collections.abc import Sequence
@@ -16,20 +16,30 @@ class Inspection(Handle):
     """What a bandit makes of a context, and how it has fared."""
 
     def assess(self, contexts: Any, allowed: Sequence[Names | None] | None = None) -> Assessment:
-        """Scores, beliefs, probabilities, entropies and best actions for a batch of contexts."""
+        """Scores, beliefs, probabilities, entropies and best actions for a batch of contexts.
+
+        Args:
+            contexts: A matrix, a frame or a sequence of contexts.
+            allowed: For each context, the actions to consider, or None for all.
+
+        Returns:
+            Arrays with a row for each context, whose columns follow `actions`.
+        """
         rows = self.contexts.encode(contexts)
         with self._lock:
             each = each_row("allowed", allowed, rows.shape[0])
             return self._assessment(*self._core.assess_batch(lend(rows), each))
 
-    def _assess(self, context: Any, allowed: Names | None, look: bool) -> Assessment:
+    def _assess(self, context: Any, allowed: Names | None, with_policy: bool) -> Assessment:
+        """Assess one context. Without `with_policy`, only `scores` and `best` are filled in."""
         given = context if self._embed is None else self._embed(context)
         with self._lock:
-            return self._assessment(*self._core.assess(given, allowed, look))
+            return self._assessment(*self._core.assess(given, allowed, with_policy))
 
     def _assessment(
         self, scores: Any, belief: Any, policy: Any, entropy: Any, best: Any
     ) -> Assessment:
+        # The core's flat arrays have a column for every action there has been, removed ones too.
         width = len(scores) // len(best) if best else len(self._columns)
         tables = [table.reshape(-1, width) for table in (scores, belief, policy)]
         if width > len(self._columns):
@@ -37,27 +47,51 @@ class Inspection(Handle):
         return Assessment(tables[0], tables[1], tables[2], entropy, best)
 
     def scores(self, context: Any) -> NDArray[np.float32]:
-        """The agent's estimate for each action, with no exploration bonus or draw."""
+        """The agent's estimate for each action, with no exploration bonus or draw.
+
+        Args:
+            context: One context, as `decide` takes it.
+        """
         return self._assess(context, None, False).scores.ravel()
 
     def best(self, context: Any, allowed: Names | None = None) -> Any:
-        """The action with the highest score."""
+        """The action with the highest score.
+
+        Args:
+            context: One context, as `decide` takes it.
+            allowed: The actions to consider; by default, all.
+        """
         return self._assess(context, allowed, False).best[0]
 
     def probabilities(self, context: Any, allowed: Names | None = None) -> NDArray[np.float64]:
-        """Each action's probability of being played."""
+        """Each action's probability of being played.
+
+        Args:
+            context: One context, as `decide` takes it.
+            allowed: The actions to consider; by default, all. The others get 0.
+        """
         return self._assess(context, allowed, True).probabilities.ravel()
 
     def belief(self, context: Any, allowed: Names | None = None) -> NDArray[np.float32]:
-        """Each action's probability of being the best."""
+        """Each action's probability of being the best.
+
+        Args:
+            context: One context, as `decide` takes it.
+            allowed: The actions to consider; by default, all. The others get 0.
+        """
         return self._assess(context, allowed, True).belief.ravel()
 
     def entropy(self, context: Any, allowed: Names | None = None) -> float:
-        """The entropy of the belief, in nats."""
+        """The entropy of the belief, in nats.
+
+        Args:
+            context: One context, as `decide` takes it.
+            allowed: The actions to consider; by default, all.
+        """
         return float(self._assess(context, allowed, True).entropy[0])
 
     def questions(self) -> list[Decision]:
-        """The decisions whose question is still out, oldest first."""
+        """The decisions that wait for an answer, oldest first, each with its `context`."""
         with self._lock:
             waiting = self._core.questions()
         return [Decision(*fields[:-1], json.loads(fields[-1] or "null")) for fields in waiting]

@@ -20,7 +20,14 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Limits:
-    """How many decisions may be open, and for how many seconds."""
+    """How many decisions may be open, and for how long.
+
+    Attributes:
+        max_open: The most decisions that may be open at once.
+        reward_after: Seconds for which a decision waits for its reward; None for no limit.
+        default_reward: The reward that it is given when that time is up, if any.
+        answer_within: Seconds for which a question waits for its answer; None for no limit.
+    """
 
     max_open: int
     reward_after: float | None
@@ -49,7 +56,16 @@ class Limits:
 
 @dataclass(frozen=True)
 class Settings:
-    """The recipes and numbers that a bandit was made with."""
+    """The parts and numbers that a bandit works with.
+
+    Attributes:
+        agent: The agent's recipe, or your own agent.
+        gate: The gate's recipe, or your own gate.
+        feedback: The feedback's recipe, or your own feedback.
+        horizon: The number of rounds that the gate plans for, if it is known.
+        seed: Determines every random draw.
+        limits: The deadlines, and the most decisions that may be open.
+    """
 
     agent: AgentRecipe | Agent
     gate: GateRecipe | Gate
@@ -75,19 +91,20 @@ class Settings:
         return ", ".join(f"{kind} {describe(getattr(self, kind))}" for kind in _KINDS)
 
     def to_saved(self) -> dict[str, Any]:
-        """JSON values alone."""
+        """The settings as JSON values."""
         parts = {kind: _saved(kind, getattr(self, kind)) for kind in _KINDS}
         return {**parts, "horizon": self.horizon, "seed": self.seed, "limits": vars(self.limits)}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any], **given: Any) -> Self:
         """The inverse of `to_saved`, given the user's own parts by kind."""
-        agent, gate, feedback = (_revived(kind, saved[kind], given[kind]) for kind in _KINDS)
+        agent, gate, feedback = (_restored(kind, saved[kind], given[kind]) for kind in _KINDS)
         limits = Limits(**saved["limits"])
         return cls(agent, gate, feedback, saved["horizon"], saved["seed"], limits)
 
 
 def _saved(kind: str, part: object) -> dict[str, Any]:
+    """A part's name if it is built in, its class, and its settings if JSON can hold them."""
     maker = type(part)
     path = f"{maker.__module__}:{maker.__name__}"
     name = part.name if isinstance(part, Recipe) and path in _KINDS[kind][0].values() else None
@@ -100,8 +117,11 @@ def _saved(kind: str, part: object) -> dict[str, Any]:
     return {"name": name, "class": maker.__name__, "settings": settings}
 
 
-def _revived(kind: str, saved: dict[str, Any], given: Any) -> Any:
-    """A file names built-in parts only: no code is imported on its word."""
+def _restored(kind: str, saved: dict[str, Any], given: Any) -> Any:
+    """The part that `_saved` described. A part of the user's own must be `given`.
+
+    Only built-in parts are looked up by name, so that loading a file can never import other code.
+    """
     table, as_part = _KINDS[kind]
     if given is None and saved["name"]:
         given = imported(table[saved["name"]])
