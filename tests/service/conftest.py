@@ -9,18 +9,19 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
+from cbhf.journal.stores import open_for_tokens
+from cbhf.questions import Queue
 from cbhf.service import tokens
 from cbhf.service.engine import Engine
 from cbhf.service.http.server import Server, listen
 from cbhf.service.origin import Origin
-from cbhf.service.questions import Queue
-from cbhf.service.store import Store
 
 OWNER = "the-owners-token-for-tests"
 SNAPSHOT_OFTEN = """
-import cbhf.cli, cbhf.service.runtime, cbhf.service.engine
+import cbhf.cli, cbhf.service.maintenance, cbhf.service.runtime
 cbhf.service.runtime.HOUSEKEEPING_SECONDS = 0.01
-cbhf.service.engine.Engine.snapshot_is_due = lambda self: True
+cbhf.service.runtime.REPLAY_SECONDS = 0
+cbhf.service.maintenance._FEW_OPEN_DECISIONS = 4
 cbhf.cli.main()
 """
 
@@ -85,16 +86,16 @@ class Api(httpx.Client):
         return self.ok("GET", "/stats")
 
     def for_new(self, name, role="expert"):
-        with Store(self.store) as opened:
+        with open_for_tokens(self.store) as opened:
             return Api(self.url, self.store, tokens.add(opened, name, role))
 
 
 @pytest.fixture
 def serve(store, clock):
-    """Starts a server on a thread, with the `clock`. It takes `Origin`'s arguments and a queue."""
+    """Starts a server on a thread, with the `clock`. It takes `Origin`'s arguments, too."""
 
     @contextmanager
-    def running(queue=None, **origin):
+    def running(queue=None, keep=None, **origin):
         if "file" not in origin:
             origin = {"actions": ["billing", "cards", "fraud"], "gate": "always", **origin}
         with (
@@ -102,7 +103,7 @@ def serve(store, clock):
             Engine.open(store, Origin(**origin), queue or Queue(), clock) as engine,
             Api(f"http://127.0.0.1:{listener.getsockname()[1]}", store) as api,
         ):
-            api.server, api.engine = Server(engine, OWNER), engine
+            api.server, api.engine = Server(engine, OWNER, keep), engine
             thread = threading.Thread(target=api.server.run, args=(listener,))
             thread.start()
             try:

@@ -5,7 +5,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import cbhf
-from cbhf.service.ledger import read_bandit
+from cbhf.journal.stores import read_bandit
 
 ACTIONS = ["billing", "cards", "fraud"]
 
@@ -87,7 +87,7 @@ def test_a_correction_after_the_reward_teaches_also_across_a_restart(serve, cloc
     assert read_bandit(api.store).best("my card is lost") == right
     assert api.stats()["waiting_time"]["median"] is None
     assert api.post("/decisions/b/advice", json={"actions": ["x"]}).status_code == 422
-    api.ok("PUT", "/model", content=api.engine.bandit.to_bytes())
+    api.ok("PUT", "/model", content=read_bandit(api.store).to_bytes())
     assert api.post("/decisions/b/advice", json={"actions": [right]}).status_code == 410
 
 
@@ -113,7 +113,7 @@ def test_actions_the_budget_and_the_model_change_while_it_runs(serve):
     assert not api.decide()["ask"]
     model = cbhf.Bandit(["x", "y"]).fit(cbhf.Dataset(["red car", "blue sky"], ["x", "y"]))
     swapped = api.ok("PUT", "/model", content=model.to_bytes())
-    assert swapped == {"actions": ["x", "y"], "carried": 3, "closed": 0}
+    assert swapped == {"actions": ["x", "y"], "version": 3, "carried": 3, "closed": 0}
     assert api.engine.bandit.best("blue sky") == "y"
     assert api.reward(open_id)["played"] == "cards"
     assert api.stats()["gate"] == "never"
@@ -181,10 +181,12 @@ def test_each_role_may_do_only_its_part(serve):
         return {name for name, status in statuses.items() if status not in (401, 403)}
 
     anyone = {"health", "ready", "session", "list_actions"}
-    expert, monitor = {"questions", "advise", "skip", *anyone}, {"stats", "prometheus", *anyone}
-    assert allowed(api.for_new("ann")) == expert
+    expert = {"questions", "advise", "change_advice", "skip", *anyone}
+    monitor = {"stats", "prometheus", *anyone}
+    app = {"decide", "decide_batch", "predict", "reward", "look_up", *expert, *monitor}
+    assert allowed(api.for_new("ann")) == {"find_decisions", "retract", *expert}
     assert allowed(api.for_new("grafana", "monitor")) == monitor
-    assert allowed(api.for_new("shop", "app")) == {"decide", "reward", "look_up", *expert, *monitor}
+    assert allowed(api.for_new("shop", "app")) == app
     assert allowed(api) == set(routes)
     for header in ("Bearer wrong", "Bearer", "", f"Basic {api.token}"):
         api.headers["Authorization"] = header
@@ -218,3 +220,49 @@ def test_stats_and_metrics_agree_with_what_happened(serve, clock):
     assert samples["cbhf_decisions_total",] == samples["cbhf_answers_total",] == 2
     assert samples["cbhf_request_seconds_count", "decide", "200"] == 2
     assert samples["cbhf_expert_trust", 'a"nn'] == stats["experts"]['a"nn']["trust"]
+
+
+def test_stats_pass_on_all_that_the_bandit_reports(serve):
+    api = serve()
+    api.decide()
+    assert api.stats().keys() >= api.engine.bandit.stats().keys()
+
+
+def test_a_batch_decides_as_single_requests_do_and_is_safe_to_repeat(serve):
+    api, twin = serve(), cbhf.Bandit(ACTIONS, gate="always")
+    items = [{"id": number, "context": f"ticket {number}"} for number in range(20)]
+    items[3]["allowed"] = ["cards"]
+    first = api.ok("POST", "/decisions/batch", {"decisions": items[:5]})["decisions"]
+    whole = api.ok("POST", "/decisions/batch", {"decisions": items})["decisions"]
+    assert whole[:5] == first
+    assert [one["action"] for one in whole] == [twin.decide(**item).action for item in items]
+    assert api.reward(19)["reward"] == 1
+    assert counts(api) == [20, 20, 0, 1]
+    assert read_bandit(api.store).stats()["decisions"] == 20
+    assert api.ok("POST", "/decisions/batch", {"decisions": []}) == {"decisions": []}
+
+
+def test_a_batch_with_one_bad_item_decides_nothing(serve):
+    api, good = serve(), {"id": "a", "context": "hello"}
+    for bad, status, words in [
+        ({"context": "hello", "allowed": ["x"]}, 422, "no action"),
+        ({"contxt": "hello"}, 422, "decisions.1.context"),
+        (good, 409, "used"),
+    ]:
+        response = api.post("/decisions/batch", json={"decisions": [good, bad]})
+        assert (response.status_code, words in response.text) == (status, True), response.text
+    assert api.post("/decisions/batch", json={"decisions": [good] * 1001}).status_code == 422
+    assert counts(api) == [0, 0, 0, 0]
+
+
+def test_a_prediction_gives_the_best_action_and_its_alternatives_and_changes_nothing(serve):
+    api = serve()
+    api.advise(api.decide()["id"], "cards")
+    before = api.stats(), api.engine.bandit.to_bytes()
+    reply = api.ok("POST", "/predictions", {"context": "my card is lost", "alternatives": 2})
+    narrowed = api.ok("POST", "/predictions", {"context": "my card is lost", "allowed": ["fraud"]})
+    assert (api.stats(), api.engine.bandit.to_bytes()) == before
+    first, second = reply["alternatives"]
+    assert (reply["action"], first["action"], narrowed["action"]) == ("cards", "cards", "fraud")
+    assert first["belief"] > second["belief"]
+    assert api.decide(alternatives=2)["alternatives"] == reply["alternatives"]

@@ -20,7 +20,7 @@ def test_banking77_through_http_earns_what_a_simulation_does(shared, serve):
 
     api = serve(actions=list(data.actions), gate="budget:0.1", horizon=len(texts))
     # One request at a time would wait for the disk 20,000 times, which is not what is tested here.
-    api.engine.store.db.execute("PRAGMA synchronous = OFF")
+    api.engine.journal.db.execute("PRAGMA synchronous = OFF")
     connection = http.client.HTTPConnection(api.url.removeprefix("http://"))
 
     def post(path, **body):

@@ -11,6 +11,7 @@ import pytest
 
 import cbhf
 from cbhf.cli import main
+from cbhf.service import corrections
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
@@ -66,7 +67,7 @@ def test_what_creates_a_store_is_later_only_compared_with_it(store, tmp_path):
     cbhf.Bandit(["x", "y"]).save(file)
     with Engine.open(store, Origin(file=file, actions=["a", "c"], gate="never")) as engine:
         assert [note.split()[0] for note in engine.notes] == ["--from", "--actions", "--gate"]
-        assert (engine.bandit.actions, engine.ledger.gate) == (["a", "b"], "budget:60/day")
+        assert (engine.bandit.actions, engine.gate) == (["a", "b"], "budget:60/day")
 
 
 @pytest.mark.parametrize(
@@ -108,6 +109,9 @@ def test_export_writes_the_log_the_bandit_and_a_backup_while_it_runs(serve, stor
     cells = [first[name] for name in ("id", "context", "played", "expert", "reward", "by_expert")]
     assert cells == ["'@id", '"=cmd()"', "'=1+1", "'+ann", "-0.5", "true"]
     assert (second["action"], second["reward"]) == ("-2", "")
+    if os.name != "nt":
+        written = ("log.csv", "log.parquet", "b.cbhf", "copy.db")
+        assert {Path(name).stat().st_mode & 0o777 for name in written} == {0o600}
     assert "private" not in Path("log.csv").read_text()
     assert pl.read_parquet("log.parquet").equals(read_log("copy.db"))
     assert cbhf.Bandit.load("b.cbhf").scores("=cmd()").tolist() == (
@@ -134,3 +138,17 @@ def test_the_example_clients_play_their_rounds(serve, example):
     subprocess.run([program, EXAMPLES / example, "0"], env=environment, check=True)
     stats = api.stats()
     assert stats["rewards"] == stats["decisions"] > 0
+
+
+def test_fit_trains_a_fresh_model_from_a_stores_answers_and_rewards(store, tmp_path):
+    with Engine.open(store, Origin(actions=["a", "b", "c"], gate="always")) as engine:
+        for _ in range(30):
+            engine.advise(engine.decide("red car").id, ["b"], expert="ann")
+            engine.advise(engine.decide("red car").id, ["a"], expert="mallory")
+            engine.advise(engine.decide("red car").id, ["a"], expert="mallory")
+            decision = engine.decide("blue sky")
+            engine.reward(decision.id, float(decision.action == "c"))
+        corrections.retract(engine.maintenance, expert="mallory")
+    assert run("fit", store, "--save", tmp_path / "fresh.cbhf") == 0
+    fresh = cbhf.Bandit.load(tmp_path / "fresh.cbhf")
+    assert (fresh.best("red car"), fresh.best("blue sky")) == ("b", "c")

@@ -55,12 +55,12 @@ def test_a_wait_for_an_answer_is_not_idleness_but_half_a_later_request_is(serve,
         assert client.makefile("rb").read().startswith(b"HTTP/1.1 200 ")
 
 
-def test_a_body_that_stops_coming_is_refused(serve, monkeypatch):
-    monkeypatch.setattr("cbhf.service.http.bodies.BODY_SECONDS", 0.1)
+def test_a_body_that_stops_coming_ends_its_connection(serve, monkeypatch):
+    monkeypatch.setattr("cbhf.service.http.connections.BODY_SECONDS", 0.1)
     api = serve()
     with connect(api) as client:
         client.sendall(post(api, {"context": "hello"}, length=999))
-        assert client.makefile("rb").read().startswith(b"HTTP/1.1 408 ")
+        assert client.recv(100) == b""
 
 
 def test_a_final_slash_is_dropped_by_a_relative_redirect(serve):

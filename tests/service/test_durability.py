@@ -6,14 +6,15 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import httpx
 import pytest
 
+from cbhf.journal.stores import read_bandit
 from cbhf.service.engine import Engine
-from cbhf.service.ledger import read_bandit
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 
@@ -24,14 +25,15 @@ KILLS = int(os.environ.get("CBHF_TEST_KILLS", 8))
 class Client:
     """Plays rounds, remembers each reply, and after a failure repeats its last request."""
 
-    def __init__(self, name):
-        self.replies, self.steps = [], self.rounds(name)
+    def __init__(self, name, allowed=None):
+        self.replies, self.steps = [], self.rounds(name, allowed)
         self.request = next(self.steps)
 
-    def rounds(self, name):
+    def rounds(self, name, allowed):
         for number in itertools.count():
             id = f"{name}-{number}"
-            reply = yield "/decisions", {"id": id, "context": f"ticket {number % 50} of {name}"}
+            context = f"ticket {number % 50} of {name}"
+            reply = yield "/decisions", {"id": id, "context": context, "allowed": allowed}
             if reply["ask"]:
                 reply = yield f"/decisions/{id}/advice", {"actions": ["cards"]}
             yield f"/decisions/{id}/reward", {"reward": number % 3, "played": reply["action"]}
@@ -119,7 +121,7 @@ def test_a_write_that_fails_midway_unlearns_what_it_taught(serve, store):
     api = serve()
     api.decide(id="a")
     before = api.engine.bandit.scores("my card is lost").tolist()
-    api.engine.store.db.execute("PRAGMA max_page_count = 1")
+    api.engine.journal.db.execute("PRAGMA max_page_count = 1")
     assert api.post("/decisions", json={"context": "word " * 100_000}).status_code == 507
     assert api.post("/decisions/a/advice", json={"actions": ["cards"]}).status_code == 507
     assert api.stats()["decisions"] == 1
@@ -143,7 +145,7 @@ def test_a_clean_stop_leaves_one_whole_file(launch, store):
     assert api.process.wait() == 0
     assert not store.with_name("router.db-wal").exists()
     with Engine.open(store) as engine:
-        assert (engine.store.has_journal(), engine.ledger.tally.decisions) == (False, 1)
+        assert (engine.maintenance.has_new_events(), engine.timeline.decisions) == (False, 1)
 
 
 @pytest.mark.parametrize(
@@ -159,3 +161,51 @@ def test_another_version_or_database_is_refused_and_left_alone(store, statement,
     with pytest.raises(ValueError, match=words), Engine.open(store):
         pass
     assert store.read_bytes() == before
+
+
+def test_kill_9_during_corrections_keeps_each_one_that_was_acknowledged(launch, store):
+    erased, retracted, draw, numbers = [], [], random.Random(1), itertools.count()
+    clients, name = [Client(name, ["billing", "cards"]) for name in "ab"], "fraud"
+
+    def correct(api, reached):
+        nonlocal name
+        with suppress(httpx.TransportError):
+            for number in numbers:
+                for id in f"e{number}", f"r{number}":
+                    api.decide(f"secret_{id}_of a customer", id=id, allowed=["billing", "cards"])
+                    api.advise(id, "billing", expert="ann")
+                api.ok("POST", "/versions")
+                api.ok("DELETE", f"/decisions/e{number}")
+                erased.append(f"e{number}")
+                api.ok("POST", "/retractions", {"id": f"r{number}"})
+                retracted.append(f"r{number}")
+                api.ok("PATCH", f"/actions/{name}", {"name": f"fraud{number}"})
+                name = f"fraud{number}"
+                reached.set()
+
+    for kill in range(max(KILLS // 2, 1)):
+        api, reached = launch(*NEW, snapshot_often=kill % 2 == 1), threading.Event()
+        # The last renaming may have happened without being acknowledged.
+        (present,) = set(api.ok("GET", "/actions")["actions"]) - {"billing", "cards"}
+        assert present in (name, f"fraud{next(numbers) - 1}")
+        name = present
+        with ThreadPoolExecutor(3) as pool:
+            runs = [pool.submit(client.run, api, lambda: None) for client in clients]
+            runs.append(pool.submit(correct, api, reached))
+            runs[-1].add_done_callback(lambda _, reached=reached: reached.set())
+            reached.wait(60)
+            time.sleep(draw.uniform(0, 0.3))
+            api.process.kill()
+        for run in runs:
+            run.result()
+        api.process.wait()
+        content = b"".join(file.read_bytes() for file in store.parent.iterdir())
+        assert not [id for id in erased if f"secret_{id}_".encode() in content]
+    with Engine.open(store) as engine:
+        assert erased
+        assert all(engine.journal.find(id).erased_at for id in erased)
+        assert all(engine.find(id).retracted_at for id in retracted)
+        assert engine.bandit.retract(erased + retracted) == 0
+        for reply in (reply for client in clients for reply in client.replies):
+            assert reply["reward"] in (None, engine.find(reply["id"]).reward)
+        assert set(read_log(store)["action"]) <= set(engine.bandit.actions)

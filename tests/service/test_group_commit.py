@@ -1,9 +1,9 @@
 import asyncio
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+from cbhf.journal.interface import StoreError
 from cbhf.service.engine import Engine
-from cbhf.service.group_commit import GroupCommit, StoreError
+from cbhf.service.group_commit import GroupCommit
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 
@@ -25,17 +25,22 @@ def test_calls_that_arrive_together_share_one_commit(store):
 
 def test_a_failed_commit_fails_every_reply_that_rested_on_it(store, monkeypatch):
     def fail():
-        raise sqlite3.OperationalError("disk I/O error")
+        raise StoreError("disk I/O error")
 
     with Engine.open(store, Origin(actions=["a", "b"])) as engine, monkeypatch.context() as patch:
         group = GroupCommit(engine)
-        patch.setattr(engine.store, "commit", fail)
-        replies = together(
-            group.write(engine.decide, "hello", id="a"),
-            group.write(engine.decide, "hello", id="a"),
-            group.write(engine.decide, "a conflict", id="a"),
-            group.read(engine.find, "a"),
-        )
+        patch.setattr(engine.journal, "commit", fail)
+
+        async def scenario():
+            replies = await asyncio.gather(
+                group.write(engine.decide, "hello", id="a"),
+                group.write(engine.decide, "hello", id="a"),
+                group.write(engine.decide, "a conflict", id="a"),
+                group.read(engine.find, "a"),
+                return_exceptions=True,
+            )
+            return replies, await group.read(lambda: engine.bandit.stats())
+
+        ((replies, stats),) = together(scenario())
         assert [type(reply) for reply in replies] == [StoreError] * 4
-        (stats,) = together(group.read(lambda: engine.bandit.stats()))
         assert stats["decisions"] == len(read_log(store)) == 0

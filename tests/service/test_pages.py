@@ -5,8 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from cbhf.journal.stores import open_for_tokens
 from cbhf.service import tokens
-from cbhf.service.store import Store
 
 UNDO_MS = 4000
 expect.set_options(timeout=30_000)
@@ -203,7 +203,7 @@ def test_a_revoked_token_signs_out_and_a_new_one_signs_in(serve, visit, store):
     api = serve()
     page = visit(api.for_new("ann"))
     expect(page.get_by_role("heading", name="All caught up")).to_be_visible()
-    with Store(store) as opened:
+    with open_for_tokens(store) as opened:
         tokens.revoke(opened, "ann")
     page.get_by_label("Token").fill(api.for_new("ann").token)
     api.decide("ticket a")

@@ -1,8 +1,8 @@
 import numpy as np
 
+from cbhf.questions import CHUNK, Queue, uncertainty
 from cbhf.service.engine import Engine
 from cbhf.service.origin import Origin
-from cbhf.service.questions import CHUNK, Queue
 
 
 def ids(client, query=""):
@@ -63,10 +63,7 @@ def test_questions_follow_present_uncertainty_and_are_dropped_once_sure(serve):
         for text, right in ("my card is lost", "cards"), ("wrong invoice total", "billing"):
             api.advise(api.decide(text)["id"], right)
         if lesson == 0:
-            first, second = api.engine.queue.open.values()
-            questions = api.ok("GET", "/questions")
-            assert first.entropy < second.entropy
-            assert questions[0]["id"] == "new"
+            assert ids(api) == ["new", "learned"]
     assert ids(api) == ["new"]
     assert api.ok("GET", "/decisions/learned")["question"] == "dropped"
     assert api.stats()["dropped_questions"] == 1
@@ -101,17 +98,17 @@ def test_a_full_queue_never_stops_decisions(serve):
 
 
 def test_a_long_queue_is_ranked_a_part_at_a_time_until_all_of_it_is_in_order(store, monkeypatch):
-    monkeypatch.setattr("cbhf.service.questions._RANKING_SECONDS", 0)
+    monkeypatch.setattr("cbhf.questions.queue._RANKING_SECONDS", 0)
     texts = [f"ticket {number % 7} of kind {number % 11}" for number in range(3 * CHUNK)]
     with Engine.open(store, Origin(actions=["a", "b"], gate="always")) as engine:
         for number, text in enumerate(texts):
             engine.decide(text, id=str(number))
         engine.advise(engine.decide("ticket 3").id, ["a"])
-        entropies = engine.bandit.assess(texts).entropy
+        doubts = uncertainty(engine.bandit.assess(texts).belief)
         for calls in (1, 2, 3):
             ranked = engine.questions(len(texts))
             assert sum(one.entropy != one.asked_entropy for one in ranked) == calls * CHUNK
-        assert [int(one.id) for one in ranked] == np.argsort(-entropies, kind="stable").tolist()
+        assert [int(one.id) for one in ranked] == np.argsort(-doubts, kind="stable").tolist()
 
 
 def test_a_long_list_has_each_question_with_its_likeliest_actions(serve):

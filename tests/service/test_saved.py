@@ -1,14 +1,17 @@
-"""A store of version 1, as a released cbhf wrote it. It is never written again."""
+"""Stores of version 1, as cbhf 0.2.0 wrote them. They are never written again."""
 
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
-from cbhf.service import tokens
-from cbhf.service.engine import ConflictError, Engine
-from cbhf.service.ledger import read_bandit
+from cbhf.journal.stores import read_bandit
+from cbhf.service import corrections, figures, tokens
+from cbhf.service.engine import Engine
+from cbhf.service.errors import ConflictError
 from cbhf.service.log import read_log
 
 LAST_EVENT = 1_800_087_028.0
@@ -25,8 +28,7 @@ def saved(tmp_path, monkeypatch):
 def test_a_saved_store_opens_whole():
     counts = {"decisions": 23, "answers": 19, "rewards": 20, "open": 4, "waiting": 2}
     with Engine.open(STORE, clock=lambda: LAST_EVENT) as engine:
-        assert engine.store.has_journal()
-        stats, own = engine.ledger.stats(), engine.bandit.stats()
+        stats, own = figures.stats(engine), engine.bandit.stats()
         assert counts.items() <= stats.items()
         assert counts.items() <= own.items()
         assert (stats["expired_questions"], stats["dropped_questions"]) == (1, 1)
@@ -38,7 +40,7 @@ def test_a_saved_store_opens_whole():
         assert engine.bandit.actions == ["billing", "cards", "fraud", "loans"]
         assert engine.bandit.best("my card is lost") == "cards", "learned before the snapshot"
         assert engine.bandit.best("a loan for a house") == "loans", "learned from the journal"
-        assert tokens.holder(engine.store, tokens.digest("anns-token")) == ("ann", "expert")
+        assert engine.journal.find_token(tokens.digest("anns-token"))[:2] == ("ann", "expert")
 
 
 def test_a_saved_store_goes_on(clock):
@@ -57,3 +59,46 @@ def test_a_saved_store_goes_on(clock):
     assert after.filter(untouched).equals(before.filter(untouched))
     assert dict(after["outcome"].value_counts().rows()) == {"rewarded": 20, "defaulted": 4}
     assert read_bandit(STORE).stats()["rewards"] == 24
+
+
+@pytest.mark.parametrize("name", ["store-v1-numbered", "store-v1-killed"])
+def test_a_saved_store_has_the_model_figures_and_log_that_its_release_reported(name):
+    """The first has LinUCB and deadlines. The second had a swap, and left a write-ahead log."""
+    store, had = f"{name}.db", json.loads(Path(f"{name}.json").read_text())
+    old_log = pl.read_parquet(f"{name}.parquet")
+    for _ in "upgraded", "reopened":
+        assert read_log(store).select(old_log.columns).equals(old_log)
+        scores = read_bandit(store).assess(had["probes"]).scores
+        np.testing.assert_allclose(scores, had["scores"], atol=0.02)
+        with Engine.open(store, clock=lambda: had["now"]) as engine:
+            assert (engine.bandit.actions, engine.notes) == (had["actions"], [])
+            assert sorted(engine.queue.open) == had["waiting"]
+            stats = figures.stats(engine)
+        for figure in (key for key, value in had["stats"].items() if type(value) in (int, str)):
+            assert stats[figure] == had["stats"][figure], figure
+        assert stats["waiting_time"] == had["stats"]["waiting_time"]
+        for point, old in zip(stats["timeline"], had["stats"]["timeline"], strict=True):
+            assert point | {"allowance": None} == pytest.approx(old | {"allowance": None})
+        for expert, old in had["stats"]["experts"].items():
+            assert stats["experts"][expert]["answers"] == old["answers"]
+
+
+def test_reading_a_saved_store_leaves_it_at_its_version():
+    before = Path(STORE).read_bytes()
+    assert len(read_log(STORE)) == read_bandit(STORE).stats()["decisions"] == 23
+    assert Path(STORE).read_bytes() == before
+
+
+def test_an_upgrade_that_fails_leaves_the_store_whole(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("cbhf.journal.migration.write_model", lambda *_: int("no room"))
+        with pytest.raises(ValueError, match="no room"), Engine.open(STORE):
+            pass
+    assert read_bandit(STORE).stats()["rewards"] == 20
+
+
+def test_a_decision_from_before_the_upgrade_can_be_erased():
+    with Engine.open("store-v1-killed.db", clock=lambda: LAST_EVENT) as engine:
+        for id in read_log("store-v1-killed.db").filter(pl.col("context").str.contains("😀"))["id"]:
+            corrections.erase(engine.maintenance, id)
+        assert "😀".encode() not in b"".join(map(Path.read_bytes, Path().glob("*killed.db*")))

@@ -1,6 +1,10 @@
 """`cbhf export`"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from cbhf._support.atomic import replacing
 
 
 def export(
@@ -28,9 +32,9 @@ def export(
         A whole store, with its tokens. The file must be new.
     """
     from cbhf._support.table_export import check_format, write_table
-    from cbhf.service.ledger import read_bandit
-    from cbhf.service.log import read_log
-    from cbhf.service.store import Store, is_store
+    from cbhf.journal.export import read_log
+    from cbhf.journal.sqlite_file import is_store
+    from cbhf.journal.stores import back_up, read_bandit
 
     given = {"log": log, "bandit": bandit, "backup": backup}
     if out:
@@ -44,18 +48,28 @@ def export(
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise ValueError("--log, --bandit and --backup need a file each")
     for kind, path in paths.items():
-        # A store may have a server on it, or a write-ahead log that would be applied to its heir.
+        # A store may have a server on it, or a write-ahead log that would spoil a new file there.
         if is_store(path) or (kind == "backup" and path.exists()):
             raise FileExistsError(f"{path} exists, and is not overwritten: give another name")
         if kind == "log":
             check_format(path)
     if target := paths.get("log"):
-        write_table(table := read_log(store), target)
+        with _private(target) as draft:
+            write_table(table := read_log(store), draft)
         print(f"Wrote {len(table):,} decisions to {target}")
     if target := paths.get("bandit"):
-        read_bandit(store).save(target)
+        with _private(target) as draft:
+            read_bandit(store).save(draft)
         print(f"Wrote the bandit to {target}")
     if target := paths.get("backup"):
-        with Store(store) as opened:
-            opened.back_up(target)
+        back_up(store, target)
         print(f"Wrote a backup to {target}")
+
+
+@contextmanager
+def _private(path: Path) -> Iterator[Path]:
+    """Write a file that only its owner can read, as the store itself is."""
+    with replacing(path) as draft:
+        draft.chmod(0o600)
+        yield draft
+    path.chmod(0o600)

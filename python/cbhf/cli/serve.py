@@ -12,7 +12,6 @@ from cbhf._support.arguments import count, number, seconds
 from cbhf._support.extras import needs
 from cbhf.cli.action_names import action_names
 from cbhf.cli.printing import print_notes
-from cbhf.service import tokens
 
 if TYPE_CHECKING:
     from cbhf.service.engine import Engine
@@ -40,6 +39,8 @@ def serve(
     max_questions: int = 1000,
     lease: str = "2min",
     sure: float = 0.95,
+    keep: str | None = None,
+    versions: int = 10,
 ) -> None:
     """Serve a bandit over HTTP, with a page for its experts.
 
@@ -80,12 +81,17 @@ def serve(
         How long an abandoned question stays with its expert.
     sure
         A waiting question is dropped once the belief in one action has risen to this.
+    keep
+        Erase decisions once they are this old, such as 90d. The model then unlearns them too.
+    versions
+        How many versions of the model to keep, so that one can be restored.
     """
     with needs("serve"):
         from cbhf.service.http.server import Server, listen
+    from cbhf.questions import Queue
+    from cbhf.service import tokens
     from cbhf.service.engine import Engine
     from cbhf.service.origin import Origin
-    from cbhf.service.questions import Queue
 
     origin = Origin(
         actions=None if actions is None else action_names(actions),
@@ -102,31 +108,34 @@ def serve(
     )
     most = count("--max-questions", max_questions, 0)
     queue = Queue(most, seconds("--lease", lease), number("--sure", sure, 0, 1))
+    keep_seconds = None if keep is None else seconds("--keep", keep)
+    kept_versions = count("--versions", versions, 3)
     token = os.environ.get("CBHF_TOKEN", "").strip() or None
     with listen(host, count("--port", port, 0, 65535)) as listener:
         address, port = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]
         if token:
-            tokens.check_own(token, is_public=not address.is_loopback)
+            tokens.check_from_environment(token, is_public=not address.is_loopback)
         if not address.is_loopback:
             print_notes([f"other machines can reach {host}, and without TLS"])
         with Engine.open(store, origin, queue) as engine:
             print_notes(engine.notes)
-            server = Server(engine, token)
+            engine.maintenance.kept_versions = kept_versions
+            server = Server(engine, token, keep_seconds)
             name = socket.gethostname() if address.is_unspecified else host
             url = f"http://{f'[{name}]' if ':' in name else name}:{port}"
-            engine.store.set_note("url", url)
-            engine.store.commit()
-            made = tokens.add_missing(engine.store, has_owner=token is not None)
+            engine.journal.set_note("url", url)
+            engine.journal.commit()
+            made = tokens.add_missing(engine.journal, has_owner=token is not None)
             print(_welcome(engine, store, url, made, token is not None), flush=True)
             server.run_until_signalled(listener)
 
 
 def _welcome(engine: "Engine", store: Path, url: str, made: dict[str, str], is_set: bool) -> str:
-    actions, decisions = len(engine.bandit.actions), engine.ledger.tally.decisions
+    actions, decisions = len(engine.bandit.actions), engine.timeline.decisions
     ends = {name: f"#token={token}" for name, token in made.items()}
     once = "The tokens above are shown only this once. " * bool(made)
     return (
-        f"Serving {store} on {url}: {actions:,} actions, gate {engine.ledger.gate}, "
+        f"Serving {store} on {url}: {actions:,} actions, gate {engine.gate}, "
         f"{decisions:,} decisions so far\n"
         f"  Experts' link  {url}/{ends.get('team', '')}\n"
         f"  Dashboard      {url}/dashboard{ends.get('owner', '')}\n"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from cyclopts import App
 
+from cbhf.journal.stores import open_for_tokens
 from cbhf.service import tokens
-from cbhf.service.store import Store
 
 token = App(name="token", help="Add, list and revoke a store's tokens. A server may be running.")
 
@@ -25,8 +25,8 @@ def add(store: Path, name: str, /, *, role: tokens.Role = "expert") -> None:
     role
         An expert only answers, an app decides and rewards, a monitor reads the figures.
     """
-    with Store(store) as opened:
-        made, url = tokens.add(opened, name, role), opened.note("url")
+    with open_for_tokens(store) as journal:
+        made, url = tokens.add(journal, name, role), journal.note("url")
     print(made, flush=True)
     if url and role != "app":
         page = "" if role == "expert" else "dashboard"
@@ -36,16 +36,16 @@ def add(store: Path, name: str, /, *, role: tokens.Role = "expert") -> None:
 @token.command
 def revoke(store: Path, name: str, /) -> None:
     """End a token at once."""
-    with Store(store) as opened:
-        tokens.revoke(opened, name)
+    with open_for_tokens(store) as journal:
+        tokens.revoke(journal, name)
     print(f"The token of {name} is revoked.")
 
 
 @token.command(name="list")
 def list_(store: Path, /) -> None:
     """Show the names and roles. The tokens themselves are not stored."""
-    with Store(store) as opened:
-        listed = tokens.listed(opened)
+    with open_for_tokens(store) as journal:
+        listed = journal.tokens()
     width = max((len(name) for name, *_ in listed), default=0)
     for name, role, created, revoked in listed:
         state, since = ("added", created) if revoked is None else ("revoked", revoked)

@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-import sqlite3
+import time
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from cbhf.journal.interface import StoreError
 from cbhf.service.engine import Engine
 
 P = ParamSpec("P")
@@ -13,10 +14,6 @@ T = TypeVar("T")
 
 _LARGEST_GROUP = 256
 _log = logging.getLogger("cbhf.service")
-
-
-class StoreError(OSError):
-    """The store could not be written, and the request has had no effect."""
 
 
 class GroupCommit:
@@ -28,13 +25,14 @@ class GroupCommit:
     Attributes:
         failure: Why the last write failed, until a write succeeds again.
         commits: How many commits there have been since the start.
+        busy_seconds: How long the engine's calls have taken in all.
     """
 
     def __init__(self, engine: Engine, after_commit: Callable[[], None] = lambda: None) -> None:
         self.failure: str | None = None
-        self.commits = 0
+        self.commits, self.busy_seconds = 0, 0.0
         self._engine, self._after_commit = engine, after_commit
-        self._needs_recovery = False
+        self._recovery: asyncio.Task[None] | None = None
         self._group: list[asyncio.Future[str | None]] = []
 
     async def write(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -44,29 +42,32 @@ class GroupCommit:
             StoreError: The change could not be stored, and has been undone.
         """
         if self.failure:
+            await self.recovered()
             self._check_writable()
         return await self.read(call, *args, **kwargs)
 
     async def read(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a call that changes nothing. This also works while the disk is full."""
-        if self._needs_recovery:
-            self._recover()
+        while self._recovery:
+            await self.recovered()
+        began = time.perf_counter()
         try:
             result = call(*args, **kwargs)
         except (ValueError, TypeError):
             # A refusal changes nothing, but its reason may be a change that is not yet committed.
             await self._committed()
             raise
-        except sqlite3.Error as error:
+        except StoreError as error:
             raise StoreError(self._fail(error)) from None
         except Exception as error:
             self._fail(error)
             raise
+        self.busy_seconds += time.perf_counter() - began
         await self._committed()
         return result
 
     async def _committed(self) -> None:
-        if self._engine.entries or self._engine.store.db.in_transaction:
+        if self._engine.journal.has_uncommitted:
             loop = asyncio.get_running_loop()
             if not self._group:
                 loop.call_soon(self._gather, 0, 0)
@@ -83,10 +84,11 @@ class GroupCommit:
         if quiet_turns < 2 and len(self._group) < _LARGEST_GROUP:
             asyncio.get_running_loop().call_soon(self._gather, len(self._group), quiet_turns)
         else:
-            self.commit()
+            self._commit()
 
-    def commit(self) -> None:
-        """Commit now, and let the requests of the group go on."""
+    def _commit(self) -> None:
+        if not self._group:
+            return  # A failure has ended the group already.
         try:
             self._engine.commit()
         except Exception as error:
@@ -106,23 +108,38 @@ class GroupCommit:
         self.failure = failure = f"the store cannot be written ({error}); nothing was changed"
         _log.error("%s", failure)
         self._release(failure)
-        self._engine.store.rollback()
-        self._engine.entries = []
-        self._needs_recovery = True
+        self._recovery = asyncio.create_task(self._recover())
         return failure
 
-    def _recover(self) -> None:
-        try:
-            self._engine.recover()
-        except sqlite3.Error as error:
-            raise StoreError(f"the store cannot be read ({error})") from None
-        self._needs_recovery = False
+    async def _recover(self) -> None:
+        """Replace the bandit, which is ahead of the journal now, by one loaded from it."""
+        while True:
+            try:
+                self._engine.rollback()
+                self._engine.start(await asyncio.to_thread(self._engine.load_bandit))
+            except (OSError, ValueError, MemoryError) as error:
+                self.failure = f"the store cannot be read ({error})"
+                _log.error("%s", self.failure)
+                await asyncio.sleep(1)
+            else:
+                self._recovery = None
+                return
+
+    async def recovered(self) -> None:
+        """Return once the engine is in step with its journal.
+
+        Raises:
+            StoreError: That takes too long.
+        """
+        if self._recovery and not (await asyncio.wait([self._recovery], timeout=10))[0]:
+            raise StoreError(self.failure)
 
     def _check_writable(self) -> None:
         """Try a write that is cheap to undo, since each failed change costs a whole recovery."""
-        try:
-            self._engine.store.try_room(2**18)
-        except sqlite3.Error:
-            raise StoreError(self.failure) from None
-        self.failure = None
-        _log.warning("the store can be written again")
+        if self.failure and not self._recovery:
+            try:
+                self._engine.journal.check_writable()
+            except StoreError:
+                raise StoreError(self.failure) from None
+            self.failure = None
+            _log.warning("the store can be written again")

@@ -1,6 +1,5 @@
 """The FastAPI application: its routes, its middleware and its background task."""
 
-import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,7 +10,7 @@ from cbhf import __version__
 from cbhf.service import tokens
 from cbhf.service.http import errors, pages
 from cbhf.service.http.metrics import Metrics, RequestTimer
-from cbhf.service.http.routes import decisions, figures, owner, questions
+from cbhf.service.http.routes import decisions, figures, history, owner, questions
 from cbhf.service.runtime import Runtime
 
 
@@ -25,9 +24,8 @@ def create_app(runtime: Runtime, owner_token: str | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        housekeeping = asyncio.create_task(runtime.keep_house())
-        yield
-        housekeeping.cancel()
+        async with runtime.running():
+            yield
 
     app = FastAPI(
         title="cbhf",
@@ -40,13 +38,15 @@ def create_app(runtime: Runtime, owner_token: str | None = None) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         strict_content_type=False,
+        # Traces and logs would carry ids and rejected contexts to where no erasure reaches.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         lifespan=lifespan,
     )
     app.state.runtime = runtime
     app.state.owner_digest = tokens.digest(owner_token or secrets.token_hex())
     app.state.metrics = Metrics(runtime)
     app.add_middleware(RequestTimer, metrics=app.state.metrics)
-    for module in (decisions, questions, owner, figures):
+    for module in (decisions, questions, history, owner, figures):
         app.include_router(module.router)
     app.include_router(pages.make_router())
     return app

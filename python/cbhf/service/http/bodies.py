@@ -1,6 +1,5 @@
-"""Reading request bodies, within limits of size, depth and time."""
+"""Reading request bodies, within limits of size and depth."""
 
-import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
@@ -10,27 +9,19 @@ from fastapi.routing import APIRoute
 
 MAX_BODY = 2**20
 MAX_NESTING = 32
-BODY_SECONDS = 30.0
 
 
 async def read_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    """Give a body piece by piece. Refuse one that exceeds `limit` bytes, or that stalls."""
-    too_large = int(request.headers.get("content-length", 0)) > limit
+    """Give a body piece by piece, and refuse it once it exceeds `limit` bytes."""
     size, more = 0, True
-    while more and not too_large:
-        try:
-            async with asyncio.timeout(BODY_SECONDS):
-                message = await request.receive()
-        except TimeoutError:
-            raise HTTPException(408, "the body stopped coming", {"Connection": "close"}) from None
+    while more:
+        message = await request.receive()
         if message["type"] == "http.disconnect":
             raise HTTPException(400, "the body was cut short")
         chunk, more = message.get("body", b""), message.get("more_body", False)
-        size += len(chunk)
-        if not (too_large := size > limit):
-            yield chunk
-    if too_large:
-        raise HTTPException(413, f"the body is larger than {limit:,} bytes")
+        if (size := size + len(chunk)) > limit:
+            raise HTTPException(413, f"the body is larger than {limit:,} bytes")
+        yield chunk
 
 
 def _refuse_constant(name: str) -> None:

@@ -1,7 +1,7 @@
 """Closing connections that send no request, or only half of one.
 
 uvicorn times a connection out between two requests, but not before its first, and not once a
-single byte of the next has come. A few thousand such connections would use up the process's files.
+single byte of a request has come. A few thousand such connections would use up the process's files.
 """
 
 import asyncio
@@ -10,10 +10,12 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 FIRST_REQUEST_SECONDS = 15.0
+BODY_SECONDS = 30.0
+"""The longest pause within a body."""
 KEEP_ALIVE_SECONDS = 75
 """Longer than the minute for which proxies commonly reuse a connection."""
 
@@ -34,9 +36,18 @@ class IdleTimeout:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (connection := self._by_client.get(scope.get("client"))) is None:
             return await self._app(scope, receive, send)
-        connection.deadline = math.inf
+        connection.deadline, has_more_body = math.inf, True
+
+        async def receive_in_time() -> Message:
+            nonlocal has_more_body
+            if has_more_body:
+                connection.deadline = time.monotonic() + BODY_SECONDS
+            message = await receive()
+            connection.deadline, has_more_body = math.inf, message.get("more_body", False)
+            return message
+
         try:
-            await self._app(scope, receive, send)
+            await self._app(scope, receive_in_time, send)
         finally:
             connection.deadline = time.monotonic() + KEEP_ALIVE_SECONDS
 

@@ -1,16 +1,22 @@
-"""What a route can ask for with `Depends`: the running bandit, and a caller of certain roles."""
+"""What a route can ask for with `Depends`: a caller of certain roles, or the bandit alone."""
 
 import secrets
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
 from cbhf.service import tokens
 from cbhf.service.runtime import Runtime
-from cbhf.service.tokens import Caller, Role
+from cbhf.service.tokens import Role
 
-_OWNER = Caller("owner", "owner")
+
+class Caller(NamedTuple):
+    """The holder of a request's token, and the bandit to which it admits them."""
+
+    name: str
+    role: str
+    runtime: Runtime
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -29,8 +35,12 @@ class _HasRole(HTTPBearer):
     async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         digest, state = tokens.digest(token.strip()), request.app.state
-        is_owner = secrets.compare_digest(digest, state.owner_digest)
-        caller = _OWNER if is_owner else tokens.holder(state.runtime.engine.store, digest)
+        runtime: Runtime = state.runtime
+        caller = None
+        if secrets.compare_digest(digest, state.owner_digest):
+            caller = Caller("owner", "owner", runtime)
+        elif known := runtime.engine.journal.find_token(digest):
+            caller = Caller(known.name, known.role, runtime)
         if caller is None or scheme.lower() != "bearer":
             detail = "send a token that is in force, as Authorization: Bearer TOKEN"
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
@@ -44,5 +54,6 @@ Running = Annotated[Runtime, Depends(_runtime)]
 Owner = Annotated[Caller, Depends(_HasRole())]
 App = Annotated[Caller, Depends(_HasRole("app"))]
 AppOrExpert = Annotated[Caller, Depends(_HasRole("app", "expert"))]
+OwnerOrExpert = Annotated[Caller, Depends(_HasRole("expert"))]
 AppOrMonitor = Annotated[Caller, Depends(_HasRole("app", "monitor"))]
 AnyRole = Annotated[Caller, Depends(_HasRole("app", "expert", "monitor"))]

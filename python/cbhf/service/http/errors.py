@@ -10,9 +10,10 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
-from cbhf.service.engine import ConflictError, GoneError, UnknownError
-from cbhf.service.group_commit import StoreError
-from cbhf.service.http.messages import Problem
+from cbhf import errors
+from cbhf.journal.interface import StoreError
+from cbhf.service.errors import ConflictError, GoneError, NotFoundError
+from cbhf.service.http.replies import Problem
 
 Handler = Callable[[Request, Any], Coroutine[Any, Any, Response]]
 
@@ -21,7 +22,6 @@ _MEANINGS = {
     401: "There is no token, or it is not in force.",
     403: "The token's role may not do this.",
     404: "There is no such decision, action or version.",
-    408: "The body stopped coming.",
     409: "It contradicts an earlier request.",
     410: "The decision has stopped waiting for this, or has been erased.",
     413: "The body is too large.",
@@ -87,9 +87,16 @@ HANDLERS: dict[int | type[Exception], Handler] = {
     404: _unknown_path,
     405: _wrong_method,
     RequestValidationError: _invalid_request,
-    UnknownError: _with_status(404),
+    NotFoundError: _with_status(404),
     ConflictError: _with_status(409),
+    errors.DuplicateIdError: _with_status(409),
+    errors.DuplicateActionError: _with_status(409),
+    errors.AlreadyAnsweredError: _with_status(409),
     GoneError: _with_status(410),
+    # The history has such a decision, or the bandit would not have been asked about it.
+    errors.UnknownDecisionError: _with_status(410),
+    errors.DecisionExpiredError: _with_status(410),
+    errors.AlreadyRewardedError: _with_status(410),  # It has had the default reward.
     ValueError: _with_status(422),
     TypeError: _with_status(422),
     StoreError: _with_status(507),

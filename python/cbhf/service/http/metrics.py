@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cbhf.service import figures
 from cbhf.service.runtime import Runtime
 
 _COUNTERS = {
@@ -47,28 +48,30 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """Called by the registry."""
-        stats = self._runtime.engine.ledger.stats()
+        stats = figures.stats(self._runtime.engine)
         for name, meaning in _COUNTERS.items():
             yield CounterMetricFamily(f"cbhf_{name}", meaning, stats[name])
         yield CounterMetricFamily(
             "cbhf_commits", "Commits since the start.", self._runtime.group_commit.commits
         )
-        for name, meaning, value in (
-            ("open_decisions", "Decisions that wait for something.", stats["open"]),
-            ("waiting_questions", "Questions that wait for an answer.", stats["waiting"]),
-            ("recent_reward", "Mean of about the last 1,000 rewards.", stats["recent_reward"]),
-            (
-                "budget_credit",
-                "Questions that could be put.",
-                (stats["budget"] or {}).get("credit"),
-            ),
-            ("wait_median_seconds", "Of recent answers.", stats["waiting_time"]["median"]),
-            (
-                "store_failing",
-                "1 while the store cannot be written.",
-                bool(self._runtime.group_commit.failure),
-            ),
-        ):
+        accuracy, alarm = stats.get("accuracy") or {}, stats.get("alarm")
+        failure = self._runtime.group_commit.failure
+        gauges = {
+            "open_decisions": (stats["open"], "Decisions that wait for something."),
+            "waiting_questions": (stats["waiting"], "Questions that wait for an answer."),
+            "recent_reward": (stats["recent_reward"], "Mean of about the last 1,000 rewards."),
+            "budget_credit": (stats.get("credit"), "Questions that could be put."),
+            "wait_median_seconds": (stats["waiting_time"]["median"], "Of recent answers."),
+            "automated_share": (stats.get("automated"), "Recent share of decisions made alone."),
+            "accuracy": (accuracy.get("value"), "Of the decisions made alone."),
+            "accuracy_low": (accuracy.get("low"), "Lower end of its 95% interval."),
+            "accuracy_high": (accuracy.get("high"), "Upper end of its 95% interval."),
+            "accuracy_alarm": (bool(alarm), "1 while the accuracy is lower than it was."),
+            "model_version": (stats["version"], "The version of the model."),
+            "learning": (stats["learning"], "0 while the model is frozen."),
+            "store_failing": (bool(failure), "1 while the store cannot be written."),
+        }
+        for name, (value, meaning) in gauges.items():
             if value is not None:
                 yield GaugeMetricFamily(f"cbhf_{name}", meaning, value)
         trust = GaugeMetricFamily("cbhf_expert_trust", "Chance of being right.", labels=["expert"])

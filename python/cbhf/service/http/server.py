@@ -31,10 +31,13 @@ class Server:
     Args:
         engine: The open store.
         owner_token: An owner's token that works beside those in the store.
+        keep: For how many seconds decisions are kept before they are erased. None is for ever.
     """
 
-    def __init__(self, engine: Engine, owner_token: str | None = None) -> None:
-        self.runtime = Runtime(engine)
+    def __init__(
+        self, engine: Engine, owner_token: str | None = None, keep: float | None = None
+    ) -> None:
+        self.runtime = Runtime(engine, keep)
         self._idle_timeout = IdleTimeout(create_app(self.runtime, owner_token))
         config = uvicorn.Config(
             self._idle_timeout,

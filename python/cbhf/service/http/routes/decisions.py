@@ -3,15 +3,20 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import HTTPException, Query, Request
+import numpy as np
+from fastapi import Query, Request
+from numpy.typing import NDArray
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from cbhf.service.engine import ConflictError, Engine, GoneError
-from cbhf.service.http import messages
+from cbhf.decision import Name
+from cbhf.journal.history import DecisionRecord, from_json
+from cbhf.service import corrections
+from cbhf.service.engine import Engine, has_answer
+from cbhf.service.errors import ConflictError, GoneError
+from cbhf.service.http import replies, requests
 from cbhf.service.http.bodies import json_router
-from cbhf.service.http.dependencies import App, AppOrExpert, Running
+from cbhf.service.http.dependencies import App, AppOrExpert
 from cbhf.service.runtime import Runtime
-from cbhf.service.store import Record, from_json
 
 
 class _DecisionId(PathConvertor):
@@ -25,58 +30,86 @@ router = json_router()
 
 
 @router.post("/decisions", tags=["application"])
-async def decide(
-    runtime: Running, _: App, body: messages.NewDecision, request: Request
-) -> messages.Decision:
+async def decide(caller: App, body: requests.NewDecision, request: Request) -> replies.Decision:
     """Get an action to use. Where `ask` is true, a question has been put to the experts."""
-    id = None if body.id is None else str(body.id)
-    if id and (id in (".", "..") or id.endswith(("/advice", "/reward"))):
-        raise ValueError(f"id: {id!r} would be mistaken for another path")
-    decide = runtime.engine.decide
-    record = await runtime.write(decide, body.context, body.allowed, id, body.display)
+    runtime = caller.runtime
+    record = await runtime.write(runtime.engine.decide, *body.for_engine())
     if body.wait and record.question == "open":
         record = await _after_waiting(runtime, request, record.id, body.wait)
-    return _reply(record)
+    return _with_alternatives(runtime, [record], body.alternatives)[0]
+
+
+@router.post("/decisions/batch", tags=["application"])
+async def decide_batch(caller: App, body: requests.NewBatch) -> replies.Batch:
+    """Decide up to 1,000 contexts in one request. If one is refused, none is decided."""
+    runtime = caller.runtime
+    items = [item.for_engine() for item in body.decisions]
+    records = await runtime.write(runtime.engine.decide_batch, items)
+    return {"decisions": _with_alternatives(runtime, records, body.alternatives)}
+
+
+@router.post("/predictions", tags=["application"])
+async def predict(caller: App, body: requests.NewPrediction) -> replies.Prediction:
+    """Get the bandit's best action, as for a trial beside another system. Nothing is changed."""
+
+    runtime = caller.runtime
+
+    def assess() -> replies.Prediction:
+        bandit = runtime.engine.bandit
+        found = bandit.assess([body.context], [body.allowed])
+        return {
+            "action": found.best[0],
+            "entropy": float(found.entropy[0]),
+            "alternatives": _likeliest(bandit.actions, found.belief, body.alternatives)[0],
+            "version": runtime.engine.version,
+        }
+
+    return await runtime.read(assess)
 
 
 @router.post("/decisions/{id:decision}/reward", tags=["application"])
-async def reward(runtime: Running, _: App, id: str, body: messages.Reward) -> messages.Decision:
+async def reward(caller: App, id: str, body: requests.Reward) -> replies.Decision:
     """Say what a decision earned, at any time after it. The same reward again counts once."""
+    runtime = caller.runtime
     reward = runtime.engine.reward
-    return _reply(await runtime.write(reward, id, body.reward, body.played, body.correct))
+    return replies.decision(await runtime.write(reward, id, body.reward, body.played, body.correct))
 
 
 @router.get("/decisions/{id:decision}", tags=["application"])
 async def look_up(
-    runtime: Running, _: App, id: str, query: Annotated[messages.Waiting, Query()], request: Request
-) -> messages.Decision:
+    caller: App,
+    id: str,
+    query: Annotated[requests.WaitQuery, Query()],
+    request: Request,
+) -> replies.Decision:
     """Get a decision as it stands, or wait for its answer."""
-    return _reply(await _after_waiting(runtime, request, id, query.wait))
+    return replies.decision(await _after_waiting(caller.runtime, request, id, query.wait))
 
 
 @router.post("/decisions/{id:decision}/advice", tags=["expert"])
-async def advise(
-    runtime: Running, caller: AppOrExpert, id: str, body: messages.Advice
-) -> messages.Decision:
+async def advise(caller: AppOrExpert, id: str, body: requests.Advice) -> replies.Decision:
     """Answer a question. The same answer again counts once.
 
     It changes the action if the application is waiting for it, or sends it itself. Otherwise it
     only teaches. An expert's token answers open questions alone, under its own name.
     """
-    if not {"actions", "rejected"} & body.model_fields_set:
-        raise ValueError("actions: give these, or the rejected ones")
-    is_expert = caller.role == "expert"
-    if is_expert and body.expert not in (None, caller.name):
-        raise HTTPException(403, "expert: an expert's token answers under its own name")
+    runtime = caller.runtime
+    engine, expert, is_expert = runtime.engine, body.expert_for(caller), caller.role == "expert"
 
-    def answer() -> Record:
+    def answer() -> DecisionRecord | None:
+        record = engine.find(id)
+        is_repeat = has_answer(record, body.actions, body.rejected, expert)
+        if record.retracted_at is not None and not is_repeat and not is_expert:
+            return None  # A retracted answer makes room for another.
         if is_expert:
-            _check_open_to(runtime.engine, id, caller.name)
+            _check_open_to(engine, id, expert)
         in_time = id in runtime.waiters or (body.act and not is_expert)
-        expert = body.expert or caller.name
-        return runtime.engine.advise(id, body.actions, body.rejected, expert, in_time=in_time)
+        return engine.advise(id, body.actions, body.rejected, expert, in_time=in_time)
 
-    return _reply(await runtime.write(answer))
+    record = await runtime.write(answer) or await runtime.maintain(
+        corrections.change_answer, id, body.actions, body.rejected, expert, caller.name
+    )
+    return replies.decision(record)
 
 
 def _check_open_to(engine: Engine, id: str, expert: str) -> None:
@@ -87,7 +120,9 @@ def _check_open_to(engine: Engine, id: str, expert: str) -> None:
         raise ConflictError(f"id: another expert holds the question {id!r}")
 
 
-async def _after_waiting(runtime: Runtime, request: Request, id: str, seconds: float) -> Record:
+async def _after_waiting(
+    runtime: Runtime, request: Request, id: str, seconds: float
+) -> DecisionRecord:
     """The decision, once its question has closed, `seconds` have passed or the client has left."""
     if seconds and id in runtime.engine.queue.open and not runtime.is_stopping:
         hung_up = asyncio.create_task(_until_disconnected(request))
@@ -105,22 +140,28 @@ async def _until_disconnected(request: Request) -> None:
         pass
 
 
-def _reply(record: Record) -> messages.Decision:
-    by_expert = record.led_to is not None
-    return {
-        "id": record.id,
-        "action": record.action if record.led_to is None else record.led_to,
-        "probability": None if by_expert else record.probability,
-        "entropy": record.entropy,
-        "ask": record.question is not None,
-        "by_expert": by_expert,
-        "own_action": record.action,
-        "time": record.time,
-        "question": record.question,
-        "expert": record.expert,
-        "advice": from_json(record.advice),
-        "rejected": from_json(record.rejected),
-        "outcome": record.outcome,
-        "reward": record.reward,
-        "played": record.played,
-    }
+def _with_alternatives(
+    runtime: Runtime, records: list[DecisionRecord], count: int
+) -> list[replies.Decision]:
+    """The replies for these records, each with its `count` likeliest actions if that is not 0."""
+    decisions = [replies.decision(record) for record in records]
+    if count and records:
+        bandit = runtime.engine.bandit
+        contexts = [from_json(record.context) for record in records]
+        found = bandit.assess(contexts, [from_json(record.allowed) for record in records])
+        for one, top in zip(
+            decisions, _likeliest(bandit.actions, found.belief, count), strict=True
+        ):
+            one["alternatives"] = top
+    return decisions
+
+
+def _likeliest(
+    actions: list[Name], beliefs: NDArray[np.float32], count: int
+) -> list[list[replies.Likely]]:
+    columns = np.argsort(-beliefs, axis=1, kind="stable")[:, :count]
+    rows = zip(columns.tolist(), np.take_along_axis(beliefs, columns, 1).tolist(), strict=True)
+    return [
+        [{"action": actions[column], "belief": p} for column, p in zip(*row, strict=True) if p > 0]
+        for row in rows
+    ]

@@ -1,50 +1,126 @@
 """The routes with which an owner changes the actions, the gate and the model."""
 
-from fastapi import Request
+import tempfile
+from typing import Annotated
 
-from cbhf.service.http import messages
+from fastapi import Path, Query, Request
+
+from cbhf.journal.interface import Version
+from cbhf.service import corrections, versions
+from cbhf.service.http import replies, requests
 from cbhf.service.http.bodies import json_router, read_chunks
-from cbhf.service.http.dependencies import AnyRole, Owner, Running
+from cbhf.service.http.dependencies import AnyRole, Owner
+from cbhf.service.runtime import Runtime
 
 MAX_MODEL = 2**31
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+Relearn = Annotated[requests.RelearnQuery, Query()]
 
 router = json_router()
 
 
 @router.get("/actions", tags=["owner"])
-async def list_actions(runtime: Running, _: AnyRole) -> messages.Actions:
+async def list_actions(caller: AnyRole) -> replies.Actions:
     """Get the actions in use."""
+    runtime = caller.runtime
     return {"actions": await runtime.read(lambda: runtime.engine.bandit.actions)}
 
 
 @router.post("/actions", tags=["owner"])
-async def add_action(runtime: Running, _: Owner, body: messages.NewAction) -> messages.Actions:
+async def add_action(caller: Owner, body: requests.NewAction) -> replies.Actions:
     """Add an action, unless it is there."""
-    await runtime.write(runtime.engine.add_action, body.action, body.description)
+    runtime = caller.runtime
+    await runtime.write(runtime.engine.add_action, body.action, body.description, caller.name)
     return {"actions": runtime.engine.bandit.actions}
 
 
 @router.delete("/actions/{action:path}", tags=["owner"])
-async def remove_action(runtime: Running, _: Owner, action: str) -> messages.Actions:
+async def remove_action(caller: Owner, action: str) -> replies.Actions:
     """Never choose this action again. A late reward for it is still counted."""
-    await runtime.write(runtime.engine.remove_action, action)
+    runtime = caller.runtime
+    await runtime.write(runtime.engine.remove_action, action, caller.name)
+    return {"actions": runtime.engine.bandit.actions}
+
+
+@router.patch("/actions/{action:path}", tags=["owner"])
+async def rename_action(caller: Owner, action: str, body: requests.NewName) -> replies.Actions:
+    """Rename an action. It keeps what it has learned, and the history follows."""
+    runtime = caller.runtime
+    old = await runtime.read(runtime.engine.action_named, action)
+    await runtime.maintain(corrections.rename_action, old, body.name, caller.name)
+    return {"actions": runtime.engine.bandit.actions}
+
+
+@router.post("/merges", tags=["owner"])
+async def merge_actions(caller: Owner, body: requests.Merge) -> replies.Actions:
+    """Make several actions one, which knows what they all knew. The history follows."""
+    runtime = caller.runtime
+    await runtime.maintain(corrections.merge_actions, body.actions, body.into, caller.name)
     return {"actions": runtime.engine.bandit.actions}
 
 
 @router.put("/gate", tags=["owner"])
-async def set_gate(runtime: Running, _: Owner, body: messages.NewGate) -> messages.Gate:
-    """Change the budget, such as to `budget:0.05` or `budget:60/day`, or the gate."""
-    await runtime.write(runtime.engine.set_gate, body.gate, body.horizon)
-    return {"gate": runtime.engine.ledger.gate}
+async def set_gate(caller: Owner, body: requests.NewGate) -> replies.Gate:
+    """Change the gate, such as to `budget:0.05`, `budget:60/day` or `accuracy:0.95`."""
+    runtime = caller.runtime
+    await runtime.write(runtime.engine.set_gate, body.gate, body.horizon, caller.name)
+    return {"gate": runtime.engine.gate}
+
+
+@router.put("/learning", tags=["owner"])
+async def set_learning(caller: Owner, body: requests.Switch) -> replies.Learning:
+    """Freeze the model, or let it learn again. A frozen model still decides, asks and records."""
+    runtime = caller.runtime
+    await runtime.write(runtime.engine.set_learning, body.enabled, caller.name)
+    return {"enabled": body.enabled}
 
 
 @router.put("/model", tags=["owner"], openapi_extra={"requestBody": {"content": _FILE}})
-async def swap_model(runtime: Running, _: Owner, request: Request) -> messages.Swapped:
+async def swap_model(caller: Owner, query: Relearn, request: Request) -> replies.Handover:
     """Go on with the saved bandit that is the body, and with its actions.
 
-    It takes over the open decisions and questions. The log, the budget and the deadlines stay.
+    It takes over the open decisions and questions. The history, the budget and the deadlines stay,
+    and the model that it replaces is kept as a version.
     """
-    content = b"".join([chunk async for chunk in read_chunks(request, MAX_MODEL)])
-    carried, closed = await runtime.write(runtime.engine.swap, content)
-    return {"actions": runtime.engine.bandit.actions, "carried": carried, "closed": closed}
+    runtime = caller.runtime
+    with tempfile.TemporaryFile() as file:
+        async for chunk in read_chunks(request, MAX_MODEL):
+            file.write(chunk)
+        file.seek(0)
+        handover = await runtime.maintain(versions.upload, file, query.relearn, caller.name)
+    return _handover(runtime, handover)
+
+
+@router.get("/versions", tags=["owner"])
+async def list_versions(caller: Owner) -> replies.Versions:
+    """Get the kept versions of the model, newest first."""
+    runtime = caller.runtime
+    kept = await runtime.read(runtime.engine.journal.versions)
+    return {"versions": [_version(version) for version in reversed(kept)]}
+
+
+@router.post("/versions", tags=["owner"])
+async def keep_version(caller: Owner) -> replies.Version:
+    """Keep the model as it is now, unless the latest version is just that."""
+    return _version(await caller.runtime.maintain(versions.keep, "requested", caller.name))
+
+
+@router.post("/versions/{number}/restore", tags=["owner"])
+async def restore_version(
+    caller: Owner, number: Annotated[int, Path(ge=1)], query: Relearn
+) -> replies.Handover:
+    """Go on with an earlier version. It gets today's actions, and no answer that was taken back."""
+    runtime = caller.runtime
+    handover = await runtime.maintain(versions.restore, number, query.relearn, caller.name)
+    return _handover(runtime, handover)
+
+
+def _handover(runtime: Runtime, handover: versions.Handover) -> replies.Handover:
+    version, carried, closed = handover
+    actions = runtime.engine.bandit.actions
+    return {"actions": actions, "version": version, "carried": carried, "closed": closed}
+
+
+def _version(version: Version) -> replies.Version:
+    number, _, reason, by, time, decisions, _ = version
+    return {"number": number, "time": time, "reason": reason, "by": by, "decisions": decisions}

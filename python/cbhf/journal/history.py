@@ -1,0 +1,199 @@
+"""The history: one record for each decision, which sums up the events that concerned it.
+
+The bandit forgets a decision soon after it closes. The history does not, so it answers retries,
+searches and exports. It checks no rule: the bandit has accepted each event that reaches it.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from cbhf import events
+from cbhf.decision import Name
+
+QuestionState = Literal["open", "answered", "expired", "dropped"]
+Outcome = Literal["rewarded", "defaulted", "expired"]
+
+to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+def from_json(text: str | None) -> Any:
+    """The value of a field that holds JSON or nothing."""
+    return None if text is None else json.loads(text)
+
+
+class DecisionRecord(NamedTuple):
+    """A decision, and all that has happened to it since. Times are seconds since 1970.
+
+    Attributes:
+        context: What was decided on, as JSON.
+        display: JSON that only the expert sees, if there is any.
+        number: How many decisions the store had made before this one.
+        id: The application's id for it, or one that the bandit made.
+        time: When it was made.
+        allowed: A JSON list of the actions to choose from, or None for all.
+        action: The agent's own choice.
+        probability: The policy's probability of that action.
+        floor: No allowed action had a smaller probability.
+        entropy: Of the agent's belief, in nats.
+        confidence: The chance that the action is right. None for a decision that 0.2.0 made.
+        audit: 1 if its question was a random check of what the bandit would have done alone.
+        version: The version of the model that made it. None for a decision that 0.2.0 made.
+        question: What became of its question, or None if it had none.
+        expert: Who answered.
+        advice: A JSON list of the actions that the expert called right.
+        rejected: A JSON list of those that the expert called wrong.
+        answered_at: When the answer came.
+        led_to: The expert's action, where the application was handed it.
+        outcome: How the wait for the reward ended, or None while the reward may still come.
+        reward: What it earned.
+        played: The action that the reward credits.
+        correct: The right action, if it came with the reward.
+        rewarded_at: When the reward came.
+        retracted_at: When the answer was retracted. The bandit no longer counts it.
+        erased_at: When the decision was erased. Its `context` and `display` are then blank.
+    """
+
+    context: str
+    display: str | None
+    number: int
+    id: str
+    time: float
+    allowed: str | None
+    action: Name
+    probability: float
+    floor: float
+    entropy: float
+    confidence: float | None
+    audit: int
+    version: int | None
+    question: QuestionState | None
+    expert: str | None = None
+    advice: str | None = None
+    rejected: str | None = None
+    answered_at: float | None = None
+    led_to: Name | None = None
+    outcome: Outcome | None = None
+    reward: float | None = None
+    played: Name | None = None
+    correct: Name | None = None
+    rewarded_at: float | None = None
+    retracted_at: float | None = None
+    erased_at: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """Conditions that a decision must all meet, unless they are None. An erased one meets none.
+
+    Attributes:
+        id: It has this id.
+        since: It was made at this time or later.
+        until: It was made before this time.
+        before: Its number is lower than this.
+        action: The agent chose, the expert advised or the application played this action.
+        expert: This expert answered.
+        text: Its id, context or display contains this, in any letter case.
+        answered_since: Its answer came at this time or later.
+        answered_until: Its answer came before this time.
+        active_since: It is still open, or an answer or a reward came after this time.
+    """
+
+    id: str | None = None
+    since: float | None = None
+    until: float | None = None
+    before: int | None = None
+    action: str | None = None
+    expert: str | None = None
+    text: str | None = None
+    answered_since: float | None = None
+    answered_until: float | None = None
+    active_since: float | None = None
+
+
+def new_record(
+    event: events.Decided, number: int, version: int, context: str, display: str | None
+) -> DecisionRecord:
+    """The record of a decision that has just been made."""
+    return DecisionRecord(
+        context,
+        display,
+        number,
+        str(event.id),
+        event.time,
+        None if event.allowed is None else to_json(event.allowed),
+        event.action,
+        event.probability,
+        event.floor,
+        event.entropy,
+        None,
+        0,
+        version,
+        "open" if event.ask else None,
+    )
+
+
+def with_answer(
+    record: DecisionRecord, event: events.Advised | events.AnswerChanged
+) -> DecisionRecord:
+    """The record after its first answer, or after one that replaces an earlier one."""
+    return record._replace(
+        question="answered" if record.question == "open" else record.question,
+        expert=event.expert,
+        advice=to_json(event.actions),
+        rejected=to_json(event.rejected),
+        answered_at=event.time,
+        led_to=event.led_to if isinstance(event, events.Advised) else record.led_to,
+        retracted_at=None,
+    )
+
+
+def with_reward(record: DecisionRecord, event: events.Rewarded) -> DecisionRecord:
+    """The record after its reward."""
+    return record._replace(
+        outcome="rewarded",
+        reward=event.reward,
+        played=event.played,
+        correct=event.correct,
+        rewarded_at=event.time,
+    )
+
+
+def with_expiry(record: DecisionRecord, event: events.Expired, dropped: bool) -> DecisionRecord:
+    """The record after it stopped waiting. A `dropped` question was withdrawn as needless."""
+    if event.question:
+        record = record._replace(question="dropped" if dropped else "expired")
+    if event.default is not None:
+        return record._replace(outcome="defaulted", reward=event.default, rewarded_at=event.time)
+    return record._replace(outcome="expired") if event.reward else record
+
+
+def as_erased(record: DecisionRecord, time: float) -> DecisionRecord:
+    """The record marked as erased, and so waiting for nothing."""
+    return record._replace(
+        question="dropped" if record.question == "open" else record.question,
+        outcome=record.outcome or "expired",
+        erased_at=record.erased_at or time,
+    )
+
+
+def renamed_list(text: str | None, names: Mapping[Name, Name]) -> str | None:
+    """A JSON list of actions under their new `names`. Those that are now one are listed once."""
+    if text is None:
+        return None
+    return to_json(list(dict.fromkeys(names.get(name, name) for name in json.loads(text))))
+
+
+def with_names(record: DecisionRecord, names: Mapping[Name, Name]) -> DecisionRecord:
+    """The record after some actions were renamed or merged. `names` maps the old to the new."""
+    fields: dict[str, Any] = record._asdict()
+    for field in ("action", "led_to", "played", "correct"):
+        fields[field] = names.get(fields[field], fields[field])
+    for field in ("allowed", "advice", "rejected"):
+        fields[field] = renamed_list(fields[field], names)
+    if record.advice is not None:
+        # A merged action is right if any of its parts was.
+        right, wrong = json.loads(fields["advice"]), json.loads(fields["rejected"])
+        fields["rejected"] = to_json([name for name in wrong if name not in right])
+    return DecisionRecord(**fields)

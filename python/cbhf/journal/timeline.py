@@ -1,0 +1,129 @@
+"""The history in sums, for the dashboard and for totals that outlast any one model.
+
+Decisions are grouped into periods of equal length, and whatever later happens to a decision counts
+in its period. The length doubles whenever there would be too many periods.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from cbhf.journal.history import DecisionRecord
+
+_MOST_PERIODS = 128
+
+
+@dataclass
+class Period:
+    """The sums over a run of decisions.
+
+    Attributes:
+        sums: By name, such as `questions`, `rewards` or `earned`.
+        answers: By expert, how many answers they gave.
+        waited: By expert, the seconds that those answers took in all.
+        time: When the period's last decision was made.
+        allowance: All the questions that the budget had allowed by then.
+    """
+
+    sums: Counter[str] = field(default_factory=Counter)
+    answers: Counter[str] = field(default_factory=Counter)
+    waited: Counter[str] = field(default_factory=Counter)
+    time: float = 0.0
+    allowance: float | None = None
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        """The inverse of `vars`."""
+        counters = (Counter(saved[name]) for name in ("sums", "answers", "waited"))
+        return cls(*counters, time=saved["time"], allowance=saved["allowance"])  # type: ignore[misc]
+
+    @classmethod
+    def joined(cls, periods: list[Self]) -> Self:
+        """One period that covers these, which follow each other."""
+        whole = cls()
+        for period in periods:
+            whole.sums.update(period.sums)
+            whole.answers.update(period.answers)
+            whole.waited.update(period.waited)
+            whole.time, whole.allowance = period.time, period.allowance
+        return whole
+
+    @property
+    def spent(self) -> int:
+        """Questions put, less those that were withdrawn."""
+        sums = self.sums
+        return sums["questions"] - sums["expired_questions"] - sums["dropped_questions"]
+
+
+class Timeline:
+    """All the periods of a store.
+
+    Attributes:
+        periods: Oldest first.
+        decisions: How many decisions the store has ever made.
+        length: How many decisions a complete period has.
+        unsaved: The places of the periods that have changed since they were stored.
+    """
+
+    def __init__(self, periods: list[Period]) -> None:
+        self.periods = periods
+        self.decisions = self.total().sums["decisions"]
+        self.length = periods[0].sums["decisions"] if periods else 1
+        self.unsaved: set[int] = set()
+
+    def total(self) -> Period:
+        """The sums since the store was made."""
+        return Period.joined(self.periods)
+
+    def count_decision(self, record: DecisionRecord) -> Period | None:
+        """Count a new decision. Returns its period if that is now complete."""
+        if self.decisions == self.length * _MOST_PERIODS:
+            starts = range(0, _MOST_PERIODS, 2)
+            self.periods = [Period.joined(self.periods[start : start + 2]) for start in starts]
+            self.length *= 2
+            self.unsaved = set(range(len(self.periods)))
+        if self.decisions % self.length == 0:
+            self.periods.append(Period())
+        self.decisions += 1
+        self.unsaved.add(len(self.periods) - 1)
+        period = self.periods[-1]
+        period.time = record.time
+        period.sums["decisions"] += 1
+        if record.question is not None:
+            period.sums["questions"] += 1
+        return None if self.decisions % self.length else period
+
+    def count_change(self, old: DecisionRecord, new: DecisionRecord) -> None:
+        """Count the answer, reward or expiry by which a decision's record has changed."""
+        self.unsaved.add(place := new.number // self.length)
+        period = self.periods[place]
+        if old.advice is None and new.expert is not None and new.answered_at is not None:
+            period.answers[new.expert] += 1
+            period.waited[new.expert] += new.answered_at - new.time  # type: ignore[assignment]
+        if old.question != new.question and new.question != "answered":
+            period.sums[f"{new.question}_questions"] += 1
+        if old.reward is None and new.reward is not None:
+            period.sums["rewards"] += 1
+            period.sums["earned"] += new.reward  # type: ignore[assignment]
+        elif old.outcome != new.outcome:
+            period.sums["expired"] += 1
+
+    def points(self, allowance: float | None) -> list[dict[str, float | None]]:
+        """A point to plot for each period. `allowance` is the budget's by now."""
+        points, decisions, spent = [], 0, 0
+        for period in self.periods:
+            decisions, spent = decisions + period.sums["decisions"], spent + period.spent
+            rewards, answers = period.sums["rewards"], period.answers.total()
+            points.append(
+                {
+                    "decisions": decisions,
+                    "time": period.time,
+                    "rewards": rewards,
+                    "reward": period.sums["earned"] / rewards if rewards else None,
+                    "answers": answers,
+                    "wait": period.waited.total() / answers if answers else None,
+                    "spent": spent,
+                    "allowance": allowance if decisions == self.decisions else period.allowance,
+                }
+            )
+        return points

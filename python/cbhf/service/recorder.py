@@ -1,0 +1,148 @@
+"""A live bandit whose every event goes to a journal."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from cbhf import events
+from cbhf.bandit import Bandit, Clock
+from cbhf.journal import history
+from cbhf.journal.history import DecisionRecord, from_json, to_json
+from cbhf.journal.interface import Journal
+from cbhf.journal.timeline import Timeline
+from cbhf.questions import Question, Queue
+from cbhf.service.errors import GoneError, NotFoundError
+
+
+class Recorder:
+    """Keeps the journal, the timeline and the queue of questions in step with the bandit.
+
+    The bandit changes first, because it checks the request, and its events are then recorded.
+    Nothing may be acknowledged before `commit` returns. If a write fails, the bandit is ahead of
+    the journal: call `rollback`, and `start` again with a bandit loaded from the journal.
+
+    Attributes:
+        journal: Where everything is stored.
+        queue: The questions that wait for an answer.
+        clock: Gives the time in seconds.
+        bandit: The model that decides now. Maintenance replaces it, so do not keep a reference.
+        timeline: The history in sums.
+        version: The number of the model's present version.
+    """
+
+    bandit: Bandit
+    timeline: Timeline
+    version: int
+
+    def __init__(self, journal: Journal, queue: Queue, clock: Clock) -> None:
+        self.journal, self.queue, self.clock = journal, queue, clock
+        self._unrecorded: list[events.Event] = []
+        self.rollback()
+
+    def start(self, bandit: Bandit) -> None:
+        """Go on with a bandit that has had exactly the journal's events."""
+        self.use(bandit)
+        known, ids = self.queue.open, (str(decision.id) for decision in bandit.questions())
+        self.queue.fill(known.get(id) or _question(self.find(id)) for id in ids)
+
+    def use(self, bandit: Bandit) -> None:
+        """Record this bandit's events from now on."""
+        bandit.clock, bandit.on_event = self.clock, self._unrecorded.append
+        self.bandit = bandit
+
+    def commit(self) -> None:
+        """Return once all that has happened is durable."""
+        self.record_events()
+        timeline = self.timeline
+        if timeline.unsaved:
+            changed = {place: timeline.periods[place] for place in timeline.unsaved}
+            self.journal.set_periods(changed, len(timeline.periods))
+            timeline.unsaved.clear()
+        self.journal.commit()
+
+    def rollback(self) -> None:
+        """Forget what was not committed, everywhere but in the bandit and the queue."""
+        self._unrecorded.clear()
+        self.journal.rollback()
+        self.timeline = Timeline(self.journal.periods())
+        self.version = max((version.number for version in self.journal.versions()), default=0)
+
+    def find(self, id: str) -> DecisionRecord:
+        """Look up a decision, however old.
+
+        Raises:
+            NotFoundError: There is none with this id.
+            GoneError: It has been erased.
+        """
+        if (record := self.find_if_any(id)) is None:
+            raise NotFoundError(f"id: there is no decision {id!r}")
+        return record
+
+    def find_if_any(self, id: str) -> DecisionRecord | None:
+        """As `find`, but an id that is new gives None."""
+        record = self.journal.find(id)
+        if record is not None and record.erased_at is not None:
+            raise GoneError(f"id: decision {id!r} has been erased")
+        return record
+
+    def allowance(self, credit: float | None) -> float | None:
+        """All the questions that a budget has allowed so far, if it now has this much `credit`."""
+        return None if credit is None else self.timeline.total().spent + credit
+
+    def record_events(
+        self, texts: Iterable[tuple[str, str | None]] = (), dropped: str | None = None
+    ) -> list[DecisionRecord]:
+        """Record the events of the bandit's latest call.
+
+        Args:
+            texts: The context and the display of each new decision, as JSON.
+            dropped: The id of a question that the call withdrew as needless.
+
+        Returns:
+            The records of the new decisions.
+        """
+        made, texts = [], iter(texts)
+        for event in self._unrecorded:
+            self.journal.append(event)
+            match event:
+                case events.Decided():
+                    made.append(self._add(event, *next(texts)))
+                case events.Rewarded():
+                    old = self.find(str(event.id))
+                    self.update(old, history.with_reward(old, event))
+                case events.Advised():
+                    old = self.find(str(event.id))
+                    self.update(old, history.with_answer(old, event))
+                case events.Expired():
+                    old = self.find(str(event.id))
+                    self.update(old, history.with_expiry(old, event, event.id == dropped))
+                case events.OperatorEvent():
+                    self.record_change(event.to_dict())
+        self._unrecorded.clear()
+        return made
+
+    def _add(self, event: events.Decided, context: str, display: str | None) -> DecisionRecord:
+        record = history.new_record(event, self.timeline.decisions, self.version, context, display)
+        self.journal.add_decision(record)
+        if event.ask:
+            self.queue.add(_question(record))
+        if complete := self.timeline.count_decision(record):
+            complete.allowance = self.allowance(self.bandit.stats().get("credit"))
+        return record
+
+    def update(self, old: DecisionRecord, new: DecisionRecord) -> None:
+        """Store and count a change to a decision. A question that is over leaves the queue."""
+        self.journal.update_decision(new)
+        self.timeline.count_change(old, new)
+        if new.question != "open" and new.id in self.queue.open:
+            self.queue.remove(new.id)
+
+    def record_change(self, fields: dict[str, Any]) -> None:
+        """Add a change, in the form of an event's `to_dict`, to the lasting list of changes."""
+        details = {k: v for k, v in fields.items() if k not in ("time", "by", "kind", "context")}
+        self.journal.add_change(fields["time"], fields["by"], fields["kind"], details)
+        self.journal.set_actions(self.timeline.decisions, to_json(self.bandit.actions))
+
+
+def _question(record: DecisionRecord) -> Question:
+    context, allowed = from_json(record.context), from_json(record.allowed)
+    return Question(record.id, record.number, context, allowed, record.entropy, bool(record.audit))

@@ -1,0 +1,166 @@
+"""Changing the model: uploading another, restoring an earlier one, and repairing a damaged one.
+
+Each function does slow work, so a server calls it on its background thread. `by` is the name of
+whoever asks. Unless `relearn` is set, the new model learns no answer or reward from the past.
+"""
+
+import hashlib
+import math
+from typing import Any, BinaryIO, NamedTuple
+
+from cbhf import events
+from cbhf.bandit import Bandit
+from cbhf.journal.history import DecisionRecord, with_expiry
+from cbhf.journal.interface import Journal, Version
+from cbhf.journal.models import DamagedModelError, Replica, read_model
+from cbhf.service.errors import NotFoundError
+from cbhf.service.handover import Terms, hand_over
+from cbhf.service.maintenance import Maintenance
+
+_NOT_REPEATED = ("model_uploaded", "version_restored", "snapshot_repaired", events.Erased.kind)
+"""Changes that a restored version skips. An erasure has rewritten the version itself."""
+
+
+class Handover(NamedTuple):
+    """The result of a change of model.
+
+    Attributes:
+        version: The number that the new model has been given.
+        carried: How many open decisions it took over.
+        closed: How many were closed, because it cannot read their context.
+    """
+
+    version: int
+    carried: int
+    closed: int
+
+
+def warm_up(bandit: Bandit) -> None:
+    """Load any embedding model now, so that no decision waits for it or finds it missing."""
+    bandit.contexts.primers(["ready"])
+
+
+def keep(work: Maintenance, reason: str, by: str | None = None) -> Version:
+    """Keep the model as it is now as a version, unless the latest version is just that."""
+    journal = work.live.journal
+
+    def is_kept() -> bool:
+        work.live.record_events()
+        same_model = journal.snapshot().model == journal.versions()[-1].model
+        return same_model and not work.has_new_events()
+
+    if not work.run(is_kept):
+        work.snapshot(reason, by)
+    return work.run(journal.versions)[-1]
+
+
+def upload(
+    work: Maintenance, file: BinaryIO, relearn: bool = False, by: str | None = None
+) -> Handover:
+    """Go on with the bandit in a file. With `relearn`, it learns the whole history."""
+    fingerprint = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    file.seek(0)
+    try:
+        warm_up(bandit := Bandit.load(file))
+    except (ValueError, ImportError, OSError) as error:
+        raise ValueError(f"model: {error}") from None
+    # The file may be an export from before some decisions were erased.
+    with work.frozen_journal() as journal:
+        erasures = [one for one in journal.changes() if one.kind == events.Erased.kind]
+    if erased := [id for erasure in erasures for id in erasure.details["ids"]]:
+        bandit.erase(erased)
+    keep(work, "before upload", by)
+    terms = work.run(lambda: Terms.of(work.live.bandit))
+    details = {"kind": "model_uploaded", "by": by, "sha256": fingerprint, "relearn": relearn}
+    result = _install(work, bandit, terms, -math.inf if relearn else math.inf, "upload", details)
+    work.run(lambda: work.live.journal.set_note("model", fingerprint))
+    return result
+
+
+def restore(
+    work: Maintenance, number: int, relearn: bool = False, by: str | None = None
+) -> Handover:
+    """Go on with an earlier version. With `relearn`, it learns what has come since that version.
+
+    Raises:
+        NotFoundError: No version with this number is kept.
+    """
+    with work.frozen_journal() as journal:
+        if not (found := [one for one in journal.versions() if one.number == number]):
+            raise NotFoundError(f"version: there is no version {number}")
+        bandit = _brought_up_to_date(journal, found[0])
+    keep(work, "before restore", by)
+    terms = work.run(lambda: Terms.of(work.live.bandit))
+    details = {"kind": "version_restored", "by": by, "restored": number, "relearn": relearn}
+    since = found[0].time if relearn else math.inf
+    return _install(work, bandit, terms, since, f"restore of {number}", details)
+
+
+def repair(work: Maintenance, damage: DamagedModelError) -> str:
+    """Replace a damaged snapshot by the last good version, which learns what has come since.
+
+    Returns:
+        A note for the owner.
+
+    Raises:
+        DamagedModelError: Every version is damaged too.
+    """
+    journal = work.live.journal
+    for version in reversed(journal.versions()):
+        try:
+            bandit = _brought_up_to_date(journal, version)
+        except DamagedModelError:
+            continue
+        details = {"kind": "snapshot_repaired", "by": None, "restored": version.number}
+        _install(work, bandit, Terms.of(bandit), version.time, "repair", details)
+        work.live.start(bandit)
+        return f"{damage}. Version {version.number} is used, and has learned what came after it"
+    way_on = f"serve a backup, or make a new model with: cbhf fit {journal.name} --save FILE"
+    raise DamagedModelError(f"{damage}. No version loads either: {way_on}")
+
+
+def _brought_up_to_date(journal: Journal, version: Version) -> Bandit:
+    """A version's model, with the actions and settings of today, less the answers taken back."""
+    warm_up(bandit := read_model(journal, version.model))
+    replica, taken_back = Replica(bandit, 0), []
+    for change in reversed([one for one in journal.changes() if one.number > version.change]):
+        if change.kind == events.AnswerChanged.kind:
+            taken_back.append(change.details["id"])
+        elif change.kind == events.Retracted.kind:
+            taken_back += change.details["ids"]
+        elif change.kind not in _NOT_REPEATED:
+            fields = {"kind": change.kind, "time": change.time, **change.details}
+            replica.offer(events.from_dict(fields))
+    if taken_back:
+        bandit.retract(taken_back)
+    return bandit
+
+
+def _install(
+    work: Maintenance,
+    bandit: Bandit,
+    terms: Terms,
+    learn_since: float,
+    reason: str,
+    details: dict[str, Any],
+) -> Handover:
+    live, began = work.live, work.checkpoint()
+    with work.frozen_journal() as journal:
+        copy = hand_over(bandit, journal, terms, learn_since)
+    carried, closed = bandit.stats()["open"], []
+
+    def record() -> None:
+        live.record_change({**details, "time": live.clock(), "version": live.version})
+
+    def close(record: DecisionRecord) -> DecisionRecord:
+        question, reward = record.question == "open", record.outcome is None
+        if question or reward:
+            closed.append(record.id)
+        expired = events.Expired(
+            id=record.id, time=began.time, question=question, reward=reward, default=None
+        )
+        return with_expiry(record, expired, dropped=False)
+
+    work.switch_to(copy, began, record, reason, details["by"])
+    work.edit_history(copy.refused, close)
+    return Handover(live.version, carried, len(closed))
