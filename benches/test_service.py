@@ -11,16 +11,17 @@ import subprocess
 import sys
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
 
 import cbhf
 from cbhf.cli import main
-from cbhf.service.engine import Engine
+from cbhf.journal.stores import open_to_serve
+from cbhf.questions import Queue
+from cbhf.service.engine import DecisionRequest, Engine
 from cbhf.service.origin import Origin
-from cbhf.service.questions import Queue
-from cbhf.service.store import Store
 
 CLIENTS = 32
 SECONDS = 2
@@ -70,6 +71,22 @@ function response(status, headers, body)
   if body:find('"outcome":null', 1, true) then due[#due + 1] = body:match('"id":"(.-)"') end
 end
 """
+BATCHES = """
+local bodies = {}
+function init(args)
+  local items = {}
+  for line in io.lines(args[1]) do
+    items[#items + 1] = '{"context":' .. line .. '}'
+    if #items == 100 then
+      bodies[#bodies + 1], items = '{"decisions":[' .. table.concat(items, ",") .. ']}', {}
+    end
+  end
+  wrk.headers["Authorization"] = "Bearer " .. args[2]
+end
+function request()
+  return wrk.format("POST", "/decisions/batch", nil, bodies[math.random(#bodies)])
+end
+"""
 
 
 @pytest.fixture(scope="module")
@@ -112,30 +129,39 @@ def fill(path, texts, decisions, actions=ACTIONS, questions=0):
             engine.set_gate("always")
         while len(engine.queue.open) < questions:
             engine.decide(texts[len(engine.queue.open) % len(texts)])
-    with Store(path, serving=True) as store:
-        columns = [row[1] for row in store.db.execute("PRAGMA table_info(decisions)")][2:]
+    with open_to_serve(path) as journal:
+        columns = [row[1] for row in journal.db.execute("PRAGMA table_info(rounds)")][2:]
+        copied = {"contexts": ["context", "display"], "rounds": ["hex(randomblob(8))", *columns]}
+        journal.db.execute("BEGIN")
         for copy in range(1, decisions // len(texts)):
-            store.write(
-                f"INSERT INTO decisions SELECT number - ?, lower(hex(randomblob(8))),"
-                f" {', '.join(columns)} FROM decisions WHERE number BETWEEN 0 AND ?",
-                copy * len(texts),
-                len(texts) - 1,
-            )
-        store.commit()
+            for table, values in copied.items():
+                journal.db.execute(
+                    f"INSERT INTO {table} SELECT number - ?, {', '.join(values)} FROM {table}"
+                    " WHERE number BETWEEN 0 AND ?",
+                    (copy * len(texts), len(texts) - 1),
+                )
+        journal.commit()
 
 
 @pytest.mark.skipif(not shutil.which("wrk"), reason="wrk is not installed")
 @pytest.mark.parametrize(
-    ("decisions", "ids"), [(10_000, "its own"), (1_000_000, "its own"), (1_000_000, "random")]
+    ("decisions", "ids", "batch"),
+    [
+        (10_000, "its own", 1),
+        (10_000, "its own", 100),
+        (1_000_000, "its own", 1),
+        (1_000_000, "random", 1),
+    ],
 )
-def test_durable_rounds(race, report, tmp_path, texts, decisions, ids):
+def test_durable_rounds(race, report, tmp_path, texts, decisions, ids, batch):
     fill(store := tmp_path / "router.db", texts, decisions)
     (lines := tmp_path / "texts").write_text("\n".join(map(json.dumps, texts)))
-    runs = {ROUNDS: [], "": []}
+    rounds, work = (ROUNDS, "decide + reward") if batch == 1 else (BATCHES, "batches of 100")
+    runs = {rounds: [], "": []}
 
     def load(url, script):
         (lua := tmp_path / "load.lua").write_text(script + REPORT)
-        options = ["-t1", f"-c{CLIENTS}", f"-d{SECONDS}s", "-s", lua]
+        options = ["-t1", f"-c{CLIENTS}", f"-d{SECONDS}s", "--timeout", "30s", "-s", lua]
         printed = subprocess.check_output(
             ["wrk", *options, url, "--", lines, TOKEN, ids], text=True
         )
@@ -147,16 +173,16 @@ def test_durable_rounds(race, report, tmp_path, texts, decisions, ids):
     serve = "-m", "cbhf", "serve", store, "--port"
     with running(*serve) as (ours, _), running("-c", EMPTY) as (empty, _):
         race(
-            f"decide + reward by HTTP, {decisions:,} stored, {ids} ids",
-            lambda: load(ours, ROUNDS),
+            f"{work} by HTTP, {decisions:,} stored, {ids} ids",
+            lambda: load(ours, rounds) / batch,
             lambda: load(f"{empty}/health", ""),
-            unit="requests",
+            unit="requests" if batch == 1 else "decisions",
             peer_name="empty FastAPI",
-            target=0.5,
+            target=0.5 if batch == 1 else 5,
             repeats=3,
         )
     with running(*serve) as (_, restart):
-        (_, p50, p99), (_, empty_p50, empty_p99) = min(runs[ROUNDS]), min(runs[""])
+        (_, p50, p99), (_, empty_p50, empty_p99) = min(runs[rounds]), min(runs[""])
         report(
             f"  latency p50 {p50:.1f} ms, p99 {p99:.1f} ms | empty {empty_p50:.1f}, {empty_p99:.1f}"
             f" | restart after kill -9 {restart:.2f} s"
@@ -169,6 +195,8 @@ ROUTES = [
     ("GET /decisions/n{}", None),
     ("POST /decisions/n{}/advice", '{"actions": ["queue-1"], "act": false}'),
     ("POST /decisions/n{}/reward", '{"reward": 1}'),
+    ("POST /predictions", '{"context": "word1 word20 word{}"}'),
+    ("GET /decisions?text=word20", None),
     ("GET /questions?seat={}", None),
     ("POST /questions/n{}/skip", None),
     ("GET /questions?limit=1000", None, 2),
@@ -214,3 +242,52 @@ def test_each_route(race, report, tmp_path, texts, actions, decisions, questions
         repeats=1,
     )
     report("\n".join(medians))
+
+
+def large_model(path):
+    """A bandit whose weights take about 300 MB: 1,000 actions by 75,000 features."""
+    rows, actions = 3000, list(map(str, range(1000)))
+    texts = [" ".join(f"w{row}x{word}" for word in range(13)) for row in range(rows)]
+    data = cbhf.Dataset(texts, [actions[row % 1000] for row in range(rows)])
+    cbhf.Bandit(actions, "softmax").fit(data).save(path)
+
+
+@pytest.mark.parametrize("case", ["a large model", "100,000 open decisions"])
+def test_longest_wait_during_slow_work(report, tmp_path, texts, case):
+    """One client decides without pause while another asks for each kind of slow work."""
+    model = tmp_path / "model.cbhf"
+    large_model(model) if case == "a large model" else cbhf.Bandit(ACTIONS).save(model)
+    with Engine.open(store := tmp_path / "router.db", Origin(file=model)) as engine:
+        for start in range(0, 0 if case == "a large model" else 100_000, 1000):
+            engine.decide_batch([DecisionRequest(text) for text in texts[start % 10_000 :][:1000]])
+        for id in "ab":
+            engine.advise(engine.decide(texts[0], id=id).id, engine.bandit.actions[:1])
+
+    def send(client, route, body=None):
+        started = time.perf_counter()
+        client.request(*route.split(), body, {"Authorization": f"Bearer {TOKEN}"})
+        content = (response := client.getresponse()).read()
+        assert response.status < 300, content
+        return time.perf_counter() - started
+
+    report(
+        f"longest wait with {case} (file of {model.stat().st_size / 1e6:,.0f} MB), target 100 ms"
+    )
+    with (
+        running("-m", "cbhf", "serve", store, "--port") as (url, _),
+        closing(http.client.HTTPConnection(url.removeprefix("http://"))) as app,
+        closing(http.client.HTTPConnection(url.removeprefix("http://"))) as owner,
+        model.open("rb") as upload,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        for route, body in [
+            ("POST /versions", None),
+            ("POST /retractions", '{"id": "a"}'),
+            ("PUT /model", upload),
+            ("DELETE /decisions/b", None),
+        ]:
+            slow, waits = pool.submit(send, owner, route, body), []
+            while not (waits and slow.done()):
+                waits.append(send(app, "POST /decisions", json.dumps({"context": texts[1]})))
+                time.sleep(0.005)
+            report(f"  {route:<20} took {slow.result():5.1f} s | {1000 * max(waits):5.0f} ms")
