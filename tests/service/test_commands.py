@@ -11,7 +11,6 @@ import pytest
 
 import cbhf
 from cbhf.cli import main
-from cbhf.service import corrections
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
@@ -138,17 +137,3 @@ def test_the_example_clients_play_their_rounds(serve, example):
     subprocess.run([program, EXAMPLES / example, "0"], env=environment, check=True)
     stats = api.stats()
     assert stats["rewards"] == stats["decisions"] > 0
-
-
-def test_fit_trains_a_fresh_model_from_a_stores_answers_and_rewards(store, tmp_path):
-    with Engine.open(store, Origin(actions=["a", "b", "c"], gate="always")) as engine:
-        for _ in range(30):
-            engine.advise(engine.decide("red car").id, ["b"], expert="ann")
-            engine.advise(engine.decide("red car").id, ["a"], expert="mallory")
-            engine.advise(engine.decide("red car").id, ["a"], expert="mallory")
-            decision = engine.decide("blue sky")
-            engine.reward(decision.id, float(decision.action == "c"))
-        corrections.retract(engine.maintenance, expert="mallory")
-    assert run("fit", store, "--save", tmp_path / "fresh.cbhf") == 0
-    fresh = cbhf.Bandit.load(tmp_path / "fresh.cbhf")
-    assert (fresh.best("red car"), fresh.best("blue sky")) == ("b", "c")

@@ -135,7 +135,7 @@ def new_record(
 
 
 def with_answer(
-    record: DecisionRecord, event: events.Advised | events.AnswerChanged
+    record: DecisionRecord, event: events.Advised
 ) -> DecisionRecord:
     """The record after its first answer, or after one that replaces an earlier one."""
     return record._replace(
