@@ -247,7 +247,7 @@ def test_a_batch_with_one_bad_item_decides_nothing(serve):
     for bad, status, words in [
         ({"context": "hello", "allowed": ["x"]}, 422, "no action"),
         ({"contxt": "hello"}, 422, "decisions.1.context"),
-        (good, 409, "used"),
+        (good, 409, "twice"),
     ]:
         response = api.post("/decisions/batch", json={"decisions": [good, bad]})
         assert (response.status_code, words in response.text) == (status, True), response.text

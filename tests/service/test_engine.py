@@ -152,7 +152,7 @@ def test_after_a_snapshot_a_restart_has_no_event_to_apply(store, monkeypatch, sm
         before = picture(engine)
         engine.maintenance.snapshot()
         assert not engine.maintenance.has_new_events()
-        assert len(list(engine.journal.events(0))) <= 1
+        assert len(list(engine.journal.events_after(0))) <= 1
         restart(engine)
         assert picture(engine) == before
 
@@ -181,7 +181,7 @@ def test_silence_becomes_the_default_reward_in_the_log_too(store, clock):
         id = engine.decide(TEXTS[0]).id
         clock.now += 3600
         engine.tick()
-        with pytest.raises(cbhf.errors.AlreadyRewardedError):
+        with pytest.raises(cbhf.errors.DecisionExpiredError):
             engine.reward(id, 1.0)
     row = read_log(store).row(0, named=True)
     assert (row["reward"], row["outcome"], row["question"]) == (-1, "defaulted", "expired")

@@ -17,7 +17,11 @@ def test_schemathesis_finds_no_fault(serve, tmp_path):
     options += ["--generation-database", "none"]
     options += ["--header", f"Authorization: Bearer {api.token}"]
     # So that no generated request waits for an expert.
-    (tmp_path / "schemathesis.toml").write_text("[parameters]\nwait = 0\n")
+    settings = "[parameters]\nwait = 0\n"
+    # GET is allowed there too, since "batch" may be the id of a decision.
+    settings += '[[operations]]\ninclude-path = "/decisions/batch"\n'
+    settings += "checks.allow_header_conformance.enabled = false\n"
+    (tmp_path / "schemathesis.toml").write_text(settings)
     api.ok("PUT", "/gate", {"gate": "never"})
     command = "from schemathesis.cli import schemathesis; schemathesis()"
     run = subprocess.run(

@@ -10,7 +10,7 @@ from cbhf.journal.history import DecisionRecord, Search, to_json
 from cbhf.journal.stores import Location, open_to_read
 
 LOG_FORMAT = "cbhf-store-log-1"
-"""What the column `format` holds in the log's last row, so that readers need not guess."""
+"""What the column `format` holds in every row, so that readers need not guess."""
 
 _NAMES = ("action", "led_to", "played", "correct")
 _TEXTS = ("id", "context", "allowed", "question", "expert", "advice", "rejected", "outcome")
@@ -63,7 +63,7 @@ def read_log(path: Location) -> pl.DataFrame:
         *("confidence", pl.col("audit").cast(pl.Boolean), "version"),
         actions=in_last_row.then(pl.lit(to_json(list(ever.values())))),
         retired=in_last_row.then(pl.lit(to_json(retired))),
-        format=in_last_row.then(pl.lit(LOG_FORMAT)),
+        format=pl.lit(LOG_FORMAT),
     )
 
 

@@ -124,7 +124,7 @@ class Journal(Protocol):
     def position(self) -> int:
         """The position of the latest events."""
 
-    def events(self, after: int) -> Iterator[tuple[int, list[Event]]]:
+    def events_after(self, start: int) -> Iterator[tuple[int, list[Event]]]:
         """Each batch of events after a position, in order, with its own position."""
 
     def delete_events(self, up_to: int, most: int) -> int:

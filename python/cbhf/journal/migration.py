@@ -38,9 +38,10 @@ def upgrade_version_1(journal: SqliteJournal) -> None:
         bandit = Bandit.from_bytes(b"".join(part for (part,) in parts))
     except ValueError as error:
         raise ValueError(f"its snapshot does not load ({error}); serve a backup") from None
-    bandit.clock = lambda: ledger["now"]
     for (entries,) in db.execute("SELECT entries FROM journal ORDER BY number").fetchall():
         for kind, ledger["now"], subject in json.loads(entries):
+            # Assigned anew each time, or the bandit would doubt a long gap between two entries.
+            bandit.clock = lambda: ledger["now"]
             _replay(bandit, kind, subject, journal)
             if kind == "set_gate":
                 ledger["gate"] = subject[0]

@@ -87,7 +87,7 @@ class Replica:
         """The snapshot with every later event applied. The journal must not change meanwhile."""
         snapshot = journal.snapshot()
         replica = cls(read_model(journal, snapshot.model), snapshot.position)
-        for position, events in journal.events(snapshot.position):
+        for position, events in journal.events_after(snapshot.position):
             apply = replica.offer if position <= snapshot.switched_at else replica.bandit.apply
             for event in events:
                 apply(event)
@@ -96,7 +96,7 @@ class Replica:
 
     def catch_up(self, journal: Journal) -> None:
         """Offer it what has happened since to the bandit that it is going to replace."""
-        for position, events in journal.events(self.position):
+        for position, events in journal.events_after(self.position):
             for event in events:
                 self.offer(event)
             self.position = position

@@ -142,13 +142,13 @@ class SqliteJournal:
         self._flush()
         return int(self._row("SELECT coalesce(max(position), 0) FROM events")[0])
 
-    def events(self, after: int) -> Iterator[tuple[int, list[events.Event]]]:
+    def events_after(self, start: int) -> Iterator[tuple[int, list[events.Event]]]:
         self._flush()
         query = "SELECT position, events FROM events WHERE position > ? ORDER BY position"
-        for position, batch in self._rows(query, [after]):
+        for position, batch in self._rows(query, [start]):
             yield position, [self._event(fields) for fields in json.loads(batch)]
 
-    def _event(self, fields: dict[str, Any]) -> "events.Event":
+    def _event(self, fields: dict[str, Any]) -> events.Event:
         if fields["kind"] == events.Decided.kind:
             if (record := self.find(fields["id"])) is None:
                 raise ValueError(f"{self.name}: an event names a decision that the history lacks")

@@ -18,41 +18,46 @@ class Period:
     """The sums over a run of decisions.
 
     Attributes:
-        sums: By name, such as `questions`, `rewards` or `earned`.
+        counts: By name, such as `questions` or `rewards`.
+        earned: The sum of the rewards.
         answers: By expert, how many answers they gave.
         waited: By expert, the seconds that those answers took in all.
         time: When the period's last decision was made.
         allowance: All the questions that the budget had allowed by then.
     """
 
-    sums: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
+    earned: float = 0.0
     answers: Counter[str] = field(default_factory=Counter)
-    waited: Counter[str] = field(default_factory=Counter)
+    waited: dict[str, float] = field(default_factory=dict)
     time: float = 0.0
     allowance: float | None = None
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """The inverse of `vars`."""
-        counters = (Counter(saved[name]) for name in ("sums", "answers", "waited"))
-        return cls(*counters, time=saved["time"], allowance=saved["allowance"])  # type: ignore[misc]
+        period = cls(**saved)
+        period.counts, period.answers = Counter(period.counts), Counter(period.answers)
+        return period
 
     @classmethod
     def joined(cls, periods: list[Self]) -> Self:
         """One period that covers these, which follow each other."""
         whole = cls()
         for period in periods:
-            whole.sums.update(period.sums)
+            whole.counts.update(period.counts)
             whole.answers.update(period.answers)
-            whole.waited.update(period.waited)
+            whole.earned += period.earned
+            for expert, seconds in period.waited.items():
+                whole.waited[expert] = whole.waited.get(expert, 0.0) + seconds
             whole.time, whole.allowance = period.time, period.allowance
         return whole
 
     @property
     def spent(self) -> int:
         """Questions put, less those that were withdrawn."""
-        sums = self.sums
-        return sums["questions"] - sums["expired_questions"] - sums["dropped_questions"]
+        counts = self.counts
+        return counts["questions"] - counts["expired_questions"] - counts["dropped_questions"]
 
 
 class Timeline:
@@ -67,8 +72,8 @@ class Timeline:
 
     def __init__(self, periods: list[Period]) -> None:
         self.periods = periods
-        self.decisions = self.total().sums["decisions"]
-        self.length = periods[0].sums["decisions"] if periods else 1
+        self.decisions = self.total().counts["decisions"]
+        self.length = periods[0].counts["decisions"] if periods else 1
         self.unsaved: set[int] = set()
 
     def total(self) -> Period:
@@ -88,9 +93,9 @@ class Timeline:
         self.unsaved.add(len(self.periods) - 1)
         period = self.periods[-1]
         period.time = record.time
-        period.sums["decisions"] += 1
+        period.counts["decisions"] += 1
         if record.question is not None:
-            period.sums["questions"] += 1
+            period.counts["questions"] += 1
         return None if self.decisions % self.length else period
 
     def count_change(self, old: DecisionRecord, new: DecisionRecord) -> None:
@@ -99,29 +104,30 @@ class Timeline:
         period = self.periods[place]
         if old.advice is None and new.expert is not None and new.answered_at is not None:
             period.answers[new.expert] += 1
-            period.waited[new.expert] += new.answered_at - new.time  # type: ignore[assignment]
+            seconds = new.answered_at - new.time
+            period.waited[new.expert] = period.waited.get(new.expert, 0.0) + seconds
         if old.question != new.question and new.question != "answered":
-            period.sums[f"{new.question}_questions"] += 1
+            period.counts[f"{new.question}_questions"] += 1
         if old.reward is None and new.reward is not None:
-            period.sums["rewards"] += 1
-            period.sums["earned"] += new.reward  # type: ignore[assignment]
+            period.counts["rewards"] += 1
+            period.earned += new.reward
         elif old.outcome != new.outcome:
-            period.sums["expired"] += 1
+            period.counts["expired"] += 1
 
     def points(self, allowance: float | None) -> list[dict[str, float | None]]:
         """A point to plot for each period. `allowance` is the budget's by now."""
         points, decisions, spent = [], 0, 0
         for period in self.periods:
-            decisions, spent = decisions + period.sums["decisions"], spent + period.spent
-            rewards, answers = period.sums["rewards"], period.answers.total()
+            decisions, spent = decisions + period.counts["decisions"], spent + period.spent
+            rewards, answers = period.counts["rewards"], period.answers.total()
             points.append(
                 {
                     "decisions": decisions,
                     "time": period.time,
                     "rewards": rewards,
-                    "reward": period.sums["earned"] / rewards if rewards else None,
+                    "reward": period.earned / rewards if rewards else None,
                     "answers": answers,
-                    "wait": period.waited.total() / answers if answers else None,
+                    "wait": sum(period.waited.values()) / answers if answers else None,
                     "spent": spent,
                     "allowance": allowance if decisions == self.decisions else period.allowance,
                 }

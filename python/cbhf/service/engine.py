@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
 from cbhf._parts.recipe import describe
@@ -11,7 +11,7 @@ from cbhf._support.arguments import number
 from cbhf.bandit import Bandit, Clock
 from cbhf.decision import Decision, Name
 from cbhf.journal.history import DecisionRecord, from_json, to_json
-from cbhf.journal.interface import Journal
+from cbhf.journal.interface import Journal, StoreError
 from cbhf.journal.models import DamagedModelError, Replica
 from cbhf.journal.stores import open_to_serve
 from cbhf.questions import Question, Queue, Seat
@@ -83,7 +83,8 @@ class Engine(Recorder):
             versions.warm_up(engine.bandit)
             yield engine
             engine.commit()
-            engine.maintenance.snapshot_at_rest()
+            with suppress(StoreError):  # Without room for a snapshot, the events stay.
+                engine.maintenance.snapshot_at_rest()
 
     def _create(self, bandit: Bandit, origin: Origin) -> None:
         self.start(bandit)
@@ -223,7 +224,7 @@ class Engine(Recorder):
         """The `count` best questions, which a `seat` then holds. Needless ones are dropped."""
         self.tick()
         now, periods = self.clock(), self.timeline.periods
-        lessons = sum(period.answers.total() + period.sums["rewards"] for period in periods)
+        lessons = sum(period.answers.total() + period.counts["rewards"] for period in periods)
         for question in self.queue.rerank(self.bandit, lessons, now):
             if question.id in self.queue.open:  # Dropping one question may expire another.
                 self.bandit.expire(question.id, question_only=True)
@@ -234,9 +235,10 @@ class Engine(Recorder):
 
     def action_named(self, spelling: Name) -> Name:
         """The action in use that is written like this, whether it is text or a number."""
-        if not (found := [name for name in self.bandit.actions if str(name) == str(spelling)]):
+        found: list[Name] = [name for name in self.bandit.actions if str(name) == str(spelling)]
+        if not found:
             raise NotFoundError(f"action: there is no action {spelling!r}")
-        return found[0]  # type: ignore[no-any-return]
+        return found[0]
 
     def add_action(
         self, action: Name, description: str | None = None, by: str | None = None

@@ -18,16 +18,16 @@ _UNKNOWN_EXPERT = {"checked": 0, "followed": True} | dict.fromkeys(
 def stats(engine: Engine) -> dict[str, Any]:
     """All of `Bandit.stats()`. Its counts are replaced by the store's, which outlast a model."""
     own, total = engine.bandit.stats(), engine.timeline.total()
-    rewards, credit = total.sums["rewards"], own.get("credit")
+    rewards, credit = total.counts["rewards"], own.get("credit")
     allowance, waits = engine.allowance(credit), engine.journal.recent_waits(_RECENT_WAITS)
     budget = {"spent": total.spent, "allowance": allowance, "credit": credit}
     median, p90 = np.quantile(waits, [0.5, 0.9]).tolist() if waits else (None, None)
     return {
         **own,
-        **{name: total.sums[name] for name in _TOTALS},
+        **{name: total.counts[name] for name in _TOTALS},
         "decisions": engine.timeline.decisions,
         "answers": total.answers.total(),
-        "mean_reward": total.sums["earned"] / rewards if rewards else None,
+        "mean_reward": total.earned / rewards if rewards else None,
         "recent_reward": own["recent_reward"] if rewards else None,
         "gate": engine.gate,
         "version": engine.version,

@@ -172,12 +172,12 @@ class Maintenance:
             live.use(copy.bandit)
             for id in live.queue.open.keys() & copy.refused:
                 live.queue.remove(id)
-            self._adopt(Snapshot(*stored, position, copy.position), began, version, by)
+            self._adopt(Snapshot(model, size, position, copy.position), began, version, by)
             record()
             return replaced  # So that the background thread, not the engine's, frees its memory.
 
         with self.cleaning_up():
-            stored = self.store_model(copy.bandit)
+            model, size = self.store_model(copy.bandit)
             with live.journal.reader() as journal:
                 for _ in range(_MOST_CATCH_UPS):
                     started = time.perf_counter()

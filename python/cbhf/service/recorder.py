@@ -36,7 +36,7 @@ class Recorder:
     def __init__(self, journal: Journal, queue: Queue, clock: Clock) -> None:
         self.journal, self.queue, self.clock = journal, queue, clock
         self._unrecorded: list[events.Event] = []
-        self.rollback()
+        self._read_counts()
 
     def start(self, bandit: Bandit) -> None:
         """Go on with a bandit that has had exactly the journal's events."""
@@ -63,6 +63,9 @@ class Recorder:
         """Forget what was not committed, everywhere but in the bandit and the queue."""
         self._unrecorded.clear()
         self.journal.rollback()
+        self._read_counts()
+
+    def _read_counts(self) -> None:
         self.timeline = Timeline(self.journal.periods())
         self.version = max((version.number for version in self.journal.versions()), default=0)
 

@@ -5,8 +5,9 @@ whoever asks. Unless `relearn` is set, the new model learns no answer or reward 
 """
 
 import hashlib
+import io
 import math
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from cbhf import events
 from cbhf.bandit import Bandit
@@ -55,10 +56,10 @@ def keep(work: Maintenance, reason: str, by: str | None = None) -> Version:
 
 
 def upload(
-    work: Maintenance, file: BinaryIO, relearn: bool = False, by: str | None = None
+    work: Maintenance, file: io.BufferedIOBase, relearn: bool = False, by: str | None = None
 ) -> Handover:
     """Go on with the bandit in a file. With `relearn`, it learns the whole history."""
-    fingerprint = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    fingerprint = hashlib.file_digest(file, "sha256").hexdigest()
     file.seek(0)
     try:
         warm_up(bandit := Bandit.load(file))

@@ -4,7 +4,15 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import HTTPException
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, StrictStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictInt,
+    StrictStr,
+    WithJsonSchema,
+)
 
 from cbhf.service.engine import MAX_REWARD, DecisionRequest
 from cbhf.service.http.dependencies import Caller
@@ -22,13 +30,18 @@ Wait = Annotated[
 
 
 def _seconds(moment: datetime | None) -> float | None:
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None if moment is None else moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 if TYPE_CHECKING:
     Time = float | None
 else:
-    Time = Annotated[datetime | None, Field(strict=False), AfterValidator(_seconds)]
+    Time = Annotated[
+        datetime | None,
+        Field(strict=False),
+        AfterValidator(_seconds),
+        WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "null"}]}),
+    ]
     """Sent as a date, a time in ISO 8601 (UTC unless it says otherwise) or seconds since 1970."""
 
 

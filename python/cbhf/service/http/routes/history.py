@@ -22,7 +22,7 @@ async def find_decisions(
 ) -> replies.DecisionsPage:
     """Find decisions, newest first. An expert's token finds its own answers of the last 7 days."""
     runtime = caller.runtime
-    conditions = query.model_dump(exclude={"limit"})
+    conditions = {name: value for name, value in query if name != "limit"}
     if caller.role == "expert":
         recently = runtime.engine.clock() - RECENT_SECONDS
         conditions |= {"expert": caller.name, "answered_since": recently}
