@@ -12,9 +12,9 @@ import pytest
 
 import cbhf
 from cbhf._support.table_export import write_table
+from cbhf.journal.stores import read_bandit
 from cbhf.logs import Log, read
 from cbhf.service.engine import Engine
-from cbhf.service.ledger import read_bandit
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 from logs.worlds import labelled, verdict

@@ -9,12 +9,12 @@ from cbhf.data.source import source_of
 from cbhf.data.tables import Table, open_table
 from cbhf.decision import Name
 from cbhf.encoding.column_names import Names
+from cbhf.journal.export import read_log
+from cbhf.journal.sqlite_file import is_store
 from cbhf.logs.contexts import Values
 from cbhf.logs.log import Log
 from cbhf.logs.table import USUAL, Layout, log_of
 from cbhf.logs.vw import is_vw, read_vw
-from cbhf.service.log import read_log
-from cbhf.service.store import is_store
 from cbhf.simulation.run import Run
 
 _CHOICES = ("text", "category", "number", "decimal", "dates", "embed")
