@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import cbhf
-from worlds import clusters, dataset, play
+from worlds import Clock, clusters, dataset, play
 
 CONTEXTS, RIGHT = clusters(200)
 
@@ -175,3 +175,24 @@ def test_files_of_every_format_version_open_whole(path):
     (question,) = bandit.questions()
     bandit.reward(bandit.advise(question, bandit.actions[0]), 1.0)
     assert bandit.stats()["open"] == 0
+
+
+def test_an_old_file_keeps_its_columns_budget_deadlines_and_decisions_in_every_state():
+    """Saved by 0.2.0 at time 2000, with an hour's deadline, after "loans" went and came back."""
+    clock = Clock()
+    clock.now = 2000.0
+    bandit = cbhf.Bandit.load(Path(__file__).parent / "saved/mid-round/router-v2.cbhf", clock=clock)
+    then = bandit.provenance
+    assert bandit.scores(then["context"]) == pytest.approx(then["scores"], abs=1e-4)
+    for key in ("decisions", "answers", "rewards", "open", "credit", "recent_reward"):
+        assert bandit.stats()[key] == then["stats"][key]
+    assert [(q.id, q.context) for q in bandit.questions()] == [("asked", then["context"])]
+    with pytest.raises(cbhf.errors.DuplicateIdError):
+        bandit.decide(then["context"], id="closed")
+    with pytest.raises(ValueError, match='and then "fraud"'):
+        bandit.reward(7, 1.0)
+    assert bandit.advise("closed", "loans").id == "closed"
+    bandit.on_expire = (expired := []).append
+    clock.now = 1000.0 + 3600
+    bandit.expire()
+    assert expired == [("removed", False, True, 0.0)]
