@@ -103,9 +103,9 @@ def test_a_test_file_is_matched_by_name_not_by_position(arff):
     train = arff(["x real", "n {p,q,r}", "class {a,b}"], "1,q,b")
     test = arff(["class {c,b}", "n {s,q,p}", "x real"], "b,q,1", "c,s,0", name="test.arff")
     data = read(train, test)
-    assert list(data.actions) == ["a", "b", "c"]
-    assert arrays(data) == ([[1, 0, 1, 0, 0]], [[0, 1, 0]])
-    assert arrays(data.test) == ([[1, 0, 1, 0, 0], [0, 0, 0, 0, 1]], [[0, 1, 0], [0, 0, 1]])
+    assert list(data.actions) == ["a", "b"]
+    assert arrays(data) == ([[1, 0, 1, 0, 0]], [[0, 1]])
+    assert arrays(data.test) == ([[1, 0, 1, 0, 0], [0, 0, 0, 0, 1]], [[0, 1], [0, 0]])
 
 
 def test_meka_labels_first_in_training_and_last_in_test(shared):

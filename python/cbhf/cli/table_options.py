@@ -1,7 +1,8 @@
 """The options of every command that reads data."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
 
 from cyclopts import Parameter
 
@@ -18,6 +19,8 @@ class TableOptions:
     ----------
     label
         The column of labels. For several 0/1 columns: repeat it, use commas, or tag_*.
+    reward_columns
+        Instead of --label, a column of rewards for each action, such as reward_*.
     ignore
         Columns to leave out.
     text
@@ -30,8 +33,10 @@ class TableOptions:
         Add sentence embeddings of the text (needs the extra "text").
     model
         The embedding model: a name on the Hugging Face hub, or a folder. Implies --embed.
+    raw
+        Take a table of numbers as a plain matrix, in which column j is feature j.
     separator
-        Between several labels in one cell, or "none".
+        The mark between several labels in one cell, or "none".
     decimal
         The decimal mark, where the numbers do not show it.
     dates
@@ -39,7 +44,7 @@ class TableOptions:
     sheet
         The sheet of a workbook.
     encoding
-        Of a text file that is not Unicode, such as cp1252.
+        The encoding of a text file that is not Unicode, such as cp1252.
     split
         Which column of the XC split files to use, from 0.
     zero_based
@@ -47,12 +52,14 @@ class TableOptions:
     """
 
     label: Columns = ()
+    reward_columns: Columns = ()
     ignore: Columns = ()
     text: Columns = ()
     category: Columns = ()
     number: Columns = ()
     embed: Flag = False
     model: str | None = None
+    raw: Flag = False
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
@@ -66,9 +73,14 @@ class TableOptions:
         from cbhf.data.read import chosen
 
         options = {**vars(self), "embed": self.model or self.embed, "model": None}
+        options["rewards"] = options.pop("reward_columns")
         if len(self.label) == 1:
             options["label"] = self.label[0]
         return chosen(options)
+
+    def ignoring(self, columns: Sequence[str]) -> Self:
+        """The same options, with these columns left out too."""
+        return replace(self, ignore=(*self.ignore, *columns))
 
 
 NO_OPTIONS = TableOptions()

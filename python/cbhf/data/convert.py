@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
@@ -39,6 +39,8 @@ def write(
     The suffix gives the format, unless `to` does, and .gz, .bz2 or .xz after it packs the file.
     Test rows go to `test`: by default the same name with `-test`, unless that file exists.
     """
+    if data.rewards is not None:
+        raise ValueError(f"{data.name}: has rewards, and these formats hold only labels")
     path = Path(path).expanduser()
     form = to or _TARGETS.get(Source(path).suffix, "")
     if form not in _TARGETS.values():
@@ -65,7 +67,7 @@ def write(
                 else:
                     file.writelines((_xc if form == "xc" else _libsvm)(part, numbers))
             if is_named:
-                names = {"version": NAMES_VERSION, "actions": list(data.actions)}
+                names = {"version": NAMES_VERSION, "actions": list(map(str, data.actions))}
                 drafts.enter_context(replacing(names_file(target))).write_text(json.dumps(names))
     if is_named:
         return [*parts, *map(names_file, parts)]
@@ -89,7 +91,7 @@ def _test_path(path: Path, given: str | os.PathLike[str] | None) -> Path:
 
 def _own_numbers(data: Dataset, form: str) -> NDArray[np.int64] | None:
     """The actions' names as numbers, if the text alone would give back just these actions."""
-    actions: Sequence[str] = data.actions
+    actions = list(map(str, data.actions))
     if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", action) for action in actions):
         return None
     numbers = np.array([int(action) for action in actions], np.int64)

@@ -1,9 +1,9 @@
-"""Labels as users hold them, as a 0/1 matrix and the names of its columns."""
+"""From labels as users hold them to a 0/1 matrix of rows × actions, and the actions' names."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,35 +11,27 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf._support.messages import quoted
+from cbhf.data.action_names import folded as folded
+from cbhf.data.action_names import spelled
+from cbhf.data.label_cells import REWARDS_HINT, labels_in, parsed_cells
+from cbhf.data.label_checks import check_classes
+from cbhf.decision import Name
 from cbhf.encoding.matrix import as_csr
 
 Labels: TypeAlias = "sparse.csr_array[np.float32]"
-
-_WHOLE = re.compile(r"([-+]?\d+)\.0+")
-_TYPESET = str.maketrans("‘’“”‐–—", "''\"\"---", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
-
-
-def spelled(label: object) -> str:
-    """A label as the name of an action: trimmed, and 3.0 as 3."""
-    name = unicodedata.normalize("NFC", str(label)).strip()
-    return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
-
-
-def folded(label: object) -> str:
-    """What the spellings of one label share: all but case, spacing, a closing full stop, and the
-    forms that word processors give to apostrophes and dashes."""
-    if not (name := spelled(label)).isascii():
-        name = unicodedata.normalize("NFKC", name).translate(_TYPESET)
-    name = " ".join(name.casefold().split())
-    return name.removesuffix(".") or name
+LabelSets: TypeAlias = Sequence[Sequence[Any]]
+"""The distinct sets of labels of a column. Rows refer to them by position, as *codes*."""
 
 
 def named_labels(
-    sets: Sequence[Sequence[object]], codes: Sequence[NDArray[np.integer]]
-) -> tuple[list[Labels], list[str], list[str]]:
-    """For each array of `codes`, the matrix whose row i has the labels `sets[codes[i]]`.
+    sets: LabelSets, codes: Sequence[NDArray[np.integer]]
+) -> tuple[list[Labels], list[Name], list[str]]:
+    """Turn sets of labels into matrices whose columns are the distinct labels.
 
-    Also the actions, sorted, each in its commonest spelling, and the other spellings.
+    Returns:
+        For each array of `codes`, the matrix whose row i has the labels `sets[codes[i]]`. Then the
+        actions, sorted: integers if every label is a whole number and not text, and otherwise each
+        in its commonest spelling. Then the other spellings.
     """
     uses = np.bincount(np.concatenate(codes), minlength=len(sets)).tolist()
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
@@ -47,37 +39,63 @@ def named_labels(
     for names, keys, count in zip(sets, key_sets, uses, strict=True):
         for name, key in zip(names, keys, strict=True):
             spellings[key][spelled(name)] += count
-    keys = sorted(spellings, key=_natural)
+    are_integers = all(_is_integer(label) for names in sets for label in names)
+    keys = sorted(spellings, key=int) if are_integers else sorted(spellings, key=_natural)
     ranked = [[name for name, _ in spellings[key].most_common()] for key in keys]
     position = {key: at for at, key in enumerate(keys)}
-    table = _indicators([[position[key] for key in keys] for keys in key_sets], len(keys))
-    merged = [name for names in ranked for name in names[1:]]
-    return [table[rows] for rows in codes], [names[0] for names in ranked], merged
+    table = _matrix([[position[key] for key in keys] for keys in key_sets], len(keys))
+    actions: list[Name] = [int(names[0]) if are_integers else names[0] for names in ranked]
+    return [table[rows] for rows in codes], actions, [x for names in ranked for x in names[1:]]
 
 
-def as_labels(labels: Any, actions: Sequence[str]) -> tuple[Labels, list[str]]:
-    """A 0/1 matrix, one label a row, or a collection of labels a row.
+def indicator_rows(sets: LabelSets) -> "Labels | None":
+    """The sets as rows of a matrix, if they are vectors of 0 and 1, such as one-hot labels.
+
+    Raises:
+        ValueError: They are vectors of other numbers, or of different lengths.
+    """
+    try:
+        vectors = [[float(label) for label in labels] for labels in sets]
+    except (TypeError, ValueError, OverflowError):
+        return None
+    values = {value for vector in vectors for value in vector}
+    lengths = {len(vector) for vector in vectors} - {0}
+    are_flags = values <= {0, 1} or values == {-1, 1}
+    if are_flags and len(lengths) == 1 and max(lengths) > 1:
+        return _matrix([np.flatnonzero(np.equal(x, 1)).tolist() for x in vectors], max(lengths))
+    # A set of labels has no cause to repeat one, but a vector of scores or of 0 and 1 mostly does.
+    repeating = [labels for labels, x in zip(sets, vectors, strict=True) if len(set(x)) < len(x)]
+    if repeating and are_flags and max(lengths) > 2:
+        raise ValueError(
+            f"labels: the vectors of 0 and 1 have {min(lengths)} to {max(lengths)} items"
+        )
+    if len(lengths) == 1 and 4 * len(repeating) > len(sets):
+        raise ValueError(f"labels: {quoted(list(repeating[0]))} holds scores. {REWARDS_HINT}")
+    return None
+
+
+def as_labels(labels: Any, actions: Sequence[Name]) -> tuple[Labels, list[Name]]:
+    """The matrix and the actions of a 0/1 matrix, or of a label or several for each row.
 
     Where `actions` are given, a label is one of them, or the position of one.
     """
     if not len(actions) and hasattr(labels, "columns") and labels.shape[1] > 1:
-        actions = [str(name) for name in labels.columns]
-    if (matrix := _as_matrix(labels, len(actions))) is not None:
-        names = list(actions) or [str(action) for action in range(matrix.shape[1])]
-        if len(names) != matrix.shape[1]:
-            raise ValueError(
-                f"actions has {len(names)} names, but labels {matrix.shape[1]} columns"
-            )
-        return matrix, names
-
+        actions = [name if _is_integer(name) else str(name) for name in labels.columns]
+    if _is_matrix(labels, len(actions)):
+        return _with_names(_checked(as_csr(labels, "labels")), actions)
     if isinstance(labels, str) or not hasattr(labels, "__len__"):
         raise TypeError(f"labels must be a matrix or a sequence, not {type(labels).__name__}")
     sets, codes = _distinct_sets(labels)
+    if (indicators := indicator_rows(sets)) is not None:
+        return _with_names(indicators[codes], actions)
     if not len(actions):
+        every = [label for names in sets for label in names]
+        if all(isinstance(label, Real) for label in every):
+            uses = np.repeat(np.bincount(codes, minlength=len(sets)), list(map(len, sets)))
+            check_classes(np.array(every, float), uses, "labels", "list them in actions=")
         (matrix,), names, _ = named_labels(sets, [codes])
         return matrix, names
-    known: dict[Any, int] = {folded(name): at for at, name in enumerate(actions)}
-    known |= {name: at for at, name in enumerate(actions)}
+    known = positions_by_name(actions)
 
     def position(label: Any) -> int:
         if (at := known.get(label, known.get(folded(label)))) is not None:
@@ -87,50 +105,57 @@ def as_labels(labels: Any, actions: Sequence[str]) -> tuple[Labels, list[str]]:
         raise ValueError(f"labels: {quoted(label)} is not among the {len(actions)} actions")
 
     positions = [[position(label) for label in names] for names in sets]
-    return _indicators(positions, len(actions))[codes], list(actions)
+    return _matrix(positions, len(actions))[codes], list(actions)
 
 
-def _as_matrix(labels: Any, actions: int) -> "Labels | None":
-    """`labels` as CSR if it is a matrix of 0 and 1; None if it may list labels instead."""
-    if isinstance(labels, list | tuple):
-        widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in labels}
-        if len(widths) != 1 or min(widths) < 2 or not all(set(row) <= {0, 1} for row in labels):
-            return None
-    elif not sparse.issparse(labels):
-        shape = np.shape(labels)
-        if len(shape) < 2 or (shape[1:] == (1,) and actions != 1):  # A column lists labels.
-            return None
-    matrix = as_csr(labels, "labels")
+def positions_by_name(actions: Sequence[Name]) -> dict[Name, int]:
+    """Each action's position, under its own name and under its folded one."""
+    loose: dict[Name, int] = {folded(name): at for at, name in enumerate(actions)}
+    return loose | {name: at for at, name in enumerate(actions)}
+
+
+def _is_integer(label: Any) -> bool:
+    is_number = isinstance(label, Real) and not isinstance(label, bool)
+    return bool(is_number and abs(label) < 2**53 and label == int(label))
+
+
+def _is_matrix(labels: Any, actions: int) -> bool:
+    """Whether `labels` is an array or a frame of rows × actions. One column lists labels."""
+    shape = getattr(labels, "shape", ())
+    return sparse.issparse(labels) or (len(shape) > 1 and (shape[1:] != (1,) or actions == 1))
+
+
+def _checked(matrix: Labels) -> Labels:
     if len(odd := np.flatnonzero(matrix.data != 1)):
         row = np.searchsorted(matrix.indptr, odd[0], side="right") - 1
-        raise ValueError(f"labels, row {row}: holds {matrix.data[odd[0]]:g}; expected 0 or 1")
+        raise ValueError(
+            f"labels, row {row}: holds {matrix.data[odd[0]]:g}; expected 0 or 1. {REWARDS_HINT}"
+        )
     return matrix
 
 
-def _distinct_sets(labels: Any) -> tuple[list[tuple[Any, ...]], NDArray[np.intp]]:
-    """The sets of labels that occur, and which of them each row has."""
+def _with_names(matrix: Labels, actions: Sequence[Name]) -> tuple[Labels, list[Name]]:
+    names = list(actions or range(matrix.shape[1]))
+    if len(names) != matrix.shape[1]:
+        raise ValueError(f"actions has {len(names)} names, but labels {matrix.shape[1]} columns")
+    return matrix, names
+
+
+def _distinct_sets(labels: Any) -> tuple[LabelSets, NDArray[np.intp]]:
+    """The sets of labels that occur, and the code of each row."""
     if hasattr(labels, "shape"):
         if (flat := np.asarray(labels).ravel()).dtype.kind in "biuf":
             numbers, codes = np.unique(flat, return_inverse=True)
-            return list(map(_as_set, numbers.tolist())), codes
+            return list(map(labels_in, numbers.tolist())), codes
         labels = flat.tolist()
-    sets: dict[tuple[Any, ...], int] = {}
-    codes = np.array([sets.setdefault(_as_set(row), len(sets)) for row in labels], np.intp)
-    return list(sets), codes
+    cells: dict[Any, int] = {}
+    keys = (row if isinstance(row, str) else tuple(labels_in(row)) for row in labels)
+    codes = np.array([cells.setdefault(key, len(cells)) for key in keys], np.intp)
+    return list(map(labels_in, parsed_cells(list(cells)) or cells)), codes
 
 
-def _as_set(row: Any) -> tuple[Any, ...]:
-    labels = row if isinstance(row, list | tuple | set | frozenset | np.ndarray) else [row]
-    return tuple(label for label in labels if not _is_missing(label))
-
-
-def _is_missing(label: Any) -> bool:
-    if isinstance(label, str):
-        return not label.strip()
-    return label is None or str(label) in ("nan", "<NA>", "NaT")
-
-
-def _indicators(sets: Sequence[Sequence[int]], width: int) -> Labels:
+def _matrix(sets: Sequence[Sequence[int]], width: int) -> Labels:
+    """The matrix with a 1 at each of the positions in each set."""
     rows = [sorted(set(positions)) for positions in sets]
     indices = np.array([position for row in rows for position in row], np.int32)
     starts = np.cumsum([0, *map(len, rows)]).astype(np.int32)
@@ -139,6 +164,6 @@ def _indicators(sets: Sequence[Sequence[int]], width: int) -> Labels:
 
 
 def _natural(name: str) -> list[Any]:
-    """Sorts 2 before 10."""
+    """A key that sorts 2 before 10."""
     parts = re.split(r"([0-9]+)", name)
     return [(len(part), part) if at % 2 else part for at, part in enumerate(parts)]

@@ -86,9 +86,9 @@ def layout_of(
     chosen = dict.fromkeys(labels, "label")
     for option in ("ignore", "text", "category", "number"):
         for name in find_columns(table.frame.columns, getattr(choices, option), option):
-            # Naming the labels as categories says that they are classes, although they are numbers.
             earlier = chosen.setdefault(name, option)
-            if earlier != option and (earlier, option) != ("label", "category"):
+            # `ignore` overrules a kind. `category` may name the labels, to call them classes.
+            if earlier not in (option, "ignore") and (earlier, option) != ("label", "category"):
                 raise ValueError(f"{option}: column {quoted(name)} is also given as {earlier}")
     columns = dict(zip(table.frame.columns, table.frame, strict=True))
     read = {
@@ -116,6 +116,11 @@ def layout_of(
             if x.notations and x.kind == "number"
         },
     )
+
+
+def used_columns(frame: pl.DataFrame, encoder: _core.Encoder) -> pl.DataFrame:
+    """The columns of `frame` that give features."""
+    return frame.drop([name for name in frame.columns if encoder.ignores(name)])
 
 
 def _with_objects(table: Table, choices: Choices, labels: Mapping[str, str]) -> Table:

@@ -1,3 +1,7 @@
+import json
+
+import numpy as np
+import polars as pl
 import pytest
 
 import cbhf
@@ -19,6 +23,19 @@ def labels(cells, **options):
         ['["a", "b"]', "b", None],
         [["a", "b", "a"], ["b"], []],
         [["a", "b"], "b", None],
+        ["a#b", "b", None],
+        ["{a,b}", "{b}", "{}"],
+        ["['a' 'b']", "['b']", None],
+        ["('a', 'b')", "('b',)", "()"],
+        ['{"choices": ["a", "b"]}', "b", None],
+        [{"choices": ["a", "b"]}, "b", None],
+        [{"choices": ["a", "b"]}, {"choices": ["b"]}, None],
+        [{"a": 1, "b": 1}, {"a": 0, "b": 1}, {"a": 0, "b": 0}],
+        [[{"id": 1, "name": "a"}, {"id": 2, "name": "b"}], [{"id": 2, "name": "b"}], []],
+        [
+            [{"result": [{"type": "choices", "value": {"choices": x}}]}]
+            for x in (["a", "b"], ["b"], [])
+        ],
     ],
 )
 def test_a_cell_may_hold_several_labels(cells):
@@ -46,7 +63,7 @@ def test_labels_that_may_be_one_action_are_named():
 
 def test_numbers_as_labels_are_whole_and_in_order():
     data = read_table({"x": [0.5, 1.5, 2.5], "label": [10.0, 2.0, None]})
-    assert data.actions == ["2", "10"]
+    assert data.actions == [2, 10]
 
 
 def test_rows_without_a_label_are_left_out_and_counted(tmp_path):
@@ -88,9 +105,9 @@ def test_held_out_rows_share_the_features_and_the_actions():
     train = {"n": [1.5, 2.5], "kind": ["x", "y"], "label": ["b", "c"]}
     test = {"LABEL": ["C", "a"], "extra": [1, 2], "Kind": ["y", "z"], "n": ["2.5", "9"]}
     data = read_table(train, test=test)
-    assert data.actions == data.test.actions == ["a", "b", "c"]
+    assert data.actions == data.test.actions == ["b", "c"]
     assert (data.features[[1]] != data.test.features[[0]]).nnz == 0
-    assert data.test.labels.indices.tolist() == [2, 0]
+    assert data.test.labels.toarray().tolist() == [[0, 1], [0, 0]]
 
 
 def test_terminal_codes_in_a_file_never_reach_a_message():
@@ -132,3 +149,119 @@ def test_open_bandit_reads_to_its_counts(shared, name):
 def test_labels_as_people_type_them(typed, actions):
     rows = {"text": [f"ticket about {label}" for label in typed], "queue": typed}
     assert read_table(rows, label="queue").actions == actions
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        list,
+        json.dumps,
+        lambda row: str(np.array(row, float)),
+        lambda row: str(list(map(bool, row))),
+        lambda row: str([2 * x - 1 for x in row]),
+        lambda row: " ".join(map(str, row)),
+        lambda row: ",".join(map(str, row)),
+    ],
+)
+def test_vectors_of_0_and_1_mark_their_actions(spell):
+    assert labels([*map(spell, [[0, 1, 0], [1, 0, 0], [0, 0, 1]]), None]) == [[1], [0], [2]]
+    assert labels([*map(spell, [[0, 1, 1], [1, 0, 0], [0, 0, 0]])]) == [[1, 2], [0], []]
+
+
+def test_json_lines_may_mix_names_and_objects(tmp_path):
+    cells = ["cards", {"choices": ["billing", "cards"]}, "fraud"]
+    lines = (json.dumps({"text": "some words here", "label": cell}) for cell in cells)
+    (path := tmp_path / "t.jsonl").write_text("\n".join(lines))
+    assert read_table(path).labels.toarray().tolist() == [[0, 1, 0], [1, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize("cells", [["C#", "F#", "C"], ["[deleted]", "kept"], ["(a, b)", "c"]])
+def test_marks_within_names_stay(cells):
+    assert labels(cells) == [[cell] for cell in cells]
+
+
+@pytest.mark.parametrize("joined", ["a/b", "a + b", "a and b", "a b"])
+def test_a_label_made_of_others_gets_a_note(joined):
+    (note,) = read_table({"x": [0.5] * 3, "y": ["a", "b", joined]}, label="y").notes
+    assert joined in note
+    assert "--separator" in note
+
+
+@pytest.mark.parametrize(
+    ("header", "label"),
+    [("Labels,Labels", "labels"), ("Labels,Labels", None), ("tag 1,tag 2", "tag *")],
+)
+def test_several_columns_may_each_name_a_label(tmp_path, header, label):
+    (path := tmp_path / "t.csv").write_text(f"Summary,{header}\nlost,a,b\nfee,b,\nhi,,c\n")
+    data = read_table(path, label=label)
+    assert data.labels.toarray().tolist() == [[1, 1, 0], [0, 1, 0], [0, 0, 1]]
+    assert [column.kind for column in data.columns] == ["text", "label", "label"]
+
+
+AMOUNTS = np.random.default_rng(0).normal(20, 2, 400).round(1)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        AMOUNTS,
+        [f"${amount}" for amount in AMOUNTS],
+        [str(amount).replace(".", ",") for amount in AMOUNTS],
+    ],
+)
+def test_amounts_are_refused_as_labels_unless_they_are_called_categories(cells):
+    with pytest.raises(ValueError, match=r"look like amounts.*rewards=.*--category"):
+        labels(cells)
+    assert len(labels(cells, category="label", separator="none")) == 400
+
+
+@pytest.mark.parametrize("held_out", [["B", "B", "new"], ["a|b", "a", "a"], [-1] * 3, [None] * 3])
+def test_the_held_out_rows_never_shape_the_bandit(held_out):
+    train = {"x": [0.5, 1.5, 2.5], "y": ["b", "a", None]}
+    alone, data = read_table(train), read_table(train, test={"x": [7, 8, 9], "y": held_out})
+    assert (data.actions, data.encoder) == (alone.actions, alone.encoder)
+    assert data.labels.toarray().tolist() == alone.labels.toarray().tolist()
+    assert (data.test is None) == (held_out[0] in (-1, None))
+    assert len(data.notes) > len(alone.notes)
+
+
+def test_a_table_with_few_labelled_rows_says_so():
+    data = read_table({"x": [0.5] * 8, "y": ["a", None, None, None, "b", None, None, None]})
+    assert "only 2 of the 8 rows have a label" in data.notes[-1]
+
+
+@pytest.mark.parametrize("wrong", [None, "other", "random"])
+@pytest.mark.parametrize("shares", [[0.25] * 4, [0.85, 0.05, 0.05, 0.05]])
+def test_a_column_that_gives_nine_labels_in_ten_away_is_found(wrong, shares):
+    random, names = np.random.default_rng(0), ["cards", "fees", "fraud", "login"]
+    truth = random.choice(names, 2000, p=shares).tolist()
+    spoilt = random.choice(names, 2000).tolist() if wrong == "random" else [wrong] * 2000
+    team = [spoilt[row] if row % 10 == 0 else label for row, label in enumerate(truth)]
+    table = {
+        "team": team,
+        "always": ["cards"] * 2000,
+        "n": random.integers(5, size=2000),
+        "y": truth,
+    }
+    assert read_table(table).leaks == ["team"]
+
+
+def test_columns_of_rewards_are_named_by_what_the_star_matches():
+    table = {"x": [0.5, 1.5], "reward_big": ["0.9", "70%"], "reward_small": [0.2, 0.8]}
+    data = cbhf.read(table, test=table, rewards="reward_*")
+    assert (data.actions, data.test.rewards.tolist()) == (
+        ["big", "small"],
+        [[0.9, 0.2], [0.7, 0.8]],
+    )
+    assert data.contexts.columns == ["x"]
+    with pytest.raises(ValueError, match='row 1: column "reward_small" has no reward'):
+        cbhf.read(table | {"reward_small": [0.2, None]}, rewards="reward_*")
+
+
+def test_a_table_of_numbers_can_be_taken_as_it_is():
+    table = pl.DataFrame({"b": ["1,500.5", "2"], "y": [0, 1], "a": [0, 7]})
+    data = cbhf.read(table, test=table["a", "y", "b"], raw=True)
+    assert data.features.toarray().tolist() == [[1500.5, 0], [2, 7]]
+    assert (data.test.features != data.features).nnz == 0
+    with pytest.raises(ValueError, match='raw: "c" are not read as numbers'):
+        cbhf.read(table.with_columns(c=pl.lit("web")), raw=True)

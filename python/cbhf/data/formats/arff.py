@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from cbhf import _core
 from cbhf._support.messages import quoted, some
 from cbhf.data.dataset import Dataset
-from cbhf.data.formats.part import Part, joined, parse, part_of
+from cbhf.data.formats.part import SparseFile, joined, parse, part_of
 from cbhf.data.source import Source, source_of
 from cbhf.encoding.column_names import find_columns
 
@@ -68,7 +68,7 @@ def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> La
 
 
 def read_arff(sources: Sequence[Source], layout: Layout) -> Dataset:
-    parts: list[Part] = []
+    parts: list[SparseFile] = []
     notes = [f"ARFF, with labels from {layout.origin}"]
     for source in sources:
         roles = [layout.roles[name] for name in _attributes(source, sources[0], layout)]

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf import _core
+from cbhf._support.messages import some
 from cbhf.data.dataset import Dataset
-from cbhf.data.formats.part import Part, joined, parse, part_of, widened
+from cbhf.data.formats.part import SparseFile, joined, parse, part_of, widened
 from cbhf.data.source import Source
 
 NAMES_VERSION = 1
@@ -34,7 +35,7 @@ def read_xc(sources: Sequence[Source]) -> Dataset:
 
 def read_libsvm(sources: Sequence[Source], zero_based: bool | None) -> Dataset:
     """Indices count from 1, unless `zero_based` says otherwise or some file holds index 0."""
-    parts: list[Part] = []
+    parts: list[SparseFile] = []
     for source in sources:
         parsed, has_zero = parse(source, _core.read_libsvm)
         if has_zero and zero_based is False:
@@ -55,7 +56,11 @@ def read_libsvm(sources: Sequence[Source], zero_based: bool | None) -> Dataset:
             part.actions = [own[int(label)] for label in part.actions]
         else:
             raise _misfit(source)
-    return joined(parts, sources[0].stem, notes, actions=names or sorted(numbers, key=int))
+    test_only = [] if names else sorted(numbers - set(parts[0].actions), key=int)
+    if test_only:
+        notes.append(f"only the held-out rows have the labels {some(test_only)}")
+    data = joined(parts, sources[0].stem, notes, actions=names or sorted(numbers, key=int))
+    return replace(data, test_only=test_only) if test_only else data
 
 
 def names_file(path: Path) -> Path:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf.data.dataset import Dataset
-from cbhf.data.formats.part import Csr, Part, joined
+from cbhf.data.formats.part import Csr, SparseFile, joined
 from cbhf.data.source import Source
 
 # The file's metadata under this key holds the version, the count of features and the actions.
@@ -54,7 +54,7 @@ def _lists(items: NDArray[Any], matrix: Csr) -> pl.Series:
     return spans.select(rows).to_series()
 
 
-def _part(source: Source) -> Part:
+def _part(source: Source) -> SparseFile:
     file = _seekable(source)
     try:
         about = json.loads(pl.read_parquet_metadata(file)[KEY])
@@ -66,7 +66,7 @@ def _part(source: Source) -> Part:
         if not indices.list.len().equals(values.list.len()):
             raise ValueError("a row's indices and values differ in length")
         features = _matrix(indices, _items(values), about["features"])
-        return Part(features, _matrix(labels, None, len(actions)), actions)
+        return SparseFile(features, _matrix(labels, None, len(actions)), actions)
     except (pl.exceptions.PolarsError, ValueError, TypeError, KeyError, OverflowError) as error:
         raise ValueError(f"{source}: cannot be read as sparse rows ({error})") from None
 

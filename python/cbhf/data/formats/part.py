@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class Part:
+class SparseFile:
     """One file's rows. Where a list of names is empty, those columns go by their numbers."""
 
     features: Csr
@@ -38,7 +38,7 @@ def parse(source: Source, reader: Callable[[TextIO], T]) -> T:
             raise ValueError(f"{source}{joint} {error}") from None
 
 
-def part_of(parsed: tuple[Any, Any, list[str]]) -> Part:
+def part_of(parsed: tuple[Any, Any, list[str]]) -> SparseFile:
     """What a reader of the core returned, without a copy of its indices or values."""
     features, labels = (
         sparse.csr_array(
@@ -46,22 +46,29 @@ def part_of(parsed: tuple[Any, Any, list[str]]) -> Part:
         )
         for starts, indices, values, width in parsed[:2]
     )
-    return Part(features, labels, parsed[2])
+    return SparseFile(features, labels, parsed[2])
 
 
 def joined(
-    parts: Sequence[Part], name: str, notes: Sequence[str], actions: Sequence[str] = ()
+    parts: Sequence[SparseFile], name: str, notes: Sequence[str], actions: Sequence[str] = ()
 ) -> Dataset:
-    """The training part and perhaps a test part, with the features and actions of both.
+    """The data set of a training file and perhaps a test file, with the features of both.
 
-    `actions` come first, in that order; any others follow as the parts name them.
+    Its actions are `actions`, in that order, or else those of the training file.
     """
     features, _ = _aligned([(part.features, part.feature_names) for part in parts])
-    labels, actions = _aligned([(part.labels, part.actions) for part in parts], actions)
-    if not labels[0].shape[1]:
+    named = [(part.labels, part.actions or _numbers(part.labels)) for part in parts]
+    if actions:
+        labels, actions = _aligned(named, actions)
+        named = [(matrix, actions) for matrix in labels]
+    if not named[0][1]:
         raise ValueError(f"{name}: has no labels, so there is no action to choose")
-    test = Dataset(features[1], labels[1], actions, name=name) if parts[1:] else None
-    return Dataset(features[0], labels[0], actions, test=test, name=name, notes=tuple(notes))
+    test = Dataset(features[1], *named[1], name=name) if parts[1:] else None
+    return Dataset(features[0], *named[0], test=test, name=name, notes=tuple(notes))
+
+
+def _numbers(matrix: Csr) -> list[str]:
+    return list(map(str, range(matrix.shape[1])))
 
 
 def _aligned(
@@ -71,7 +78,7 @@ def _aligned(
     if not first and not any(names for _, names in matrices):
         width = max(matrix.shape[1] for matrix, _ in matrices)
         return [widened(matrix, width) for matrix, _ in matrices], []
-    named = [names or list(map(str, range(matrix.shape[1]))) for matrix, names in matrices]
+    named = [names or _numbers(matrix) for matrix, names in matrices]
     if all(names == (first or named[0]) for names in named):
         return [matrix for matrix, _ in matrices], named[0]
     every = list(dict.fromkeys(chain(first, *named)))

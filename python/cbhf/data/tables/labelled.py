@@ -1,21 +1,22 @@
-"""A labelled table as a `Dataset`."""
+"""A table with labels or rewards as a `Dataset`."""
 
 import os
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from cbhf._support.messages import quoted, some
 from cbhf.data.dataset import Dataset
 from cbhf.data.source import Source, source_of
-from cbhf.data.tables.leaks import leaks
+from cbhf.data.tables.leaks import leaking_columns
 from cbhf.data.tables.opening import open_table
-from cbhf.data.tables.targets import label_columns, targets_of
-from cbhf.encoding.column_names import Names, listed
+from cbhf.data.tables.targets import Targets, labels_of, rewards_of, usual_label
+from cbhf.encoding.cells import checked_numbers
+from cbhf.encoding.column_names import Names, column_key, find_column, listed
 from cbhf.encoding.contexts import Contexts, Embed
-from cbhf.encoding.schema import Choices, TableSchema, layout_of
+from cbhf.encoding.schema import UNUSED, Choices, TableSchema, layout_of, used_columns
 from cbhf.encoding.table import Table
 
 
@@ -24,24 +25,35 @@ def read_table(
     *,
     test: Any = None,
     label: Names | None = None,
+    rewards: Names | None = None,
     embed: Embed = False,
+    raw: bool = False,
     separator: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     **choices: Any,
 ) -> Dataset:
-    """Read labelled rows from CSV, TSV, Parquet, JSON Lines, xlsx or a frame.
+    """Read labelled rows from CSV, TSV, Parquet, JSON, xlsx, fastText lines or a frame.
 
     Args:
         source: A path or a frame.
-        test: The held-out rows, with the same columns.
-        label: The column of labels, or several columns of 0 and 1.
+        test: The held-out rows, with the same columns. They change nothing of how rows are read.
+        label: The column of labels, or several columns of labels or of 0 and 1.
+        rewards: Instead of `label`, a column of rewards for each action, such as "reward_*".
         embed: Add sentence embeddings of the text: `True`, or a model's name or folder.
-        separator: Between several labels in a cell, or "none". By default the cells show it.
+        raw: Take a table of numbers as a plain matrix, in which column j is feature j.
+        separator: The mark between several labels in a cell, or "none". By default the cells
+            show it.
         sheet: The sheet of a workbook.
-        encoding: Of a text file that is not Unicode.
-        choices: `ignore`, `text`, `category` and `number` name columns to read so; `decimal`
-            ("." or ",") and `dates` ("dmy" or "mdy") settle ambiguous cells.
+        encoding: The encoding of a text file that is not Unicode.
+        choices: `ignore`, `text`, `category` and `number` name columns to read in that way.
+            `decimal` ("." or ",") and `dates` ("dmy" or "mdy") settle ambiguous cells.
+
+    Returns:
+        The data set, with `notes` on what was left out or assumed.
+
+    Raises:
+        ValueError: The table is faulty or ambiguous. The message names the line and the fix.
 
     >>> rows = {"text": ["card lost", "wrong invoice"], "queue": ["Cards", "Billing"]}
     >>> read_table(rows, label="queue").actions
@@ -49,38 +61,56 @@ def read_table(
     """
     if unknown := [name for name in choices if name not in Choices.__dataclass_fields__]:
         raise TypeError(f"{unknown[0]}: is not an option for reading a table")
-    options = {"expected": listed(label, "label"), "sheet": sheet, "encoding": encoding}
-    tables = [open_table(one, **options) for one in ([source] if test is None else [source, test])]  # type: ignore[arg-type]
-    _check_rows(tables, "has no rows")
-    columns = label_columns(tables[0], label)
-    if not options["expected"]:
-        tables[0] = tables[0].noting(f"the labels are column {quoted(columns[0])}")
-    targets = targets_of(tables, columns, separator)
-    train = targets.tables[0]
-    _check_rows(targets.tables, "has no row with a label")
-    if not targets.actions:
-        raise ValueError(f"{train.name}: has no row with a label")
+    chosen = Choices(**choices)
+    labels, rewards = listed(label, "label"), listed(rewards, "rewards")
+    if labels and rewards:
+        raise ValueError("pass label or rewards, not both")
 
-    layout = layout_of(train, Choices(**choices), targets.columns)
-    kinds = {column.kind for column in layout.columns}
-    if kinds <= {"label", "left out"}:
-        raise ValueError("; ".join([f"{train.name}: no column to learn from", *layout.notes]))
-    if embed and "text" not in kinds:
-        raise ValueError(f"embed: {train.name} has no column of text. Name one with --text")
-    tables = [
-        _with_numbers(layout.table, layout),
-        *(_matched(table, layout) for table in targets.tables[1:]),
-    ]
-    notes = [note for table in tables for note in table.notes] + layout.notes
-    notes += leaks(layout.table.frame, layout, targets.labels[0], targets.actions)
+    def opened(given: Any) -> Table:
+        table = open_table(given, expected=labels or rewards, sheet=sheet, encoding=encoding)
+        if table.frame.is_empty():
+            raise ValueError(f"{table.name}: has no rows")
+        return table
 
-    encoder = Contexts(embed, core=layout.core)
+    def targets_of(table: Table, training: Targets | None = None) -> Targets:
+        if rewards:
+            return rewards_of(table, rewards, chosen.decimal)
+        categories = column_key(",".join(listed(chosen.category, "category"))).split(",")
+        are_classes = training is not None or column_key(labels[0]) in categories
+        known = training.actions if training else ()
+        return labels_of(table, labels, separator, are_classes=are_classes, known=known)
+
+    table = opened(source)
+    if not (labels or rewards):
+        labels = [usual_label(table)]
+        table = table.noting(f"the labels are column {quoted(labels[0])}")
+    training = targets_of(table)
+    if not training.actions:
+        raise ValueError(f"{table.name}: has no row with a label")
+    schema = layout_of(training.table, chosen, training.columns)
+    _check_kinds(schema, embed=bool(embed), raw=raw)
+    encoder = Contexts.of_width(len(schema.numbers)) if raw else Contexts(embed, core=schema.core)
     name = source_of(source).stem if isinstance(source, str | os.PathLike | Source) else "data"
-    features = [encoder.encode(table, cache=True) for table in tables]
-    rows, *held_out = zip(features, targets.labels, strict=True)
-    dataset = partial(Dataset, actions=targets.actions, name=name, encoder=encoder)
-    test = dataset(*held_out[0]) if held_out else None
-    return dataset(*rows, test=test, notes=notes, columns=layout.columns)
+
+    def dataset(targets: Targets, table: Table, **more: Any) -> Dataset:
+        features = _matrix(table, schema, chosen) if raw else encoder.encode(table, cache=True)
+        more |= {"labels": targets.labels, "rewards": targets.rewards, "actions": targets.actions}
+        return Dataset(features, name=name, encoder=encoder, **more)
+
+    notes, held_out = [*training.table.notes], None
+    if test is not None:
+        testing = targets_of(_with_same_columns(opened(test), schema), training)
+        notes += testing.table.notes
+        held_out = dataset(testing, testing.table)
+    leaks = leaking_columns(schema, training)
+    notes += schema.notes + [
+        f"column {quoted(name)} gives the label away. If live rows will not have it, leave it out "
+        "with --ignore"
+        for name in leaks
+    ]
+    contexts = used_columns(schema.table.frame, schema.core)
+    more = {"notes": notes, "columns": schema.columns, "contexts": contexts, "leaks": leaks}
+    return dataset(training, _with_numbers(schema), test=held_out, **more)
 
 
 def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Contexts:
@@ -88,26 +118,41 @@ def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Context
     return Contexts(embed, core=layout_of(open_table(source), Choices(**choices)).core)
 
 
-def _with_numbers(table: Table, layout: TableSchema) -> Table:
-    """With the text of each column of numbers replaced by its values."""
-    columns = table.frame.get_columns()
-    for at, (name, dtype) in enumerate(zip(table.frame.columns, table.frame.dtypes, strict=True)):
-        if name in layout.numbers and type(dtype) is not pl.Float64:
-            columns[at] = pl.Series(name, layout.numbers[name])
-    return replace(table, frame=pl.DataFrame(columns))
+def _check_kinds(schema: TableSchema, *, embed: bool, raw: bool) -> None:
+    name, used = schema.table.name, [one for one in schema.columns if one.kind not in UNUSED]
+    if not used:
+        raise ValueError("; ".join([f"{name}: no column to learn from", *schema.notes]))
+    if embed and not any(column.kind == "text" for column in used):
+        raise ValueError(f"embed: {name} has no column of text. Name one with --text")
+    if raw and (others := [column.name for column in used if column.kind != "number"]):
+        raise ValueError(f"raw: {some(others)} are not read as numbers. Pass --ignore or --number")
 
 
-def _check_rows(tables: list[Table], problem: str) -> None:
-    for table in tables:
-        if table.frame.is_empty():
-            raise ValueError(f"{table.name}: {problem}")
+def _with_numbers(schema: TableSchema) -> Table:
+    """The schema's table, with the text of each column of numbers replaced by its values."""
+    frame = schema.table.frame
+    columns = frame.get_columns()
+    for at, (name, dtype) in enumerate(zip(frame.columns, frame.dtypes, strict=True)):
+        if name in schema.numbers and type(dtype) is not pl.Float64:
+            columns[at] = pl.Series(name, schema.numbers[name])
+    return replace(schema.table, frame=pl.DataFrame(columns))
 
 
-def _matched(test: Table, layout: TableSchema) -> Table:
+def _matrix(table: Table, schema: TableSchema, chosen: Choices) -> Any:
+    """The columns of numbers as they are. A plain matrix has no way to hold a missing cell."""
+    names = [find_column(table.frame.columns, name) for name in schema.numbers]
+    matrix = np.column_stack([checked_numbers(table, name, chosen.decimal) for name in names])
+    if len(missing := np.argwhere(np.isnan(matrix))):
+        row, column = missing[0].tolist()
+        raise ValueError(f"raw: {table.place(row)}: column {quoted(names[column])} is missing")
+    return matrix
+
+
+def _with_same_columns(test: Table, schema: TableSchema) -> Table:
     """The held-out table, once it is known to have every column that gives features."""
-    lacking, unknown = layout.core.mismatch(dict.fromkeys(test.frame.columns))
+    lacking, unknown = schema.core.mismatch(dict.fromkeys(test.frame.columns))
     if lacking:
         raise ValueError(f"{test.name}: lacks {some(lacking)}, which the training rows have")
-    if unknown:
-        return test.noting(f"only the held-out rows have {some(unknown)}: left out")
-    return test
+    return (
+        test.noting(f"only the held-out rows have {some(unknown)}: left out") if unknown else test
+    )
