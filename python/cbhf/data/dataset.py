@@ -12,8 +12,9 @@ from scipy import sparse
 
 from cbhf._support.messages import counted, quoted, some
 from cbhf.data.label_checks import doubts
-from cbhf.data.labels import as_labels, folded, positions_by_name
+from cbhf.data.labels import as_labels
 from cbhf.decision import Name
+from cbhf.encoding.action_names import find_actions
 from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.matrix import as_csr
 
@@ -183,15 +184,15 @@ class Dataset:
 
         A label that only the held-out rows have is no action, or they would shape the bandit.
         """
-        known = positions_by_name(self.actions)
-        places = np.array([known.get(x, known.get(folded(x), -1)) for x in test.actions], np.intp)
+        found = find_actions(test.actions, self.actions)
+        places = np.array([-1 if place is None else place for place in found], np.intp)
         if test.rewards is not None:
             if sorted(places) != list(range(len(self.actions))):
                 raise ValueError(f"test must have rewards for the actions {some(self.actions)}")
             rewards = test.rewards[:, np.argsort(places)]
             return replace(test, labels=None, rewards=rewards, actions=self.actions)  # type: ignore[arg-type]
-        found = np.flatnonzero(places >= 0)
-        entries = np.ones(len(found), np.float32), (found, places[found])
+        known = np.flatnonzero(places >= 0)
+        entries = np.ones(len(known), np.float32), (known, places[known])
         labels = test.labels @ sparse.csr_array(entries, (len(places), len(self.actions)))
         new = [name for name, place in zip(test.actions, places, strict=True) if place < 0]
         if not labels.nnz:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbhf import _core
 from cbhf._support.messages import quoted
-from cbhf.data.action_names import folded
+from cbhf.encoding.action_names import action_key
 
 REWARDS_HINT = "For rewards, pass a column for each action as rewards= (or --reward-columns)"
 
@@ -98,7 +98,7 @@ def _stands_between_labels(mark: str, texts: Sequence[str]) -> bool:
 
     It does if some label that it splits off also stands alone, or stands both first and later.
     """
-    lists = [[folded(name) for name in text.split(mark)] for text in texts]
+    lists = [[action_key(name) for name in text.split(mark)] for text in texts]
     alone = {names[0] for names in lists if len(names) == 1}
     several = [names for names in lists if len(names) > 1 and all(names[:-1])]
     several = [kept for names in several if len(kept := list(filter(None, names))) > 1]
@@ -109,6 +109,8 @@ def _stands_between_labels(mark: str, texts: Sequence[str]) -> bool:
 
 def joined_actions(actions: Sequence[Any]) -> list[str]:
     """The actions that consist of other actions, such as "cards/fees" beside "cards" and "fees"."""
-    known = set(map(folded, actions))
+    known = set(map(action_key, actions))
     parts = {name: _OTHER_MARK.split(name) for name in actions if isinstance(name, str)}
-    return [n for n, own in parts.items() if len(own) > 1 and known.issuperset(map(folded, own))]
+    return [
+        n for n, own in parts.items() if len(own) > 1 and known.issuperset(map(action_key, own))
+    ]

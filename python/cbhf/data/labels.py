@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf._support.messages import quoted
-from cbhf.data.action_names import folded as folded
-from cbhf.data.action_names import spelled
 from cbhf.data.label_cells import REWARDS_HINT, labels_in, parsed_cells
 from cbhf.data.label_checks import check_classes
 from cbhf.decision import Name
+from cbhf.encoding.action_names import action_key, action_name, find_actions
 from cbhf.encoding.matrix import as_csr
 
+folded = action_key
 Labels: TypeAlias = "sparse.csr_array[np.float32]"
 LabelSets: TypeAlias = Sequence[Sequence[Any]]
 """The distinct sets of labels of a column. Rows refer to them by position, as *codes*."""
@@ -35,10 +35,10 @@ def named_labels(
     """
     uses = np.bincount(np.concatenate(codes), minlength=len(sets)).tolist()
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    key_sets = [list(map(folded, names)) for names in sets]
+    key_sets = [list(map(action_key, names)) for names in sets]
     for names, keys, count in zip(sets, key_sets, uses, strict=True):
         for name, key in zip(names, keys, strict=True):
-            spellings[key][spelled(name)] += count
+            spellings[key][action_name(name)] += count
     are_integers = all(_is_integer(label) for names in sets for label in names)
     keys = sorted(spellings, key=int) if are_integers else sorted(spellings, key=_natural)
     ranked = [[name for name, _ in spellings[key].most_common()] for key in keys]
@@ -95,10 +95,11 @@ def as_labels(labels: Any, actions: Sequence[Name]) -> tuple[Labels, list[Name]]
             check_classes(np.array(every, float), uses, "labels", "list them in actions=")
         (matrix,), names, _ = named_labels(sets, [codes])
         return matrix, names
-    known = positions_by_name(actions)
+    distinct = list(dict.fromkeys(label for names in sets for label in names))
+    found = dict(zip(distinct, find_actions(distinct, actions), strict=True))
 
     def position(label: Any) -> int:
-        if (at := known.get(label, known.get(folded(label)))) is not None:
+        if (at := found[label]) is not None:
             return at
         if not isinstance(label, str) and label in range(len(actions)):
             return int(label)
@@ -106,12 +107,6 @@ def as_labels(labels: Any, actions: Sequence[Name]) -> tuple[Labels, list[Name]]
 
     positions = [[position(label) for label in names] for names in sets]
     return _matrix(positions, len(actions))[codes], list(actions)
-
-
-def positions_by_name(actions: Sequence[Name]) -> dict[Name, int]:
-    """Each action's position, under its own name and under its folded one."""
-    loose: dict[Name, int] = {folded(name): at for at, name in enumerate(actions)}
-    return loose | {name: at for at, name in enumerate(actions)}
 
 
 def _is_integer(label: Any) -> bool:

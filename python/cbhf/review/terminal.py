@@ -12,7 +12,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from cbhf.data.labels import folded
+from cbhf.encoding.action_names import action_key
 from cbhf.review.files import ReviewFiles
 from cbhf.review.routing import UncertainRow
 
@@ -40,7 +40,7 @@ def _is_control(char: str) -> bool:
 
 
 def _folded(name: str) -> str:
-    return folded(name.replace("_", " "))
+    return action_key(name.replace("_", " "))
 
 
 def matches(typed: str, actions: Sequence[str]) -> list[int]:
