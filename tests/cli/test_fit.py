@@ -80,3 +80,22 @@ def test_a_refusal_is_one_line_and_changes_no_file(fit, arguments, message):
         "t.csv": TICKETS,
         "old.cbhf": "old",
     }
+
+
+def test_the_figure_without_a_column_that_gives_the_label_away_is_shown_too(fit):
+    rows = (f"{n % 7}.5,team {n % 2},{'ab'[n % 2]}\n" for n in range(200))
+    Path("leak.csv").write_text("amount,team,queue\n" + "".join(rows))
+    result = json.loads(fit("leak.csv", "--test", "leak.csv", "--save", "b.cbhf", "--json").out)
+    assert (result["held_out"], result["without_leaks"]["columns"]) == (1, ["team"])
+    assert result["without_leaks"]["held_out"] < 0.6
+    assert 'reward without "team": 0.' in fit("leak.csv", "--save", "b.cbhf").out
+
+
+@pytest.mark.parametrize("test", ["1 1:1\n7 2:1\n", "-1 1:1\n-1 2:1\n"])
+def test_the_saved_bandit_has_no_action_from_the_test_file(fit, test):
+    Path("train.svm").write_text("1 1:1\n2 2:1\n" * 5)
+    Path("test.svm").write_text(test)
+    output = fit("train.svm", "--test", "test.svm", "--save", "b.cbhf")
+    assert Bandit.load("b.cbhf").actions == ["1", "2"]
+    assert "only the held-out rows have" in output.err
+    assert ("Held-out reward: 0.500" in output.out) == test.startswith("1")

@@ -182,3 +182,25 @@ def test_short_rows_cannot_imply_a_vast_matrix(arff):
     attributes = [f"n{number} {{p,q}}" for number in range(5_000)]
     with pytest.raises(ValueError, match="sparse rows omit"):
         read(arff(attributes, *["{}"] * 100_000))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cells"),
+    [
+        ("dd/MM/yyyy", ["03/04/2024", "01/02/2024"]),
+        ("MM/dd/yyyy", ["04/03/2024", "02/01/2024"]),
+        ("yy.MM.dd", ["24.04.03", "24.02.01"]),
+        ("d MMM yyyy 'at' HH:mm", ["3 Apr 2024 at 00:00", "1 Feb 2024 at 00:00"]),
+    ],
+)
+def test_dates_are_read_in_their_declared_format(arff, pattern, cells):
+    def data(declaration, cells):
+        rows = (f'"{cell}",{label}' for cell, label in zip(cells, "ab", strict=True))
+        return read(arff([f"day date {declaration}", "class {a,b}"], *rows))
+
+    declared = data(f'"{pattern}"', cells)
+    assert (declared.features != data("", ["2024-04-03", "2024-02-01"]).features).nnz == 0
+    if not pattern.startswith("yy"):
+        assert (declared.encoder.encode([{"day": x} for x in cells]) != declared.features).nnz == 0
+    with pytest.raises(ValueError, match='"day" holds "soon", which is not in its format'):
+        data(f'"{pattern}"', [cells[0], "soon"])

@@ -8,7 +8,7 @@ from typing import Any
 
 from cbhf.data import bundle
 from cbhf.data.dataset import Dataset
-from cbhf.data.formats import numbered
+from cbhf.data.formats import arff, numbered
 from cbhf.data.formats.detection import format_of
 from cbhf.data.source import Source, is_bundle, source_of
 
@@ -38,7 +38,14 @@ def read(
         embed: Turn text into sentence embeddings: `True`, or a model's name or folder.
         split: Which column of the XC split files to use, from 0.
         zero_based: Whether LIBSVM indices count from 0. By default they do if one of them is 0.
-        table_options: Passed to `cbhf.data.tables.read_table`.
+        table_options: The other arguments of `cbhf.data.tables.read_table`, such as `rewards`.
+
+    Returns:
+        The data set. Its `notes` say what was left out or assumed.
+
+    Raises:
+        FileNotFoundError: A file does not exist.
+        ValueError: A file is faulty or ambiguous, or an option does not apply to its format.
 
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -120,15 +127,14 @@ def _read_table(sources: Sequence[Any], options: dict[str, Any]) -> Dataset:
 
 
 def _read_arff(sources: Sequence[Source], options: dict[str, Any]) -> Dataset:
-    from cbhf.data.formats import arff
-
     label, ignore = (options.pop(name, ()) for name in ("label", "ignore"))
-    layout = arff.layout_of(sources[0], _names(label), _names(ignore))
-    if not layout.free_text() and not options:
-        return arff.read_arff(sources, layout)
-    labels = layout.having("label") or layout.having("class")[0]
-    data = _read_table(arff.frames_of(sources, layout), {"label": labels, **options})
-    notes = (f"ARFF read as a table, with labels from {layout.origin}", *data.notes)
+    declared = arff.attributes_of(sources[0], _names(label), _names(ignore))
+    if not declared.free_text() and not options:
+        return arff.read_arff(sources, declared)
+    labels = declared.having("label") or declared.having("class")[0]
+    options = {"label": labels, "dates": arff.date_order(sources[0]), **options}
+    data = _read_table(arff.frames_of(sources, declared), options)
+    notes = (f"ARFF read as a table, with labels from {declared.origin}", *data.notes)
     return replace(data, name=sources[0].stem, notes=notes)
 
 

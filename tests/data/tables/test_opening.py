@@ -12,6 +12,7 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cbhf
 from cbhf.data.tables import open_table, read_frame, read_table
 
 HEADER = ["amount", "text", "queue"]
@@ -86,6 +87,18 @@ FORMS = {
     ),
     "json lines": "".join(json.dumps(dict(zip(HEADER, r, strict=True))) + "\n\n" for r in ROWS),
     "json array": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1),
+}
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+FORMS |= {
+    "json, wrapped": json.dumps({"version": 2, "examples": RECORDS}, indent=1),
+    "json, wrapped twice on one line": json.dumps({"data": {"items": RECORDS}, "tags": ["a"]}),
+    "json, beside a shorter list": json.dumps({"links": [{"rel": "next"}], "rows": RECORDS}),
+    "json, objects in turn": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    "json, lists of cells": json.dumps(dict(zip(HEADER, zip(*ROWS, strict=True), strict=True))),
+    **{
+        f"json, pandas {orient}": pd.DataFrame(RECORDS).to_json(orient=orient)
+        for orient in ("columns", "index", "split")
+    },
 }
 FORMS["json array, commented"] = "// Exported\n" + FORMS["json array"]
 
@@ -286,3 +299,72 @@ def test_objects_hundreds_deep_are_refused_and_many_side_by_side_are_read(tmp_pa
         open_table(path)
     path.write_text("{" + ",".join(f'"k{key}": {{"v": {key}}}' for key in range(100)) + "}")
     assert open_table(path).frame["k99.v"].to_list() == [99]
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_stray_quotes_in_an_unquoted_file_swallow_no_rows(file, separator, order):
+    texts = ["lost", '"refund', "fee", "pin", 'size 27"', "bill"]
+    rows = [row[order] for row in [("text", "y"), *zip(texts, "ababab", strict=True)]]
+    table = open_table(file("".join(separator.join(row) + "\n" for row in rows)))
+    assert table.frame.rows() == rows[1:]
+    assert table.place(5).endswith("line 7")
+
+
+def test_stray_quotes_among_real_ones_are_refused(file):
+    with pytest.raises(ValueError, match="line 3: a quote opens"):
+        open_table(file('text,y\n"lost, sadly",a\n"refund,b\nfee,a\nsize 27",b\nbill,b\n'))
+
+
+def test_a_letter_with_a_comma_on_each_line_stays_one_cell_and_the_lines_are_counted(file):
+    table = open_table(file('text,y\n"Hi,\nplease, help\nthanks, bye\nKim",a\nfee,b\n'))
+    assert table.frame["y"].to_list() == ["a", "b"]
+    assert "its 6 lines hold only 2 rows" in table.notes[0]
+
+
+def test_a_workbook_keeps_every_digit(file):
+    numbers = [4.4e-10, 0.1234567890123, -1.5e-300, 123456789012.5, 1e22]
+    frame = read_frame(file(workbook(data=[["x", "y"], *([x, "a"] for x in numbers)])))
+    assert list(map(float, frame["x"])) == numbers
+
+
+def test_merged_cells_are_filled_down(file):
+    with xlsxwriter.Workbook(out := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B2:D2", "A title")
+        sheet.write_row("B4", ["queue", "text", "n"])
+        sheet.merge_range("B5:B7", "cards")
+        sheet.merge_range("B8:B9", "fees")
+        sheet.write_column("C5", list("abcdef"))
+        sheet.write_column("D5", range(6))
+    table = open_table(file(out.getvalue()))
+    assert table.frame["queue"].to_list() == ["cards"] * 3 + ["fees"] * 2 + [None]
+    assert table.place(0).endswith("row 5")
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("__label__a I was charged, twice\n\n__label__b lost\n", ["a", "b"]),
+        ("I was charged, twice\t__label__a\nlost __label__b", ["a", "b"]),
+        ("__label__a , I was charged, twice\n__label__b , lost", ["a", "b"]),
+        ("__label__a __label__b I was charged, twice\n\n__label__b lost\n", [["a", "b"], ["b"]]),
+    ],
+)
+def test_fasttext_lines_are_read(file, text, labels):
+    expected = {"text": ["I was charged, twice", "lost"], "label": labels}
+    assert read_frame(file(text)).to_dict(as_series=False) == expected
+    assert cbhf.read(file(text)).actions == ["a", "b"]
+
+
+@pytest.mark.parametrize("dump", [json.dumps, lambda rows: "\n".join(map(json.dumps, rows))])
+def test_half_an_emoji_in_json_is_replaced(file, dump):
+    rows = [{"text": "card \ud83d late"}, {"text": "fee \U0001f600"}]
+    texts = read_frame(file(dump(rows)))["text"]
+    assert (texts[0][:5], texts[0][6:], texts[1]) == ("card ", " late", "fee \U0001f600")
+
+
+def test_a_table_remembers_its_cells_and_names_as_they_were_written(file):
+    table = open_table(file("Title\n\na, b ,a,\n 1,2,3,4\n\n5,6 ,7,8\n"))
+    assert table.header == ["a", " b ", "a", ""]
+    assert table.original.rows() == [(" 1", "2", "3", "4"), ("5", "6 ", "7", "8")]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,11 +22,23 @@ if TYPE_CHECKING:
 # A file with strings or dates is read as a table, which is dense.
 MAX_TABLE_ATTRIBUTES = 2_000
 _CLASS_NAMES = {"label", "target", "outcome", "binaryclass", "y"}
+_DATE_FIELDS = {
+    **{"y": "%Y", "yy": "%y", "M": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d", "D": "%j"},
+    **{"E": "%a", "EEEE": "%A", "H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f"},
+    **{"z": "%Z", "Z": "%z", "X": "%z", "%": "%%"},
+}
+"""The directive of `strptime` for each field of Java's date formats."""
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The kind and the role of each attribute, by name, and where the labels were declared."""
+class Attributes:
+    """What a file's header and the user say of its attributes.
+
+    Attributes:
+        kinds: The type of each attribute, by name: numeric, bit, flag, nominal, string or date.
+        roles: What each is used as: feature, label (one of several 0/1), class or ignored.
+        origin: What said which are the labels, for a note.
+    """
 
     kinds: dict[str, str]
     roles: dict[str, str]
@@ -39,39 +52,39 @@ class Layout:
         return [name for name in self.having("feature") if self.kinds[name] in ("string", "date")]
 
 
-def layout_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> Layout:
+def attributes_of(source: Source, label: Sequence[str], ignore: Sequence[str]) -> Attributes:
     """The labels are `label`; else MEKA's `-C n`; else a Mulan XML's; else the class attribute."""
     relation, attributes = parse(source, _core.read_arff_header)
     kinds = {name: kind for name, kind, _ in attributes}
     if len(label) == 1 and label[0] not in kinds and Source(Path(label[0])).suffix == ".xml":
-        declared, origin = _fitted(source_of(label[0]), source, kinds), Path(label[0]).name
+        labels, origin = _fitted(source_of(label[0]), source, kinds), Path(label[0]).name
         label = []
     else:
         meka = _meka_labels(source, relation, kinds)
-        declared, origin = meka or _mulan_labels(source, kinds, must_fit=not label)
+        labels, origin = meka or _mulan_labels(source, kinds, must_fit=not label)
     roles = dict.fromkeys(kinds, "feature")
     roles.update(dict.fromkeys(find_columns(list(kinds), ignore, f"ignore: {source}"), "ignored"))
     if label:
         # The file's other labels would give the chosen ones away.
-        roles.update(dict.fromkeys(declared, "ignored"))
+        roles.update(dict.fromkeys(labels, "ignored"))
         named = find_columns(list(kinds), label, f"label: {source}")
         roles.update(dict.fromkeys(named, "label" if named[1:] else "class"))
         origin = "--label"
-    elif declared:
-        is_class = len(declared) == 1 and origin.startswith("MEKA")
+    elif labels:
+        is_class = len(labels) == 1 and origin.startswith("MEKA")
         role = "class" if is_class else "label"
-        roles.update({name: role for name in declared if roles[name] != "ignored"})
+        roles.update({name: role for name in labels if roles[name] != "ignored"})
     else:
         name = _class_attribute(source, kinds, roles)
         roles[name], origin = "class", f"the attribute {quoted(name)}"
-    return Layout(kinds, roles, origin)
+    return Attributes(kinds, roles, origin)
 
 
-def read_arff(sources: Sequence[Source], layout: Layout) -> Dataset:
+def read_arff(sources: Sequence[Source], declared: Attributes) -> Dataset:
     parts: list[SparseFile] = []
-    notes = [f"ARFF, with labels from {layout.origin}"]
+    notes = [f"ARFF, with labels from {declared.origin}"]
     for source in sources:
-        roles = [layout.roles[name] for name in _attributes(source, sources[0], layout)]
+        roles = [declared.roles[name] for name in _names_in(source, sources[0], declared)]
         parsed, names, _, missing, weighted = parse(source, partial(_core.read_arff, roles=roles))
         parts.append(part_of(parsed))
         parts[-1].feature_names = names
@@ -81,43 +94,85 @@ def read_arff(sources: Sequence[Source], layout: Layout) -> Dataset:
             notes.append(
                 f"{source.name}: rows with weights: {weighted:,}; the weights are not used"
             )
-    if ignored := layout.having("ignored"):
+    if ignored := declared.having("ignored"):
         notes.append(f"left out: {some(ignored)}")
     return joined(parts, sources[0].stem, notes)
 
 
-def frames_of(sources: Sequence[Source], layout: Layout) -> "list[pl.DataFrame]":
-    """Each file as a table of its features and labels."""
+def frames_of(sources: Sequence[Source], declared: Attributes) -> "list[pl.DataFrame]":
+    """Each file as a table of its features and labels, with its dates read as it declares."""
     import polars as pl
 
-    kept = set(layout.having("feature", "label", "class"))
+    kept = set(declared.having("feature", "label", "class"))
     if len(kept) > MAX_TABLE_ATTRIBUTES:
         raise ValueError(
             f"{sources[0]}: strings and dates are read only in files of up to "
-            f"{MAX_TABLE_ATTRIBUTES:,} attributes. Pass --ignore for {some(layout.free_text())}"
+            f"{MAX_TABLE_ATTRIBUTES:,} attributes. Pass --ignore for {some(declared.free_text())}"
         )
     types: dict[str, Any] = {"numeric": pl.Float64, "nominal": pl.Categorical}
     frames = []
     for source in sources:
-        names = _attributes(source, sources[0], layout)
+        names = _names_in(source, sources[0], declared)
         roles = ["cells" if name in kept else "ignored" for name in names]
         columns = parse(source, partial(_core.read_arff, roles=roles))[2]
         cells = dict(zip((name for name in names if name in kept), columns, strict=True))
         frame = pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))
-        features = layout.having("feature")
-        frames.append(frame.cast({x: types.get(layout.kinds[x], pl.String) for x in features}))
+        for name, pattern in _date_formats(source).items():
+            if name in kept:
+                frame = frame.with_columns(_dates(source, frame[name], pattern))
+        features = declared.having("feature")
+        frames.append(frame.cast({x: types.get(declared.kinds[x], pl.String) for x in features}))
     return frames
 
 
-def _attributes(source: Source, train: Source, layout: Layout) -> list[str]:
+def date_order(source: Source) -> str | None:
+    """The order of day and month that the file declares, in which live rows will write dates."""
+    patterns = [x for x in _date_formats(source).values() if "d" in x and "M" in x and x[0] != "y"]
+    orders = {"dmy" if pattern.index("d") < pattern.index("M") else "mdy" for pattern in patterns}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _date_formats(source: Source) -> dict[str, str]:
+    return {name: form for name, _, form in parse(source, _core.read_arff_header)[1] if form}
+
+
+def _dates(source: Source, cells: "pl.Series", pattern: str) -> "pl.Series":
+    """Dates in a format of Java's SimpleDateFormat, rewritten in ISO 8601."""
+    import polars as pl
+
+    def directive(field: re.Match[str]) -> str:
+        if field[0][0] == "'":
+            return field[0][1:-1].replace("%", "%%") or "'"
+        if known := _DATE_FIELDS.get(field[0][:4]) or _DATE_FIELDS.get(field[0][0]):
+            return known
+        raise ValueError(
+            f"{source}: the date format {quoted(pattern)} has the unknown field {field[0]}"
+        )
+
+    form = re.sub(r"'[^']*'|([A-Za-z])\1*|%", directive, pattern)
+
+    def iso(cell: str) -> str:
+        try:
+            time = datetime.strptime(cell, form)
+        except (ValueError, re.error):
+            problem = f"holds {quoted(cell)}, which is not in its format {quoted(pattern)}"
+            raise ValueError(f"{source}: {quoted(cells.name)} {problem}") from None
+        return time.isoformat() if re.search("%[Yymd]", form) else time.timetz().isoformat()
+
+    return pl.Series(cells.name, [cell and iso(cell) for cell in cells], pl.String)
+
+
+def _names_in(source: Source, train: Source, declared: Attributes) -> list[str]:
     """A file's attributes in its own order, which for a test file may be another."""
     if source is train:
-        return list(layout.kinds)
+        return list(declared.kinds)
     kinds = {name: kind for name, kind, _ in parse(source, _core.read_arff_header)[1]}
-    if odd := [name for name in layout.kinds | kinds if (name in kinds) != (name in layout.kinds)]:
+    if odd := [
+        name for name in declared.kinds | kinds if (name in kinds) != (name in declared.kinds)
+    ]:
         raise ValueError(f"{source}: only one of it and {train.name} has {some(odd)}")
-    for name in layout.having("feature"):
-        both = {kinds[name], layout.kinds[name]}
+    for name in declared.having("feature"):
+        both = {kinds[name], declared.kinds[name]}
         if len(both) > 1 and not both <= {"numeric", "bit", "flag"}:
             raise ValueError(f"{source}: {quoted(name)} is declared otherwise than in {train.name}")
     return list(kinds)

@@ -12,7 +12,8 @@ import polars as pl
 
 from cbhf.data.source import Source, source_of
 from cbhf.data.tables.delimited import read_delimited
-from cbhf.data.tables.records import is_json, read_records
+from cbhf.data.tables.records import is_fasttext, is_json, read_fasttext, read_json
+from cbhf.data.tables.workbook import read_workbook
 from cbhf.encoding.frames import as_frame, tidied
 from cbhf.encoding.table import Table
 
@@ -26,14 +27,19 @@ def open_table(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """Parse a file or take a frame. Titles, totals and empty rows are dropped, names and cells are
-    trimmed, and empty cells are null. Cells of delimited text and workbooks are all strings.
+    """Parse a file, or take a frame.
+
+    Titles, totals and empty rows are dropped. Names and cells are trimmed, and empty cells become
+    null. The cells of delimited text and of workbooks are all strings.
 
     Args:
         source: A path, a frame of pandas, polars or Arrow, a list of dicts or a dict of lists.
         expected: Names of columns known to be there, which help to find the header and the sheet.
         sheet: The sheet of a workbook.
-        encoding: Of a text file that is not Unicode, such as "cp1252".
+        encoding: The encoding of a text file that is not Unicode, such as "cp1252".
+
+    Raises:
+        ValueError: The file is damaged or faulty. The message names the line, if it has one.
     """
     if isinstance(source, Table):
         return source
@@ -42,8 +48,6 @@ def open_table(
     file = source_of(source)
     name, content = str(file), file.read_bytes()
     if content.startswith(_WORKBOOK_STARTS):
-        from cbhf.data.tables.workbook import read_workbook
-
         return replace(read_workbook(content, name, expected, sheet), for_excel=True)
     if sheet is not None:
         raise ValueError(f"sheet: applies to workbooks, and {name} is none")
@@ -57,7 +61,12 @@ def open_table(
     del content
     if not re.search(r"[^\s,;|]", text):
         raise ValueError(f"{name}: is empty")
-    table = read_records(text, name) if is_json(text) else read_delimited(text, name, expected)
+    if is_json(text):
+        table = read_json(text, name)
+    elif is_fasttext(text):
+        table = read_fasttext(text, name)
+    else:
+        table = read_delimited(text, name, expected)
     return replace(table, for_excel=codecs.lookup(encoding).name != "utf-8")
 
 
