@@ -1,11 +1,12 @@
-//! Kernels in f64, for slices padded with zeros to whole blocks, so that no loop has a tail.
+//! Kernels in f64, for LinUCB's matrices.
 //!
-//! They take the level as an argument, to be inlined into a loop that was dispatched once. Where
-//! two slices differ in length, the shorter counts.
+//! Every slice must be padded with zeros to a multiple of [`BLOCK`] values, so that no loop has a
+//! remainder. If two slices differ in length, the surplus of the longer one is ignored. The kernels
+//! take the SIMD token as an argument, so that a caller can dispatch once around a whole loop.
 
 use pulp::Simd;
 
-/// Values in the widest vector of f64.
+/// The number of f64 values in the widest vector.
 pub const BLOCK: usize = 8;
 
 /// Sets `values` to `count` zeros and their padding.
@@ -25,7 +26,7 @@ pub fn dot<S: Simd>(simd: S, x: &[f64], y: &[f64]) -> f64 {
     simd.reduce_sum_f64s(simd.add_f64s(sum, other))
 }
 
-/// The same for an x in f32.
+/// Σ x\[i\] y\[i\], where x is stored in f32.
 #[inline(always)]
 pub fn mixed_dot<S: Simd>(simd: S, x: &[f32], y: &[f64]) -> f64 {
     let mut sum = simd.splat_f64s(0.0);
@@ -57,12 +58,14 @@ pub fn multiply<S: Simd>(simd: S, x: &[f64], y: &[f64], out: &mut [f64]) {
     }
 }
 
-/// y\[i\] −= factors\[i\] · Σ x\[j\] y\[j\] over j > i, from the old y; returns that sum over all j.
+/// Updates y\[i\] −= factors\[i\] · s\[i\], where s\[i\] = Σ x\[j\] y\[j\] over j > i is a suffix sum of
+/// the old y. Returns the sum over all j. This is the inner loop of Bierman's update.
 #[inline(always)]
-pub fn subtract_later<S: Simd>(simd: S, factors: &[f64], x: &[f64], y: &mut [f64]) -> f64 {
-    /// The values `by` places later. `next` carries those that come from the next vector.
+pub fn subtract_suffix_sums<S: Simd>(simd: S, factors: &[f64], x: &[f64], y: &mut [f64]) -> f64 {
+    /// Shifts a sequence left by `by` places, one vector at a time from its end. `next` carries the
+    /// values that move in from the following vector.
     #[inline(always)]
-    fn later<S: Simd>(simd: S, values: S::f64s, by: usize, next: &mut S::f64s) -> S::f64s {
+    fn shift_left<S: Simd>(simd: S, values: S::f64s, by: usize, next: &mut S::f64s) -> S::f64s {
         let own = simd.mask_between_m64s(0, (S::F64_LANES - by) as u64).mask();
         let turned = simd.rotate_left_f64s(values, by);
         simd.select_f64s(own, turned, std::mem::replace(next, turned))
@@ -70,20 +73,20 @@ pub fn subtract_later<S: Simd>(simd: S, factors: &[f64], x: &[f64], y: &mut [f64
     let zero = simd.splat_f64s(0.0);
     let (mut sums, mut next) = (zero, [zero; 4]);
     let inputs = S::as_simd_f64s(x).0.iter().zip(S::as_simd_f64s(factors).0);
-    // A value's sum is that of the value a vector later plus the terms between, so that no lane
-    // waits for its neighbour. The run of terms between doubles until it is a vector long.
+    // With L lanes, s[i] = s[i + L] + the L terms between, so no lane depends on its neighbour.
+    // The sum of those L terms is built in log₂ L steps, each of which doubles its length.
     for (y, (&x, &factor)) in S::as_mut_simd_f64s(y).0.iter_mut().zip(inputs).rev() {
-        let mut between = later(simd, simd.mul_f64s(x, *y), 1, &mut next[0]);
+        let mut between = shift_left(simd, simd.mul_f64s(x, *y), 1, &mut next[0]);
         for step in 0..S::F64_LANES.ilog2() as usize {
             between = simd.add_f64s(
                 between,
-                later(simd, between, 1 << step, &mut next[step + 1]),
+                shift_left(simd, between, 1 << step, &mut next[step + 1]),
             );
         }
         sums = simd.add_f64s(sums, between);
         *y = simd.negate_mul_add_e_f64s(factor, sums, *y);
     }
-    // The first term has been turned into the last lane.
+    // The total is s[0] plus the first term, which the last shift rotated into the last lane.
     let lanes = [sums, next[0]];
     let lanes: &[f64] = bytemuck::cast_slice(&lanes);
     lanes[0] + lanes[lanes.len() - 1]

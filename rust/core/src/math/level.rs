@@ -1,10 +1,11 @@
-//! Which vector instructions this process uses.
+//! Chooses the vector instructions that this process uses, and runs code compiled for them.
 
 use std::sync::LazyLock;
 
-/// A set of vector instructions, holding the proof that this processor has it.
+/// A set of vector instructions. Each variant holds pulp's token for that set, which can only be
+/// created on a processor that supports it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Level {
+pub(crate) enum SimdLevel {
     #[cfg(target_arch = "x86_64")]
     Avx512(pulp::x86::V4),
     #[cfg(target_arch = "x86_64")]
@@ -14,20 +15,20 @@ pub(crate) enum Level {
     Plain,
 }
 
-static CHOSEN: LazyLock<Level> = LazyLock::new(|| {
-    let levels = Level::available();
+static CHOSEN: LazyLock<SimdLevel> = LazyLock::new(|| {
+    let levels = SimdLevel::available();
     let wanted = std::env::var("CBHF_SIMD").unwrap_or_default();
-    let named = |level: &&Level| level.name().eq_ignore_ascii_case(wanted.trim());
+    let named = |level: &&SimdLevel| level.name().eq_ignore_ascii_case(wanted.trim());
     *levels.iter().find(named).unwrap_or(&levels[0])
 });
 
 #[cfg(test)]
 thread_local! {
-    static FORCED: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+    static FORCED: std::cell::Cell<Option<SimdLevel>> = const { std::cell::Cell::new(None) };
 }
 
-impl Level {
-    /// This processor's levels, best first.
+impl SimdLevel {
+    /// The levels that this processor supports, fastest first.
     fn available() -> Vec<Self> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
@@ -63,52 +64,53 @@ impl Level {
     }
 }
 
-/// `avx512`, `avx2`, `neon` or `plain`: the best that the processor has, unless the environment
-/// variable `CBHF_SIMD` names another that it has.
+/// The name of the level in use: `avx512`, `avx2`, `neon` or `plain`. It is the fastest that the
+/// processor supports, unless the environment variable `CBHF_SIMD` names another supported one.
 pub fn simd_level() -> &'static str {
-    Level::current().name()
+    SimdLevel::current().name()
 }
 
 /// Runs `check` once at each level of this processor.
 #[cfg(test)]
 pub(crate) fn at_each_level(mut check: impl FnMut()) {
-    for level in Level::available() {
+    for level in SimdLevel::available() {
         FORCED.set(Some(level));
         check();
     }
     FORCED.set(None);
 }
 
-/// Makes a closure `FnOnce` and no more. One that is also `Fn` is called through a shim, which
-/// may not be inlined and then keeps the closure's body out of the level's code.
+/// Forces a closure to implement only `FnOnce`. A closure that also implements `Fn` is called
+/// through a shim. If the shim is not inlined, the body is compiled without vector instructions.
 #[inline(always)]
 pub(crate) fn once<T, F: FnOnce() -> T>(work: F) -> F {
     work
 }
 
-/// Compiles `$body` once for each level, with `$simd` bound to it, and runs the chosen one.
-/// Whatever the body calls must be `#[inline(always)]` to be compiled with it.
+/// Compiles `$body` once for each level, with `$simd` bound to that level's token, and runs the
+/// version for the level in use. A function that the body calls gets the same instructions only
+/// if it is marked `#[inline(always)]`.
 macro_rules! dispatch {
     ($simd:ident => $body:expr) => {
-        match $crate::math::level::Level::current() {
+        match $crate::math::level::SimdLevel::current() {
             #[cfg(target_arch = "x86_64")]
-            $crate::math::level::Level::Avx512($simd) => {
+            $crate::math::level::SimdLevel::Avx512($simd) => {
                 $simd.vectorize($crate::math::level::once(
                     #[inline(always)]
                     || $body,
                 ))
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::math::level::Level::Avx2($simd) => $simd.vectorize($crate::math::level::once(
+            $crate::math::level::SimdLevel::Avx2($simd) => $simd.vectorize($crate::math::level::once(
                 #[inline(always)]
                 || $body,
             )),
             #[cfg(target_arch = "aarch64")]
-            $crate::math::level::Level::Neon($simd) => $simd.vectorize($crate::math::level::once(
+            $crate::math::level::SimdLevel::Neon($simd) => $simd.vectorize($crate::math::level::once(
                 #[inline(always)]
                 || $body,
             )),
-            $crate::math::level::Level::Plain => {
+            $crate::math::level::SimdLevel::Plain => {
                 let $simd = pulp::Scalar;
                 $body
             }
@@ -117,9 +119,10 @@ macro_rules! dispatch {
 }
 pub(crate) use dispatch;
 
-/// Runs plain loops compiled for the chosen level.
+/// Lets the compiler vectorise ordinary loops with the instructions of the level in use.
 ///
-/// Write `vectorized(#[inline(always)] || ...)`: a closure that is not inlined stays plain.
+/// Write `vectorized(#[inline(always)] || ...)`. Without the attribute the closure may be compiled
+/// for the baseline instruction set alone.
 #[inline(always)]
 pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     dispatch!(_simd => work())

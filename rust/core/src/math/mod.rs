@@ -1,6 +1,9 @@
-//! Vector kernels, compiled for each SIMD level and chosen at run time.
+//! The numerical kernels that the agents are built from.
 //!
-//! A result depends on the level only through rounding, and never on where its arrays lie.
+//! Each kernel is compiled once for every SIMD level (AVX-512, AVX2, NEON and plain scalar code),
+//! and the best level that the processor supports is chosen at run time. Results differ between
+//! levels only by rounding. They never depend on the alignment of the arrays, so a seeded run
+//! repeats bit for bit on one machine.
 
 pub(crate) mod blocks;
 pub(crate) mod level;

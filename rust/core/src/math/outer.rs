@@ -1,16 +1,20 @@
-//! A sparse row times a table, and a sparse outer product added to one.
+//! The two operations of a linear model on its table of weights W, for a sparse row x:
 //!
-//! Both walk the table a tile of columns at a time, with the tile in registers throughout the
-//! row. Rows of the table are `stride` apart, and padded to whole vectors unless narrower than one.
+//! - scoring: out += xᵀW
+//! - learning: W += steps · directionᵀ, where `steps` is as sparse as x
+//!
+//! Both work on a *tile*, a range of columns narrow enough to stay in registers while every feature
+//! of x is visited. The table's rows begin `stride` values apart. A stride is 2, 4 or 8, or else a
+//! multiple of the widest vector.
 
 use pulp::Simd;
 
 use crate::data::Row;
 
-/// The widest tile, in vectors: it leaves AVX2 four of its sixteen registers.
+/// The width of the widest tile, in vectors. It leaves four of AVX2's sixteen registers free.
 const TILE: usize = 12;
 
-/// Calls `$tile::<_, N>` for a tile of `$vectors` vectors.
+/// Calls `$tile::<_, N>` with N = `$vectors`, so that the tile's width is known at compile time.
 macro_rules! with_tile {
     ($vectors:expr, $tile:ident $arguments:tt) => {
         with_tile!($vectors, $tile $arguments, 1 2 3 4 5 6 7 8 9 10 11)
@@ -23,7 +27,7 @@ macro_rules! with_tile {
     };
 }
 
-/// Loads more than N − 1 vectors' worth of values, padded with zeros.
+/// Loads `values` into N vectors. They must reach into the last one, which is padded with zeros.
 #[inline(always)]
 fn load<S: Simd, const N: usize>(simd: S, values: &[f32]) -> [S::f32s; N] {
     let (whole, last) = values.split_at((N - 1) * S::F32_LANES);
@@ -55,7 +59,7 @@ fn accumulate_tile<S: Simd, const N: usize>(
     simd.partial_store_f32s(last, sums[N - 1]);
 }
 
-/// For rows of `N` columns, narrower than a vector.
+/// Scores with a table whose stride `N` may be narrower than a vector.
 #[inline(always)]
 fn accumulate_narrow<const N: usize>(table: &[f32], row: Row, out: &mut [f32]) {
     let (table, mut sums) = (table.as_chunks::<N>().0, [0.0; N]);
@@ -92,7 +96,7 @@ pub(super) fn accumulate<S: Simd>(
     }
 }
 
-/// How a weight's own size changes the steps that it takes.
+/// A factor on each weight's step that may depend on the weight itself.
 pub(super) trait Gain: Copy {
     fn times<S: Simd>(self, simd: S, step: S::f32s, weights: S::f32s) -> S::f32s;
 }
@@ -105,7 +109,7 @@ impl Gain for () {
     }
 }
 
-/// A gain of min(|weight| + `least`, `most`).
+/// A gain of min(|weight| + `least`, `most`), so that large weights take larger steps.
 #[derive(Clone, Copy)]
 pub struct Growth {
     pub least: f32,
@@ -115,7 +119,7 @@ pub struct Growth {
 impl Gain for Growth {
     #[inline(always)]
     fn times<S: Simd>(self, simd: S, step: S::f32s, weights: S::f32s) -> S::f32s {
-        // Not `abs_f32s`, a part of which pulp does not mark for inlining.
+        // This clears the sign bit by hand, because pulp's `abs_f32s` is not always inlined.
         let size = simd.and_f32s(weights, simd.splat_f32s(f32::from_bits(u32::MAX >> 1)));
         let gain = simd.add_f32s(size, simd.splat_f32s(self.least));
         simd.mul_f32s(step, simd.min_f32s(gain, simd.splat_f32s(self.most)))

@@ -1,4 +1,7 @@
-//! Softmax, sigmoid and entropy, with their own exponential and logarithm.
+//! Softmax, sigmoid and entropy.
+//!
+//! The standard library's `exp` and `ln` handle one number at a time, so this file has vectorised
+//! versions, accurate to a few parts in a million.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -7,11 +10,13 @@ use pulp::Simd;
 use super::level::dispatch;
 use super::vector::load_or;
 
-/// Below this exponent a probability is exactly 0, so that not even its square is denormal.
+/// eˣ is taken to be 0 for x below this. Then neither a probability nor its square is ever a
+/// denormal number, on which processors are very slow.
 const CUTOFF: f32 = -40.0;
-/// The bits of a float's fraction.
+/// The number of bits in the fraction of an f32.
 const FRACTION: u32 = 23;
-/// Adding this rounds a small float to a whole number, which is left in the low bits.
+/// 1.5 · 2²³. Adding it to a small float rounds that float to an integer, which can then be read
+/// from the low bits of the sum.
 const ROUNDER: f32 = (3 << (FRACTION - 1)) as f32;
 
 /// Evaluates a polynomial whose highest coefficient comes first.
@@ -24,22 +29,24 @@ fn horner<S: Simd, const N: usize>(simd: S, x: S::f32s, coefficients: [f32; N]) 
     sum
 }
 
-/// eˣ for x ≤ 0, as 2ⁿ eʳ with |r| ≤ ln 2 / 2; 0 below the cutoff and for NaN.
+/// eˣ for x ≤ 0. It writes x = n ln 2 + r with |r| ≤ ln 2 / 2, takes eʳ from its Taylor series,
+/// and adds n to the result's exponent. It gives 0 below [`CUTOFF`] and for NaN.
 #[inline(always)]
 fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     const TAYLOR: [f32; 7] = [1. / 720., 1. / 120., 1. / 24., 1. / 6., 0.5, 1., 1.];
     let (zero, rounder) = (simd.splat_f32s(0.0), simd.splat_f32s(ROUNDER));
-    let counts = simd.greater_than_f32s(x, simd.splat_f32s(CUTOFF));
-    let x = simd.select_f32s(counts, x, zero);
+    let in_range = simd.greater_than_f32s(x, simd.splat_f32s(CUTOFF));
+    let x = simd.select_f32s(in_range, x, zero);
     let rounded = simd.mul_add_e_f32s(x, simd.splat_f32s(LOG2_E), rounder);
     let r = simd.mul_add_e_f32s(simd.sub_f32s(rounded, rounder), simd.splat_f32s(-LN_2), x);
     let n = simd.transmute_u32s_f32s(rounded);
     let power = simd.wrapping_dyn_shl_u32s(n, simd.splat_u32s(FRACTION));
     let bits = simd.add_u32s(simd.transmute_u32s_f32s(horner(simd, r, TAYLOR)), power);
-    simd.select_f32s(counts, simd.transmute_f32s_u32s(bits), zero)
+    simd.select_f32s(in_range, simd.transmute_f32s_u32s(bits), zero)
 }
 
-/// ln x as n ln 2 + 2 artanh((m − 1) / (m + 1)), with x = 2ⁿ m and m near 1; finite for 0.
+/// ln x = n ln 2 + 2 artanh((m − 1) / (m + 1)), where x = 2ⁿ m with 1/√2 ≤ m < √2.
+/// The result for x = 0 is finite, so that 0 · ln 0 comes out as 0.
 #[inline(always)]
 fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     const ARTANH: [f32; 4] = [2. / 7., 2. / 5., 2. / 3., 2.];
@@ -59,7 +66,7 @@ fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     simd.mul_add_e_f32s(n, simd.splat_f32s(LN_2), ln_m)
 }
 
-/// Vectors added in f32 before their sum moves to f64, so that long sums stay exact enough.
+/// How many vectors are summed in f32 before the sum is added to an f64, which limits rounding.
 const RUN: usize = 16;
 
 /// Writes the distribution ∝ exp(inverse_temperature · (score − max)), and returns the sum that
@@ -91,7 +98,7 @@ pub fn softmax(scores: &[f32], max: f32, inverse_temperature: f32, out: &mut [f3
     dispatch!(simd => kernel(simd, scores, max, inverse_temperature, out))
 }
 
-/// Writes 1 / (1 + e⁻ˣ) for each of the log-odds, from e to the power of −|x|.
+/// Writes 1 / (1 + e⁻ˣ) for each of the log-odds x. It uses exp(−|x|), which cannot overflow.
 pub fn sigmoid(logits: &[f32], out: &mut [f32]) {
     #[inline(always)]
     fn one<S: Simd>(simd: S, x: S::f32s) -> S::f32s {

@@ -1,4 +1,4 @@
-//! Each kernel beside its plain twin in f64, at each level of this processor.
+//! Compares each kernel with a plain scalar version, at every SIMD level of this processor.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -126,7 +126,7 @@ proptest! {
             let sums = dispatch!(simd => {
                 blocks::axpy(simd, 0.5, &x, &mut added);
                 blocks::multiply(simd, &x, &y, &mut terms);
-                let all = blocks::subtract_later(simd, &x, &x, &mut taken);
+                let all = blocks::subtract_suffix_sums(simd, &x, &x, &mut taken);
                 [all, blocks::dot(simd, &x, &y), blocks::mixed_dot(simd, &narrow[..count], &y)]
             });
             sums.into_iter().for_each(|sum| assert_near(sum, products.iter().sum(), 1e-12));

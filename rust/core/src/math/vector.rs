@@ -1,4 +1,7 @@
-//! Sums and updates over whole slices.
+//! Reductions and element-wise updates over slices of f32.
+//!
+//! The reductions keep four partial results, so that one vector operation need not wait for the
+//! result of the one before it.
 
 use pulp::Simd;
 
@@ -11,7 +14,7 @@ pub(super) fn load_or<S: Simd>(simd: S, tail: &[f32], fill: f32) -> S::f32s {
     simd.select_f32s(inside, simd.partial_load_f32s(tail), simd.splat_f32s(fill))
 }
 
-/// The largest value; −∞ where there is none.
+/// The largest value, or −∞ for an empty slice.
 pub fn max(values: &[f32]) -> f32 {
     #[inline(always)]
     fn kernel<S: Simd>(simd: S, values: &[f32]) -> f32 {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::arm::Work;
 use super::triangle::Triangle;
 use crate::data::Row;
-use crate::math::blocks::{BLOCK, axpy, dot, multiply, subtract_later, zeros};
+use crate::math::blocks::{BLOCK, axpy, dot, multiply, subtract_suffix_sums, zeros};
 
 /// Covers the first `lower.rows()` features. On the others A⁻¹ is still I / ridge.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -78,7 +78,7 @@ impl Dense {
         }
         // Each row is read from its end, so the last row first makes one stream through memory.
         for (row, gain) in gain[..width].iter_mut().enumerate().rev() {
-            *gain = subtract_later(simd, pulls, spreads, self.lower.row_mut(row)) / variance;
+            *gain = subtract_suffix_sums(simd, pulls, spreads, self.lower.row_mut(row)) / variance;
         }
     }
 }
