@@ -104,11 +104,11 @@ def test_one_labelled_row_for_each_of_many_actions_is_enough_for_linucb():
     assert np.mean(found.best == np.arange(80)) > 0.9
 
 
-def test_past_its_memory_cap_linucb_names_the_size_and_the_diagonal_variant_serves():
+def test_with_its_memory_full_linucb_goes_on_learning_and_a_simulation_warns():
     data = dataset(1500, actions=3, features=400)
-    with pytest.raises(MemoryError, match=r"need 2 MB, above memory_mb=1\b.* diagonal-linucb"):
-        cbhf.simulate(data, LinUCB(memory_mb=1))
-    assert cbhf.simulate(data, DiagonalLinUCB(memory_mb=1)).summary["held_out"] > 0.95
+    with pytest.warns(UserWarning, match="memory_mb"):
+        assert cbhf.simulate(data, LinUCB(memory_mb=0.1), "never").summary["reward"] > 0.9
+    assert cbhf.simulate(data, DiagonalLinUCB(memory_mb=0.1)).summary["held_out"] > 0.95
 
 
 @pytest.mark.parametrize("agent", ["linucb", "bootstrap-ts"])
@@ -202,6 +202,33 @@ def test_with_no_expert_any_two_rewards_earn_about_what_0_and_1_do(agent, low, h
     rewards = cbhf.Rewards(low=low, high=high)
     for key in ("reward", "held_out"):
         assert mean_of(key, rewards=rewards, **settings) > mean_of(key, **settings) - 0.1
+
+
+def share_right(reward, first=None, rounds=1500):
+    """Plays four clusters, each paying `reward(is_right, draws)`; gives the late share right."""
+    (contexts, right), draws = clusters(rounds, actions=4), np.random.default_rng(0)
+    bandit, were_right = cbhf.Bandit(4, "linucb", gate="never"), []
+    for context, label in zip(contexts, right, strict=True):
+        decision = bandit.decide(context)
+        paid = reward(decision.action == label, draws) if were_right or first is None else first
+        bandit.reward(decision, paid)
+        were_right.append(decision.action == label)
+    return np.mean(were_right[rounds // 2 :])
+
+
+@pytest.mark.parametrize("first", [None, 0.0])
+@pytest.mark.parametrize(
+    ("low", "high", "lost"), [(100, 101, 0.02), (100, 105, 0.05), (5000, 5001, 0.002)]
+)
+def test_a_few_zeros_among_rewards_far_from_0_cost_linucb_little(low, high, lost, first):
+    def reward(is_right, draws):
+        return 0.0 if draws.random() < lost else high if is_right else low
+
+    assert share_right(reward, first) > share_right(lambda is_right, _: float(is_right)) - 0.03
+
+
+def test_zeros_count_in_full_where_they_are_what_a_wrong_action_earns():
+    assert share_right(lambda is_right, draws: draws.normal(100, 2) * is_right) > 0.97
 
 
 @pytest.mark.parametrize("fitted", [0, 50])

@@ -1,4 +1,4 @@
-"""What an agent written in Python does, and what it is given."""
+"""The interface of an agent that is written in Python, and the lessons that it is given."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +12,11 @@ from cbhf.states import State
 
 Rows: TypeAlias = "sparse.csr_array[np.float32]"
 Lists = tuple[NDArray[np.int64], NDArray[np.uint32]]
-"""A list of actions for each row: where each starts, and all of them end to end."""
+"""A list of actions for each row, as in a CSR matrix: the offsets, then all lists end to end."""
 
 
 def as_mask(lists: Lists, actions: int) -> NDArray[np.bool_]:
-    """The lists as a rows × actions table."""
+    """Return a rows × actions table that is true where a row's list holds the action."""
     starts, members = lists
     mask = np.zeros((len(starts) - 1, actions), dtype=bool)
     mask[np.repeat(np.arange(len(mask)), np.diff(starts)), members] = True
@@ -24,7 +24,7 @@ def as_mask(lists: Lists, actions: int) -> NDArray[np.bool_]:
 
 
 def as_allowed(lists: Lists, actions: int) -> NDArray[np.bool_] | None:
-    """The same where an empty list allows everything; None if all are empty."""
+    """Like `as_mask`, but an empty list allows every action. Return None if all are empty."""
     if not len(lists[1]):
         return None
     mask = as_mask(lists, actions)
@@ -34,38 +34,48 @@ def as_allowed(lists: Lists, actions: int) -> NDArray[np.bool_] | None:
 
 @dataclass(frozen=True, eq=False)
 class Lessons:
-    """A batch of lessons, by column. Each has an outcome, or advice, or both.
+    """A batch of things to learn. Every array has one entry for each lesson.
 
-    A round gives up to two, since its advice and its reward may arrive apart.
+    A lesson is a context with an outcome (a played action and its reward), or advice, or both. One
+    round can give two lessons, because its advice and its reward may arrive at different times.
+
+    Attributes:
+        rows: The contexts, one to a row.
+        actions: The number of actions.
+        round: The number of the round, or −1 for a row of a data set or a log.
+        first: False where an earlier lesson has shown the same context.
+        action: The action that was played, or −1 in a lesson without an outcome.
+        reward: Its reward in the caller's units, including any `rm` penalty. NaN without an
+            outcome.
+        success: The reward, rescaled so that a typical failure is 0 and a typical success is 1.
+        probability: The policy's probability of the action. NaN where an expert or the caller
+            chose it.
+        approved: 1 if the expert's answer included the action, 0 if not, and −1 without an answer.
+        weight: How strongly to learn the advice now, from 0 to 1. Over one round's lessons the
+            weights add up to at most 1.
+        credence: The present probability that the advice is right. NaN without advice.
+        complete: True for a labelled row, in which every action that is not advised is wrong.
+        low: What a failure earns, in the caller's units.
+        right: What a right action earns on average. Use it as the target of an advised action.
+        advised_lists: The recommended actions. `advised` gives them as a table.
+        rejected_lists: The actions that were ruled out. `rejected` gives them as a table.
+        allowed_lists: The actions that could be played. `allowed` gives them as a table.
     """
 
     rows: Rows
     actions: int
-    """How many actions there are."""
     round: NDArray[np.int64]
-    """−1 for a row of a data set or a log."""
     first: NDArray[np.bool_]
-    """False where an earlier lesson has shown this context."""
     action: NDArray[np.int64]
-    """The action played; −1 in a lesson without an outcome."""
     reward: NDArray[np.float64]
-    """In the caller's units, with any `rm` penalty; NaN without an outcome."""
     success: NDArray[np.float64]
-    """The reward on a running scale that has a failure at 0 and a success at 1."""
     probability: NDArray[np.float64]
-    """The policy's probability of the action; NaN where an expert or the caller chose it."""
     approved: NDArray[np.int8]
-    """1 if the expert's answer held the action, 0 if not, −1 without an answer."""
     weight: NDArray[np.float32]
-    """How much of the advice to learn now. One round's weights add up to at most 1."""
     credence: NDArray[np.float32]
-    """The present probability that the advice is right; NaN without advice."""
     complete: NDArray[np.bool_]
-    """True for a labelled row: every action that is not advised is wrong."""
     low: NDArray[np.float64]
-    """What a failure earns, in the caller's units."""
     right: NDArray[np.float64]
-    """What a right action earns on average: the worth of good advice."""
     advised_lists: Lists
     rejected_lists: Lists
     allowed_lists: Lists
@@ -75,48 +85,53 @@ class Lessons:
 
     @cached_property
     def advised(self) -> NDArray[np.bool_]:
-        """Lessons × actions: what the expert recommended."""
+        """A lessons × actions table of what the expert recommended."""
         return as_mask(self.advised_lists, self.actions)
 
     @cached_property
     def rejected(self) -> NDArray[np.bool_]:
-        """Lessons × actions: what the expert ruled out."""
+        """A lessons × actions table of what the expert ruled out."""
         return as_mask(self.rejected_lists, self.actions)
 
     @cached_property
     def allowed(self) -> NDArray[np.bool_] | None:
-        """Lessons × actions: what could be played; None if everything could."""
+        """A lessons × actions table of what could be played, or None if everything could."""
         return as_allowed(self.allowed_lists, self.actions)
 
     @classmethod
     def from_core(cls, columns: dict[str, Any], rows: Rows, actions: int) -> "Lessons":
-        """The lessons that the core has gathered, with their rows made a matrix."""
+        """Build the lessons from the arrays that the Rust core has gathered."""
         lists = {f"{name}_lists": columns.pop(name) for name in ("advised", "rejected", "allowed")}
         return cls(**{**columns, **lists, "rows": rows}, actions=actions)
 
 
 @runtime_checkable
 class Agent(Protocol):
-    """An agent of your own. The object is a recipe: every bandit works on its own deep copy.
+    """An agent of your own. Every bandit works on its own deep copy of the object that you pass.
 
-    Actions are numbered from 0 and never renumbered. Rows are SciPy CSR, whose width may grow.
-    These members are optional:
+    Actions are numbered from 0, and keep their numbers. Contexts arrive as a SciPy CSR matrix,
+    whose width may grow from one call to the next. These methods are optional:
 
-    - `start(seed)` is called first, so that all randomness can follow from the seed.
-    - `assess(rows, allowed, round)` gives (belief, policy), each rows × actions and normalised
-      over the allowed actions for you. `allowed` is a mask or None. `round` is that of the first
-      row, or None for a look that must leave no trace. Without it, the belief is the softmax of
-      the scores, and the policy plays the best, breaking ties at random.
-    - `explore` (0): the share of uniform draws that is mixed into the policy.
-    - `features` (the data's, where known): the least width of the rows.
-    - `scaling` (None): "running" or "unit" scale the rows, and number the features in the order
-      in which lessons first show them, which keeps hashed text narrow; "none" only numbers them.
-    - `window` (1): how many rounds a simulation decides in one call.
-    - `batched` (False): if true, lessons are kept back and come a window of rounds at a time, in a
-      live bandit too, with each round's joined into one where they fall in the same batch.
-    - `passes` (1): how often `fit` goes through its rows.
-    - `unsettle()` is called when what was learned may no longer hold: rewards have fallen for
-      good, or the first answers proved to be guesses.
+    - `start(seed)`, which is called first. Derive all randomness from the seed.
+    - `assess(rows, allowed, round)`, which returns two rows × actions tables: the belief in which
+      action is best, and the policy from which the action is drawn. Both are normalised over the
+      allowed actions for you. `allowed` is a mask or None. `round` is the number of the first row's
+      round, or None if nothing is being decided, in which case the call must change nothing.
+      Without this method, the belief is the softmax of the scores, and the policy plays the best
+      action, breaking ties at random.
+    - `unsettle()`, which is called when what was learned may no longer hold: rewards have fallen
+      for good, or the first answers have proved to be guesses.
+
+    Attributes:
+        explore: Optional. The share of uniformly random plays mixed into the policy; 0 by default.
+        features: Optional. The least width of the rows; by default that of the data, if known.
+        scaling: Optional. With "running" or "unit", rows are scaled as for the linear agents, and
+            features are renumbered in the order in which they are first learned, which keeps hashed
+            text narrow. "none" only renumbers them. By default rows arrive as they were encoded.
+        window: Optional. How many rounds a simulation decides in one call; 1 by default.
+        batched: Optional. If true, lessons are held back and arrive a window of rounds at a time,
+            in a live bandit too. Two lessons of one round in the same batch are joined into one.
+        passes: Optional. How many times `fit` goes through its rows; 1 by default.
     """
 
     def set_actions(self, count: int) -> None:
@@ -124,17 +139,17 @@ class Agent(Protocol):
         ...
 
     def scores(self, rows: Rows) -> ArrayLike:
-        """Rows × actions: the finite estimates, with no bonus or draw. It changes nothing."""
+        """Return rows × actions finite estimates, without exploration. Change nothing."""
         ...
 
     def learn(self, lessons: Lessons) -> None:
-        """Learn from these, in order."""
+        """Learn from these lessons, in order."""
         ...
 
     def state(self) -> State:
-        """All that has been learned, by name, as NumPy arrays and JSON values."""
+        """Return all that has been learned, as a dict of NumPy arrays and JSON values."""
         ...
 
     def restore(self, state: State) -> None:
-        """Take up what `state` gave. It follows `start`, and `set_actions` follows it."""
+        """Load what `state` returned. This is called after `start` and before `set_actions`."""
         ...

@@ -229,4 +229,7 @@ def simulate(
     ready = prepare(data, agent, gate, feedback, expert, rounds, seed, **options)
     core = ready.bandit._core
     results = _core.simulate(core, ready.expert, ready.plan, ready.train, ready.test, progress)
+    if ready.bandit.stats()["memory_full"]:
+        message = "the agent's memory became full, which limited its learning; raise its memory_mb"
+        warnings.warn(message, stacklevel=2)
     return ready.finished(results)

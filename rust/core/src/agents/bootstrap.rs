@@ -1,10 +1,15 @@
 //! Thompson sampling with the online bootstrap (Eckles and Kaptein, 2014).
 //!
-//! Each replicate is a logistic regression for every action, and learns each lesson with its own
-//! random weight. A round draws one replicate and plays its best action.
+//! The agent keeps several copies of its model, called *replicates*, each with a logistic regression
+//! for every action. Each replicate learns each lesson with its own random weight, so they differ
+//! as draws from a posterior would. A round draws one replicate and plays its best action.
 //!
-//! Replicates agree on an action that none has tried, so resampling alone would never try it. The
-//! n-th replicate therefore adds optimism / (n √evidence) to each action's log-odds when it plays.
+//! All replicates agree about an action that has never been tried, so resampling alone might never
+//! try it. Replicate n = 1, 2, … therefore plays the action with the largest
+//!
+//! log-odds + optimism / (n √evidence),
+//!
+//! where an action's *evidence* counts the lessons about it.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,9 +22,9 @@ use crate::lesson::Lesson;
 use crate::math;
 use crate::random::{Draws, Stream};
 
-/// The evidence that an action is credited with before it is tried.
+/// The evidence that a new action starts with, which keeps its bonus finite.
 const UNTRIED: f32 = 0.1;
-/// The evidence that one answer gives of every action, where one play gives 1.
+/// What one answer adds to the evidence of every action. A play adds 1 to that of its action.
 const LEFT_OUT: f32 = 0.1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,7 +40,7 @@ pub struct BootstrapTs {
     seed: u64,
     lessons: u64,
     replicates: Logistic,
-    /// How many lessons have spoken of each action.
+    /// Each action's evidence, less `UNTRIED`.
     evidence: Vec<f32>,
     temperature: Temperature,
     #[serde(skip)]
@@ -43,6 +48,7 @@ pub struct BootstrapTs {
     #[serde(skip)]
     belief: Vec<f32>,
     #[serde(skip)]
+    /// 1 / √evidence.
     doubt: Vec<f32>,
 }
 
@@ -78,6 +84,10 @@ impl RowAgent for BootstrapTs {
     fn clear_action(&mut self, column: u32) {
         self.replicates.clear_action(column as usize);
         self.evidence[column as usize] = 0.0;
+    }
+
+    fn feature_bytes(&self, actions: usize) -> usize {
+        self.replicates.feature_bytes(actions)
     }
 
     fn scores(&mut self, row: Row, out: &mut [f32]) {

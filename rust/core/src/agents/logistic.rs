@@ -1,4 +1,12 @@
-//! Online logistic regressions, side by side: several models, each with one for every action.
+//! Several models that each have an online logistic regression for every action.
+//!
+//! A regression predicts p = σ(wᵀx + bias). Given a target y with some weight, its gradient is
+//! g = weight · (y − p), and it takes the step
+//!
+//! w ← w + rate · g x / (1 + Σ g²)^¼,
+//!
+//! where the sum runs over that regression's own past gradients. So an action that is seldom played
+//! keeps large steps, however often the others are.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,15 +18,16 @@ use crate::math::{self, Weights};
 use crate::mean::Mean;
 use crate::policy::Allowed;
 
-/// Column `action · models + model` holds one regression. Each has its own step size, the rate
-/// over the fourth root of its summed squared gradients, so none feels another's examples.
+/// All regressions share one table, in which each has the column `action · models + model`.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Logistic {
     models: usize,
     rate: f32,
     weights: Weights,
     biases: Vec<f32>,
+    /// 1 + Σ g², for each column.
     squares: Vec<f32>,
+    /// The mean importance weight of the logged outcomes so far.
     importance: Mean,
     #[serde(skip)]
     logits: Vec<f32>,
@@ -30,12 +39,12 @@ pub struct Logistic {
     steps: Vec<f32>,
 }
 
-/// The log-odds that a new action starts at: hopeful, so that it is tried before a poor one.
+/// A new action's log-odds. They are high enough that it is tried before one that has often failed.
 const PRIOR: f32 = -1.0;
-/// The bias is in every row, so it moves at this share of the weights' pace.
+/// The bias is updated by every row, so its steps are only this share of the weights'.
 const BIAS_PACE: f32 = 0.1;
 
-/// Takes one regression's gradient in, and gives the step of its weights.
+/// Updates one regression's sum of squares and bias, and returns the factor of x in its step.
 #[inline(always)]
 fn step(rate: f32, gradient: f32, squares: &mut f32, bias: &mut f32) -> f32 {
     // Anything smaller would teach nothing, and lead to denormal numbers.
@@ -69,6 +78,10 @@ impl Logistic {
         Self::new(self.models, self.rate)
     }
 
+    pub fn feature_bytes(&self, actions: usize) -> usize {
+        Weights::row_bytes(actions * self.models)
+    }
+
     /// Returns all of one action's regressions to their starting state.
     pub fn clear_action(&mut self, action: usize) {
         for column in action * self.models..(action + 1) * self.models {
@@ -95,8 +108,8 @@ impl Logistic {
         &mut self.means
     }
 
-    /// Makes room for the row's features, and gives its `average`. The two kinds of learning
-    /// below follow this call, and step from the predictions that it made.
+    /// Allocates weights for the row's features, and returns its [`average`](Self::average). Call
+    /// this before `learn_action` or `learn_advice`, which use the predictions that it makes.
     pub fn prepare(&mut self, row: Row) -> Result<&[f32]> {
         self.weights.grow(row.width(), self.biases.len())?;
         Ok(self.average(row))
@@ -121,8 +134,8 @@ impl Logistic {
         self.weights.add_narrow(row, first, &self.steps);
     }
 
-    /// Teaches that the advised actions earn `right` and the others nothing, with a weight for
-    /// each model.
+    /// Teaches every allowed action at once: the target is `right` for an advised action, and 0 for
+    /// any other. `weights` has a weight for each model.
     pub fn learn_advice(&mut self, lesson: &Lesson, right: f32, weights: &[f32]) {
         let Some(advice) = advice::of(lesson) else {
             return;
@@ -147,6 +160,7 @@ impl Logistic {
             let errors = &mut dense[action as usize * *models..][..*models];
             errors.iter_mut().for_each(|error| *error -= right);
         }
+        // `dense` now holds p − y. An action that is not allowed gets the weight 0.
         allowed.fill(advice.weight);
         Allowed::new(lesson.allowed, allowed.len()).mask(allowed);
         for (errors, share) in dense.chunks_exact_mut(*models).zip(allowed.iter()) {
@@ -172,11 +186,12 @@ impl Logistic {
             .add_outer(lesson.row.indices, lesson.row.values, dense);
     }
 
-    /// An outcome as a target and a weight. The target is 1 for a success, 0 for a failure, and
-    /// less with a penalty.
+    /// Turns an outcome into a target and a weight. The target is 1 for a success and 0 for a
+    /// failure, and a penalty can take it down to −1.
     ///
-    /// A logging policy mostly plays an action where it is right, so its rare draws, which show
-    /// where the action is wrong, weigh more: 1 / √probability, up to 10, over the mean of that.
+    /// The weight is 1 in a live round. A log mostly shows an action where it is right, and only the
+    /// logger's rare draws show where it is wrong. So a logged outcome has the importance weight
+    /// min(1 / √probability, 10), divided by the mean of those weights.
     pub fn example(&mut self, lesson: &Lesson, outcome: &Outcome) -> (f32, f32) {
         let target = lesson.scale.success(outcome.reward).clamp(-1.0, 1.0) as f32;
         let Some(probability) = outcome.probability.filter(|_| lesson.round.is_none()) else {

@@ -2,6 +2,7 @@
 
 mod advice;
 mod bootstrap;
+mod columns;
 mod linucb;
 mod logistic;
 mod scaled;
@@ -19,6 +20,7 @@ pub use scaled::Scaled;
 
 use crate::data::Row;
 use crate::lesson::Lesson;
+use crate::math::Weights;
 use crate::policy::{Allowed, Policy};
 use crate::scaling::Scaling;
 use crate::state::settings;
@@ -26,29 +28,51 @@ use crate::{Result, invalid};
 
 /// A fresh built-in agent, from its name and its settings as JSON.
 pub fn build(name: &str, json: &str, seed: u64) -> Result<Box<dyn Agent>> {
-    fn scaled(scaling: Scaling, agent: impl RowAgent + 'static) -> Box<dyn Agent> {
-        Box::new(Scaled::new(scaling, agent))
+    fn scaled(
+        json: &str,
+        scaling: Scaling,
+        agent: impl RowAgent + 'static,
+    ) -> Result<Box<dyn Agent>> {
+        Ok(Box::new(
+            Scaled::new(scaling, agent).within(settings(json)?),
+        ))
     }
-    Ok(match name {
+    let agent = match name {
         "softmax" => scaled(
+            json,
             Scaling::Running,
             softmax::Softmax::new(settings(json)?, seed),
         ),
         "linucb" => {
             let settings: linucb::Settings = settings(json)?;
-            scaled(settings.scaling(), linucb::LinUcb::new(settings))
+            scaled(json, settings.scaling(), linucb::LinUcb::new(settings))
         }
         "diagonal-linucb" => {
             let settings: linucb::Settings = settings(json)?;
-            scaled(settings.scaling(), linucb::DiagonalLinUcb::new(settings))
+            scaled(
+                json,
+                settings.scaling(),
+                linucb::DiagonalLinUcb::new(settings),
+            )
         }
         "bootstrap-ts" => scaled(
+            json,
             Scaling::Running,
             bootstrap::BootstrapTs::new(settings(json)?, seed),
         ),
-        "tamer" => scaled(Scaling::Running, tamer::Tamer::new(settings(json)?)),
-        _ => return Err(invalid!("agent: there is none named {name}")),
-    })
+        "tamer" => scaled(json, Scaling::Running, tamer::Tamer::new(settings(json)?)),
+        _ => Err(invalid!("agent: there is none named {name}")),
+    };
+    Ok(Box::new(columns::ReusedColumns::new(agent?)))
+}
+
+/// How large an agent's model has become. These figures are part of the bandit's statistics.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Usage {
+    /// How many features have weights, if the agent knows.
+    pub features: Option<usize>,
+    /// The model has reached its memory limit. It goes on learning, but ignores new features.
+    pub memory_full: bool,
 }
 
 /// A context to assess.
@@ -83,6 +107,10 @@ pub trait Agent: Send + Sync {
     /// Whether `fit_log` adds the imagined rounds of [`crate::logs::Prior`].
     fn takes_prior(&self) -> bool {
         false
+    }
+
+    fn usage(&self) -> Usage {
+        Usage::default()
     }
 
     /// Grows to `count` actions.
@@ -145,6 +173,16 @@ pub trait RowAgent: Serialize + DeserializeOwned + Send + Sync {
 
     /// See [`Agent::clear_action`].
     fn clear_action(&mut self, column: u32);
+
+    /// The memory that the agent takes for each feature when it has this many actions.
+    fn feature_bytes(&self, actions: usize) -> usize {
+        Weights::row_bytes(actions)
+    }
+
+    /// Whether something other than its features' weights has used up the agent's memory.
+    fn is_full(&self) -> bool {
+        false
+    }
 
     fn scores(&mut self, row: Row, out: &mut [f32]);
 

@@ -1,14 +1,28 @@
-//! A [`RowAgent`] behind its scaling stage, which together make an [`Agent`].
+//! Makes an [`Agent`] of a [`RowAgent`], by numbering and scaling the features of each row before
+//! the agent sees it. This is also where the agent's memory is limited.
 
 use std::io::{Read, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Assessment, Query, RowAgent};
+use super::{Agent, Assessment, Query, RowAgent, Usage};
 use crate::data::Row;
 use crate::lesson::Lesson;
-use crate::scaling::{ScaledRow, Scaler, Scaling};
+use crate::scaling::{FeatureLimits, ScaledRow, Scaler, Scaling};
 use crate::{Result, state};
+
+/// The setting that limits the size of a model.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct MemoryLimit {
+    memory_mb: f64,
+}
+
+impl Default for MemoryLimit {
+    fn default() -> Self {
+        Self { memory_mb: 2000.0 }
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Scaled<A> {
@@ -17,9 +31,14 @@ pub struct Scaled<A> {
     /// The number of actions, which `set_actions` supplies again after a restore.
     #[serde(skip)]
     actions: usize,
+    /// A setting, so it is saved with the recipe and not here.
+    #[serde(skip)]
+    limit: MemoryLimit,
+    /// The row that was scaled last.
     #[serde(skip)]
     row: ScaledRow,
-    /// The round that `row` belongs to, while scaling it again would give the same.
+    /// The round that `row` was scaled for. If that round's lesson comes next, as it often does,
+    /// the row need not be scaled again.
     #[serde(skip)]
     round: Option<u64>,
 }
@@ -30,9 +49,23 @@ impl<A: RowAgent> Scaled<A> {
             scaler: Scaler::new(scaling),
             agent,
             actions: 0,
+            limit: MemoryLimit::default(),
             row: ScaledRow::default(),
             round: None,
         }
+    }
+
+    pub fn within(self, limit: MemoryLimit) -> Self {
+        Self { limit, ..self }
+    }
+
+    fn feature_limits(&self) -> FeatureLimits {
+        let memory_mb = if self.agent.is_full() {
+            0.0
+        } else {
+            self.limit.memory_mb
+        };
+        FeatureLimits::new(memory_mb, self.agent.feature_bytes(self.actions))
     }
 
     fn scale(&mut self, row: Row, round: Option<u64>) {
@@ -50,6 +83,14 @@ impl<A: RowAgent> Agent for Scaled<A> {
         true
     }
 
+    fn usage(&self) -> Usage {
+        let features = self.scaler.features();
+        Usage {
+            features: Some(features),
+            memory_full: features >= self.feature_limits().most,
+        }
+    }
+
     fn set_actions(&mut self, count: usize) -> Result<()> {
         self.agent.set_actions(count)?;
         self.actions = count;
@@ -64,7 +105,7 @@ impl<A: RowAgent> Agent for Scaled<A> {
         let mut untrained = Self::new(self.scaler.scaling(), self.agent.untrained());
         let allocated = untrained.set_actions(self.actions).is_ok();
         if allocated {
-            *self = untrained;
+            *self = untrained.within(self.limit);
         }
         allocated
     }
@@ -91,10 +132,11 @@ impl<A: RowAgent> Agent for Scaled<A> {
         if lesson.round.is_none() || lesson.round != self.round.take() {
             self.scale(lesson.row, None);
         }
+        let limits = self.feature_limits();
+        self.scaler
+            .observe_within(limits, lesson.row, &mut self.row, lesson.first);
         let row = self.row.row();
-        self.agent.learn(&Lesson { row, ..*lesson })?;
-        self.scaler.observe(lesson.row, row, lesson.first);
-        Ok(())
+        self.agent.learn(&Lesson { row, ..*lesson })
     }
 
     fn unsettle(&mut self) {
@@ -106,7 +148,7 @@ impl<A: RowAgent> Agent for Scaled<A> {
     }
 
     fn restore(&mut self, input: &mut dyn Read) -> Result<()> {
-        *self = state::read(input)?;
+        *self = state::read::<Self>(input)?.within(self.limit);
         Ok(())
     }
 }

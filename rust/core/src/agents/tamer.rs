@@ -1,7 +1,8 @@
 //! TAMER (Knox and Stone, 2009): a model of the human's approval, beside one of the reward.
 //!
-//! Each is a logistic regression for every action. The action whose two log-odds have the highest
-//! mean is played.
+//! Each action has two logistic regressions. One predicts whether the action earns a reward, and
+//! the other whether the expert's answer includes it. The action whose two log-odds have the
+//! highest mean is played. Nothing is explored on purpose.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,7 @@ pub struct Settings {
 
 #[derive(Serialize, Deserialize)]
 pub struct Tamer {
-    /// The reward's model, then the approval's.
+    /// Model 0 predicts the reward, and model 1 the expert's approval.
     models: Logistic,
     temperature: Temperature,
 }
@@ -52,6 +53,10 @@ impl RowAgent for Tamer {
         self.models.clear_action(column as usize);
     }
 
+    fn feature_bytes(&self, actions: usize) -> usize {
+        self.models.feature_bytes(actions)
+    }
+
     fn scores(&mut self, row: Row, out: &mut [f32]) {
         math::sigmoid(self.models.average(row), out);
     }
@@ -67,6 +72,7 @@ impl RowAgent for Tamer {
     fn learn(&mut self, lesson: &Lesson) -> Result<()> {
         let scores = self.models.prepare(lesson.row)?;
         self.temperature.learn(scores, 1.0, lesson);
+        // Advice trains only the model of approval.
         self.models.learn_advice(lesson, 1.0, &[0.0, 1.0]);
         if let Some(outcome) = lesson.outcome {
             let reward = self.models.example(lesson, &outcome);

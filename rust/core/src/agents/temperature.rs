@@ -1,4 +1,10 @@
-//! Turns scores into a belief that sharpens as they prove right, and as evidence grows.
+//! Turns an agent's scores into a belief about which action is best:
+//!
+//! belief = softmax(sharpness · scores),  sharpness = β · (1 + lessons for each action)^⅛.
+//!
+//! β is learned, as in temperature scaling. Before the agent learns a lesson, ln β takes one AdaGrad
+//! step on the log loss of the belief in the advised set, or else in the played action. So the
+//! belief sharpens as the scores prove right, and softens when they prove wrong.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,14 +13,13 @@ use crate::lesson::Lesson;
 use crate::math;
 use crate::policy::Allowed;
 
-/// The belief is softmax(sharpness · score). Before each lesson is learned, ln sharpness takes one
-/// step on the log loss of what the belief said of the played action, or of the advised set.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Temperature {
+    /// ln β.
     ln_sharpness: f64,
-    /// A fading sum of squared gradients.
+    /// The sum of squared gradients, in which older ones fade.
     squares: f64,
-    /// Lessons for each action.
+    /// The total weight of the lessons so far, divided by the number of actions.
     evidence: f64,
     #[serde(skip)]
     masked: Vec<f32>,
@@ -23,17 +28,20 @@ pub struct Temperature {
 }
 
 impl Temperature {
+    /// The base step size of ln β.
     const STEP: f64 = 0.3;
+    /// The share of `squares` that is kept from one lesson to the next.
     const FADE: f64 = 0.998;
-    /// One surprise, such as a slip of the expert's, counts for no more than this gradient.
+    /// The gradient is clipped, so that one mistake by the expert cannot move β far.
     const CLIP: f64 = 3.0;
-    /// The weight of evidence about actions that score below the rest. Several actions may be right,
-    /// so it hardly speaks against the favourite. At full weight, an agent that only ever plays
-    /// advice stays unsure, and so asks for ever.
+    /// The weight of a lesson about actions that score below the others. Several actions may be
+    /// right, so such a lesson hardly shows that the top one is wrong. At full weight, an agent that
+    /// only ever plays advice would stay unsure, and so would ask for ever.
     const OUTSIDER: f64 = 0.1;
-    /// Noise in the rewards never goes away, but doubt about which action is best does. So the
-    /// belief is sharper than the fit, by this power of the evidence.
+    /// The exponent in the sharpness. β predicts single rewards, which stay noisy for ever, but doubt
+    /// about which action is best should fade as lessons accumulate.
     const GROWTH: f64 = 0.125;
+    /// The limits of ln β.
     const LN_RANGE: (f64, f64) = (-2.0, 8.0);
 
     pub fn new(sharpness: f64) -> Self {
@@ -50,9 +58,10 @@ impl Temperature {
         self.ln_sharpness.exp() * (1.0 + self.evidence).powf(Self::GROWTH)
     }
 
-    /// Learns from the `scores` that the agent gives before it learns `lesson`, measured in `unit`.
+    /// Learns from the `scores` that the agent gave before learning `lesson`. `unit` is the
+    /// difference in score between a failure and a success.
     pub fn learn(&mut self, scores: &[f32], unit: f64, lesson: &Lesson) {
-        // On a second pass over a data set the scores have seen the answer.
+        // On a later pass over a data set the agent has seen the answer, so it would look too sure.
         if lesson.round.is_none() && !lesson.first {
             return;
         }
@@ -73,7 +82,8 @@ impl Temperature {
         self.belief.resize(scores.len(), 0.0);
         believe(&self.masked, sharpness, &mut self.belief);
 
-        // The belief's mass and mean score, inside the set and outside it.
+        // With p the belief in the set, the log-likelihood's gradient by ln β is (truth − p) · lead,
+        // where lead = β · (the mean score inside the set − that outside it), under the belief.
         let (mut inside, mut inside_sum) = (0.0, 0.0);
         for &action in actions {
             let share = f64::from(std::mem::take(&mut self.belief[action as usize]));

@@ -101,15 +101,19 @@ macro_rules! dispatch {
                 ))
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::math::level::SimdLevel::Avx2($simd) => $simd.vectorize($crate::math::level::once(
-                #[inline(always)]
-                || $body,
-            )),
+            $crate::math::level::SimdLevel::Avx2($simd) => {
+                $simd.vectorize($crate::math::level::once(
+                    #[inline(always)]
+                    || $body,
+                ))
+            }
             #[cfg(target_arch = "aarch64")]
-            $crate::math::level::SimdLevel::Neon($simd) => $simd.vectorize($crate::math::level::once(
-                #[inline(always)]
-                || $body,
-            )),
+            $crate::math::level::SimdLevel::Neon($simd) => {
+                $simd.vectorize($crate::math::level::once(
+                    #[inline(always)]
+                    || $body,
+                ))
+            }
             $crate::math::level::SimdLevel::Plain => {
                 let $simd = pulp::Scalar;
                 $body

@@ -1,4 +1,5 @@
-//! A table of weights with a row for each feature and a column for each action.
+//! A table of weights with a row for each feature and a column for each action, which grows as
+//! features and actions are added.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -14,16 +15,17 @@ use crate::data::Row;
 use crate::memory::reserve;
 use crate::{Error, Result, state};
 
-/// Values in the widest vector of f32, which is also a cache line.
+/// The number of f32 values in the widest vector, which is also the size of a cache line.
 const LINE: usize = 16;
 
-/// Feature-major weights: scoring a sparse row reads one contiguous run for each of its values.
+/// Each feature's weights lie together, so scoring a sparse row reads one run for each feature.
 #[derive(Clone, Debug, Default)]
 pub struct Table<T> {
     /// The table begins at `start`, on a cache line. An over-aligned `Vec` would do that too, but
     /// could not grow in place.
     values: Vec<T>,
     start: usize,
+    /// The distance between the starts of two rows: the number of actions, plus padding.
     stride: usize,
     features: usize,
     actions: usize,
@@ -31,6 +33,7 @@ pub struct Table<T> {
 
 pub type Weights = Table<f32>;
 
+/// The length of a row with its padding: a multiple or a divisor of a vector's length.
 fn padded(actions: usize) -> usize {
     if actions < LINE {
         actions.next_power_of_two().max(2)
@@ -40,8 +43,13 @@ fn padded(actions: usize) -> usize {
 }
 
 impl<T: Pod> Table<T> {
-    /// The most that one table may take.
+    /// The most memory that one table may take.
     pub const MAX_BYTES: usize = 4_000_000_000;
+
+    /// The memory that one feature takes in a table with this many columns.
+    pub fn row_bytes(columns: usize) -> usize {
+        padded(columns) * size_of::<T>()
+    }
 
     pub fn features(&self) -> usize {
         self.features
@@ -63,7 +71,7 @@ impl<T: Pod> Table<T> {
     fn reshape(&mut self, features: usize, actions: usize) -> Result<()> {
         let mut stride = self.stride;
         if actions > stride || stride == 0 {
-            // Room to spare, so that adding actions one by one does not move the table each time.
+            // Spare columns keep the table from being moved each time that one action is added.
             let spare = if self.features > 0 { stride / 8 } else { 0 };
             stride = padded(actions.max(stride + spare));
         }
@@ -130,7 +138,7 @@ impl<T: Pod> Table<T> {
 }
 
 impl Table<f64> {
-    /// As [`Weights::accumulate`], for weights that must stay exact over long runs.
+    /// As [`Weights::accumulate`], in double precision.
     pub fn accumulate_exactly(&self, row: Row, out: &mut [f64]) {
         vectorized(
             #[inline(always)]
@@ -158,7 +166,7 @@ impl Weights {
         self.add(indices, steps, direction, ());
     }
 
-    /// The same, where larger weights take larger steps.
+    /// As [`add_outer`](Self::add_outer), with each step multiplied by its weight's [`Growth`].
     pub fn add_growing(
         &mut self,
         indices: &[u32],
@@ -177,7 +185,7 @@ impl Weights {
         }
     }
 
-    /// The same for a direction that covers only a few actions, from `first` on.
+    /// As [`add_outer`](Self::add_outer), for a direction that covers a few columns from `first` on.
     pub fn add_narrow(&mut self, row: Row, first: usize, direction: &[f32]) {
         for (index, step) in row.iter() {
             let weights = &mut self.row_mut(index as usize)[first..][..direction.len()];

@@ -22,7 +22,7 @@ pub use name::Name;
 pub use record::{Answer, Decision, Played, Record, Withheld};
 pub use transitions::Timing;
 
-use crate::agents::{Agent, Assessment};
+use crate::agents::{Agent, Assessment, Usage};
 use crate::data::{MAX_ACTIONS, RowBuf, Rows};
 use crate::feedback::Feedback;
 use crate::gate::{Gate, Term};
@@ -112,6 +112,8 @@ pub struct Stats<'a> {
     pub recent_unrewarded: Option<f64>,
     #[serde(flatten)]
     pub learning: LearningStats<'a>,
+    #[serde(flatten)]
+    pub usage: Usage,
 }
 
 pub struct Bandit {
@@ -152,6 +154,10 @@ impl Bandit {
         parts.gate.restore(&state::read::<ByteBuf>(input)?)?;
         parts.agent.restore(input)?;
         parts.agent.set_actions(state.actions.total())?;
+        // In a file of version 1 or 2, the agent has not been told of the removed actions.
+        for action in (0..state.actions.total() as u32).filter(|&a| !state.actions.is_active(a)) {
+            parts.agent.remove_action(action);
+        }
         Ok(Self {
             parts,
             state,
@@ -331,6 +337,7 @@ impl Bandit {
             recent_reward: state.recent_reward.get(),
             recent_unrewarded: state.recent_unrewarded.get(),
             learning: state.learning.stats(),
+            usage: self.parts.agent.usage(),
         }
     }
 }

@@ -9,6 +9,7 @@
 //! The statistics come from lessons alone, so deciding changes nothing here, and no row that is
 //! still to come is ever seen.
 
+mod admission;
 mod length;
 mod rule;
 mod statistics;
@@ -22,6 +23,8 @@ use crate::data::{Row, RowBuf};
 use crate::encoder::FeatureKind;
 use crate::math;
 use crate::random::{Draws, Stream};
+pub use admission::FeatureLimits;
+use admission::Sightings;
 use length::Section;
 use rule::Rule;
 use statistics::FeatureStatistics;
@@ -90,6 +93,8 @@ pub struct Scaler {
     rules: Vec<Rule>,
     /// The numbers of the measures, in the order of their indices.
     measures: Vec<u32>,
+    #[serde(default)]
+    sightings: Sightings,
 }
 
 impl Scaler {
@@ -102,6 +107,7 @@ impl Scaler {
             statistics: Vec::new(),
             rules: Vec::new(),
             measures: Vec::new(),
+            sightings: Sightings::default(),
         }
     }
 
@@ -109,7 +115,7 @@ impl Scaler {
         self.scaling
     }
 
-    /// How many features have been seen.
+    /// How many features have been given a number.
     pub fn features(&self) -> usize {
         self.vocabulary.indices.len()
     }
@@ -222,34 +228,84 @@ impl Scaler {
         }
     }
 
-    /// Learns from a row, given what `apply` has just made of it. The statistics change only the
-    /// `first` time that a row is shown, so that repeated lessons do not count twice.
+    /// Learns from a row, given what `apply` has just made of it, and numbers all of its new
+    /// features. The statistics change only the `first` time that a row is shown, so that repeated
+    /// lessons do not count twice.
     pub fn observe(&mut self, row: Row, scaled: Row, first: bool) {
-        let known = self.features() as u32;
-        let running = matches!(self.scaling, Scaling::Separate | Scaling::Running);
-        let numbered = || row.iter().zip(scaled.indices.iter().copied());
-        if scaled.width() > self.features() {
-            for ((index, value), _) in numbered().filter(|entry| entry.1 >= known) {
-                self.vocabulary.add(index);
-                if running {
-                    self.statistics.push(FeatureStatistics::new(value));
-                    self.rules.push(Rule::token(value, std::f32::consts::LN_2));
+        self.update_statistics(row, scaled.indices, first);
+        let known = self.features();
+        if scaled.width() > known {
+            for ((index, value), &number) in row.iter().zip(scaled.indices) {
+                if number as usize >= known {
+                    self.add_feature(index, value);
                 }
             }
         }
+    }
+
+    /// As [`observe`](Self::observe), but numbers only the new features that `limits` admit, and
+    /// drops the others from `scaled`. The values that remain are not changed.
+    pub fn observe_within(
+        &mut self,
+        limits: FeatureLimits,
+        row: Row,
+        scaled: &mut ScaledRow,
+        first: bool,
+    ) {
+        let (known, width) = (self.features(), scaled.row().width());
+        if width <= known || (known < limits.small && width <= limits.most) {
+            return self.observe(row, scaled.row(), first);
+        }
+        self.update_statistics(row, &scaled.out.indices, first);
+        let needed = limits.sightings_needed(known);
+        let RowBuf { indices, values } = &mut scaled.out;
+        let mut kept = 0;
+        for place in 0..indices.len() {
+            let mut number = indices[place];
+            if number as usize >= known {
+                let index = row.indices[place];
+                let is_due = known < limits.small || self.sightings.count(index, first) >= needed;
+                if !is_due || self.features() >= limits.most {
+                    continue;
+                }
+                number = self.features() as u32;
+                self.add_feature(index, row.values[place]);
+            }
+            (indices[kept], values[kept]) = (number, values[place]);
+            kept += 1;
+        }
+        indices.truncate(kept);
+        values.truncate(kept);
+    }
+
+    fn keeps_statistics(&self) -> bool {
+        matches!(self.scaling, Scaling::Separate | Scaling::Running)
+    }
+
+    fn add_feature(&mut self, index: u32, value: f32) {
+        self.vocabulary.add(index);
+        if self.keeps_statistics() {
+            self.statistics.push(FeatureStatistics::new(value));
+            self.rules.push(Rule::token(value, std::f32::consts::LN_2));
+        }
+    }
+
+    /// Counts the values of the row's known features. `numbers` are those that `apply` gave them.
+    fn update_statistics(&mut self, row: Row, numbers: &[u32], first: bool) {
         self.rows += u64::from(first);
         let times = (self.rows / ROWS_PER_STRIDE).clamp(1, MAX_STRIDE);
-        if !(running && first) || Draws::new(0, Stream::Agent, self.rows).below(times as usize) > 0
+        if !(first && self.keeps_statistics())
+            || Draws::new(0, Stream::Agent, self.rows).below(times as usize) > 0
         {
             return;
         }
         let before = self.measures.len();
-        for ((_, value), number) in numbered().filter(|entry| entry.1 < known) {
-            let (statistics, rule) = (
-                &mut self.statistics[number as usize],
-                &mut self.rules[number as usize],
-            );
-            if statistics.add(value, times) && !rule.is_measure() {
+        for (&number, &value) in numbers.iter().zip(row.values) {
+            let Some(rule) = self.rules.get_mut(number as usize) else {
+                continue;
+            };
+            let statistics = &mut self.statistics[number as usize];
+            if statistics.add(value, times, *rule) && !rule.is_measure() {
                 *rule = statistics.rule(self.rows, false);
                 self.measures.extend(rule.is_measure().then_some(number));
             }

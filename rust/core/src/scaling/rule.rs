@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Standard deviations at which a measure is clipped.
+/// A measure is clipped at this many standard deviations from its mean.
 const CLIP: f32 = 4.0;
 /// Tokens share a unit if the mean of their usual sizes is within this factor of the harmonic mean.
 const ALIKE: f32 = 3.0;
@@ -40,6 +40,20 @@ impl Rule {
     #[inline(always)]
     pub fn deviation(self, value: f32) -> f32 {
         ((self.origin - value) * self.factor).clamp(-CLIP, CLIP)
+    }
+
+    /// Clips a value to `CLIP` standard deviations from a measure's mean, or to `CLIP` times a
+    /// token's usual size.
+    #[inline]
+    pub fn winsorise(self, value: f32) -> f32 {
+        let centre = if self.is_measure() { self.origin } else { 0.0 };
+        if ((value - centre) * self.factor).abs() <= CLIP {
+            return value;
+        }
+        let (reach, distance) = (CLIP / self.factor.abs(), value - centre);
+        // Rounding must not take the value all the way to the centre, or the variance could never grow.
+        let clipped = centre + reach.max(centre.abs() * f32::EPSILON).copysign(distance);
+        if clipped.is_finite() { clipped } else { value }
     }
 }
 

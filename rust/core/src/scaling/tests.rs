@@ -1,4 +1,4 @@
-use super::{ScaledRow, Scaler, Scaling};
+use super::{FeatureLimits, ScaledRow, Scaler, Scaling};
 use crate::data::RowBuf;
 use crate::encoder::{Cell, Encoder, FeatureKind, append_embedding};
 
@@ -104,4 +104,49 @@ fn each_entry_of_a_scaled_row_has_the_kind_that_the_encoder_made() {
             Word, Category, Number, Tile, Tile, Tile, Tile, Embedding, Number
         ]
     );
+}
+
+#[test]
+fn an_outlier_early_or_late_hardly_changes_how_other_values_are_scaled() {
+    for (place, outlier) in [(0, 9999.0), (0, -3e38), (5, 1e9), (50, 9999.0)] {
+        let value = |n: usize| {
+            if n == place {
+                outlier
+            } else {
+                [9.0, 10.0, 11.0][n % 3]
+            }
+        };
+        let scaler = after((0..199).map(|n| vec![(0, value(n))]));
+        // The other values have a standard deviation of 0.82, so 11 lies 1.22 above their mean.
+        let [mean, above] = [10.0, 11.0].map(|value| scaled(&scaler, &[(0, value)]).values[0]);
+        assert!(
+            mean.abs() < 0.1 && (above - 1.2).abs() < 0.15,
+            "{mean} {above}"
+        );
+    }
+}
+
+#[test]
+fn a_lasting_change_of_level_is_not_taken_for_outliers() {
+    let value = |n: usize| [9.0, 11.0][n % 2] * if n < 100 { 1.0 } else { 1000.0 };
+    let scaler = after((0..1000).map(|n| vec![(0, value(n))]));
+    let [low, high] = [9000.0, 11_000.0].map(|value| scaled(&scaler, &[(0, value)]).values[0]);
+    assert!(high - low > 0.3 && high < 2.0, "{low} {high}");
+}
+
+#[test]
+fn beyond_a_small_model_only_features_seen_again_are_admitted_and_at_the_limit_none() {
+    let (mut scaler, mut scaled) = (Scaler::new(Scaling::Running), ScaledRow::default());
+    let mut admitted = |indices: &[u32], first| {
+        let raw = row(&indices.iter().map(|&i| (i, 1.0)).collect::<Vec<_>>());
+        scaler.apply(raw.row(), &mut scaled);
+        let limits = FeatureLimits { small: 2, most: 3 };
+        scaler.observe_within(limits, raw.row(), &mut scaled, first);
+        scaled.out.indices.clone()
+    };
+    assert_eq!(admitted(&[10, 20], true), [0, 1]);
+    assert_eq!(admitted(&[5, 7, 20], true), [1]);
+    assert_eq!(admitted(&[5, 7, 20], false), [1]);
+    assert_eq!(admitted(&[3, 7, 10], true), [2, 0]);
+    (0..20).for_each(|_| assert_eq!(admitted(&[5, 7], true), [2]));
 }

@@ -1,15 +1,15 @@
-//! The contexts that an expert has answered, which narrow every action's width.
+//! Lowers every action's uncertainty in contexts like those that an expert has answered.
 //!
-//! An answer says of each action whether it is right, but only the advised ones and their nearest
-//! rivals take it as an observation. The rest would keep their widths, and be explored for what is
-//! already known. So one more arm observes each answered context, and no action that the answers
-//! covered is wider than that arm.
+//! An answer tells, for every action, whether it is right. To save memory, only the advised actions
+//! and their closest rivals observe it. The other actions would stay uncertain, and LinUCB would
+//! explore them to find out what it has been told already. So one extra arm observes every answered
+//! context, and its variance zᵀA⁻¹z is a cap on that of each action that the answers covered.
 
 use serde::{Deserialize, Serialize};
 
-use super::arm::{Arm, Work};
-use super::context::Context;
+use super::arm::{Arm, Buffers};
 use super::dense::Dense;
+use super::regressors::Regressors;
 use crate::Result;
 use crate::agents::advice;
 use crate::lesson::Lesson;
@@ -18,7 +18,7 @@ use crate::lesson::Lesson;
 pub struct Answered {
     arm: Arm,
     observations: usize,
-    /// Whether each action could be played in all of those contexts.
+    /// Whether each action was allowed in every answered context.
     covered: Vec<bool>,
     /// The arm's variance for the context of the last `cap_all`.
     #[serde(skip)]
@@ -26,7 +26,7 @@ pub struct Answered {
 }
 
 impl Answered {
-    /// The arm is read in every round, so a wide one takes no more observations than this.
+    /// The arm is read in every round. With many features it stops at this many observations.
     const OBSERVATIONS: usize = 256;
 
     pub fn observations(&self) -> usize {
@@ -41,14 +41,20 @@ impl Answered {
         self.covered[action] = self.observations == 0;
     }
 
-    fn weight(&self, lesson: &Lesson, z: &Context) -> Option<f64> {
+    /// The weight with which the arm observes this lesson, if it does.
+    fn weight(&self, lesson: &Lesson, z: &Regressors) -> Option<f64> {
         let advice = advice::of(lesson).filter(advice::excludes)?;
         let affordable = self.observations < Self::OBSERVATIONS || self.arm.stays_narrow(z);
         affordable.then_some(f64::from(advice.weight))
     }
 
     /// As [`Arm::reserve`].
-    pub fn reserve(&mut self, lesson: &Lesson, z: &Context, ridge: f64) -> Result<Option<Dense>> {
+    pub fn reserve(
+        &mut self,
+        lesson: &Lesson,
+        z: &Regressors,
+        ridge: f64,
+    ) -> Result<Option<Dense>> {
         self.weight(lesson, z)
             .map_or(Ok(None), |_| self.arm.reserve(z, ridge))
     }
@@ -56,15 +62,16 @@ impl Answered {
     pub fn observe(
         &mut self,
         lesson: &Lesson,
-        z: &Context,
+        z: &Regressors,
         ridge: f64,
         room: Option<Dense>,
-        work: &mut Work,
+        buffers: &mut Buffers,
     ) {
         let Some(weight) = self.weight(lesson, z) else {
             return;
         };
-        self.arm.update(z, (weight, ridge), room, work, |_, _| {});
+        self.arm
+            .update(z, (weight, ridge), room, buffers, |_, _| {});
         self.observations += 1;
         if let Some(allowed) = lesson.allowed {
             for (action, covered) in (0..).zip(&mut self.covered) {
@@ -74,10 +81,16 @@ impl Answered {
     }
 
     /// Lowers every action's variance for `z` to the cap.
-    pub fn cap_all(&mut self, z: &Context, ridge: f64, work: &mut Work, variances: &mut [f64]) {
+    pub fn cap_all(
+        &mut self,
+        z: &Regressors,
+        ridge: f64,
+        buffers: &mut Buffers,
+        variances: &mut [f64],
+    ) {
         self.variance = f64::INFINITY;
         if self.observations > 0 {
-            self.variance = self.arm.variance(z, ridge, 0.0, work).unwrap_or(0.0);
+            self.variance = self.arm.variance(z, ridge, 0.0, buffers).unwrap_or(0.0);
             for (action, variance) in variances.iter_mut().enumerate() {
                 *variance = self.cap(action, *variance);
             }

@@ -1,21 +1,24 @@
-//! One action's A⁻¹, in whichever form is smaller.
+//! One action's matrix A⁻¹, called an *arm*, in whichever of two exact forms is smaller.
+//!
+//! An arm starts in the [`LowRank`] form, which takes about n²/2 numbers for n observations. It
+//! changes once to the [`Dense`] form, which takes d²/2 numbers for d features.
 
 use serde::{Deserialize, Serialize};
 
-use super::context::{Context, Kept};
 use super::dense::Dense;
 use super::low_rank::LowRank;
+use super::regressors::{Regressors, StoredRows};
 use super::triangle::Triangle;
 use crate::Result;
 use crate::data::RowBuf;
 use crate::math::level::dispatch;
 
-/// Scratch vectors.
+/// Scratch vectors, shared by all arms.
 #[derive(Debug, Default)]
-pub struct Work {
+pub struct Buffers {
     pub first: Vec<f64>,
     pub second: Vec<f64>,
-    /// One value for each feature, and all zeros between updates.
+    /// The gain, weight · A⁻¹z, with a value for each feature. It is all zeros between updates.
     pub gain: Vec<f64>,
 }
 
@@ -42,10 +45,12 @@ impl Default for Arm {
 }
 
 impl Arm {
-    /// The first few rows say little of how wide the data are, so they never turn an arm dense.
+    /// Up to this many observations, an arm does not turn dense to save memory: so few rows say
+    /// little about how many features there will be.
     const FEW: usize = 32;
-    /// Past this zᵀz / ridge, the low-rank form's subtraction leaves too few digits.
+    /// Above this value of zᵀz / ridge, the subtraction in the low-rank form loses too many digits.
     const ILL_SCALED: f64 = 1e7;
+    /// Up to this many features, the dense form is cheap enough to use for its precision alone.
     const NARROW: usize = 1024;
 
     pub fn bytes(&self) -> f64 {
@@ -55,19 +60,27 @@ impl Arm {
         }
     }
 
-    /// Whether the arm with `z` has so few features that its dense form is cheap.
-    pub fn stays_narrow(&self, z: &Context) -> bool {
+    /// An upper bound on the rank of the observations.
+    pub fn rank(&self) -> usize {
+        match &self.form {
+            Form::LowRank(form) => form.rows.len(),
+            Form::Dense(form) => form.lower.rows(),
+        }
+    }
+
+    /// Whether the dense form would still be cheap after observing `z`.
+    pub fn stays_narrow(&self, z: &Regressors) -> bool {
         self.extent.max(z.extent) <= Self::NARROW
     }
 
-    /// Whether the arm should be dense when it takes `z`, and the most that it will then weigh.
-    fn plan(&self, z: &Context, ridge: f64) -> (bool, f64) {
+    /// Whether the arm should be dense once it has observed `z`, and an upper bound on its bytes.
+    fn plan(&self, z: &Regressors, ridge: f64) -> (bool, f64) {
         let extent = self.extent.max(z.extent);
         let dense = Triangle::bytes(extent);
         if let Form::LowRank(form) = &self.form {
             let count = form.rows.len() + 1;
-            let low_rank = form.rows.bytes() + Kept::cost(z) + Triangle::bytes(count);
-            let ill_scaled = z.square > Self::ILL_SCALED * ridge && self.stays_narrow(z);
+            let low_rank = form.rows.bytes() + StoredRows::cost(z) + Triangle::bytes(count);
+            let ill_scaled = z.squared_norm > Self::ILL_SCALED * ridge && self.stays_narrow(z);
             if !ill_scaled && (count <= Self::FEW || low_rank < dense) {
                 return (false, low_rank);
             }
@@ -75,14 +88,14 @@ impl Arm {
         (true, dense)
     }
 
-    /// The most that taking `z` adds to `bytes`.
-    pub fn growth(&self, z: &Context, ridge: f64) -> f64 {
+    /// An upper bound on the bytes that observing `z` adds.
+    pub fn growth(&self, z: &Regressors, ridge: f64) -> f64 {
         self.plan(z, ridge).1 - self.bytes()
     }
 
-    /// Finds the memory for taking `z`, and changes nothing else. Where the arm is to turn dense,
-    /// the result is its room, for `update`.
-    pub fn reserve(&mut self, z: &Context, ridge: f64) -> Result<Option<Dense>> {
+    /// Allocates the memory for observing `z`, so that `update` cannot fail. If the arm is about to
+    /// turn dense, this returns the empty dense form, which must be passed to `update` as `room`.
+    pub fn reserve(&mut self, z: &Regressors, ridge: f64) -> Result<Option<Dense>> {
         let (extent, (turns_dense, _)) = (self.extent.max(z.extent), self.plan(z, ridge));
         match &mut self.form {
             Form::Dense(form) => form.lower.reserve(extent)?,
@@ -99,39 +112,47 @@ impl Arm {
         Ok(None)
     }
 
-    /// zᵀA⁻¹z, or `None` where it is found early to lie below `needed`.
-    pub fn variance(&self, z: &Context, ridge: f64, needed: f64, work: &mut Work) -> Option<f64> {
+    /// zᵀA⁻¹z. The computation may stop early with `None` if the result lies below `needed`.
+    pub fn variance(
+        &self,
+        z: &Regressors,
+        ridge: f64,
+        needed: f64,
+        buffers: &mut Buffers,
+    ) -> Option<f64> {
         match &self.form {
-            Form::LowRank(form) => dispatch!(simd => form.variance(simd, z, ridge, needed, work)),
+            Form::LowRank(form) => {
+                dispatch!(simd => form.variance(simd, z, ridge, needed, buffers))
+            }
             Form::Dense(form) => Some(
-                dispatch!(simd => form.variance(simd, z.known.row(), ridge, work))
+                dispatch!(simd => form.variance(simd, z.known.row(), ridge, buffers))
                     + z.unseen / ridge,
             ),
         }
     }
 
-    /// Adds weight · zzᵀ to A, and hands `apply` each entry of the new weight · A⁻¹z that is not 0.
+    /// Adds weight · zzᵀ to A. Calls `apply(feature, gain)` for each non-zero entry of the new gain.
     pub fn update(
         &mut self,
-        z: &Context,
+        z: &Regressors,
         (weight, ridge): (f64, f64),
         room: Option<Dense>,
-        work: &mut Work,
+        buffers: &mut Buffers,
         mut apply: impl FnMut(usize, f64),
     ) {
         if let (Some(room), Form::LowRank(form)) = (room, &self.form) {
-            self.form = Form::Dense(replay(form, room, self.extent, ridge, work));
+            self.form = Form::Dense(replay(form, room, self.extent, ridge, buffers));
         }
         self.extent = self.extent.max(z.extent);
         match &mut self.form {
-            Form::LowRank(form) => dispatch!(simd => form.update(simd, z, weight, ridge, work)),
+            Form::LowRank(form) => dispatch!(simd => form.update(simd, z, weight, ridge, buffers)),
             Form::Dense(form) => {
                 form.widen(self.extent, ridge);
-                dispatch!(simd => form.update(simd, z.known.row(), weight, work));
+                dispatch!(simd => form.update(simd, z.known.row(), weight, buffers));
             }
         }
         let mut drain = |feature: usize| {
-            let gain = std::mem::take(&mut work.gain[feature]);
+            let gain = std::mem::take(&mut buffers.gain[feature]);
             if gain != 0.0 {
                 apply(feature, gain);
             }
@@ -147,7 +168,13 @@ impl Arm {
 }
 
 /// Builds the dense form from the low-rank one's observations.
-fn replay(form: &LowRank, mut dense: Dense, extent: usize, ridge: f64, work: &mut Work) -> Dense {
+fn replay(
+    form: &LowRank,
+    mut dense: Dense,
+    extent: usize,
+    ridge: f64,
+    buffers: &mut Buffers,
+) -> Dense {
     dense.widen(extent, ridge);
     let mut z = RowBuf::default();
     for (row, &weight) in form.weights.iter().enumerate() {
@@ -157,8 +184,8 @@ fn replay(form: &LowRank, mut dense: Dense, extent: usize, ridge: f64, work: &mu
                 z.push(index as u32, value);
             }
         });
-        dispatch!(simd => dense.update(simd, z.row(), weight, work));
+        dispatch!(simd => dense.update(simd, z.row(), weight, buffers));
     }
-    work.gain[..extent].fill(0.0);
+    buffers.gain[..extent].fill(0.0);
     dense
 }

@@ -1,11 +1,12 @@
-//! A cheap upper bound on every arm's zᵀA⁻¹z, so that widths that cannot win are skipped.
+//! A cheap upper bound on every action's variance zᵀA⁻¹z. An action that cannot be chosen even with
+//! this bound needs no exact variance.
 //!
 //! Let s = Σ wz and n = Σ w over some of an arm's observations. Then A ⪰ ridge · I + ssᵀ / n, so
 //! zᵀA⁻¹z ≤ (zᵀz − (sᵀz)² / (n · ridge + sᵀs)) / ridge, and one pass gives sᵀz for all arms.
 
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
+use super::regressors::Regressors;
 use crate::Result;
 use crate::math::Weights;
 
@@ -18,6 +19,7 @@ struct Totals {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Bound {
+    /// Each action's s.
     sums: Weights,
     totals: Vec<Totals>,
     #[serde(skip)]
@@ -27,7 +29,7 @@ pub struct Bound {
 impl Bound {
     /// Later observations hardly move the mean, and would only add rounding to it.
     const OBSERVATIONS: u32 = 256;
-    /// Covers the rounding of f32 sums, as a share of zᵀz.
+    /// The bound is raised by this share of zᵀz, to allow for rounding in the f32 sums.
     const SLACK: f64 = 2e-4;
 
     pub fn grow(&mut self, features: usize, actions: usize) -> Result<()> {
@@ -41,7 +43,7 @@ impl Bound {
         self.totals[action] = Totals::default();
     }
 
-    pub fn observe(&mut self, action: usize, z: &Context, weight: f64, ridge: f64) {
+    pub fn observe(&mut self, action: usize, z: &Regressors, weight: f64, ridge: f64) {
         let totals = &mut self.totals[action];
         if totals.observations < Self::OBSERVATIONS {
             totals.observations += 1;
@@ -56,11 +58,11 @@ impl Bound {
     }
 
     /// Writes each arm's bound.
-    pub fn variances(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>) {
+    pub fn variances(&mut self, z: &Regressors, ridge: f64, out: &mut Vec<f64>) {
         self.products.clear();
         self.products.resize(self.totals.len(), 0.0);
         self.sums.accumulate(z.known.row(), &mut self.products);
-        let (most, inverse_ridge) = (z.square * (1.0 + Self::SLACK), ridge.recip());
+        let (most, inverse_ridge) = (z.squared_norm * (1.0 + Self::SLACK), ridge.recip());
         out.clear();
         out.extend(
             self.products

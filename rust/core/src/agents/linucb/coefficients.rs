@@ -1,14 +1,20 @@
-//! Every action's A⁻¹b, kept up by recursive least squares.
+//! Every action's coefficients θ = A⁻¹b, updated by recursive least squares:
 //!
-//! Advice is observed as the reward of a right or a wrong action. Until rewards have shown their
-//! scale, as after `fit`, those two are a guess that may be off by any factor. The coefficients are
-//! linear in them, so for that time their two parts are kept too, and are valued again as rewards come.
+//! θ ← θ + gain · (target − θᵀz), where gain = weight · A⁻¹z with the new A.
+//!
+//! The target of advice is what a right or a wrong action earns. Before there are rewards, as after
+//! `fit`, those two values are guesses that may be off by any factor. But θ is linear in them:
+//!
+//! θ = θ_rewards + right · θ_right + wrong · θ_wrong.
+//!
+//! So the *parts* θ_right and θ_wrong are kept too until the scale of the rewards is known, and θ
+//! is corrected whenever the two values change.
 
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
-use super::examples::{Example, sums};
-use super::held;
+use super::clamp_reward;
+use super::observations::{Observation, sums};
+use super::regressors::Regressors;
 use crate::Result;
 use crate::lesson::Lesson;
 use crate::math::Table;
@@ -18,39 +24,41 @@ pub struct Coefficients {
     table: Table<f64>,
     /// What a right and a wrong action are taken to earn.
     worth: [f64; 2],
-    /// The coefficients for each unit of those; kept from the first advice until the scale is known.
+    /// θ_right and θ_wrong. They exist from the first advice until the scale is known.
     parts: Option<[Table<f64>; 2]>,
     first_reward: Option<f64>,
-    /// Rewards since the first that differed from `first_reward`.
-    telling: u32,
-    /// How far the predictions fall short of each example in hand: the whole, and each part.
+    /// How many rewards there have been since one differed from `first_reward`, up to `ENOUGH`.
+    varied_rewards: u32,
+    /// For each of the present observations, target − prediction, of θ and of each part.
     #[serde(skip)]
     errors: Vec<(f64, [f64; 2])>,
 }
 
 /// How much the rewards so far have shown of their scale.
 #[derive(PartialEq)]
-pub enum Shown {
+pub enum RewardsSeen {
     NoReward,
+    /// All rewards have been equal.
     OneValue,
+    /// Rewards have differed, but too few have come since to trust their scale.
     Little,
     Enough,
 }
 
 impl Coefficients {
-    /// The scale is taken as known after this many telling rewards.
-    const TELLING: u32 = 16;
+    /// The scale counts as known once this many rewards have come since the first that differed.
+    const ENOUGH: u32 = 16;
 
     pub fn features(&self) -> usize {
         self.table.features()
     }
 
-    pub fn shown(&self) -> Shown {
-        match (self.first_reward, self.telling) {
-            (None, _) => Shown::NoReward,
-            (_, 0) => Shown::OneValue,
-            (_, Self::TELLING) => Shown::Enough,
-            _ => Shown::Little,
+    pub fn rewards_seen(&self) -> RewardsSeen {
+        match (self.first_reward, self.varied_rewards) {
+            (None, _) => RewardsSeen::NoReward,
+            (_, 0) => RewardsSeen::OneValue,
+            (_, Self::ENOUGH) => RewardsSeen::Enough,
+            _ => RewardsSeen::Little,
         }
     }
 
@@ -59,7 +67,7 @@ impl Coefficients {
         self.worth[1]
     }
 
-    /// What the advice so far would have taught, had right and wrong both been worth 1.
+    /// θ_right + θ_wrong: what the advice so far would have taught if every target had been 1.
     pub fn of_advice_worth_one(&self) -> Result<Table<f64>> {
         let mut sum = Table::default();
         sum.grow(self.table.features(), self.table.actions())?;
@@ -69,13 +77,13 @@ impl Coefficients {
         Ok(sum)
     }
 
-    /// The size for each feature and action, once a lesson with or without advice has been learned.
-    pub fn cell_bytes(&self, advised: bool) -> usize {
-        size_of::<f64>() * if self.needs_parts(advised) { 3 } else { 1 }
+    /// How many tables there are, or will be if advice comes next.
+    pub fn tables(&self) -> usize {
+        if self.needs_parts(true) { 3 } else { 1 }
     }
 
     fn needs_parts(&self, advised: bool) -> bool {
-        self.parts.is_some() || (advised && self.telling < Self::TELLING)
+        self.parts.is_some() || (advised && self.varied_rewards < Self::ENOUGH)
     }
 
     pub fn grow(&mut self, features: usize, actions: usize, advised: bool) -> Result<()> {
@@ -95,26 +103,38 @@ impl Coefficients {
     }
 
     /// Every action's zᵀA⁻¹b.
-    pub fn means(&self, z: &Context, out: &mut [f64]) {
+    pub fn means(&self, z: &Regressors, out: &mut [f64]) {
         out.fill(0.0);
         self.table.accumulate_exactly(z.known.row(), out);
     }
 
-    /// Comes before the steps for these examples.
-    pub fn prepare(&mut self, lesson: &Lesson, z: &Context, examples: &[Example], means: &[f64]) {
+    /// Computes the errors of these observations. Call it before their steps.
+    pub fn prepare(
+        &mut self,
+        lesson: &Lesson,
+        z: &Regressors,
+        observations: &[Observation],
+        means: &[f64],
+    ) {
         let [right, wrong] = self.parts.as_ref().map_or(worth(lesson), |_| self.worth);
         self.errors.clear();
-        self.errors.extend(examples.iter().map(|example| {
-            let target = example.reward + example.shares[0] * right + example.shares[1] * wrong;
-            (target - means[example.action], example.shares)
+        self.errors.extend(observations.iter().map(|observation| {
+            let target =
+                observation.reward + observation.shares[0] * right + observation.shares[1] * wrong;
+            (target - means[observation.action], observation.shares)
         }));
         for (index, part) in self.parts.iter().flatten().enumerate() {
-            for (errors, predicted) in self.errors.iter_mut().zip(sums(part, z.terms(), examples)) {
+            for (errors, predicted) in
+                self.errors
+                    .iter_mut()
+                    .zip(sums(part, z.terms(), observations))
+            {
                 errors.1[index] -= predicted;
             }
         }
     }
 
+    /// Applies one entry of the gain of the observation at this `place` in the list.
     #[inline]
     pub fn step(&mut self, place: usize, feature: usize, action: usize, gain: f64) {
         let (whole, parts) = self.errors[place];
@@ -125,7 +145,7 @@ impl Coefficients {
         }
     }
 
-    /// Ends a lesson: values past advice by the rewards' present scale.
+    /// Ends a lesson, by correcting the targets of past advice to the present scale of the rewards.
     pub fn revalue(&mut self, lesson: &Lesson) {
         let (old, new) = (self.worth, worth(lesson));
         for (index, part) in self.parts.iter().flatten().enumerate() {
@@ -136,9 +156,10 @@ impl Coefficients {
         self.worth = new;
         if let Some(outcome) = lesson.outcome {
             let differs = *self.first_reward.get_or_insert(outcome.reward) != outcome.reward;
-            self.telling = Self::TELLING.min(self.telling + u32::from(differs || self.telling > 0));
+            self.varied_rewards = Self::ENOUGH
+                .min(self.varied_rewards + u32::from(differs || self.varied_rewards > 0));
         }
-        if self.telling == Self::TELLING {
+        if self.varied_rewards == Self::ENOUGH {
             self.parts = None;
         }
     }
@@ -154,5 +175,8 @@ fn add(sum: &mut Table<f64>, factor: f64, part: &Table<f64>) {
 }
 
 fn worth(lesson: &Lesson) -> [f64; 2] {
-    [held(lesson.scale.right()), held(lesson.scale.low)]
+    [
+        clamp_reward(lesson.scale.right()),
+        clamp_reward(lesson.scale.low),
+    ]
 }

@@ -6,12 +6,12 @@
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
-use super::arm::Work;
+use super::arm::Buffers;
 use super::triangle::Triangle;
 use crate::data::Row;
 use crate::math::blocks::{BLOCK, axpy, dot, multiply, subtract_suffix_sums, zeros};
 
-/// Covers the first `lower.rows()` features. On the others A⁻¹ is still I / ridge.
+/// The factors cover the first `lower.rows()` features. For any later one, A⁻¹ is still I / ridge.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Dense {
     pub lower: Triangle,
@@ -19,6 +19,7 @@ pub struct Dense {
 }
 
 impl Dense {
+    /// Extends the factors to cover `width` features.
     pub fn widen(&mut self, width: usize, ridge: f64) {
         self.diagonal.truncate(self.lower.rows());
         for row in self.lower.rows()..width {
@@ -29,12 +30,12 @@ impl Dense {
             .resize(self.lower.rows().next_multiple_of(BLOCK), 0.0);
     }
 
-    /// Writes Lᵀz to `work.first` and DLᵀz to `work.second`, and returns the squared length of the
+    /// Writes Lᵀz to `buffers.first` and DLᵀz to `buffers.second`, and returns the squared length of the
     /// part of z that is not covered.
     #[inline(always)]
-    fn project<S: Simd>(&self, simd: S, z: Row, work: &mut Work) -> f64 {
-        zeros(&mut work.first, self.lower.rows());
-        zeros(&mut work.second, self.lower.rows());
+    fn project<S: Simd>(&self, simd: S, z: Row, buffers: &mut Buffers) -> f64 {
+        zeros(&mut buffers.first, self.lower.rows());
+        zeros(&mut buffers.second, self.lower.rows());
         let mut beyond = 0.0;
         for (index, value) in z.iter() {
             if (index as usize) < self.lower.rows() {
@@ -42,33 +43,34 @@ impl Dense {
                     simd,
                     f64::from(value),
                     self.lower.row(index as usize),
-                    &mut work.first,
+                    &mut buffers.first,
                 );
             } else {
                 beyond += f64::from(value).powi(2);
             }
         }
-        multiply(simd, &self.diagonal, &work.first, &mut work.second);
+        multiply(simd, &self.diagonal, &buffers.first, &mut buffers.second);
         beyond
     }
 
     /// zᵀA⁻¹z.
     #[inline(always)]
-    pub fn variance<S: Simd>(&self, simd: S, z: Row, ridge: f64, work: &mut Work) -> f64 {
-        let beyond = self.project(simd, z, work);
-        dot(simd, &work.first, &work.second) + beyond / ridge
+    pub fn variance<S: Simd>(&self, simd: S, z: Row, ridge: f64, buffers: &mut Buffers) -> f64 {
+        let beyond = self.project(simd, z, buffers);
+        dot(simd, &buffers.first, &buffers.second) + beyond / ridge
     }
 
-    /// Adds weight · zzᵀ to A, and writes the new weight · A⁻¹z to `work.gain`. It must cover z.
+    /// Adds weight · zzᵀ to A, and writes the new weight · A⁻¹z to `buffers.gain`. The factors must
+    /// already cover all of z's features.
     #[inline(always)]
-    pub fn update<S: Simd>(&mut self, simd: S, z: Row, weight: f64, work: &mut Work) {
+    pub fn update<S: Simd>(&mut self, simd: S, z: Row, weight: f64, buffers: &mut Buffers) {
         let width = self.lower.rows();
-        self.project(simd, z, work);
-        let Work {
+        self.project(simd, z, buffers);
+        let Buffers {
             first: pulls,
             second: spreads,
             gain,
-        } = work;
+        } = buffers;
         let mut variance = weight.recip();
         for column in (0..width).rev() {
             let before = variance;
@@ -76,7 +78,7 @@ impl Dense {
             self.diagonal[column] *= before / variance;
             pulls[column] /= before;
         }
-        // Each row is read from its end, so the last row first makes one stream through memory.
+        // Each row is read backwards, so starting with the last row reads memory in one sweep.
         for (row, gain) in gain[..width].iter_mut().enumerate().rev() {
             *gain = subtract_suffix_sums(simd, pulls, spreads, self.lower.row_mut(row)) / variance;
         }

@@ -1,13 +1,14 @@
-//! Only the diagonal of each A.
+//! Approximates each action's A by its diagonal D.
 //!
-//! Solving with that diagonal would count the reward once for each feature. So the coefficients
-//! take the recursive least-squares step, with the diagonal in the place of A.
+//! Taking θ = D⁻¹b would let every feature explain the whole reward by itself, so that a row with
+//! n features would predict n times too much. Instead, θ takes the step of recursive least squares,
+//! with the gain D⁻¹z / (1 / weight + zᵀD⁻¹z).
 
 use serde::{Deserialize, Serialize};
 
 use super::Inverses;
-use super::context::Context;
-use super::examples::{Example, sums};
+use super::observations::{Observation, sums};
+use super::regressors::Regressors;
 use crate::Result;
 use crate::data::Row;
 use crate::lesson::{Advice, Lesson};
@@ -15,7 +16,7 @@ use crate::math::Weights;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Diagonal {
-    /// ridge / Aᵢᵢ, which falls from 1.
+    /// ridge / Aᵢᵢ for each feature i and action. It starts at 1, and falls with each observation.
     shares: Weights,
     #[serde(skip)]
     squares: Vec<f32>,
@@ -43,12 +44,8 @@ impl Inverses for Diagonal {
         self.shares.fill_column(action, 1.0);
     }
 
-    fn bytes(&self, _: &Context, _: f64, _: &[Example]) -> f64 {
-        0.0
-    }
-
-    fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>) {
-        let share = |&value: &f32| (f64::from(value).powi(2) / z.square) as f32;
+    fn bounds(&mut self, z: &Regressors, ridge: f64, out: &mut Vec<f64>) {
+        let share = |&value: &f32| (f64::from(value).powi(2) / z.squared_norm) as f32;
         self.squares.clear();
         self.squares.extend(z.known.values.iter().map(share));
         self.sums.clear();
@@ -59,13 +56,14 @@ impl Inverses for Diagonal {
         };
         self.shares.accumulate(squares, &mut self.sums);
         // The slack covers the rounding of f32 sums.
-        let bound =
-            |&sum: &f32| ((f64::from(sum) * 1.001 + 1e-30) * z.square + z.unseen * 1.001) / ridge;
+        let bound = |&sum: &f32| {
+            ((f64::from(sum) * 1.001 + 1e-30) * z.squared_norm + z.unseen * 1.001) / ridge
+        };
         out.clear();
         out.extend(self.sums.iter().map(bound));
     }
 
-    fn variance(&mut self, action: usize, z: &Context, ridge: f64, _: f64) -> Option<f64> {
+    fn variance(&mut self, action: usize, z: &Regressors, ridge: f64, _: f64) -> Option<f64> {
         let share = |feature| f64::from(self.shares.row(feature)[action]);
         let term = |(feature, value): (usize, f64)| value * value * share(feature);
         Some((z.terms().map(term).sum::<f64>() + z.unseen) / ridge)
@@ -75,7 +73,8 @@ impl Inverses for Diagonal {
         usize::MAX
     }
 
-    /// The logger's favourites would use up the steps before its rare draws could correct them.
+    /// Weights a logged outcome by its inverse probability. Steps shrink with every observation, so
+    /// the logger's usual actions would otherwise use up the large ones before its rare draws came.
     fn logged_weight(probability: f64) -> f64 {
         0.3 / probability.max(0.01)
     }
@@ -83,22 +82,23 @@ impl Inverses for Diagonal {
     fn learn(
         &mut self,
         _: &Lesson,
-        z: &Context,
+        z: &Regressors,
         ridge: f64,
-        examples: &[Example],
+        _max_bytes: f64,
+        observations: &[Observation],
         mut step: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
         let squares = z.terms().map(|(feature, value)| (feature, value * value));
-        let paces: Vec<f64> = sums(&self.shares, squares, examples)
-            .zip(examples)
-            .map(|(sum, example)| (ridge * (example.weight.recip() + sum / ridge)).recip())
+        let paces: Vec<f64> = sums(&self.shares, squares, observations)
+            .zip(observations)
+            .map(|(sum, observation)| (ridge * (observation.weight.recip() + sum / ridge)).recip())
             .collect();
         for (feature, value) in z.terms() {
             let (shares, growth) = (self.shares.row_mut(feature), value * value / ridge);
-            for (place, (example, pace)) in examples.iter().zip(&paces).enumerate() {
-                let share = f64::from(shares[example.action]);
-                let fallen = share / (1.0 + share * example.weight * growth);
-                shares[example.action] = fallen.max(Self::LEAST) as f32;
+            for (place, (observation, pace)) in observations.iter().zip(&paces).enumerate() {
+                let share = f64::from(shares[observation.action]);
+                let fallen = share / (1.0 + share * observation.weight * growth);
+                shares[observation.action] = fallen.max(Self::LEAST) as f32;
                 step(place, feature, pace * share * value);
             }
         }

@@ -1,4 +1,8 @@
-//! Every action's A⁻¹, exactly.
+//! Keeps every action's A⁻¹ exactly, for as long as the matrices fit into their memory.
+//!
+//! An observation for which there is no room is left out of A, but θ still learns from it. With
+//! v = zᵀA⁻¹z, its gain is z / zᵀz · v / (1 / weight + v), which corrects the prediction for z by
+//! just as much as the exact update would.
 
 use std::sync::Arc;
 
@@ -6,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Inverses;
 use super::answered::Answered;
-use super::arm::{Arm, Work};
+use super::arm::{Arm, Buffers};
 use super::bound::Bound;
-use super::context::Context;
-use super::examples::Example;
+use super::observations::Observation;
+use super::regressors::Regressors;
 use super::triangle::Triangle;
 use crate::Result;
 use crate::lesson::{Advice, Lesson};
@@ -21,29 +25,51 @@ pub struct Exact {
     features: usize,
     /// Actions that have observed the same rows, as in a small `fit`, share one arm.
     arms: Vec<Arc<Arm>>,
-    /// What the arms weigh together.
+    /// The memory that the arms take together.
     bytes: f64,
+    /// The total weight of each action's observations for which there was no room.
+    #[serde(default)]
+    left_out: Vec<f64>,
     bound: Bound,
     answered: Answered,
     #[serde(skip)]
-    work: Work,
+    buffers: Buffers,
 }
 
 impl Exact {
-    /// Advice is taught to this many rivals, and to one more for each advised action.
+    /// An answer is observed by this many rivals, and by one more for each advised action.
     const RIVALS: usize = 4;
-    /// Up to these bytes for all arms in dense form, a labelled row is taught to every action.
+    /// Every action observes a labelled row if all arms in dense form fit into this many bytes.
     const SMALL: f64 = 8e6;
-    /// So are the first rows of a larger problem, up to these bytes in all.
+    /// In a larger problem, every action observes the first rows until the arms take this much.
     const EARLY: f64 = 64e6;
 
-    /// Whether all actions share an arm, and still can after these examples.
-    fn all_alike(&self, examples: &[Example]) -> bool {
-        let alike = |example: &Example| {
-            example.weight == examples[0].weight
-                && Arc::ptr_eq(&self.arms[example.action], &self.arms[0])
+    /// Whether all actions share an arm, and still can after these observations.
+    fn all_alike(&self, observations: &[Observation]) -> bool {
+        let alike = |observation: &Observation| {
+            observation.weight == observations[0].weight
+                && Arc::ptr_eq(&self.arms[observation.action], &self.arms[0])
         };
-        examples.len() == self.arms.len() && examples.iter().all(alike)
+        observations.len() == self.arms.len() && observations.iter().all(alike)
+    }
+
+    /// Gives the gains of observations that are left out of the matrices.
+    fn learn_without_growing(
+        &mut self,
+        z: &Regressors,
+        ridge: f64,
+        observations: &[Observation],
+        mut step: impl FnMut(usize, usize, f64),
+    ) {
+        self.bounds(z, ridge, &mut Vec::new());
+        for (place, &Observation { action, weight, .. }) in observations.iter().enumerate() {
+            let variance = self.variance(action, z, ridge, 0.0).unwrap_or(0.0);
+            let factor = variance / (weight.recip() + variance) / z.squared_norm;
+            for (feature, value) in z.terms() {
+                step(place, feature, factor * value);
+            }
+            self.left_out[action] += weight;
+        }
     }
 }
 
@@ -56,28 +82,34 @@ impl Inverses for Exact {
         if more > 0 {
             self.arms.resize(actions, Arc::default());
         }
+        self.left_out.resize(self.arms.len(), 0.0);
         self.answered.set_actions(self.arms.len());
         Ok(())
     }
 
     fn clear_action(&mut self, action: usize) {
         self.bytes -= std::mem::take(&mut self.arms[action]).bytes();
+        self.left_out[action] = 0.0;
         self.bound.clear_action(action);
         self.answered.clear_action(action);
     }
 
-    fn bytes(&self, z: &Context, ridge: f64, examples: &[Example]) -> f64 {
-        let growth = |example: &Example| self.arms[example.action].growth(z, ridge);
-        self.bytes + examples.iter().map(growth).sum::<f64>()
+    fn is_full(&self) -> bool {
+        self.left_out.iter().any(|&weight| weight > 0.0)
     }
 
-    fn bounds(&mut self, z: &Context, ridge: f64, out: &mut Vec<f64>) {
+    fn bounds(&mut self, z: &Regressors, ridge: f64, out: &mut Vec<f64>) {
         self.bound.variances(z, ridge, out);
-        self.answered.cap_all(z, ridge, &mut self.work, out);
+        self.answered.cap_all(z, ridge, &mut self.buffers, out);
     }
 
-    fn variance(&mut self, action: usize, z: &Context, ridge: f64, needed: f64) -> Option<f64> {
-        let own = self.arms[action].variance(z, ridge, needed, &mut self.work)?;
+    fn variance(&mut self, action: usize, z: &Regressors, ridge: f64, needed: f64) -> Option<f64> {
+        let arm = &self.arms[action];
+        let mut own = arm.variance(z, ridge, needed, &mut self.buffers)?;
+        // A variance falls as 1 / observations. Without this, an action would be explored for ever.
+        if self.left_out[action] > 0.0 {
+            own /= 1.0 + self.left_out[action] / (1 + arm.rank()) as f64;
+        }
         Some(self.answered.cap(action, own))
     }
 
@@ -94,39 +126,56 @@ impl Inverses for Exact {
     fn learn(
         &mut self,
         lesson: &Lesson,
-        z: &Context,
+        z: &Regressors,
         ridge: f64,
-        examples: &[Example],
+        max_bytes: f64,
+        observations: &[Observation],
         mut step: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
-        let sharers = if self.all_alike(examples) {
-            examples.len()
+        let growth = |observation: &Observation| self.arms[observation.action].growth(z, ridge);
+        let growth: f64 = observations.iter().map(growth).sum();
+        if growth > 0.0 && self.bytes + growth > max_bytes {
+            self.learn_without_growing(z, ridge, observations, step);
+            return Ok(());
+        }
+        let sharers = if self.all_alike(observations) {
+            observations.len()
         } else {
             1
         };
-        let learners = || examples.iter().enumerate().step_by(sharers);
-        let rooms = learners()
-            .map(|(_, example)| Arc::make_mut(&mut self.arms[example.action]).reserve(z, ridge));
+        let learners = || observations.iter().enumerate().step_by(sharers);
+        let rooms = learners().map(|(_, observation)| {
+            Arc::make_mut(&mut self.arms[observation.action]).reserve(z, ridge)
+        });
         let rooms = rooms.collect::<Result<Vec<_>>>()?;
         let room = self.answered.reserve(lesson, z, ridge)?;
 
-        let work = &mut self.work;
-        work.gain.resize(self.features.next_multiple_of(BLOCK), 0.0);
-        self.answered.observe(lesson, z, ridge, room, work);
-        for ((first, example), room) in learners().zip(rooms) {
-            let arm = Arc::make_mut(&mut self.arms[example.action]);
+        let buffers = &mut self.buffers;
+        buffers
+            .gain
+            .resize(self.features.next_multiple_of(BLOCK), 0.0);
+        self.answered.observe(lesson, z, ridge, room, buffers);
+        for ((first, observation), room) in learners().zip(rooms) {
+            let arm = Arc::make_mut(&mut self.arms[observation.action]);
             let before = arm.bytes();
-            arm.update(z, (example.weight, ridge), room, work, |feature, gain| {
-                (first..first + sharers).for_each(|place| step(place, feature, gain));
-            });
+            arm.update(
+                z,
+                (observation.weight, ridge),
+                room,
+                buffers,
+                |feature, gain| {
+                    (first..first + sharers).for_each(|place| step(place, feature, gain));
+                },
+            );
             self.bytes += (arm.bytes() - before) * sharers as f64;
         }
         if sharers > 1 {
             let shared = Arc::clone(&self.arms[0]);
             self.arms.fill(shared);
         }
-        for example in examples {
-            self.bound.observe(example.action, z, example.weight, ridge);
+        for observation in observations {
+            self.bound
+                .observe(observation.action, z, observation.weight, ridge);
         }
         Ok(())
     }

@@ -1,22 +1,33 @@
 //! Disjoint LinUCB (Li et al., 2010).
 //!
-//! With z = \[1, x\], each action has A = ridge · I + Σ wzzᵀ and b = Σ wrz over its observations,
-//! and the action with the largest zᵀA⁻¹b + α √(zᵀA⁻¹z) is played. By default, rewards of an
-//! unusual size or offset are played as if they were 0 and 1.
+//! Each action has a ridge regression of its reward r on z = \[1, x\]. Over its observations, which
+//! have weights w,
+//!
+//! A = ridge · I + Σ wzzᵀ,  b = Σ wrz,  θ = A⁻¹b.
+//!
+//! An action's *mean* is θᵀz, its *variance* is zᵀA⁻¹z, and its *width* is √variance. The action
+//! with the largest upper confidence bound, mean + α · width, is played.
+//!
+//! α = 1 and a prior mean of 0 suit rewards of about 0 and 1. By default, both adapt to rewards of
+//! any other size: α becomes the gap between a failure and a success, and the prior mean becomes a
+//! failure's reward ([`offset`]).
+//!
+//! [`coefficients`] keeps θ, and an implementation of [`Inverses`] keeps A⁻¹.
 
 mod answered;
 mod arm;
 mod bound;
 mod coefficients;
-mod context;
 mod dense;
 mod diagonal;
 mod exact;
-mod examples;
 mod inverses;
 mod low_rank;
+mod observations;
 mod offset;
+mod regressors;
 mod settings;
+mod stray_zeros;
 mod triangle;
 
 #[cfg(test)]
@@ -28,28 +39,30 @@ use super::temperature::{Temperature, believe};
 use super::{Assessment, Query, RowAgent, advice};
 use crate::Result;
 use crate::data::Row;
-use crate::lesson::{Lesson, Scale};
+use crate::lesson::Lesson;
+use crate::math::{Table, Weights};
 use crate::policy::{Allowed, Policy};
-use coefficients::{Coefficients, Shown};
-use context::Context;
-use examples::Example;
+use coefficients::{Coefficients, RewardsSeen};
 use inverses::Inverses;
+use observations::Observation;
 use offset::Offset;
+use regressors::Regressors;
 pub use settings::Settings;
+use stray_zeros::StrayZeros;
 
 pub type LinUcb = Ucb<exact::Exact>;
 pub type DiagonalLinUcb = Ucb<diagonal::Diagonal>;
 
 #[derive(Default)]
 struct Scratch {
-    z: Context,
+    z: Regressors,
     means: Vec<f64>,
-    /// The means by which it plays: less any offset of the rewards.
-    leads: Vec<f64>,
+    /// The means less the offset of the rewards, if there is one. Actions are chosen by these.
+    centred: Vec<f64>,
     scores: Vec<f32>,
     bounds: Vec<f64>,
     candidates: Vec<u32>,
-    examples: Vec<Example>,
+    observations: Vec<Observation>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,27 +74,31 @@ pub struct Ucb<R: Inverses> {
     inverses: R,
     temperature: Temperature,
     /// The gap between a failure's reward and a success's, as of the last lesson.
-    unit: f64,
-    /// Kept from a first reward other than 0, until 0 is found among the rewards.
+    gap: f64,
+    /// Exists while the rewards may all lie on one side of 0.
     offset: Option<Offset>,
+    #[serde(default)]
+    stray_zeros: StrayZeros,
     #[serde(skip)]
     scratch: Scratch,
 }
 
-/// Rewards and scores are held within this size, so that their differences fit an f32.
+/// Rewards and scores are clamped to this size, so that their differences fit an f32.
 const LARGEST: f64 = 1e37;
 /// The belief's sharpness before any lesson, for rewards of 0 and 1.
 const FIRST_SHARPNESS: f64 = 8.0;
-/// The belief is at least this sharp, over the width. Softmax adds Gumbel noise to each score, and
-/// here that noise equals the standard error of a mean of rewards that deviate by a half.
+/// The belief's sharpness is at least this / the chosen action's width. A softmax of sharpness β is
+/// the chance of being best after adding Gumbel noise of standard deviation 1.28 / β to each score.
+/// This value makes that equal to the standard error of the mean, 0.5 · width, for 0/1 rewards.
 const SHARPNESS_BY_WIDTH: f64 = 2.5;
-/// The formula's α of 1 and prior mean of 0 suit rewards within this of 0, and this far apart.
+/// α and the prior mean are left alone if a failure's and a success's rewards both lie within
+/// `USUAL_SIZE` of 0, and are at least `USUAL_GAP` apart.
 const USUAL_SIZE: f64 = 1.5;
 const USUAL_GAP: f64 = 0.25;
-/// Scores are the formula's, unless the rewards lie so many gaps from 0 that its prior drowns them.
+/// Rewards are *far* from 0 if a failure's reward is more than this many gaps away from it.
 const FAR: f64 = 4.0;
 
-fn held(reward: f64) -> f64 {
+fn clamp_reward(reward: f64) -> f64 {
     reward.clamp(-LARGEST, LARGEST)
 }
 
@@ -93,23 +110,15 @@ impl<R: Inverses> Ucb<R> {
             coefficients: Coefficients::default(),
             inverses: R::default(),
             temperature: Temperature::new(FIRST_SHARPNESS),
-            unit: 1.0,
+            gap: 1.0,
             offset: None,
+            stray_zeros: StrayZeros::default(),
             scratch: Scratch::default(),
         }
     }
 
-    /// The bytes of all that has a value for each feature and action.
-    fn tables(&self, features: usize, actions: usize, advised: bool) -> f64 {
-        let beside = size_of::<f32>() + self.offset.as_ref().map_or(0, |_| size_of::<f64>());
-        let cells = features as f64 * actions as f64;
-        cells * (self.coefficients.cell_bytes(advised) + beside) as f64
-    }
-
     fn grow(&mut self, features: usize, actions: usize, advised: bool) -> Result<()> {
         let features = features.max(self.coefficients.features());
-        self.settings
-            .check_memory(self.tables(features, actions, advised), 0.0)?;
         self.inverses.grow(features, actions)?;
         if let Some(offset) = &mut self.offset {
             offset.grow(features, actions)?;
@@ -117,54 +126,69 @@ impl<R: Inverses> Ucb<R> {
         self.coefficients.grow(features, actions, advised)
     }
 
-    /// Whether α and the prior mean are now taken from the rewards, as if those were 0 and 1.
+    /// Creates the offset if this lesson has the first reward other than 0, and if any zeros before
+    /// it may have been stray.
+    fn start_offset(&mut self, lesson: &Lesson) -> Result<()> {
+        let is_first = match self.coefficients.rewards_seen() {
+            RewardsSeen::NoReward => true,
+            RewardsSeen::OneValue => self.offset.is_none() && self.stray_zeros.are_possible(),
+            RewardsSeen::Little | RewardsSeen::Enough => false,
+        };
+        if is_first && lesson.outcome.is_some_and(|outcome| outcome.reward != 0.0) {
+            self.offset = Some(Offset::new(&self.coefficients)?);
+        }
+        Ok(())
+    }
+
+    /// Whether α and the prior mean are at present adapted to the rewards.
     fn follows_rewards(&self) -> bool {
         let low = self.coefficients.low();
-        let large = low < -USUAL_SIZE || low + self.unit > USUAL_SIZE;
+        let large = low < -USUAL_SIZE || low + self.gap > USUAL_SIZE;
         self.settings.may_follow_rewards()
-            && match self.coefficients.shown() {
-                Shown::NoReward | Shown::Little => false,
-                Shown::OneValue => large,
-                Shown::Enough => large || self.unit < USUAL_GAP,
+            && match self.coefficients.rewards_seen() {
+                RewardsSeen::NoReward | RewardsSeen::Little => false,
+                RewardsSeen::OneValue => large,
+                RewardsSeen::Enough => large || self.gap < USUAL_GAP,
             }
     }
 
-    /// Fills the scratch space's z, means, leads and scores, and returns the offset of the leads.
+    /// Computes `z`, `means`, `centred` and `scores` in the scratch space, and returns the offset.
     fn estimate(&mut self, row: Row) -> f64 {
         let offset = self.offset.as_ref().filter(|_| self.follows_rewards());
         let Scratch {
             z,
             means,
-            leads,
+            centred,
             scores,
             ..
         } = &mut self.scratch;
         z.set(row, self.coefficients.features());
         means.resize(self.actions, 0.0);
         self.coefficients.means(z, means);
-        leads.clone_from(means);
+        centred.clone_from(means);
         let low = offset.map_or(0.0, |offset| {
-            offset.subtract(self.coefficients.low(), z, leads);
+            offset.subtract(self.coefficients.low(), z, centred);
             self.coefficients.low()
         });
         scores.clear();
-        scores.extend(leads.iter().map(|&lead| held(lead) as f32));
+        scores.extend(centred.iter().map(|&mean| clamp_reward(mean) as f32));
         low
     }
 
-    /// Gives the policy the actions with the highest upper bound, and returns their width.
+    /// Puts the actions with the highest upper confidence bound in `policy`, and returns their width.
     ///
-    /// Actions are visited by a cheap bound on that bound, until none is left that could win.
+    /// An exact variance is costly. So actions are visited in the order of a cheap overestimate of
+    /// their confidence bound, until no action is left that could beat the best so far.
     fn choose(&mut self, allowed: Allowed, policy: &mut Policy) -> f64 {
         let Settings { alpha, ridge, .. } = self.settings;
         let alpha = if self.follows_rewards() {
-            self.unit
+            self.gap
         } else {
             alpha
         };
         let Scratch {
             z,
-            leads: means,
+            centred: means,
             bounds,
             candidates,
             ..
@@ -176,7 +200,8 @@ impl<R: Inverses> Ucb<R> {
         let (mut best, mut best_width) = (f64::NEG_INFINITY, 0.0);
         let mut visit = |action: u32, best: &mut f64| {
             let mean = means[action as usize];
-            // Shaved, so that rounding never drops a tie.
+            // The variance that this action needs in order to win. It is lowered a little, so that
+            // rounding never drops a tie.
             let gap = (*best - mean - 1e-12 * best.abs()).max(0.0);
             let needed = if gap > 0.0 {
                 (gap / alpha).powi(2) * (1.0 - 1e-9)
@@ -232,12 +257,25 @@ impl<R: Inverses> RowAgent for Ucb<R> {
         }
     }
 
+    fn feature_bytes(&self, actions: usize) -> usize {
+        let may_start_offset = self.settings.may_follow_rewards()
+            && self.coefficients.rewards_seen() == RewardsSeen::NoReward;
+        let tables =
+            self.coefficients.tables() + usize::from(self.offset.is_some() || may_start_offset);
+        tables * Table::<f64>::row_bytes(actions) + Weights::row_bytes(actions)
+    }
+
+    fn is_full(&self) -> bool {
+        self.inverses.is_full()
+    }
+
     fn scores(&mut self, row: Row, out: &mut [f32]) {
         let offset = self.estimate(row);
-        let Scratch { means, leads, .. } = &self.scratch;
-        let far = offset.abs() > FAR * self.unit;
-        for (out, (&mean, lead)) in out.iter_mut().zip(means.iter().zip(leads)) {
-            *out = held(if far { offset + lead } else { mean }) as f32;
+        let Scratch { means, centred, .. } = &self.scratch;
+        // Far from 0, the formula's scores would show mostly how often each action was tried.
+        let far = offset.abs() > FAR * self.gap;
+        for (out, (&mean, centred)) in out.iter_mut().zip(means.iter().zip(centred)) {
+            *out = clamp_reward(if far { offset + centred } else { mean }) as f32;
         }
     }
 
@@ -245,52 +283,59 @@ impl<R: Inverses> RowAgent for Ucb<R> {
         self.estimate(query.row);
         out.policy.reset(0.0);
         let width = self.choose(query.allowed, &mut out.policy);
-        let sharpness = self.temperature.sharpness().max(SHARPNESS_BY_WIDTH / width) / self.unit;
+        let sharpness = self.temperature.sharpness().max(SHARPNESS_BY_WIDTH / width) / self.gap;
         query.allowed.mask(&mut self.scratch.scores);
         believe(&self.scratch.scores, sharpness, &mut out.belief);
     }
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()> {
-        let (advised, ridge) = (advice::of(lesson).is_some(), self.settings.ridge);
-        if self.settings.may_follow_rewards()
-            && self.coefficients.shown() == Shown::NoReward
-            && let Some(outcome) = lesson.outcome
-        {
-            let offset = (outcome.reward != 0.0).then(|| Offset::new(&self.coefficients));
-            self.offset = offset.transpose()?;
+        self.grow(
+            1 + lesson.row.width(),
+            self.actions,
+            advice::of(lesson).is_some(),
+        )?;
+        if self.settings.may_follow_rewards() {
+            self.start_offset(lesson)?;
+            self.stray_zeros.observe(lesson);
         }
-        self.grow(1 + lesson.row.width(), self.actions, advised)?;
+        let scale = self.stray_zeros.scale(lesson.scale);
+        let lesson = &Lesson { scale, ..*lesson };
         self.estimate(lesson.row);
-        let tables = self.tables(self.coefficients.features(), self.actions, false);
+        let table_bytes = self.coefficients.features() * self.feature_bytes(self.actions);
+        let matrix_bytes = self.settings.memory_mb * 1e6 - table_bytes as f64;
+
         let Scratch {
             z,
             means,
-            leads,
+            centred,
             scores,
-            examples,
+            observations,
             ..
         } = &mut self.scratch;
-        examples::gather(lesson, &self.inverses, leads, examples);
-        self.settings
-            .check_memory(tables, self.inverses.bytes(z, ridge, examples))?;
-
-        self.coefficients.prepare(lesson, z, examples, means);
+        observations::gather(lesson, &self.inverses, centred, observations);
+        self.coefficients.prepare(lesson, z, observations, means);
         if let Some(offset) = &mut self.offset {
-            offset.prepare(z, examples);
+            let zero = lesson.outcome.filter(|outcome| outcome.reward == 0.0);
+            let stray = zero.filter(|_| self.stray_zeros.are_possible());
+            offset.prepare(z, observations, stray.map(|zero| zero.action as usize));
         }
         let step = |place: usize, feature, gain| {
-            let action = examples[place].action;
+            let action = observations[place].action;
             self.coefficients.step(place, feature, action, gain);
             if let Some(offset) = &mut self.offset {
                 offset.step(place, feature, action, gain);
             }
         };
-        self.inverses.learn(lesson, z, ridge, examples, step)?;
+        let ridge = self.settings.ridge;
+        self.inverses
+            .learn(lesson, z, ridge, matrix_bytes, observations, step)?;
         self.coefficients.revalue(lesson);
-        self.temperature.learn(scores, self.unit, lesson);
-        let Scale { low, high, .. } = lesson.scale;
-        self.unit = (held(high) - held(low)).max(LARGEST.recip());
-        if self.coefficients.shown() != Shown::OneValue && (low..=high).contains(&0.0) {
+        self.temperature.learn(scores, self.gap, lesson);
+
+        self.gap = (clamp_reward(scale.high) - clamp_reward(scale.low)).max(LARGEST.recip());
+        let rewards_differ = self.coefficients.rewards_seen() != RewardsSeen::OneValue;
+        let spans_zero = (scale.low..=scale.high).contains(&0.0);
+        if rewards_differ && spans_zero && !self.stray_zeros.are_possible() {
             self.offset = None;
         }
         Ok(())

@@ -1,26 +1,31 @@
-//! Lets the prior mean follow rewards that all lie on one side of 0.
+//! Moves the prior mean from 0 to a failure's reward, where all rewards lie on one side of 0.
 //!
-//! With rewards of 5 and 6, a prior mean of 0 puts every untried action far behind a tried one.
-//! The coefficients are linear in the rewards. So those of a reward that is always 1 are kept too,
-//! and give the regression on r − offset for any offset, at any time.
+//! With rewards of 5 and 6, a prior mean of 0 puts every untried action far behind a tried one. The
+//! cure is to regress on r − offset, but the right offset only becomes clear as rewards arrive. The
+//! coefficients are linear in the targets, so θ(r − offset) = θ(r) − offset · θ(1). Keeping θ(1),
+//! the regression on a target that is always 1, therefore allows any offset at any time.
+//!
+//! A [stray zero](super::stray_zeros) has the target 0 in θ(1). No offset is then subtracted from
+//! it, so it counts exactly as much as a failure.
 
 use serde::{Deserialize, Serialize};
 
 use super::coefficients::Coefficients;
-use super::context::Context;
-use super::examples::{Example, sums};
+use super::observations::{Observation, sums};
+use super::regressors::Regressors;
 use crate::Result;
 use crate::math::Table;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Offset {
+    /// θ(1).
     ones: Table<f64>,
     #[serde(skip)]
     errors: Vec<f64>,
 }
 
 impl Offset {
-    /// Starts at the first reward, when all that was learned is advice.
+    /// Starts at the first reward other than 0, when only advice and zeros have been learned.
     pub fn new(coefficients: &Coefficients) -> Result<Self> {
         Ok(Self {
             ones: coefficients.of_advice_worth_one()?,
@@ -37,7 +42,7 @@ impl Offset {
     }
 
     /// Turns every action's mean into that of the regression on r − `offset`.
-    pub fn subtract(&self, offset: f64, z: &Context, means: &mut [f64]) {
+    pub fn subtract(&self, offset: f64, z: &Regressors, means: &mut [f64]) {
         let mut ones = vec![0.0; means.len()];
         self.ones.accumulate_exactly(z.known.row(), &mut ones);
         for (mean, one) in means.iter_mut().zip(ones) {
@@ -45,12 +50,18 @@ impl Offset {
         }
     }
 
-    /// Comes before the steps for these examples.
-    pub fn prepare(&mut self, z: &Context, examples: &[Example]) {
-        let error = |predicted| 1.0 - predicted;
+    /// Computes the errors of these observations. Call it before their steps. `stray` is the action
+    /// whose reward was a stray zero, if there is one.
+    pub fn prepare(&mut self, z: &Regressors, observations: &[Observation], stray: Option<usize>) {
+        let predictions = sums(&self.ones, z.terms(), observations);
+        let error = |(observation, predicted): (&Observation, f64)| {
+            let advised_share = observation.shares.iter().sum();
+            let is_stray = stray == Some(observation.action);
+            (if is_stray { advised_share } else { 1.0 }) - predicted
+        };
         self.errors.clear();
         self.errors
-            .extend(sums(&self.ones, z.terms(), examples).map(error));
+            .extend(observations.iter().zip(predictions).map(error));
     }
 
     #[inline]

@@ -1,11 +1,11 @@
-//! LinUCB beside a plain twin that solves each system afresh and skips no width.
+//! Compares LinUCB with a plain twin, which solves each system afresh and computes every width.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::data::RowBuf;
-use crate::lesson::{Advice, Outcome};
+use crate::lesson::{Advice, Outcome, Scale};
 use crate::random::{Draws, Stream};
 use crate::state::{from_bytes, to_bytes};
 
@@ -215,22 +215,18 @@ fn the_diagonal_variant_has_the_diagonal_s_width() {
 }
 
 #[test]
-fn a_lesson_past_the_memory_cap_is_refused_and_changes_nothing() {
+fn without_room_a_prediction_is_corrected_as_much_as_by_the_exact_update() {
     let draws = &mut Draws::new(0, Stream::Agent, 0);
-    let mut agent: LinUcb = fresh(1.0, 1.0, 0.05);
-    let probe = random_row(draws, 200, 1.0);
-    agent.learn(&played(&probe, 0, 1.0)).unwrap();
-    let (before, error) = loop {
-        let before = to_bytes(&agent).unwrap();
-        if let Err(error) = agent.learn(&played(&random_row(draws, 200, 0.5), 0, 1.0)) {
-            break (before, error);
-        }
-    };
-    assert!(error.to_string().contains("diagonal-linucb"), "{error}");
-    assert_eq!(to_bytes(&agent).unwrap(), before);
-    let mut loaded: LinUcb = from_bytes(&before).unwrap();
-    assert_eq!(
-        estimates(&mut loaded, &probe),
-        estimates(&mut agent, &probe)
-    );
+    let (mut full, mut exact): (LinUcb, LinUcb) = (fresh(1.0, 1.0, 0.1), fresh(1.0, 1.0, 100.0));
+    let mut row = RowBuf::default();
+    while !full.is_full() {
+        row = random_row(draws, 200, 0.5);
+        let lesson = played(&row, 0, draws.uniform());
+        full.learn(&lesson).unwrap();
+        exact.learn(&lesson).unwrap();
+    }
+    let mut loaded: LinUcb = from_bytes(&to_bytes(&full).unwrap()).unwrap();
+    let mean = |agent: &mut LinUcb| estimates(agent, &row)[0][0];
+    assert!((mean(&mut loaded) - mean(&mut exact)).abs() < 1e-9);
+    assert!(loaded.is_full() && !exact.is_full());
 }

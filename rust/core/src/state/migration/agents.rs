@@ -10,6 +10,10 @@ use crate::{Result, invalid};
 
 /// Writes today's state of the built-in agent of this `name` or, with none, of one in Python.
 pub fn upgrade(name: Option<&str>, bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    if name.is_some() {
+        // A built-in agent is now preceded by its map of reused columns, of which it had none.
+        write(out, &None::<()>)?;
+    }
     match name {
         Some("softmax") => copy::<Softmax>(bytes, out),
         Some("bootstrap-ts") => copy::<BootstrapTs>(bytes, out),
@@ -140,7 +144,7 @@ struct FeatureStatistics {
     count: u64,
     sum: f64,
     squares: f64,
-    first: f32,
+    origin: f32,
     real: bool,
 }
 
@@ -251,7 +255,7 @@ struct LinUcb<'a, R> {
     coefficients: Coefficients<'a>,
     inverses: R,
     temperature: Temperature,
-    unit: f64,
+    gap: f64,
     #[serde(skip_deserializing)]
     offset: Option<Offset<'a>>,
 }
@@ -272,7 +276,7 @@ struct Coefficients<'a> {
     #[serde(borrow)]
     parts: Option<[Table<'a>; 2]>,
     first_reward: Option<f64>,
-    telling: u32,
+    varied_rewards: u32,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,17 +1,20 @@
-//! A lesson as one weighted observation for each action that it speaks of.
+//! Turns a lesson into one weighted observation for each action that it says something about.
 
 use bytemuck::Pod;
 
-use super::{Inverses, held};
+use super::{Inverses, clamp_reward};
 use crate::agents::advice;
 use crate::lesson::Lesson;
 use crate::math::Table;
 use crate::policy::Allowed;
 
-/// What one action should predict for the lesson's context: `reward`, plus `shares` of what a right
-/// and a wrong action are worth.
+/// The regression target of one action, in the lesson's context:
+///
+/// `reward` + `shares[0]` · (what a right action earns) + `shares[1]` · (what a wrong one earns).
+///
+/// An outcome has only a reward, and advice only shares.
 #[derive(Clone, Copy, Debug)]
-pub struct Example {
+pub struct Observation {
     pub action: usize,
     pub weight: f64,
     pub reward: f64,
@@ -21,20 +24,25 @@ pub struct Example {
 const RIGHT: [f64; 2] = [1.0, 0.0];
 const WRONG: [f64; 2] = [0.0, 1.0];
 
-/// Gives the played action, the advised and the rejected ones, and their rivals.
+/// Lists observations for the played action, the advised and the rejected ones, and their rivals.
 ///
-/// Advised actions alone would teach each action that it always pays. So the actions with the
-/// highest `scores` among those left out are taught as wrong.
-pub fn gather<R: Inverses>(lesson: &Lesson, inverses: &R, scores: &[f64], out: &mut Vec<Example>) {
+/// If only advised actions observed an answer, each action would learn that it always pays. So the
+/// *rivals*, which have the highest `scores` of the actions left out, observe that they are wrong.
+pub fn gather<R: Inverses>(
+    lesson: &Lesson,
+    inverses: &R,
+    scores: &[f64],
+    out: &mut Vec<Observation>,
+) {
     out.clear();
     out.extend(lesson.outcome.map(|outcome| {
-        Example {
+        Observation {
             action: outcome.action as usize,
             weight: outcome
                 .probability
                 .filter(|_| lesson.round.is_none())
                 .map_or(1.0, R::logged_weight),
-            reward: held(outcome.reward),
+            reward: clamp_reward(outcome.reward),
             shares: [0.0; 2],
         }
     }));
@@ -62,38 +70,38 @@ pub fn gather<R: Inverses>(lesson: &Lesson, inverses: &R, scores: &[f64], out: &
         (advice.rejected, WRONG),
         (&others, WRONG),
     ] {
-        let example = |&action: &u32| Example {
+        let observation = |&action: &u32| Observation {
             action: action as usize,
             weight,
             reward: 0.0,
             shares,
         };
-        out.extend(actions.iter().map(example));
+        out.extend(actions.iter().map(observation));
     }
     merge(out);
 }
 
-/// Σ value · table\[feature\]\[action\] over the `terms`, for each example's action.
+/// Σ value · table\[feature\]\[action\] over the `terms`, for each observation's action.
 pub fn sums<T: Pod + Into<f64>>(
     table: &Table<T>,
     terms: impl Iterator<Item = (usize, f64)>,
-    examples: &[Example],
+    observations: &[Observation],
 ) -> std::vec::IntoIter<f64> {
-    let mut sums = vec![0.0; examples.len()];
+    let mut sums = vec![0.0; observations.len()];
     // A feature at a time, which is how the table lies in memory.
     for (feature, value) in terms {
         let row = table.row(feature);
-        for (sum, example) in sums.iter_mut().zip(examples) {
-            *sum += value * row[example.action].into();
+        for (sum, observation) in sums.iter_mut().zip(observations) {
+            *sum += value * row[observation.action].into();
         }
     }
     sums.into_iter()
 }
 
-/// Leaves one example for each action. Least squares sees no difference.
-fn merge(examples: &mut Vec<Example>) {
-    examples.sort_by_key(|example| example.action);
-    examples.dedup_by(|next, kept| {
+/// Replaces each action's observations by their weighted mean, which has the same least squares.
+fn merge(observations: &mut Vec<Observation>) {
+    observations.sort_by_key(|observation| observation.action);
+    observations.dedup_by(|next, kept| {
         let same = next.action == kept.action;
         if same {
             kept.weight += next.weight;

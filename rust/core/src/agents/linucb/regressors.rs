@@ -1,4 +1,4 @@
-//! The vector z = \[1, x\], and the rows that a low-rank arm keeps.
+//! The vector of regressors z = \[1, x\], and the past ones that a low-rank arm stores.
 
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
@@ -8,38 +8,38 @@ use crate::data::{Row, RowBuf};
 use crate::math::blocks::{BLOCK, mixed_dot};
 use crate::memory::reserve;
 
-/// The context in hand, both as a sparse row and spread out by feature.
+/// The present z, both as a sparse row and as a dense vector.
 #[derive(Debug, Default)]
-pub struct Context {
-    /// The features below `width`, with the constant as feature 0.
+pub struct Regressors {
+    /// The features that the model has weights for. The constant 1 is feature 0.
     pub known: RowBuf,
-    pub spread: Vec<f64>,
-    /// zᵀz, with the features never seen.
-    pub square: f64,
-    /// The part of `square` that those features make up.
+    pub dense: Vec<f64>,
+    /// zᵀz, including the features that the model has no weights for.
+    pub squared_norm: f64,
+    /// The part of `squared_norm` that those features make up.
     pub unseen: f64,
     /// One more than the highest known feature in this row.
     pub extent: usize,
 }
 
-impl Context {
-    /// Takes `row` for a model of `width` features.
+impl Regressors {
+    /// Sets x to `row`, for a model that has `width` features, the constant included.
     pub fn set(&mut self, row: Row, width: usize) {
         for &index in &self.known.indices {
-            self.spread[index as usize] = 0.0;
+            self.dense[index as usize] = 0.0;
         }
         let padded = width.max(1).next_multiple_of(BLOCK);
-        self.spread.resize(padded.max(self.spread.len()), 0.0);
+        self.dense.resize(padded.max(self.dense.len()), 0.0);
         self.known.clear();
         self.known.push(0, 1.0);
-        (self.spread[0], self.square, self.extent) = (1.0, 1.0, 1);
+        (self.dense[0], self.squared_norm, self.extent) = (1.0, 1.0, 1);
         self.unseen = 0.0;
         for (index, value) in row.iter() {
             let index = index as usize + 1;
-            self.square += f64::from(value).powi(2);
+            self.squared_norm += f64::from(value).powi(2);
             if index < width {
                 self.known.push(index as u32, value);
-                self.spread[index] = f64::from(value);
+                self.dense[index] = f64::from(value);
                 self.extent = self.extent.max(index + 1);
             } else {
                 self.unseen += f64::from(value).powi(2);
@@ -54,9 +54,9 @@ impl Context {
     }
 }
 
-/// Past contexts. A mostly full one is kept spread out, with no indices.
+/// Past values of z. One with few zeros is stored as a dense vector, with no indices.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Kept {
+pub struct StoredRows {
     /// Where each row's indices and values end.
     ends: Vec<(usize, usize)>,
     #[serde(with = "crate::state::packed")]
@@ -65,7 +65,7 @@ pub struct Kept {
     values: Vec<f32>,
 }
 
-impl Kept {
+impl StoredRows {
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -75,17 +75,17 @@ impl Kept {
     }
 
     /// The most that `z` can add to `bytes`.
-    pub fn cost(z: &Context) -> f64 {
+    pub fn cost(z: &Regressors) -> f64 {
         (16 * z.known.indices.len() + 8 * BLOCK + 16) as f64
     }
 
-    fn is_full(z: &Context) -> bool {
+    fn is_mostly_full(z: &Regressors) -> bool {
         4 * z.known.indices.len() >= z.extent
     }
 
-    pub fn reserve(&mut self, z: &Context) -> Result<()> {
+    pub fn reserve(&mut self, z: &Regressors) -> Result<()> {
         let count = z.known.indices.len();
-        let (indices, values) = if Self::is_full(z) {
+        let (indices, values) = if Self::is_mostly_full(z) {
             (0, z.extent)
         } else {
             (count + BLOCK, count)
@@ -95,10 +95,10 @@ impl Kept {
     }
 
     /// Every row is padded with zeros to whole blocks.
-    pub fn push(&mut self, z: &Context) {
-        if Self::is_full(z) {
+    pub fn push(&mut self, z: &Regressors) {
+        if Self::is_mostly_full(z) {
             self.values
-                .extend(z.spread[..z.extent].iter().map(|&value| value as f32));
+                .extend(z.dense[..z.extent].iter().map(|&value| value as f32));
         } else {
             self.indices.extend(&z.known.indices);
             self.values.extend(&z.known.values);
@@ -132,10 +132,10 @@ impl Kept {
     }
 
     #[inline(always)]
-    pub fn dot<S: Simd>(&self, simd: S, row: usize, spread: &[f64]) -> f64 {
+    pub fn dot<S: Simd>(&self, simd: S, row: usize, dense: &[f64]) -> f64 {
         let (indices, values) = self.parts(row);
         if indices.is_empty() {
-            return mixed_dot(simd, values, spread);
+            return mixed_dot(simd, values, dense);
         }
         let mut sums = [0.0; 4];
         for (indices, values) in indices
@@ -145,27 +145,28 @@ impl Kept {
             .zip(values.as_chunks::<4>().0)
         {
             for lane in 0..4 {
-                sums[lane] += f64::from(values[lane]) * spread[indices[lane] as usize];
+                sums[lane] += f64::from(values[lane]) * dense[indices[lane] as usize];
             }
         }
         (sums[0] + sums[1]) + (sums[2] + sums[3])
     }
 
-    /// spread += factor · row.
+    /// dense += factor · row.
     #[inline(always)]
-    pub fn add(&self, row: usize, factor: f64, spread: &mut [f64]) {
+    pub fn add(&self, row: usize, factor: f64, dense: &mut [f64]) {
         match self.parts(row) {
             ([], values) => {
-                for (sum, &value) in spread.iter_mut().zip(values) {
+                for (sum, &value) in dense.iter_mut().zip(values) {
                     *sum += factor * f64::from(value);
                 }
             }
             _ => self.for_each(row, |index, value| {
-                spread[index] += factor * f64::from(value)
+                dense[index] += factor * f64::from(value)
             }),
         }
     }
 
+    /// How many values are stored, padding included.
     pub fn values(&self) -> usize {
         self.values.len()
     }
