@@ -52,6 +52,7 @@ class SqliteJournal:
         self._events: list[dict[str, Any]] = []
         self._added: dict[str, DecisionRecord] = {}
         self._updated: dict[str, DecisionRecord] = {}
+        self._last_found: DecisionRecord | None = None
 
     def _rows(self, query: str, values: Sequence[object] | Mapping[str, Any] = ()) -> Iterator[Any]:
         try:
@@ -91,7 +92,7 @@ class SqliteJournal:
                 self._write_each(_BLANK, erased)
         if self._events:
             self._write("INSERT INTO events (events) VALUES (?)", to_json(self._events))
-        self._events, self._added, self._updated = [], {}, {}
+        self._events, self._added, self._updated, self._last_found = [], {}, {}, None
 
     # Transactions
 
@@ -105,7 +106,7 @@ class SqliteJournal:
             self._row("COMMIT")
 
     def rollback(self) -> None:
-        self._events, self._added, self._updated = [], {}, {}
+        self._events, self._added, self._updated, self._last_found = [], {}, {}, None
         if self.db.in_transaction:
             self._row("ROLLBACK")
 
@@ -171,8 +172,11 @@ class SqliteJournal:
     def find(self, id: str) -> DecisionRecord | None:
         if held := self._updated.get(id) or self._added.get(id):
             return held
-        row = self._row("SELECT * FROM decisions WHERE id = ?", id)
-        return None if row is None else DecisionRecord._make(row)
+        # A request looks its decision up once to check for a retry, and again to record its event.
+        if self._last_found is None or self._last_found.id != id:
+            row = self._row("SELECT * FROM decisions WHERE id = ?", id)
+            self._last_found = None if row is None else DecisionRecord._make(row)
+        return self._last_found
 
     def search(self, search: Search, newest: int | None = None) -> Iterator[DecisionRecord]:
         self._flush()

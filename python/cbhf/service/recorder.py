@@ -89,7 +89,8 @@ class Recorder:
 
     def allowance(self, credit: float | None) -> float | None:
         """All the questions that a budget has allowed so far, if it now has this much `credit`."""
-        return None if credit is None else self.timeline.total().spent + credit
+        spent = sum(period.spent for period in self.timeline.periods)
+        return None if credit is None else spent + credit
 
     def record_events(
         self, texts: Iterable[tuple[str, str | None]] = (), dropped: str | None = None

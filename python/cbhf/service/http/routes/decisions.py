@@ -4,8 +4,9 @@ import asyncio
 from typing import Annotated
 
 import numpy as np
-from fastapi import Query, Request
+from fastapi import Query, Request, Response
 from numpy.typing import NDArray
+from pydantic_core import to_json
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from cbhf.decision import Name
@@ -38,13 +39,15 @@ async def decide(caller: App, body: requests.NewDecision, request: Request) -> r
     return _with_alternatives(runtime, [record], body.alternatives)[0]
 
 
-@router.post("/decisions/batch", tags=["application"])
-async def decide_batch(caller: App, body: requests.NewBatch) -> replies.Batch:
+@router.post("/decisions/batch", tags=["application"], response_model=replies.Batch)
+async def decide_batch(caller: App, body: requests.NewBatch) -> Response:
     """Decide up to 1,000 contexts in one request. If one is refused, none is decided."""
     runtime = caller.runtime
     items = [item.for_engine() for item in body.decisions]
     records = await runtime.write(runtime.engine.decide_batch, items)
-    return {"decisions": _with_alternatives(runtime, records, body.alternatives)}
+    batch: replies.Batch = {"decisions": _with_alternatives(runtime, records, body.alternatives)}
+    # As a Response, so that FastAPI does not spend time on checking each field of each decision.
+    return Response(to_json(batch), media_type="application/json")
 
 
 @router.post("/predictions", tags=["application"])
