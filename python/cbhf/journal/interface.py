@@ -128,7 +128,7 @@ class Journal(Protocol):
         """Each batch of events after a position, in order, with its own position."""
 
     def delete_events(self, up_to: int, most: int) -> int:
-        """Delete at `most` so many batches, `up_to` a position. Returns how many there were."""
+        """Delete old batches `up_to` a position, until `most` events are gone. Returns how many."""
 
     # History
 

@@ -91,7 +91,9 @@ class SqliteJournal:
             if erased := [(record.number,) for record in updated if record.erased_at is not None]:
                 self._write_each(_BLANK, erased)
         if self._events:
-            self._write("INSERT INTO events (events) VALUES (?)", to_json(self._events))
+            self._write(
+                "INSERT INTO events VALUES (NULL,?,?)", len(self._events), to_json(self._events)
+            )
         self._events, self._added, self._updated, self._last_found = [], {}, {}, None
 
     # Transactions
@@ -158,8 +160,13 @@ class SqliteJournal:
 
     def delete_events(self, up_to: int, most: int) -> int:
         # The row at `up_to` itself stays, or SQLite might give its position out again.
-        oldest = "SELECT position FROM events WHERE position < ? ORDER BY position LIMIT ?"
-        return self._write(f"DELETE FROM events WHERE position IN ({oldest})", up_to, most)
+        query = "SELECT position, count FROM events WHERE position < ? ORDER BY position LIMIT ?"
+        last, deleted = 0, 0
+        for position, count in list(self._rows(query, [up_to, most])):
+            if deleted < most:
+                last, deleted = position, deleted + count
+        self._write("DELETE FROM events WHERE position <= ?", last)
+        return deleted
 
     # History
 

@@ -26,7 +26,7 @@ CREATE TABLE rounds (
 );
 CREATE INDEX answers ON rounds (answered_at) WHERE answered_at IS NOT NULL;
 CREATE VIEW decisions AS SELECT context, display, rounds.* FROM rounds JOIN contexts USING (number);
-CREATE TABLE events (position INTEGER PRIMARY KEY, events TEXT NOT NULL);
+CREATE TABLE events (position INTEGER PRIMARY KEY, count INTEGER NOT NULL, events TEXT NOT NULL);
 CREATE TABLE periods (place INTEGER PRIMARY KEY, period TEXT NOT NULL);
 CREATE TABLE changes (
     number INTEGER PRIMARY KEY, time REAL NOT NULL, by TEXT, kind TEXT NOT NULL,

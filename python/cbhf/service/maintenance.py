@@ -141,7 +141,7 @@ class Maintenance:
         keep = [snapshot.model, *(version.model for version in versions)]
         while self.run(lambda: journal.delete_model_part(keep)):
             pass
-        while self.run(lambda: journal.delete_events(snapshot.position, most=50)):
+        while self.run(lambda: journal.delete_events(snapshot.position, most=1000)):
             pass
 
     # Replacing the live bandit
