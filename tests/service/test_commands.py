@@ -137,3 +137,12 @@ def test_the_example_clients_play_their_rounds(serve, example):
     subprocess.run([program, EXAMPLES / example, "0"], env=environment, check=True)
     stats = api.stats()
     assert stats["rewards"] == stats["decisions"] > 0
+
+
+def test_fit_takes_a_store_for_a_log(store, tmp_path):
+    with Engine.open(store, Origin(actions=["a", "b"], gate="never")) as engine:
+        for _ in range(40):
+            decision = engine.decide("blue sky")
+            engine.reward(decision.id, float(decision.action == "b"))
+    assert run("fit", store, "--save", tmp_path / "fresh.cbhf") == 0
+    assert cbhf.Bandit.load(tmp_path / "fresh.cbhf").best("blue sky") == "b"

@@ -31,7 +31,7 @@ def fit(
     Parameters
     ----------
     data
-        A file, a folder or a name from `cbhf data list`.
+        A file, a folder, a name from `cbhf data list`, or a store of `cbhf serve`.
     save
         The file to write, for Bandit.load, `cbhf serve --from` or `cbhf review`.
     test
@@ -52,9 +52,11 @@ def fit(
     from cbhf.bandit import Bandit
     from cbhf.data.catalogue import open_data
     from cbhf.data.dataset import Dataset
+    from cbhf.journal.sqlite_file import is_store
     from cbhf.simulation import comparison
     from cbhf.simulation.run import split
 
+    log = log or is_store(data)
     if log and test:
         raise ValueError("--test needs labels. Score a bandit on a log with cbhf evaluate")
     if not log and (given := columns.given()):

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -128,6 +128,10 @@ class SqliteJournal:
             yield
         finally:
             self.rollback()
+            # The write-ahead log has piled up behind this read. Unless it is copied into the file
+            # here, the server's next commit has to do that while requests wait.
+            with suppress(StoreError):
+                self._row("PRAGMA wal_checkpoint(PASSIVE)")
 
     @contextmanager
     def reader(self) -> Iterator[Journal]:

@@ -1,4 +1,4 @@
-"""What a store is made from. Once it exists, these are only compared with it."""
+"""The settings from which a new store is made. For an existing store, they are only compared."""
 
 import hashlib
 from dataclasses import dataclass
@@ -23,7 +23,10 @@ _PARTS: dict[str, tuple[dict[str, str], Any]] = {
 
 
 def built_in(kind: str, text: str) -> str:
-    """The usual spelling of a built-in part. Any other is refused before it could be imported."""
+    """Check the short string of an agent, gate or feedback, and return its usual spelling.
+
+    Only built-in ones pass, so that no request or store can name code for the server to import.
+    """
     table, as_part = _PARTS[kind]
     if text.partition(":")[0].strip().lower().replace("_", "-") not in table:
         raise ValueError(f"{kind}: the service has no {text!r}; choose {', '.join(table)}")
@@ -40,7 +43,21 @@ def fingerprint(file: Path | None) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """The arguments of a new `Bandit`, or the `file` of a saved one. None stands for not given."""
+    """The arguments of a new `Bandit`, or a saved one. Each that is None keeps its default.
+
+    Attributes:
+        actions: The names of a new bandit's actions. Give either these or `file`.
+        file: A saved bandit. It settles `agent`, `feedback`, `seed` and `embed` too.
+        agent: The short string of a built-in agent.
+        gate: The short string of a built-in gate, such as "budget:60/day".
+        feedback: The short string of a built-in kind of feedback.
+        horizon: The number of decisions to come, if it is known.
+        seed: Of the bandit's random draws.
+        embed: Whether text is embedded.
+        reward_after: How long a decision waits for its reward.
+        default_reward: The reward of a decision that has had none by then.
+        answer_within: How long a question waits: by default `reward_after`, or else a day.
+    """
 
     actions: list[Name] | None = None
     file: Path | None = None
@@ -55,7 +72,7 @@ class Origin:
     answer_within: Duration | None = None
 
     def bandit(self) -> Bandit:
-        """A bandit with a fresh budget and no open decision."""
+        """Make the bandit, with a fresh budget and no open decision."""
         given = self._given()
         own = {key: given[key] for key in ("agent", "feedback", "seed", "embed") if key in given}
         if self.file is None and self.actions is None:
@@ -83,7 +100,13 @@ class Origin:
         return given
 
     def differences(self, bandit: Bandit, gate: str, model: str | None) -> list[str]:
-        """A line for each thing given that differs from a store's bandit, gate and model hash."""
+        """A note for each given setting that an existing store does not have, and so ignores.
+
+        Args:
+            bandit: The store's bandit.
+            gate: Its gate, as the owner gave it.
+            model: The fingerprint of the file that its model came from, if it came from one.
+        """
         settings, given, lines = bandit.settings, self._given(), []
         if given.pop("file", None) and (fingerprint(self.file) or "") != model:
             lines.append(f"--from {self.file} is ignored: the store's model did not come from it")
