@@ -5,7 +5,16 @@ import cbhf
 from cbhf.gates import GATES, Budget, as_gate
 from worlds import Clock, clusters, dataset, play
 
-SPECS = ["budget:0.2", "entropy:0.7", "periodic:4", "random:0.3", "first:0.25", "always", "never"]
+SPECS = [
+    "budget:0.2",
+    "accuracy:0.9",
+    "entropy:0.7",
+    "periodic:4",
+    "random:0.3",
+    "first:0.25",
+    "always",
+    "never",
+]
 
 
 def asked(gate, **settings):

@@ -157,9 +157,17 @@ def simd_level() -> str: ...
 
 _Parts = tuple[object, object, object]
 _Data = tuple[Matrix, Matrix]
-_Fields = tuple[str | int, str | int, float | None, float, bool, bool, float, int, str | None]
+_Fields = tuple[
+    str | int, str | int, float | None, float, bool, bool, float, int, str | None, float, bool
+]
 _Assessed = tuple[
-    NDArray[np.float32], NDArray[np.float32], NDArray[np.float64], NDArray[np.float64], list[Any]
+    NDArray[np.float32],
+    NDArray[np.float32],
+    NDArray[np.float64],
+    NDArray[np.float64],
+    list[Any],
+    NDArray[np.float64],
+    NDArray[np.float64],
 ]
 
 @final
@@ -208,6 +216,9 @@ class Bandit:
     def assess(self, context: object, allowed: object, look: bool) -> _Assessed: ...
     def assess_batch(self, contexts: Matrix, allowed: list[Any]) -> _Assessed: ...
     def fit(self, data: _Data, actions: object) -> None: ...
+    def calibrate(self, data: _Data, actions: object) -> None: ...
+    def fallback(self) -> str | int | None: ...
+    def set_fallback(self, action: object) -> None: ...
     def fit_log(
         self,
         contexts: Matrix,

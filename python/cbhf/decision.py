@@ -23,6 +23,10 @@ class Decision(NamedTuple):
             have had no chance of being played.
         round: How many decisions came before this one.
         context: In `Bandit.questions()`, the context if it was text or a dict; otherwise None.
+        confidence: The probability that the bandit's own action is right. After `advise` it still
+            refers to that action, even where the expert's has replaced it.
+        audit: Whether it asks only because it was drawn at random, to measure accuracy. Do not
+            show the expert the action then.
     """
 
     id: Name
@@ -34,6 +38,8 @@ class Decision(NamedTuple):
     floor: float = 0.0
     round: int = 0
     context: Any = None
+    confidence: float = 0.0
+    audit: bool = False
 
 
 class Expired(NamedTuple):
@@ -60,7 +66,9 @@ class Assessment(NamedTuple):
         belief: Each action's probability of being the best.
         probabilities: The policy: each action's probability of being played.
         entropy: The entropy of each context's belief, in nats.
-        best: For each context, the allowed action with the highest score.
+        best: For each context, the allowed action with the highest score, or the fallback.
+        confidence: The probability that each best action is right.
+        familiarity: How like the bandit's examples each context is, from 0 to 1.
     """
 
     scores: NDArray[np.float32]
@@ -68,3 +76,5 @@ class Assessment(NamedTuple):
     probabilities: NDArray[np.float64]
     entropy: NDArray[np.float64]
     best: list[Any]
+    confidence: NDArray[np.float64]
+    familiarity: NDArray[np.float64]

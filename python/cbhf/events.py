@@ -74,6 +74,8 @@ class Decided(Event, kind="decided"):
         context: The object that the caller gave, not a copy of it.
         allowed: The actions that the caller allowed, or None for all.
         given_id: The caller chose the id, so the bandit remembers it and refuses it another time.
+        forecast: What the confidence was computed from, and the probability of an audit. Where it
+            is None, the bandit that applies the event works it out again.
     """
 
     id: Name
@@ -86,6 +88,9 @@ class Decided(Event, kind="decided"):
     context: Any = None
     allowed: Sequence[Name] | None = None
     given_id: bool = True
+    confidence: float = 0.0
+    audit: bool = False
+    forecast: Mapping[str, Any] | None = None
 
     @classmethod
     def of(cls, decision: Decision, **others: Any) -> Self:

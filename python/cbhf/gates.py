@@ -1,5 +1,6 @@
 """A gate says whether to ask. The mathematics of the built-in ones is in the core."""
 
+import json
 import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
@@ -72,7 +73,8 @@ class Budget(GateRecipe):
     """Spends a limited number of questions on the most uncertain rounds.
 
     With a horizon, it asks at most share × horizon questions. Without one, it earns credit every
-    round or second, and each question costs one credit.
+    round or second, and each question costs one credit. A tenth of the budget goes to audits,
+    unless rewards show how good the decisions are.
 
     Args:
         share: The share of the rounds to ask about, or a rate such as "60/day".
@@ -112,6 +114,38 @@ class Budget(GateRecipe):
         cap = max(cap, head_start) if self.cap is None else number("cap", self.cap, 1)
         limits = {"head_start": min(head_start, cap), "cap": cap, "by": self.by}
         return self.name, to_json({"questions": questions, "seconds": period, **limits})
+
+
+@dataclass(frozen=True)
+class Accuracy(GateRecipe):
+    """Asks as little as keeps the decisions that it makes alone right often enough.
+
+    It also audits a small random share of those decisions, unless rewards show how good they are.
+    Under this gate the bandit never explores: it always plays the action that it believes in most.
+
+    Args:
+        target: The share of the decisions made alone that must be right.
+        budget: A limit on the questions, as a share of the rounds or a rate such as "60/day".
+            Where it is too small for the target, the budget wins and `stats()["target"]` says so.
+
+    >>> str(as_gate("accuracy:95%,budget=60/day"))
+    'accuracy:0.95,budget=60/day'
+    """
+
+    name = "accuracy"
+    target: float = 0.95
+    _: KW_ONLY
+    budget: float | str | None = None
+
+    def __post_init__(self) -> None:
+        if number("target", self.target, 0, 1) in (0, 1):
+            raise ValueError(f"target must lie between 0 and 1, such as 0.95, not {self.target}")
+        self.for_core()
+
+    def for_core(self) -> tuple[str, str]:
+        """The name and the settings for the core, with those of the budget inside."""
+        budget = None if self.budget is None else json.loads(Budget(self.budget).for_core()[1])
+        return self.name, to_json({"target": self.target, "budget": budget})
 
 
 @dataclass(frozen=True)
@@ -207,7 +241,7 @@ class Never(GateRecipe):
 GateLike = str | GateRecipe | Gate | type[Any]
 GATES = {
     recipe.name: f"{__name__}:{recipe.__name__}"
-    for recipe in (Budget, Entropy, Periodic, Random, First, Always, Never)
+    for recipe in (Budget, Accuracy, Entropy, Periodic, Random, First, Always, Never)
 }
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from cbhf import _core
 from cbhf._parts.recipe import to_json
 from cbhf._support.arguments import Duration
@@ -14,7 +16,7 @@ from cbhf._support.atomic import replacing
 from cbhf.agents import AgentLike, as_agent
 from cbhf.bandit.changes import Changes
 from cbhf.bandit.file import Header, Readable, Reader, Writable, Writer
-from cbhf.bandit.handle import Clock
+from cbhf.bandit.handle import Clock, as_name
 from cbhf.bandit.inspection import Inspection
 from cbhf.bandit.migration import read_old_file
 from cbhf.bandit.rounds import Rounds
@@ -29,6 +31,9 @@ from cbhf.gates import GateLike, as_gate
 
 __all__ = ["Bandit", "Clock"]
 
+_CALIBRATION_ROWS = 1000
+"""The most rows on which `fit` calibrates the confidence before it learns them."""
+
 
 class Bandit(Rounds, Changes, Inspection):
     """A contextual bandit that asks an expert only when it is unsure.
@@ -38,6 +43,7 @@ class Bandit(Rounds, Changes, Inspection):
         agent: What learns and chooses: a recipe, a short string, or an agent of your own.
         gate: What decides whether to ask, such as "budget:0.1" or "budget:60/day".
         feedback: How an answer changes the action and what is learned.
+        fallback: The action for contexts that fit no other. It is added if it is not listed.
         horizon: The number of rounds to come, if it is known.
         seed: Determines every random draw.
         reward_after: How long a decision waits for its reward; by default, for ever.
@@ -69,6 +75,7 @@ class Bandit(Rounds, Changes, Inspection):
         gate: GateLike = "budget",
         feedback: FeedbackLike = "teach",
         *,
+        fallback: Name | None = None,
         horizon: int | None = None,
         seed: int = 0,
         reward_after: Duration | None = None,
@@ -80,6 +87,13 @@ class Bandit(Rounds, Changes, Inspection):
         clock: Clock = time.time,
     ) -> None:
         names = declared_actions(actions)
+        if fallback is not None:
+            fallback = as_name(fallback, "fallback")
+            (place,) = find_actions([fallback], names)
+            if place is None:
+                names = [*names, fallback]
+            else:
+                fallback = names[place]
         if unknown := set(descriptions or ()).difference(names):
             raise ValueError(f"descriptions: there is no action {unknown.pop()!r}")
         limits = Limits.checked(max_open, reward_after, default_reward, answer_within)
@@ -88,6 +102,8 @@ class Bandit(Rounds, Changes, Inspection):
         contexts = embed if isinstance(embed, Contexts) else Contexts(embed)
         parts = settings.parts(contexts.core.width)
         core = _core.Bandit(names, parts, to_json(vars(limits)), horizon, seed)
+        if fallback is not None:
+            core.set_fallback(fallback)
         self._start(core, settings, contexts, clock)
         described = [(descriptions or {}).get(name, str(name)) for name in names]
         self._prime(names, contexts.primers(described))
@@ -95,7 +111,8 @@ class Bandit(Rounds, Changes, Inspection):
     def fit(self, data: Dataset) -> Self:
         """Learn from every label of a data set. This spends nothing of the budget.
 
-        From now on the bandit reads contexts as the data set does.
+        From now on the bandit reads contexts as the data set does. A random fifth of the rows, up
+        to 1,000, is learned last, and calibrates the confidence before that.
 
         Args:
             data: Its actions are matched to the bandit's by name, and new ones are added. A bandit
@@ -116,7 +133,12 @@ class Bandit(Rounds, Changes, Inspection):
             for name in dict.fromkeys(names):
                 if name not in known:
                     self.add_action(name)
-            self._core.fit((lend(data.features), lend(data.labels)), names)
+            order = np.random.default_rng(self.settings.seed).permutation(len(data))
+            last, first = np.split(order, [min(len(data) // 5, _CALIBRATION_ROWS)])
+            steps = [(self._core.fit, first), (self._core.calibrate, last), (self._core.fit, last)]
+            for step, rows in steps:
+                if len(rows):
+                    step((lend(data.features[rows]), lend(data.labels[rows])), names)
         return self
 
     def fit_log(self, log: Any, **options: Any) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf.bandit.handle import Handle, Names, each_row
-from cbhf.decision import Assessment, Decision
+from cbhf.decision import Assessment, Decision, Name
 from cbhf.encoding.matrix import lend
 
 
@@ -16,7 +16,7 @@ class Inspection(Handle):
     """What a bandit makes of a context, and how it has fared."""
 
     def assess(self, contexts: Any, allowed: Sequence[Names | None] | None = None) -> Assessment:
-        """Scores, beliefs, probabilities, entropies and best actions for a batch of contexts.
+        """The scores, beliefs, best actions, confidences and more for a batch of contexts.
 
         Args:
             contexts: A matrix, a frame or a sequence of contexts.
@@ -36,15 +36,14 @@ class Inspection(Handle):
         with self._lock:
             return self._assessment(*self._core.assess(given, allowed, with_policy))
 
-    def _assessment(
-        self, scores: Any, belief: Any, policy: Any, entropy: Any, best: Any
-    ) -> Assessment:
+    def _assessment(self, *fields: Any) -> Assessment:
+        scores, belief, policy, entropy, best, confidence, familiarity = fields
         # The core's flat arrays have a column for every action there has been, removed ones too.
         width = len(scores) // len(best) if best else len(self._columns)
         tables = [table.reshape(-1, width) for table in (scores, belief, policy)]
         if width > len(self._columns):
             tables = [table[:, self._columns] for table in tables]
-        return Assessment(tables[0], tables[1], tables[2], entropy, best)
+        return Assessment(tables[0], tables[1], tables[2], entropy, best, confidence, familiarity)
 
     def scores(self, context: Any) -> NDArray[np.float32]:
         """The agent's estimate for each action, with no exploration bonus or draw.
@@ -55,7 +54,7 @@ class Inspection(Handle):
         return self._assess(context, None, False).scores.ravel()
 
     def best(self, context: Any, allowed: Names | None = None) -> Any:
-        """The action with the highest score.
+        """The action with the highest score, or the fallback if that is likelier to be right.
 
         Args:
             context: One context, as `decide` takes it.
@@ -94,11 +93,30 @@ class Inspection(Handle):
         """The decisions that wait for an answer, oldest first, each with its `context`."""
         with self._lock:
             waiting = self._core.questions()
-        return [Decision(*fields[:-1], json.loads(fields[-1] or "null")) for fields in waiting]
+        questions = (Decision(*fields) for fields in waiting)
+        return [one._replace(context=json.loads(one.context or "null")) for one in questions]
+
+    @property
+    def fallback(self) -> Name | None:
+        """The action for contexts that fit no other, if there is one and it is in use."""
+        with self._lock:
+            return self._core.fallback()
 
     def stats(self) -> dict[str, Any]:
-        """Counts, recent rewards, each expert's record, and the columns that live rows lacked."""
+        """Counts, the automated share and its accuracy, each expert's record, and more.
+
+        docs/live.md and docs/accuracy.md describe the keys.
+        """
         with self._lock:
             stats = json.loads(self._core.stats(self.clock()))
+            numbers, names = self._listing()
+            by_number, unused = (
+                stats["by_action"],
+                {"decisions": 0, "automated": None, "accuracy": None},
+            )
+            stats["by_action"] = {
+                name: by_number.get(str(number), {**unused})
+                for number, name in zip(numbers.tolist(), names, strict=True)
+            }
             columns = {"missing_columns": self._missing, "unknown_columns": self._unknown}
             return {**stats, **{key: dict(counts) for key, counts in columns.items()}}

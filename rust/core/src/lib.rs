@@ -1,5 +1,6 @@
 //! Contextual bandits that ask an expert only when they are unsure. No Python in here.
 
+pub mod accuracy;
 pub mod agents;
 pub mod batches;
 pub mod data;

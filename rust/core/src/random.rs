@@ -18,6 +18,7 @@ pub enum Stream {
     Reward = 7,
     Agent = 8,
     Fit = 10,
+    Audit = 17,
 }
 
 /// The draws of one stream in one round.

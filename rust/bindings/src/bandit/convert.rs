@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 
+use cbhf_core::accuracy::top_action;
 use cbhf_core::data::Row;
 use cbhf_core::live::{Name, Rewarded};
 use cbhf_core::memory::reserve;
@@ -27,14 +28,19 @@ pub type Fields = (
     f64,
     u64,
     Option<String>,
+    f64,
+    bool,
 );
-/// Scores, beliefs and probabilities (flat, over every action there has been), entropies, best.
+/// Scores, beliefs and probabilities (flat, over every action there has been), entropies, best
+/// actions, confidences and familiarities.
 pub type Assessed<'py> = (
     Array<'py, f32>,
     Array<'py, f32>,
     Array<'py, f64>,
     Array<'py, f64>,
     Vec<Py<PyAny>>,
+    Array<'py, f64>,
+    Array<'py, f64>,
 );
 
 /// A reading of the clock, which must be a finite number.
@@ -118,6 +124,8 @@ impl Bandit {
             decision.floor,
             decision.round,
             note,
+            decision.confidence,
+            decision.audit,
         ))
     }
 
@@ -131,7 +139,10 @@ impl Bandit {
         let actions = self.live.bandit.actions();
         let (mut scores, mut beliefs, mut probabilities) = (Vec::new(), Vec::new(), Vec::new());
         let (mut entropies, mut best, mut block) = (Vec::new(), Vec::new(), Vec::new());
-        let size = rows.len() * actions;
+        let (mut confidences, mut familiarities) = (Vec::new(), Vec::new());
+        // Whether the fallback is best shows only in the belief.
+        let fallback = self.live.bandit.fallback();
+        let (look, size) = (look || fallback.is_some(), rows.len() * actions);
         reserve(&mut scores, size, "the scores").or_raise()?;
         reserve(&mut beliefs, size * usize::from(look), "the beliefs").or_raise()?;
         reserve(
@@ -143,7 +154,7 @@ impl Bandit {
         for (rows, allowed) in rows.chunks(256).zip(allowed.chunks(256)) {
             self.live.bandit.scores(rows, &mut block).or_raise()?;
             for (scores, allowed) in block.chunks(actions).zip(allowed) {
-                best.push(self.action(py, self.live.bandit.best(scores, allowed.as_deref()))?);
+                best.push(self.live.bandit.best(scores, allowed.as_deref()));
             }
             scores.extend(&block);
             if look {
@@ -156,7 +167,16 @@ impl Bandit {
                     beliefs.extend(&look.assessment.belief);
                     probabilities.resize(beliefs.len(), 0.0);
                     look.probabilities(&mut probabilities[beliefs.len() - actions..]);
+                    let (best, top) = (
+                        &mut best[entropies.len()],
+                        top_action(&look.assessment.belief),
+                    );
+                    if fallback == Some(top) || fallback == Some(*best) {
+                        *best = top;
+                    }
                     entropies.push(look.entropy());
+                    confidences.push(look.confidence(*best));
+                    familiarities.push(f64::from(look.familiarity()));
                 }
             }
             py.check_signals()?;
@@ -166,7 +186,11 @@ impl Bandit {
             beliefs.into_pyarray(py),
             probabilities.into_pyarray(py),
             entropies.into_pyarray(py),
-            best,
+            best.iter()
+                .map(|&action| self.action(py, action))
+                .collect::<PyResult<_>>()?,
+            confidences.into_pyarray(py),
+            familiarities.into_pyarray(py),
         ))
     }
 }

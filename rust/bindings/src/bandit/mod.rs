@@ -180,6 +180,21 @@ impl Bandit {
         Ok(())
     }
 
+    fn fallback(&self, py: Python) -> PyResult<Option<Py<PyAny>>> {
+        let action = self.live.bandit.fallback();
+        action.map(|action| self.action(py, action)).transpose()
+    }
+
+    fn set_fallback(&mut self, action: Any) -> PyResult<()> {
+        let action = self
+            .live
+            .actions()
+            .number(&name(&action, "fallback")?, "fallback");
+        action
+            .map(|action| self.live.bandit.set_fallback(action))
+            .or_raise()
+    }
+
     /// The number and the name of each action in use.
     fn actions(&self, py: Python) -> PyResult<Vec<(u32, Py<PyAny>)>> {
         let active = self.live.bandit.active();
@@ -376,6 +391,20 @@ impl Bandit {
             .or_raise()?;
         detached(actions.py(), None, |pulse| {
             self.live.bandit.fit(features, labels, &numbers, pulse)
+        })
+    }
+
+    /// Calibrates the confidence on rows that `fit` has not been given yet.
+    fn calibrate(&mut self, data: Data, actions: Any) -> PyResult<()> {
+        let [features, labels] = &lend(&data)?;
+        let (features, labels) = (features.rows()?, labels.rows()?);
+        let numbers = self
+            .live
+            .actions()
+            .each(&names(&actions, "actions")?, "actions")
+            .or_raise()?;
+        detached(actions.py(), None, |_| {
+            self.live.bandit.calibrate(features, labels, &numbers)
         })
     }
 

@@ -3,7 +3,7 @@
 use cbhf_core::Result;
 use cbhf_core::expert::{Expert, Question};
 use cbhf_core::feedback::{Evidence, Feedback, Offer, Play, Teaching};
-use cbhf_core::gate::{Gate, Moment, Term};
+use cbhf_core::gate::{Gate, GateInput, GateProgress};
 use cbhf_core::random::Draws;
 use cbhf_core::round::Answer;
 use numpy::ToPyArray;
@@ -14,21 +14,22 @@ use crate::error::in_python;
 pub struct PythonPart(pub Py<PyAny>);
 
 impl Gate for PythonPart {
-    fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        let &Moment {
+    fn ask(&mut self, input: &GateInput) -> Result<bool> {
+        let &GateInput {
             row,
             belief,
             entropy,
-            term,
+            progress,
             calm,
             draw,
-        } = moment;
-        let Term {
+            ..
+        } = input;
+        let GateProgress {
             round,
             horizon,
             spent,
             now,
-        } = term;
+        } = progress;
         in_python(|py| {
             let (indices, values) = (row.indices.to_pyarray(py), row.values.to_pyarray(py));
             let moment = (

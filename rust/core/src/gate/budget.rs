@@ -1,25 +1,31 @@
 //! The gate that spends a budget on the most uncertain rounds, early ones above all.
 //!
-//! It spreads the credit in hand over a *stretch* of rounds to come, which gives a rate, and asks
-//! where the round's uncertainty ranks within that top share of recent rounds.
+//! It plans to spend its credit over a *stretch* of rounds to come, which gives a rate of asking.
+//! It asks where the round's uncertainty ranks within that top share of the recent rounds.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, Moment, Term, Uncertainty};
+use super::{Gate, GateInput, GateProgress, Uncertainty};
 use crate::mean::Mean;
 use crate::{Result, state};
 
 /// How many recent rounds a round is ranked among.
 const RECENT: usize = 128;
-/// With a horizon, the stretch is the rounds left over this.
-const PACE: f64 = 8.0;
-/// Without one, it is this share of the rounds since the world last changed. So a bandit that
+/// With a horizon, the stretch is this share of the rounds that are left.
+const STRETCH_OF_HORIZON: f64 = 0.125;
+/// Without one, it is this share of the experience since the world last changed. So a bandit that
 /// has settled saves part of its income, and one that has just been surprised spends its savings.
-const THRIFT: f64 = 0.2;
+const STRETCH_OF_EXPERIENCE: f64 = 0.2;
 const LEAST_STRETCH: f64 = 150.0;
-/// For about this × √actions rounds an agent knows too little to choose its questions, so most
-/// rounds are asked about however small the budget.
-const INFANCY: f64 = 20.0;
+/// An agent needs about this many lessons, times √actions, before it can choose its questions.
+/// Until then most rounds are asked about, however small the budget, and none is audited.
+const WARM_UP: f64 = 20.0;
+/// After the warm-up, no question is spent on an action that is at least this likely to be right.
+const SURE: f64 = 0.95;
+/// The share of the budget that goes to audits.
+const AUDIT_SHARE: f64 = 0.1;
+/// Without a horizon, the most credit that is held back so that an audit can always be paid for.
+const AUDIT_RESERVE: f64 = 3.0;
 
 #[derive(Deserialize)]
 pub struct Settings {
@@ -32,18 +38,20 @@ pub struct Settings {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Account {
+pub struct Account {
     /// All the credit granted so far.
     granted: f64,
-    /// Credit earned in a round, which varies where it accrues with time.
+    /// The credit earned in a round, which varies where it accrues with time.
     income: Mean,
+    /// The time of the last round.
     last: f64,
+    /// The uncertainties of the recent rounds, as a ring.
     recent: Vec<f32>,
 }
 
 pub struct Budget {
     settings: Settings,
-    account: Account,
+    pub(super) account: Account,
 }
 
 impl Budget {
@@ -52,50 +60,80 @@ impl Budget {
         Self { settings, account }
     }
 
-    /// The horizon, if the budget is a share of one that has not passed.
-    fn horizon(&self, term: &Term) -> Option<u64> {
-        term.horizon
-            .filter(|&horizon| term.round < horizon && self.settings.seconds.is_none())
+    /// Whether the budget can afford this round, if it spends evenly on the least confident ones.
+    pub(super) fn affords(&mut self, input: &GateInput) -> bool {
+        let credit = self.earn(input);
+        let stretch = self.rounds_left(&input.progress).unwrap_or(LEAST_STRETCH);
+        let rank = self.rank(input, 1.0 - input.confidence as f32);
+        credit >= 1.0 && rank < (credit / stretch).max(warm_up_rate(input))
+    }
+
+    /// The rounds left, if the budget is a share of a horizon that has not passed.
+    fn rounds_left(&self, progress: &GateProgress) -> Option<f64> {
+        let left = progress.horizon?.saturating_sub(progress.round);
+        (left > 0 && self.settings.seconds.is_none()).then_some(left as f64)
     }
 
     /// The credit earned since the last round.
-    fn income(&self, term: &Term) -> f64 {
-        let elapsed = (term.now - self.account.last).max(0.0);
+    fn income(&self, progress: &GateProgress) -> f64 {
+        let elapsed = (progress.now - self.account.last).max(0.0);
         self.settings.questions * self.settings.seconds.map_or(1.0, |period| elapsed / period)
     }
 
     /// All the credit granted up to this round.
-    fn granted(&self, term: &Term) -> f64 {
-        match self.horizon(term) {
-            Some(horizon) => self.settings.questions * horizon as f64,
-            None if term.round == 0 => self.settings.head_start,
-            None => (self.account.granted + self.income(term))
-                .min(term.spent as f64 + self.settings.cap),
+    fn granted(&self, progress: &GateProgress) -> f64 {
+        match self.rounds_left(progress) {
+            Some(left) => self.settings.questions * (progress.round as f64 + left),
+            None if progress.round == 0 => self.settings.head_start,
+            None => (self.account.granted + self.income(progress))
+                .min(progress.spent as f64 + self.settings.cap),
         }
     }
 
-    fn stretch(&self, moment: &Moment) -> f64 {
-        if let Some(horizon) = self.horizon(&moment.term) {
-            return (horizon - moment.term.round) as f64 / PACE;
+    /// Books this round's income, and returns the credit that is not held back for audits.
+    fn earn(&mut self, input: &GateInput) -> f64 {
+        let progress = &input.progress;
+        let (granted, income) = (self.granted(progress), self.income(progress));
+        let account = &mut self.account;
+        account
+            .income
+            .add(income, f64::from(progress.round > 0), 1000.0);
+        (account.granted, account.last) = (granted, progress.now);
+        let audit_rate = self.audit_rate(input);
+        let reserve = match self.rounds_left(progress) {
+            Some(left) => audit_rate * left,
+            None if audit_rate > 0.0 => AUDIT_RESERVE.min(AUDIT_SHARE * self.settings.cap),
+            None => 0.0,
+        };
+        granted - progress.spent as f64 - reserve
+    }
+
+    fn audit_rate(&self, input: &GateInput) -> f64 {
+        let is_useful = is_warmed_up(input) && !input.monitor.rewards_tell();
+        f64::from(is_useful) * AUDIT_SHARE * self.account.income.value.min(1.0)
+    }
+
+    fn stretch(&self, input: &GateInput) -> f64 {
+        if let Some(left) = self.rounds_left(&input.progress) {
+            return STRETCH_OF_HORIZON * left;
         }
         // A longer stretch than this would let credit run into the cap unspent.
         let longest = 0.8 * self.settings.cap / self.account.income.value.max(f64::MIN_POSITIVE);
-        (THRIFT * moment.calm as f64)
+        (STRETCH_OF_EXPERIENCE * experience(input))
             .max(LEAST_STRETCH)
             .min(longest)
     }
 
     /// The share of recent rounds that were more uncertain, with ties split by the draw.
-    fn rank(&mut self, moment: &Moment) -> f64 {
-        let uncertainty = self.settings.by.of(moment.belief);
+    fn rank(&mut self, input: &GateInput, uncertainty: f32) -> f64 {
         let recent = &mut self.account.recent;
         let (mut above, mut tied) = (0u32, 1u32);
         for &other in recent.iter() {
             above += u32::from(other > uncertainty);
             tied += u32::from(other == uncertainty);
         }
-        let rank = (f64::from(above) + moment.draw * f64::from(tied)) / (recent.len() + 1) as f64;
-        match recent.get_mut(moment.term.round as usize % RECENT) {
+        let rank = (f64::from(above) + input.draw * f64::from(tied)) / (recent.len() + 1) as f64;
+        match recent.get_mut(input.progress.round as usize % RECENT) {
             Some(oldest) => *oldest = uncertainty,
             None => recent.push(uncertainty),
         }
@@ -103,27 +141,41 @@ impl Budget {
     }
 }
 
+/// Rounds played and rows fitted since the world last changed.
+fn experience(input: &GateInput) -> f64 {
+    (input.calm + input.fitted) as f64
+}
+
+fn warm_up(input: &GateInput) -> f64 {
+    WARM_UP * (input.belief.len() as f64).sqrt()
+}
+
+fn is_warmed_up(input: &GateInput) -> bool {
+    input.lessons as f64 >= warm_up(input)
+}
+
+/// The least rate of asking: 1 with no experience, and ½ at the end of the warm-up.
+fn warm_up_rate(input: &GateInput) -> f64 {
+    1.0 / (1.0 + (experience(input) / warm_up(input)).powi(2))
+}
+
 impl Gate for Budget {
-    fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        let term = &moment.term;
-        let (granted, income) = (self.granted(term), self.income(term));
-        self.account
-            .income
-            .add(income, f64::from(term.round > 0), 1000.0);
-        (self.account.granted, self.account.last) = (granted, term.now);
-        let (credit, stretch, rank) = (
-            granted - term.spent as f64,
-            self.stretch(moment),
-            self.rank(moment),
-        );
-        let infancy = INFANCY * (moment.belief.len() as f64).sqrt();
-        let rate = (credit / stretch).max(1.0 / (1.0 + (moment.calm as f64 / infancy).powi(2)));
+    fn ask(&mut self, input: &GateInput) -> Result<bool> {
+        let credit = self.earn(input);
+        let rate = (credit / self.stretch(input)).max(warm_up_rate(input));
+        let rank = self.rank(input, self.settings.by.of(input.belief));
         // An entropy of 0 means one allowed action, or a belief that no answer would sharpen.
-        Ok(credit >= 1.0 && rank < rate && moment.entropy > 0.0)
+        let is_sure = input.entropy == 0.0 || (is_warmed_up(input) && input.confidence >= SURE);
+        Ok(credit >= 1.0 && rank < rate && !is_sure)
     }
 
-    fn credit(&self, term: &Term) -> Option<f64> {
-        Some(self.granted(term) - term.spent as f64)
+    fn audit_probability(&self, input: &GateInput) -> f64 {
+        let credit = self.account.granted - input.progress.spent as f64;
+        f64::from(credit >= 1.0) * self.audit_rate(input)
+    }
+
+    fn credit(&self, progress: &GateProgress) -> Option<f64> {
+        Some(self.granted(progress) - progress.spent as f64)
     }
 
     fn save(&self) -> Result<Vec<u8>> {

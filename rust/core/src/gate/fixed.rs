@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Gate, Moment};
+use super::{Gate, GateInput};
 use crate::Result;
 
 /// Asks when the belief's entropy exceeds `threshold` nats (Seraj et al., Algorithm 1).
@@ -12,8 +12,8 @@ pub struct Entropy {
 }
 
 impl Gate for Entropy {
-    fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        Ok(moment.entropy > self.threshold)
+    fn ask(&mut self, input: &GateInput) -> Result<bool> {
+        Ok(input.entropy > self.threshold)
     }
 }
 
@@ -24,8 +24,8 @@ pub struct Periodic {
 }
 
 impl Gate for Periodic {
-    fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        Ok(moment.term.round.is_multiple_of(self.every))
+    fn ask(&mut self, input: &GateInput) -> Result<bool> {
+        Ok(input.progress.round.is_multiple_of(self.every))
     }
 }
 
@@ -36,8 +36,8 @@ pub struct Random {
 }
 
 impl Gate for Random {
-    fn ask(&mut self, moment: &Moment) -> Result<bool> {
-        Ok(moment.draw < self.share)
+    fn ask(&mut self, input: &GateInput) -> Result<bool> {
+        Ok(input.draw < self.share)
     }
 }
 
@@ -48,16 +48,19 @@ pub struct First {
 }
 
 impl Gate for First {
-    fn ask(&mut self, moment: &Moment) -> Result<bool> {
+    fn ask(&mut self, input: &GateInput) -> Result<bool> {
         // Divided, because 0.29 × 100 falls short of 29.
-        Ok((moment.term.round + 1) as f64 / moment.term.horizon.unwrap_or(0) as f64 <= self.share)
+        Ok(
+            (input.progress.round + 1) as f64 / input.progress.horizon.unwrap_or(0) as f64
+                <= self.share,
+        )
     }
 }
 
 pub struct Constant(pub bool);
 
 impl Gate for Constant {
-    fn ask(&mut self, _: &Moment) -> Result<bool> {
+    fn ask(&mut self, _: &GateInput) -> Result<bool> {
         Ok(self.0)
     }
 }

@@ -1,46 +1,72 @@
-//! A gate says whether to ask.
+//! A gate decides, round by round, whether to ask an expert.
 
+mod accuracy;
 mod budget;
 mod fixed;
 mod uncertainty;
 
 pub use uncertainty::{Uncertainty, top_two};
 
+use crate::accuracy::{Monitor, Signals};
 use crate::data::Row;
 use crate::state::settings;
 use crate::{Result, invalid};
 
-/// How far a gate has come since it was put in place.
+/// Rounds and questions, counted since this gate was installed.
 #[derive(Clone, Copy, Debug)]
-pub struct Term {
+pub struct GateProgress {
     pub round: u64,
+    /// How many rounds the gate was told to expect, if that is known.
     pub horizon: Option<u64>,
-    /// Questions asked, less those refunded.
+    /// Questions asked, less those that were refunded.
     pub spent: u64,
     /// The clock, in seconds.
     pub now: f64,
 }
 
-/// What a gate sees.
-#[derive(Clone, Copy, Debug)]
-pub struct Moment<'a> {
+/// What a gate is told about one round.
+///
+/// Nothing here depends on the action that is drawn. If asking did, the probabilities in the log
+/// would no longer be those of the rounds that the bandit plays alone.
+#[derive(Clone, Copy)]
+pub struct GateInput<'a> {
     pub row: Row<'a>,
     pub belief: &'a [f32],
-    /// Of the belief, in nats.
+    /// The entropy of the belief, in nats.
     pub entropy: f64,
-    pub term: Term,
+    /// The signals of the action with the largest belief.
+    pub signals: Signals,
+    /// The probability that this action is right.
+    pub confidence: f64,
+    pub monitor: &'a Monitor,
+    pub progress: GateProgress,
     /// Rounds since the world last changed: rewards fell, or an action was added.
     pub calm: u64,
+    /// Rows of data sets that have been learned since then.
+    pub fitted: u64,
+    /// All the answers, rewards and rows of data sets that have ever been learned.
+    pub lessons: u64,
     /// This round's uniform draw from [0, 1).
     pub draw: f64,
 }
 
-/// A gate need not track its own answers: the round may overrule one, and reports what was `spent`.
+/// A gate need not count its own questions. The round may overrule one, and reports what was spent.
 pub trait Gate: Send + Sync {
-    fn ask(&mut self, moment: &Moment) -> Result<bool>;
+    fn ask(&mut self, input: &GateInput) -> Result<bool>;
 
-    /// The questions that a budget could ask at this point of its term.
-    fn credit(&self, _term: &Term) -> Option<f64> {
+    /// The probability of an audit, for the round about which `ask` has just said no.
+    fn audit_probability(&self, _input: &GateInput) -> f64 {
+        0.0
+    }
+
+    /// The accuracy that the gate aims for. Under such a gate the bandit always plays the action
+    /// with the largest belief, since every exploring draw would count as a mistake.
+    fn target(&self) -> Option<f64> {
+        None
+    }
+
+    /// How many questions a budget could ask now.
+    fn credit(&self, _progress: &GateProgress) -> Option<f64> {
         None
     }
 
@@ -53,8 +79,10 @@ pub trait Gate: Send + Sync {
     }
 }
 
+/// A new built-in gate, from its name and its settings as JSON.
 pub fn build(name: &str, json: &str) -> Result<Box<dyn Gate>> {
     Ok(match name {
+        "accuracy" => Box::new(accuracy::Accuracy::new(settings(json)?)),
         "budget" => Box::new(budget::Budget::new(settings(json)?)),
         "entropy" => Box::new(settings::<fixed::Entropy>(json)?),
         "periodic" => Box::new(settings::<fixed::Periodic>(json)?),

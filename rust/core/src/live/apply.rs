@@ -17,7 +17,8 @@ impl Live {
     /// `row` holds the features of the event's context, if it has one.
     pub fn apply(&mut self, event: &Event, row: Option<RowBuf>, source: Source) -> Result<()> {
         self.check(&event.change, source)?;
-        if let Change::Decided(decided) = &event.change {
+        let mut event = event.clone();
+        if let Change::Decided(decided) = &mut event.change {
             let row = row
                 .as_ref()
                 .ok_or_else(|| invalid!("context: a decision needs one"))?;
@@ -34,13 +35,13 @@ impl Live {
                 self.remove_action(action)?;
             }
         }
-        self.commit(event, row)?;
+        self.commit(&event, row)?;
         self.bandit.flush()
     }
 
     /// Lets the gate and the agent see a recorded decision's context, as they did when it was made.
-    /// What they would choose now is ignored.
-    fn show_to_parts(&mut self, decided: &Decided, row: &RowBuf, time: f64) -> Result<()> {
+    /// What they would choose now is ignored, except to supply a forecast that was not recorded.
+    fn show_to_parts(&mut self, decided: &mut Decided, row: &RowBuf, time: f64) -> Result<()> {
         let names = decided.allowed.iter().flatten();
         let allowed = ascending(names.filter_map(|name| self.actions().find(name)).collect());
         let request = Request {
@@ -48,7 +49,13 @@ impl Live {
             ..row.row().into()
         };
         let now = clock::advance(self.bandit.time(), time);
-        self.bandit.propose(&[request], now, &mut Vec::new())
+        let mut proposed = Vec::new();
+        self.bandit.propose(&[request], now, &mut proposed)?;
+        let recorded = &mut decided.decision;
+        if self.actions().find(&recorded.action) == Some(proposed[0].action) {
+            recorded.forecast = recorded.forecast.or(proposed[0].forecast);
+        }
+        Ok(())
     }
 
     /// Applies and records an event that a request has led to.

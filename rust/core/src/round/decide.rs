@@ -1,9 +1,10 @@
 //! Making a decision, and assessing a context without making one.
 
-use super::{Bandit, Decision, Record, State};
+use super::{Bandit, Decision, Parts, Record, State};
+use crate::accuracy::{Calibrator, Forecast, Signals, familiarity, top_action};
 use crate::agents::{Agent, Assessment, Query};
 use crate::data::Row;
-use crate::gate::{Moment, Term};
+use crate::gate::{Gate, GateInput, GateProgress};
 use crate::policy::Allowed;
 use crate::random::{Draws, Stream};
 use crate::{Result, invalid, math};
@@ -35,13 +36,13 @@ impl State {
     /// Asks the agent about each request, reusing the buffers in `out`.
     ///
     /// `first_round` is `None` if nothing is being decided.
-    fn assess<'a>(
+    pub(super) fn ask_agent<'a>(
         &self,
         agent: &mut dyn Agent,
         requests: &[Request],
         first_round: Option<u64>,
         out: &'a mut Vec<Assessment>,
-    ) -> Result<&'a [Assessment]> {
+    ) -> Result<&'a mut [Assessment]> {
         if out.len() < requests.len() {
             out.resize_with(requests.len(), Assessment::default);
         }
@@ -64,6 +65,89 @@ impl State {
             ));
         }
         Ok(out)
+    }
+
+    /// The agent's assessments, revised for the fallback and for a gate that forbids exploring.
+    fn assess<'a>(
+        &self,
+        parts: &mut Parts,
+        requests: &[Request],
+        first_round: Option<u64>,
+        out: &'a mut Vec<Assessment>,
+    ) -> Result<&'a [Assessment]> {
+        let out = self.ask_agent(&mut *parts.agent, requests, first_round, out)?;
+        for (request, assessment) in requests.iter().zip(&mut *out) {
+            if let Some(fallback) = &self.fallback
+                && self.actions.is_active(fallback.action)
+                && (request.allowed).is_none_or(|only| only.contains(&fallback.action))
+            {
+                fallback.revise(assessment);
+            }
+            if parts.gate.target().is_some() {
+                let Assessment { belief, policy, .. } = assessment;
+                policy.reset(0.0);
+                policy.vote(belief, math::max(belief));
+            }
+        }
+        Ok(out)
+    }
+
+    /// Draws one round's action, and lets the gate say whether to ask or to audit.
+    fn choose(
+        &self,
+        gate: &mut dyn Gate,
+        request: &Request,
+        assessment: &Assessment,
+        round: u64,
+        progress: GateProgress,
+    ) -> Result<Decision> {
+        let Assessment { belief, policy, .. } = assessment;
+        let draws = |stream| Draws::new(self.seed, stream, round);
+        let allowed = self.actions.allowed(request.allowed);
+        let (action, probability) = policy.draw(allowed, &mut draws(Stream::Action));
+        let judge = |action| {
+            let signals = Signals::new(belief, action, familiarity(assessment));
+            (signals, self.monitor.calibrator.confidence(&signals))
+        };
+        let (signals, confidence) = judge(action);
+        let (top_signals, top_confidence) = match belief[action as usize] == math::max(belief) {
+            true => (signals, confidence),
+            false => judge(top_action(belief)),
+        };
+        let last_change = self.learning.last_change;
+        let input = GateInput {
+            row: request.row,
+            belief,
+            entropy: entropy(belief, allowed),
+            signals: top_signals,
+            confidence: top_confidence,
+            monitor: &self.monitor,
+            progress,
+            calm: round - last_change,
+            fitted: self.fitted.rows * u64::from(self.fitted.round >= last_change),
+            lessons: self.counts.answers + self.counts.rewards + self.fitted.rows,
+            draw: draws(Stream::Gate).uniform(),
+        };
+        let wants_to_ask = gate.ask(&input)?;
+        let audit_probability = match !wants_to_ask && request.may_ask {
+            true => gate.audit_probability(&input),
+            false => 0.0,
+        };
+        let audit = audit_probability > 0.0 && draws(Stream::Audit).uniform() < audit_probability;
+        Ok(Decision {
+            round,
+            action,
+            probability,
+            floor: policy.floor(allowed),
+            entropy: input.entropy,
+            ask: audit || (wants_to_ask && request.may_ask),
+            confidence,
+            audit,
+            forecast: Some(Forecast {
+                signals,
+                audit_probability: audit_probability as f32,
+            }),
+        })
     }
 }
 
@@ -88,9 +172,20 @@ fn entropy(belief: &[f32], allowed: Allowed) -> f64 {
 pub struct Look<'a> {
     pub assessment: &'a Assessment,
     pub allowed: Allowed<'a>,
+    calibrator: &'a Calibrator,
 }
 
 impl Look<'_> {
+    /// The probability that this action is right.
+    pub fn confidence(&self, action: u32) -> f64 {
+        let signals = Signals::new(&self.assessment.belief, action, self.familiarity());
+        self.calibrator.confidence(&signals)
+    }
+
+    pub fn familiarity(&self) -> f32 {
+        familiarity(self.assessment)
+    }
+
     pub fn entropy(&self) -> f64 {
         entropy(&self.assessment.belief, self.allowed)
     }
@@ -120,33 +215,16 @@ impl Bandit {
         } = self;
         let (mut round, mut spent) = (state.counts.decisions, state.gate_period.spent);
         for part in requests.chunks(part_size) {
-            let assessed = state.assess(&mut *parts.agent, part, Some(round), assessments)?;
-            for (request, Assessment { belief, policy }) in part.iter().zip(assessed) {
-                let allowed = state.actions.allowed(request.allowed);
-                let entropy = entropy(belief, allowed);
-                let wants_to_ask = parts.gate.ask(&Moment {
-                    row: request.row,
-                    belief,
-                    entropy,
-                    term: Term {
-                        spent,
-                        ..state.term(round, now)
-                    },
-                    calm: round - state.learning.last_change,
-                    draw: Draws::new(state.seed, Stream::Gate, round).uniform(),
-                })?;
-                let ask = wants_to_ask && request.may_ask;
-                let mut draws = Draws::new(state.seed, Stream::Action, round);
-                let (action, probability) = policy.draw(allowed, &mut draws);
-                out.push(Decision {
-                    round,
-                    action,
-                    probability,
-                    floor: policy.floor(allowed),
-                    entropy,
-                    ask,
-                });
-                spent += u64::from(ask);
+            let assessed = state.assess(parts, part, Some(round), assessments)?;
+            for (request, assessment) in part.iter().zip(assessed) {
+                let progress = GateProgress {
+                    spent,
+                    ..state.gate_progress(round, now)
+                };
+                let decision =
+                    state.choose(&mut *parts.gate, request, assessment, round, progress)?;
+                out.push(decision);
+                spent += u64::from(decision.ask);
                 round += 1;
             }
         }
@@ -159,6 +237,7 @@ impl Bandit {
         let round = state.counts.decisions;
         (record.decision.round, record.time, record.waiting) = (round, state.now, ask);
         state.counts.decisions += 1;
+        state.monitor.decided(&record.decision);
         if ask {
             state.waiting.insert(round);
             state.counts.questions += 1;
@@ -197,16 +276,12 @@ impl Bandit {
         requests: &'a [Request],
     ) -> Result<impl Iterator<Item = Look<'a>>> {
         let state = &self.state;
-        let assessments = state.assess(
-            &mut *self.parts.agent,
-            requests,
-            None,
-            &mut self.assessments,
-        )?;
+        let assessments = state.assess(&mut self.parts, requests, None, &mut self.assessments)?;
         let looks = requests.iter().zip(assessments);
         Ok(looks.map(|(request, assessment)| Look {
             assessment,
             allowed: state.actions.allowed(request.allowed),
+            calibrator: &state.monitor.calibrator,
         }))
     }
 

@@ -4,6 +4,7 @@
 //! [`crate::live`] adds names, ids and deadlines, and checks that each transition is permitted.
 
 mod actions;
+mod checks;
 mod decide;
 mod name;
 mod record;
@@ -22,10 +23,11 @@ pub use name::Name;
 pub use record::{Answer, Decision, Played, Record, Withheld};
 pub use transitions::Timing;
 
+use crate::accuracy::{AccuracyReport, Fallback, Monitor};
 use crate::agents::{Agent, Assessment, Usage};
 use crate::data::{MAX_ACTIONS, RowBuf, Rows};
 use crate::feedback::Feedback;
-use crate::gate::{Gate, Term};
+use crate::gate::{Gate, GateProgress};
 use crate::learning::{Learning, LearningStats, Scope};
 use crate::logs::Seen;
 use crate::mean::Mean;
@@ -60,6 +62,14 @@ struct GatePeriod {
     spent: u64,
 }
 
+/// How many rows of data sets have been learned.
+#[derive(Default, Serialize, Deserialize)]
+struct Fitted {
+    rows: u64,
+    /// The round in which the latest of them were learned.
+    round: u64,
+}
+
 /// All that is saved of the round, apart from the agent and the gate.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -82,16 +92,19 @@ struct State {
     recent_reward: Mean,
     /// The share of recently settled decisions whose reward never came.
     recent_unrewarded: Mean,
+    fitted: Fitted,
+    monitor: Monitor,
+    fallback: Option<Fallback>,
 }
 
 impl State {
-    fn term(&self, round: u64, now: f64) -> Term {
+    fn gate_progress(&self, round: u64, now: f64) -> GateProgress {
         let GatePeriod {
             start,
             horizon,
             spent,
         } = self.gate_period;
-        Term {
+        GateProgress {
             round: round - start,
             horizon,
             spent,
@@ -114,6 +127,8 @@ pub struct Stats<'a> {
     pub learning: LearningStats<'a>,
     #[serde(flatten)]
     pub usage: Usage,
+    #[serde(flatten)]
+    pub accuracy: AccuracyReport,
 }
 
 pub struct Bandit {
@@ -291,6 +306,10 @@ impl Bandit {
         actions: &[u32],
         pulse: &mut Pulse,
     ) -> Result<()> {
+        let state = &mut self.state;
+        state.fitted.rows += features.len() as u64;
+        state.fitted.round = state.counts.decisions;
+        state.monitor.calibrator.age(features.len());
         let (learning, mut scope) = self.learning();
         learning.fit(&mut scope, features, labels, actions, pulse)
     }
@@ -333,11 +352,15 @@ impl Bandit {
             open: state.open.len(),
             waiting: state.waiting.len(),
             spent: state.gate_period.spent,
-            credit: self.parts.gate.credit(&state.term(self.round(), now)),
+            credit: self
+                .parts
+                .gate
+                .credit(&state.gate_progress(self.round(), now)),
             recent_reward: state.recent_reward.get(),
             recent_unrewarded: state.recent_unrewarded.get(),
             learning: state.learning.stats(),
             usage: self.parts.agent.usage(),
+            accuracy: state.monitor.report(self.parts.gate.target()),
         }
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Name;
+use crate::accuracy::Forecast;
 use crate::data::RowBuf;
 use crate::state::is_default;
 
@@ -20,6 +21,15 @@ pub struct Decision<Action = u32> {
     pub entropy: f64,
     /// Whether an expert is to be asked.
     pub ask: bool,
+    /// The probability that the action is right.
+    #[serde(default)]
+    pub confidence: f64,
+    /// The question was drawn at random, to measure the accuracy of what is decided alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub audit: bool,
+    /// `None` for a decision that was recorded without it. Checks of that one teach no confidence.
+    #[serde(default)]
+    pub forecast: Option<Forecast>,
 }
 
 impl<Action> Decision<Action> {
@@ -32,6 +42,9 @@ impl<Action> Decision<Action> {
             floor: self.floor,
             entropy: self.entropy,
             ask: self.ask,
+            confidence: self.confidence,
+            audit: self.audit,
+            forecast: self.forecast,
         }
     }
 }

@@ -96,7 +96,9 @@ impl Bandit {
         record.answered_at = Some(self.state.now);
         record.waiting = false;
         self.state.counts.answers += 1;
+        let checked = self.check_answer(record);
         self.learn(record, Step::Advised { after_closing })
+            .and(checked)
     }
 
     /// [`take_reward`](Self::take_reward) for a reward that really came.
@@ -132,6 +134,7 @@ impl Bandit {
                     .seen
                     .offer(round, record.row.row(), played.action, probability);
             }
+            bandit.check_reward(record);
             bandit.learn(record, Step::Rewarded { correct })
         })
     }

@@ -1,0 +1,172 @@
+//! Confidence: the probability that an action is right, learned from checks of earlier decisions.
+//!
+//! Most checks are answers to questions that the gate chose, so they are no random sample. But the
+//! gate chooses by the belief, and the model conditions on the belief, so that choice does not bias
+//! it. The choice only leaves the confident end with few checks. Audits supply those, and the
+//! model has slopes of its own there, so that they are not outvoted.
+
+use serde::{Deserialize, Serialize};
+
+use super::logistic::{BayesianLogistic, Inputs, Prior};
+use crate::gate::top_two;
+
+/// Beliefs are clipped this far from 0 and 1, beyond which their differences mean nothing.
+const CLIP: f32 = 1e-4;
+/// Before any check, confidence equals the belief, except that it rises only half as fast above a
+/// belief of 0.97. The entries follow [`Signals::inputs`].
+const PRIOR: Prior = [
+    (0.0, 1.0),
+    (1.0, 0.3),
+    (0.0, 0.2),
+    (0.0, 0.2),
+    (-0.5, 0.2),
+    (0.0, 0.4),
+    (0.0, 1.0),
+    (0.0, 0.0),
+];
+/// The share of the prior's variance by which the weights drift while the agent's experience grows
+/// by a factor of e. An agent changes quickly at first, and then ever more slowly.
+const DRIFT: f64 = 0.05;
+/// Past this many lessons the drift slows no further, since the world keeps changing too.
+const MATURE: f64 = 5000.0;
+/// The test for a sudden change looks for odds of being right that are this many times off.
+const CHANGED_ODDS: f64 = 4.0;
+/// The log-likelihood ratio at which it fires. That is by chance less than once in e⁸ checks.
+const CHANGE_EVIDENCE: f64 = 8.0;
+
+/// What the agent's assessment says about one action, from which its confidence is predicted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Signals {
+    /// The log-odds of the belief in the action.
+    pub log_odds: f32,
+    /// −ln of the strongest rival's share of the remaining belief. It is 0 with one rival, and
+    /// large where the remaining belief is spread thinly.
+    pub spread: f32,
+    pub familiarity: f32,
+}
+
+impl Signals {
+    pub fn new(belief: &[f32], action: u32, familiarity: f32) -> Self {
+        let (own, (first, second)) = (belief[action as usize], top_two(belief));
+        let rival = if own == first { second } else { first };
+        let rest = (1.0 - own).max(CLIP);
+        Self {
+            log_odds: (own.max(CLIP) / rest).ln(),
+            spread: (rest / rival.clamp(CLIP, rest)).ln(),
+            familiarity,
+        }
+    }
+
+    /// An intercept, a piecewise linear function of the log-odds, and the two other signals.
+    pub fn inputs(&self) -> Inputs {
+        let log_odds = f64::from(self.log_odds);
+        [
+            1.0,
+            log_odds,
+            log_odds.min(0.0),
+            (log_odds - 1.5).max(0.0),
+            (log_odds - 3.5).max(0.0),
+            f64::from(self.spread),
+            2.0 * f64::from(self.familiarity) - 1.0,
+            0.0,
+        ]
+    }
+}
+
+/// Turns [`Signals`] into confidence.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Calibrator {
+    model: BayesianLogistic,
+    /// Checks and fitted rows since the last sudden change.
+    lessons: f64,
+    /// CUSUM statistics for the odds of being right having fallen, and having risen.
+    change_evidence: [f64; 2],
+}
+
+impl Default for Calibrator {
+    fn default() -> Self {
+        Self {
+            model: BayesianLogistic::new(&PRIOR),
+            lessons: 0.0,
+            change_evidence: [0.0; 2],
+        }
+    }
+}
+
+impl Calibrator {
+    pub fn confidence(&self, signals: &Signals) -> f64 {
+        self.model.probability(&signals.inputs())
+    }
+
+    pub fn model(&self) -> &BayesianLogistic {
+        &self.model
+    }
+
+    /// Learns whether an action with these signals turned out to be right.
+    pub fn learn(&mut self, signals: &Signals, right: bool) {
+        let inputs = signals.inputs();
+        let p = self.model.probability(&inputs);
+        for (evidence, odds) in
+            (self.change_evidence.iter_mut()).zip([1.0 / CHANGED_ODDS, CHANGED_ODDS])
+        {
+            let ratio = if right { odds } else { 1.0 } / (1.0 - p + odds * p);
+            *evidence = (*evidence + ratio.ln()).max(0.0);
+        }
+        if self
+            .change_evidence
+            .iter()
+            .any(|&sum| sum > CHANGE_EVIDENCE)
+        {
+            (self.lessons, self.change_evidence) = (0.0, [0.0; 2]);
+            self.model.forget(1.0, &PRIOR);
+        }
+        self.age(1);
+        self.model.learn(&inputs, right);
+    }
+
+    /// Allows for the agent having learned this many more lessons.
+    pub fn age(&mut self, lessons: usize) {
+        self.lessons += lessons as f64;
+        let growth = lessons as f64 / self.lessons.clamp(1.0, MATURE);
+        self.model.forget((DRIFT * growth).min(1.0), &PRIOR);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::accuracy::logistic::sigmoid;
+    use crate::random::{Draws, Stream};
+
+    fn signals(belief: f64) -> Signals {
+        Signals::new(&[belief as f32, 1.0 - belief as f32], 0, 0.5)
+    }
+
+    #[test]
+    fn checks_of_the_unsure_and_a_few_audits_calibrate_an_overconfident_agent() {
+        let (mut calibrator, mut draws) = (Calibrator::default(), Draws::new(0, Stream::Gate, 0));
+        let truth = |log_odds: f64| sigmoid(0.4 * log_odds);
+        for _ in 0..20_000 {
+            let log_odds = 8.0 * draws.uniform();
+            if log_odds < 1.0 || draws.uniform() < 0.03 {
+                calibrator.learn(
+                    &signals(sigmoid(log_odds)),
+                    draws.uniform() < truth(log_odds),
+                );
+            }
+        }
+        for log_odds in [0.5, 3.0, 6.0] {
+            let confidence = calibrator.confidence(&signals(sigmoid(log_odds)));
+            assert!((confidence - truth(log_odds)).abs() < 0.05);
+        }
+    }
+
+    #[test]
+    fn a_long_good_record_is_given_up_after_a_few_mistakes_in_a_row() {
+        let mut calibrator = Calibrator::default();
+        (0..10_000).for_each(|check| calibrator.learn(&signals(0.95), check % 20 != 0));
+        assert!(calibrator.confidence(&signals(0.95)) > 0.94);
+        (0..20).for_each(|_| calibrator.learn(&signals(0.95), false));
+        assert!(calibrator.confidence(&signals(0.95)) < 0.3);
+    }
+}
