@@ -19,7 +19,7 @@ from cbhf.encoding.matrix import lend
 from cbhf.neural import PPO, PPOLSTM, ActorCritic, Reinforce
 from cbhf.simulation.run import Rewards
 
-NAMES = ["ppo", "ppo-lstm", "reinforce", "actor-critic", "ee-net"]
+NAMES = ["ppo", "ppo-lstm", "reinforce", "actor-critic", "ee-net", "neural-ucb", "neural-ts"]
 every_agent = pytest.mark.parametrize("name", NAMES)
 
 

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from cbhf.agents.linear import DiagonalLinUCB as DiagonalLinUCB
     from cbhf.agents.linear import LinUCB as LinUCB
     from cbhf.agents.linear import Tamer as Tamer
+    from cbhf.agents.ridge import EpsilonGreedy as EpsilonGreedy
+    from cbhf.agents.ridge import LinTS as LinTS
+    from cbhf.agents.ridge import SquareCB as SquareCB
     from cbhf.agents.softmax import Softmax as Softmax
 
 __all__ = ["AGENTS", "Agent", "AgentLike", "AgentRecipe", "Lessons", "as_agent"]
@@ -21,11 +24,16 @@ AGENTS = {
     "diagonal-linucb": "cbhf.agents.linear:DiagonalLinUCB",
     "bootstrap-ts": "cbhf.agents.linear:BootstrapTS",
     "tamer": "cbhf.agents.linear:Tamer",
+    "epsilon-greedy": "cbhf.agents.ridge:EpsilonGreedy",
+    "lints": "cbhf.agents.ridge:LinTS",
+    "squarecb": "cbhf.agents.ridge:SquareCB",
     "ppo": "cbhf.neural.recipes:PPO",
     "ppo-lstm": "cbhf.neural.recipes:PPOLSTM",
     "reinforce": "cbhf.neural.recipes:Reinforce",
     "actor-critic": "cbhf.neural.recipes:ActorCritic",
     "ee-net": "cbhf.neural.recipes:EENet",
+    "neural-ucb": "cbhf.neural.recipes:NeuralUCB",
+    "neural-ts": "cbhf.neural.recipes:NeuralTS",
 }
 AgentLike = str | AgentRecipe | Agent | type[Any]
 

@@ -52,8 +52,9 @@ def run(
     test
         The held-out rows. Without it, a seeded fifth is held out.
     agent
-        softmax, linucb, diagonal-linucb, bootstrap-ts, tamer, ppo, ppo-lstm, reinforce,
-        actor-critic, ee-net or module:Class. Settings follow a colon, as in linucb:alpha=0.5.
+        softmax, linucb, diagonal-linucb, bootstrap-ts, tamer, epsilon-greedy, lints, squarecb, ppo,
+        ppo-lstm, reinforce, actor-critic, ee-net, neural-ucb, neural-ts or module:Class.
+        Settings follow a colon, as in linucb:alpha=0.5.
     gate
         budget:SHARE (the default, 0.1), entropy:LAMBDA, periodic:N, random:SHARE, first:SHARE,
         always or never.

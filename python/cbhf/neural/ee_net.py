@@ -55,9 +55,9 @@ class EENetLearner(Learner):
 
     network: Perceptron
 
-    def __init__(self, recipe: NeuralRecipe, explorer_units: int) -> None:
+    def __init__(self, recipe: NeuralRecipe, explorer_units: int, barrier: float) -> None:
         super().__init__(recipe)
-        self.explorer_units = explorer_units
+        self.explorer_units, self.barrier = explorer_units, barrier
 
     def new_network(self, seed: int) -> Perceptron:
         network, units = Perceptron(self.recipe, seed), self.explorer_units
@@ -102,7 +102,7 @@ class EENetLearner(Learner):
     def loss_gradient(self, lessons: Lessons) -> LossGradient:
         """The loss is f₁'s cross-entropy with the rewards and the advice, plus the log barrier."""
         target, weight = regression_targets(lessons, self.network.like)
-        if barrier := self.recipe.barrier / lessons.actions:
+        if barrier := self.barrier / lessons.actions:
             # −ln f₁ is the cross-entropy with a reward of 1, so it joins the weighted mean.
             target, weight = (target * weight + barrier) / (weight + barrier), weight + barrier
 

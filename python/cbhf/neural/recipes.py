@@ -28,6 +28,8 @@ class PolicyRecipe(NeuralRecipe):
         expert_rows: How to learn from an action that an expert chose, and that π therefore did not
             draw. "imitate" copies it if it paid and avoids it if not. "on-policy" treats it as the
             policy's own draw, as the paper does.
+        barrier: The weight of the log barrier, −mean ln π(a) over all actions, which keeps every
+            action in play (Agarwal et al. 2021).
         network: A `torch.nn.Module` of your own. It maps rows × features to rows × actions of
             logits, or to a pair of logits and values.
         objective: A function of your own from a `Rollout` to the loss of each of its rounds. It
@@ -36,12 +38,14 @@ class PolicyRecipe(NeuralRecipe):
 
     paper_rounds: ClassVar[int] = 100_000
     expert_rows: Literal["imitate", "on-policy"] = "imitate"
+    barrier: float = 0.01
     network: "torch.nn.Module | None" = None
     objective: Objective | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         choice("expert_rows", self.expert_rows, ["imitate", "on-policy"])
+        number("barrier", self.barrier, 0)
         if not (self.objective is None or callable(self.objective)):
             raise TypeError(f"objective must be a function, not {self.objective!r:.60}")
         if self.network is not None:
@@ -78,7 +82,7 @@ class PPO(PolicyRecipe):
         clip: The ratio π / π_old is clipped to 1 ± clip.
 
     >>> str(PPO().paper())
-    'ppo:rate=0.005,anneal=None,barrier=0.0,expert_rows=on-policy,clip=0.1'
+    'ppo:rate=0.005,anneal=None,expert_rows=on-policy,barrier=0.0,clip=0.1'
     """
 
     name = "ppo"
@@ -147,6 +151,8 @@ class EENet(NeuralRecipe):
 
     Attributes:
         explorer: The number of hidden units in the exploration network.
+        barrier: The weight of the log barrier, −mean ln f₁(x, a) over all actions, which keeps
+            every action in play.
     """
 
     name = "ee-net"
@@ -154,12 +160,57 @@ class EENet(NeuralRecipe):
     batch: int = 16
     epochs: int = 2
     explorer: int = 16
+    barrier: float = 0.01
 
     def __post_init__(self) -> None:
         super().__post_init__()
         count("explorer", self.explorer, 1, 2**12)
+        number("barrier", self.barrier, 0)
 
     def build(self) -> Agent:
         with needs("torch"):
             from cbhf.neural.ee_net import EENetLearner
-        return EENetLearner(self, self.explorer)
+        return EENetLearner(self, self.explorer, self.barrier)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralUCB(NeuralRecipe):
+    """NeuralUCB (Zhou et al. 2020), which plays the highest f + nu · σ. See also `NeuralRecipe`.
+
+    Attributes:
+        nu: The weight of the uncertainty σ.
+        ridge: λ, the prior precision of each weight.
+    """
+
+    name = "neural-ucb"
+    rate: float = 0.003
+    batch: int = 8
+    epochs: int = 2
+    nu: float = 0.3
+    ridge: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        number("nu", self.nu, 0)
+        number("ridge", self.ridge, 0, above=True)
+
+    def build(self) -> Agent:
+        with needs("torch"):
+            from cbhf.neural.neural_ucb import NeuralUCBLearner
+        return NeuralUCBLearner(self, self.nu, self.ridge)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralTS(NeuralUCB):
+    """NeuralTS (Zhang et al. 2021), which plays the highest draw from N(f, nu² σ²).
+
+    Its settings are those of `NeuralUCB`.
+    """
+
+    name = "neural-ts"
+    nu: float = 0.2
+
+    def build(self) -> Agent:
+        with needs("torch"):
+            from cbhf.neural.neural_ucb import NeuralTSLearner
+        return NeuralTSLearner(self, self.nu, self.ridge)

@@ -25,8 +25,6 @@ class NeuralRecipe(AgentRecipe):
         batch: The number of rounds between updates. The network is frozen meanwhile.
         epochs: The number of steps on each batch.
         passes: How many times `fit` goes through its rows.
-        barrier: The weight of the log barrier, −mean ln p(a) over all actions, where p is the
-            policy or the estimated reward. It keeps every action in play (Agarwal et al. 2021).
         scaling: How contexts are scaled: "running", "unit" or "none".
         device: "cpu", "cuda" or "cuda:N".
         dtype: "float32" or "float64".
@@ -38,7 +36,6 @@ class NeuralRecipe(AgentRecipe):
     batch: int = 32
     epochs: int = 1
     passes: int = 4
-    barrier: float = 0.01
     scaling: Literal["running", "unit", "none"] = "running"
     device: str = "cpu"
     dtype: Literal["float32", "float64"] = "float32"
@@ -47,7 +44,6 @@ class NeuralRecipe(AgentRecipe):
         for name in ("hidden", "batch", "epochs", "passes"):
             count(name, getattr(self, name), 1, 2**16)
         number("rate", self.rate, 0, above=True)
-        number("barrier", self.barrier, 0)
         if self.anneal is not None:
             number("anneal", self.anneal, 0, above=True)
         choice("scaling", self.scaling, ["running", "unit", "none"])

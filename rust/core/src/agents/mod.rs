@@ -5,6 +5,7 @@ mod bootstrap;
 mod columns;
 mod linucb;
 mod logistic;
+mod ridge;
 mod scaled;
 mod softmax;
 mod tamer;
@@ -37,6 +38,10 @@ pub fn build(name: &str, json: &str, seed: u64) -> Result<Box<dyn Agent>> {
             Scaled::new(scaling, agent).within(settings(json)?),
         ))
     }
+    fn on_ridge<E: ridge::Exploration + 'static>(json: &str, seed: u64) -> Result<Box<dyn Agent>> {
+        let settings: ridge::Settings<E> = settings(json)?;
+        scaled(json, settings.scaling(), ridge::Ridge::new(settings, seed))
+    }
     let agent = match name {
         "softmax" => scaled(
             json,
@@ -55,6 +60,9 @@ pub fn build(name: &str, json: &str, seed: u64) -> Result<Box<dyn Agent>> {
                 linucb::DiagonalLinUcb::new(settings),
             )
         }
+        "epsilon-greedy" => on_ridge::<ridge::EpsilonGreedy>(json, seed),
+        "lints" => on_ridge::<ridge::LinTs>(json, seed),
+        "squarecb" => on_ridge::<ridge::SquareCb>(json, seed),
         "bootstrap-ts" => scaled(
             json,
             Scaling::Running,

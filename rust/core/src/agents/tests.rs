@@ -4,17 +4,21 @@ use super::{Agent, build};
 use crate::data::RowBuf;
 use crate::lesson::{Advice, Lesson, Outcome, Scale};
 
-const AGENTS: [&str; 5] = [
+const AGENTS: [&str; 8] = [
     "softmax",
     "linucb",
     "diagonal-linucb",
     "bootstrap-ts",
     "tamer",
+    "epsilon-greedy",
+    "lints",
+    "squarecb",
 ];
 /// The settings of all these agents together. Each reads its own.
 const SETTINGS: &str = r#"{
     "rate": 1, "optimism": 2, "explore": 0.01, "memory": 64, "growth": true, "calibrate": true,
-    "alpha": 1, "ridge": 1, "scale": true, "memory_mb": 100, "replicates": 3
+    "alpha": 1, "ridge": 1, "scale": true, "memory_mb": 100, "replicates": 3,
+    "epsilon": 0.05, "samples": 4, "gamma": 10
 }"#;
 
 fn with_actions(name: &str, count: usize) -> Box<dyn Agent> {

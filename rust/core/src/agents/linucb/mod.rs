@@ -175,6 +175,19 @@ impl<R: Inverses> Ucb<R> {
         low
     }
 
+    /// An action's predicted reward for the context last assessed, as a share of the gap between
+    /// a failure's reward and a success's.
+    pub fn scaled_mean(&self, action: u32) -> f64 {
+        held(self.scratch.leads[action as usize]) / self.unit
+    }
+
+    /// An action's √(zᵀA⁻¹z) for the context last assessed.
+    pub fn width(&mut self, action: u32) -> f64 {
+        let (z, ridge) = (&self.scratch.z, self.settings.ridge);
+        let variance = (self.inverses).variance(action as usize, z, ridge, f64::NEG_INFINITY);
+        variance.unwrap_or_default().sqrt()
+    }
+
     /// Puts the actions with the highest upper confidence bound in `policy`, and returns their width.
     ///
     /// An exact variance is costly. So actions are visited in the order of a cheap overestimate of
