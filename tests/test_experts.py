@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cbhf
-from cbhf.experts import Recorded, Simulated
+from cbhf.experts import Contextual, Recorded, Simulated
 from worlds import dataset
 
 DATA = dataset(rows=500, actions=10)
@@ -67,3 +67,36 @@ def test_a_quality_outside_0_to_1_is_refused(quality):
 def test_a_mask_is_not_taken_for_places(mask):
     with pytest.raises(TypeError, match="expert"):
         cbhf.simulate(dataset(), gate="always", expert=lambda question: mask)
+
+
+def test_a_callable_gets_the_agents_proposal_and_a_draw_that_follows_the_seed():
+    def heard(seed, gate):
+        questions = []
+        run = cbhf.simulate(DATA, gate=gate, expert=questions.append, seed=seed)
+        proposals = [DATA.actions[own] for own in run.trace.filter("asked")["own"]]
+        assert [question.proposal for question in questions] == proposals
+        return [question.draw for question in questions]
+
+    draws = heard(0, "always")
+    assert draws[::4] == heard(0, "periodic:4") != heard(1, "periodic:4")
+    assert np.mean(draws) == pytest.approx(0.5, abs=0.05)
+
+
+def test_an_experts_quality_may_depend_on_the_context():
+    expert = Contextual(lambda data: data.features[:, [0]].toarray().ravel() > 0)
+    trace = cbhf.simulate(DATA, gate="always", feedback="ar", expert=expert, rounds=2000).trace
+    known = DATA.features.toarray()[trace["row"], 0] > 0
+    assert trace.filter(known)["reward"].mean() == 1
+    assert trace.filter(~known)["reward"].mean() == pytest.approx(0.1, abs=0.04)
+    with pytest.raises(ValueError, match="500 numbers from 0 to 1"):
+        cbhf.simulate(DATA, expert=Contextual(lambda data: 0.5))
+
+
+def test_each_question_goes_to_one_of_several_experts_who_keep_their_own_ways():
+    asked = []
+    panel = {"slow": Simulated(1, delay=30), "quick": 1.0, "silent": asked.append}
+    run = cbhf.simulate(DATA, gate="always", feedback="ar", expert=panel, rounds=900)
+    in_time, answered = run.trace["by_expert"].sum(), run.trace["advice"].count()
+    assert answered == 900 - len(asked)
+    assert (in_time, answered - in_time) == pytest.approx((300, 300), abs=50)
+    assert run.bandit.stats()["experts"].keys() == {"slow", "quick"}

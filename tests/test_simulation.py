@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cbhf
-from cbhf.simulation.run import split
+from cbhf.simulation.problem import split
 from worlds import Recorder, dataset
 
 DATA = dataset(rows=500, noise=1.5)
@@ -77,8 +77,40 @@ def test_the_papers_preset_sets_feedback_and_length_unless_they_are_given():
 
 @pytest.mark.parametrize(
     "bad",
-    [{"rounds": 0}, {"rounds": 10**12}, {"evaluate_every": 0}, {"preset": "x"}, {"data": "demo"}],
+    [
+        {"rounds": 0},
+        {"rounds": 10**12},
+        {"evaluate_every": 0},
+        {"preset": "x"},
+        {"data": "demo"},
+        {"order": "time"},
+        {"rewards": "some"},
+        {"rewards": 0},
+    ],
 )
 def test_a_bad_argument_is_refused_by_name(bad):
     with pytest.raises((ValueError, TypeError), match=next(iter(bad))):
         cbhf.simulate(**{"data": DATA, **bad})
+
+
+def test_in_the_files_order_the_rows_come_as_they_stand_and_the_last_fifth_is_held_out():
+    run = cbhf.simulate(DATA, order="file", rounds=500)
+    assert run.trace["row"].to_list() == [*range(400), *range(100)]
+    assert (run.test.features != DATA.features[400:]).nnz == 0
+
+
+def test_with_no_rewards_the_agent_is_never_told_of_one():
+    agent = Recorder()
+    run = cbhf.simulate(DATA, agent, "periodic:10", rewards="none")
+    assert {lesson[0] for lesson in agent.lessons} == {"advice"}
+    assert run.bandit.stats()["rewards"] == 0 < run.summary["reward"]
+
+
+def test_a_table_of_rewards_is_earned_and_scored_in_its_own_units():
+    rewards = np.random.default_rng(0).normal(50, 10, (500, 5))
+    agent, data = Recorder(), cbhf.Dataset(DATA.features, rewards=rewards)
+    run = cbhf.simulate(data, agent, "never", order="file", evaluate_every=400)
+    assert [lesson[2] for lesson in agent.lessons] == rewards[:400, 0].tolist()
+    lost = (rewards.max(axis=1) - rewards[:, 0])[:400].sum()
+    assert (run.summary["regret"], run.summary["pseudo_regret"]) == pytest.approx((lost, lost))
+    assert run.curve.row(0) == pytest.approx((400, *[rewards[400:, 0].mean()] * 2))

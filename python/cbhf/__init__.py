@@ -7,6 +7,7 @@ from cbhf._core import __version__
 
 if TYPE_CHECKING:
     from cbhf import agents as agents
+    from cbhf import environments as environments
     from cbhf import errors as errors
     from cbhf import events as events
     from cbhf import experts as experts
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from cbhf.data.dataset import Dataset as Dataset
     from cbhf.data.read import read as read
     from cbhf.decision import Decision as Decision
-    from cbhf.simulation.run import Rewards as Rewards
+    from cbhf.simulation.rewards import Rewards as Rewards
     from cbhf.simulation.run import Run as Run
     from cbhf.simulation.run import simulate as simulate
 
@@ -28,7 +29,7 @@ _HOMES = {
     "Bandit": "bandit",
     "Dataset": "data.dataset",
     "Decision": "decision",
-    "Rewards": "simulation.run",
+    "Rewards": "simulation.rewards",
     "Run": "simulation.run",
     "check_agent": "_parts.checks",
     "check_gate": "_parts.checks",
@@ -39,6 +40,7 @@ _HOMES = {
 _MODULES = (
     "agents",
     "data",
+    "environments",
     "errors",
     "events",
     "experts",

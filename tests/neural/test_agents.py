@@ -17,7 +17,7 @@ import cbhf
 from cbhf.agents import as_agent
 from cbhf.encoding.matrix import lend
 from cbhf.neural import PPO, PPOLSTM, ActorCritic, Reinforce
-from cbhf.simulation.run import Rewards
+from cbhf.simulation.rewards import Rewards
 
 NAMES = ["ppo", "ppo-lstm", "reinforce", "actor-critic", "ee-net", "neural-ucb", "neural-ts"]
 every_agent = pytest.mark.parametrize("name", NAMES)

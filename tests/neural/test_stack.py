@@ -6,6 +6,7 @@ import torch
 
 import cbhf
 from cbhf import _core
+from cbhf.environments import Linear
 from cbhf.experts import Simulated
 from cbhf.neural import (
     PPO,
@@ -16,7 +17,8 @@ from cbhf.neural import (
     simulate_stack,
     stack,
 )
-from cbhf.simulation.run import Rewards, prepare
+from cbhf.simulation.rewards import Rewards
+from cbhf.simulation.run import prepare
 
 DEVICES = [
     "cpu",
@@ -143,3 +145,13 @@ def test_a_run_that_diverges_leaves_the_others_of_its_stack_as_they_would_be_alo
     failed, kept = stack.try_stack(small, [{"agent": agent, "rounds": 100}, idle], device)
     assert "diverged by round 32" in str(failed)
     assert kept.trace.equals(cbhf.simulate(small, **idle).trace)
+
+
+def test_a_stack_plays_an_environment_as_single_runs_do():
+    runs = [{"agent": PPO(hidden=8, dtype="float64"), "rounds": 100, "seed": s} for s in (0, 1)]
+    assert plan_stacks(Linear(), runs) == [[0, 1]]
+    for stacked, run in zip(simulate_stack(Linear(), runs), runs, strict=True):
+        assert (
+            stacked.summary["pseudo_regret"]
+            == cbhf.simulate(Linear(), **run).summary["pseudo_regret"]
+        )

@@ -13,7 +13,7 @@ from cbhf.study.series import series_of
 USUAL = {
     **{"data": "d", "agent": "a", "preset": "", "rewards": "", "rounds": 100, "questions": 10},
     **{"feedback": "ar", "expert": "simulated:0.9", "quality": 0.9, "threshold": None},
-    **{"gate": "always", "asks": True, "baseline": False},
+    **{"gate": "always", "asks": True, "baseline": False, "order": "shuffled"},
 }
 
 
@@ -73,10 +73,10 @@ def test_feedback_and_experts_are_compared_with_all_else_equal():
 
 
 def test_no_mean_is_taken_over_anything_but_seeds():
-    changes = [{}, {"rounds": 5}, {"rewards": "delay=1"}, {"preset": "paper"}]
+    changes = [{}, {"rounds": 5}, {"rewards": "delay=1"}, {"preset": "paper"}, {"order": "file"}]
     changes += [{"expert": "simulated:0.9,mistakes=plausible"}]
     picked = runs(*({"values": [0, 1]} | change for change in changes)).picked
-    assert compare.means(picked, compare.SETTING)["seeds"].to_list() == [2] * 5
+    assert compare.means(picked, compare.SETTING)["seeds"].to_list() == [2] * 6
 
 
 def test_the_terms_are_those_of_equation_10():

@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 import cbhf
 from cbhf import study
 from cbhf.cli import main
+from cbhf.environments import Linear, Logistic
 from cbhf.study import job as jobs
 from cbhf.study.plan import plan_of
 from cbhf.study.spec import load
@@ -249,3 +250,19 @@ def test_an_absent_device_is_refused_before_anything_runs(tmp_path):
     with pytest.raises(ValueError, match="cuda:99"):
         study.sweep(SMALL, tmp_path / "out", device="cuda:99")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_study_runs_in_built_in_environments_and_in_ones_own(own):
+    code = "class Coin:\n def sample(self, rounds, rng): return [rng.random((len(rounds), 2))] * 2"
+    Path(f"{own}_world.py").write_text(code)
+    data = [{"name": "linear", "noise": [0.1, 2]}, f"{own}_world:Coin", Logistic(actions=3)]
+    found = study.sweep({"data": data, "rewards": "none", "rounds": 150, "seeds": 1}, "out", jobs=1)
+    assert found["actions"].to_list() == [5, 5, 2, 3]
+    run = cbhf.simulate(Linear(noise=2), rewards="none", rounds=150)
+    row = found.row(1, named=True)
+    assert (row["pseudo_regret"], row["regret"]) == (
+        run.summary["pseudo_regret"],
+        run.summary["regret"],
+    )
+    curve = np.add(row["curve_regret_asked"], row["curve_regret_unasked"])
+    assert curve[-1] == pytest.approx(row["pseudo_regret"])

@@ -11,8 +11,6 @@ from cbhf._parts.recipe import describe
 from cbhf._support.arguments import choice, count, number
 from cbhf.agents import Agent, AgentRecipe, Lessons
 from cbhf.agents.protocol import Lists, Rows, as_allowed
-from cbhf.data.dataset import Dataset
-from cbhf.experts import Expert, Numbers, Question, Recorded, Simulated
 from cbhf.feedback import Evidence, Feedback, FeedbackRecipe, Offer
 from cbhf.gates import Gate, GateRecipe, Moment
 from cbhf.states import pack, unpack
@@ -133,18 +131,6 @@ class FeedbackAdapter:
         return checked, number("feedback's weight", weight, 0, 1)
 
 
-class ExpertAdapter:
-    """Asks a callable about a row, and numbers its advice."""
-
-    def __init__(self, expert: Expert, data: Dataset, rows: NDArray[np.intp]) -> None:
-        self.expert, self.data, self.rows = expert, data, rows
-        self.numbers = Numbers(data.actions)
-
-    def answer(self, round: int, row: int) -> tuple[str, list[int]] | None:
-        advice = self.expert(Question(round, int(self.rows[row]), self.data))
-        return None if advice is None else ("expert", self.numbers(advice))
-
-
 def agent_part(agent: AgentRecipe | Agent, seed: int, width: int | None) -> object:
     """A fresh agent, as the core takes it."""
     if not isinstance(agent, AgentRecipe):
@@ -163,14 +149,3 @@ def feedback_part(feedback: FeedbackRecipe | Feedback) -> object:
     if isinstance(feedback, FeedbackRecipe):
         return feedback.for_core()
     return FeedbackAdapter(feedback)
-
-
-def expert_part(
-    expert: Simulated | Recorded | Expert, data: Dataset, rows: NDArray[np.intp]
-) -> object:
-    """An expert on these rows of `data`, as the core takes it."""
-    if isinstance(expert, Simulated):
-        return expert.for_core()
-    if isinstance(expert, Recorded):
-        return expert.for_core(data, rows)
-    return ExpertAdapter(expert, data, rows)

@@ -14,7 +14,7 @@ class RidgeRecipe(AgentRecipe):
     Attributes:
         ridge: The weight of the L2 penalty.
         scale: Whether contexts are scaled to unit length, and rewards to about 0 and 1.
-        memory_mb: A lesson that would take the model past this size raises `MemoryError`.
+        memory_mb: The memory that the model may take.
     """
 
     ridge: float = LinUCB.ridge

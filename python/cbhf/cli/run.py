@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cbhf._support.arguments import count
-from cbhf._support.messages import counted, shown
+from cbhf._support.messages import counted, shown, some
 from cbhf.cli.printing import print_notes, print_table
 from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
 
@@ -16,9 +16,9 @@ _MEASURES = {
     "reward": ("reward a round", ".3f"),
     "held_out": ("held-out reward", ".3f"),
     "questions": ("questions", ",.0f"),
-    "regret": ("regret", ",.0f"),
-    "regret_asked": ("  when asking", ",.0f"),
-    "regret_unasked": ("  otherwise", ",.0f"),
+    "pseudo_regret": ("regret", ",.0f"),
+    "pseudo_regret_asked": ("  when asking", ",.0f"),
+    "pseudo_regret_unasked": ("  otherwise", ",.0f"),
     "gain": ("gain a question", "+.2f"),
 }
 
@@ -33,6 +33,9 @@ def run(
     feedback: str | None = None,
     expert_quality: float = 0.9,
     mistakes: Literal["random", "plausible"] = "random",
+    expert: str | None = None,
+    rewards: str = "all",
+    order: Literal["shuffled", "file"] = "shuffled",
     rounds: int | None = None,
     seeds: int = 1,
     seed: int = 0,
@@ -43,12 +46,13 @@ def run(
     json: Flag = False,
     table: TableOptions = NO_OPTIONS,
 ) -> None:
-    """Simulate a bandit and its expert on labelled data.
+    """Simulate a bandit and its expert on labelled data, or in an environment.
 
     Parameters
     ----------
     data
-        A file, a folder or a name from `cbhf data list`.
+        A file, a folder, a name from `cbhf data list`, or an environment: linear, logistic,
+        nonlinear or module:Class. Its settings follow a colon, as in linear:noise=0.1.
     test
         The held-out rows. Without it, a seeded fifth is held out.
     agent
@@ -64,8 +68,15 @@ def run(
         How often the simulated expert is right.
     mistakes
         What it says otherwise: random actions, or another row's labels.
+    expert
+        Another expert in its place, such as simulated:0.8,delay=50 or panel:[0.95,0.6], or
+        module:function.
+    rewards
+        Which rewards the bandit gets: all, none, or settings such as delay=500,arrive=0.5.
+    order
+        Shuffle the rows, or play them in the file's order and hold out the last ones.
     rounds
-        By default, one shuffled pass over the training rows.
+        By default, one pass over the training rows, or 10,000 rounds of an environment.
     seeds
         How many runs to average.
     seed
@@ -81,8 +92,7 @@ def run(
     json
         Print the result as JSON.
     """
-    from cbhf.data.catalogue import open_data
-    from cbhf.experts import Simulated
+    from cbhf.experts import Simulated, as_expert
     from cbhf.simulation import comparison
 
     if plot:
@@ -91,12 +101,16 @@ def run(
         plots.check_path(plot)
     if curve and gate:
         raise ValueError("--curve tries a range of budgets, so it takes no --gate")
-    expert = Simulated(expert_quality, mistakes=mistakes)
-    setting = comparison.Setting.of(agent, gate or "budget", feedback, expert, rounds, preset)
+    if expert and (expert_quality, mistakes) != (0.9, "random"):
+        raise ValueError("--expert replaces --expert-quality and --mistakes, so give it alone")
+    adviser = as_expert(expert or Simulated(expert_quality, mistakes=mistakes))
+    parts = agent, gate or "budget", feedback, adviser
+    setting = comparison.Setting.of(*parts, rounds, preset, rewards, order)
     each_seed = range(count("--seed", seed, 0), seed + count("--seeds", seeds, 1, 100_000))
-    dataset = open_data(data, test=test, **table.given())
-    print_notes(dataset.notes)
-    title = f"{dataset.name}: {setting.describe(gate=not curve)}"
+    dataset, name, actions, is_environment = _opened(data, test, table)
+    print_notes(() if is_environment else dataset.notes)
+    title = f"{name}: {setting.describe(gate=not curve)}"
+    assumed = setting.rewards.in_words()
     with _progress() as progress:
         if curve:
             points = comparison.budget_curve(dataset, setting, each_seed, progress)
@@ -105,26 +119,54 @@ def run(
             result, repeats = comparison.beside_baselines(
                 dataset, setting, each_seed, progress, no_expert=baseline
             )
+            # Columns that give the label away will be missing, or differ, in live use.
+            leaks = [] if is_environment or dataset.contexts is None else list(dataset.leaks)
+            if leaks and len(leaks) < dataset.contexts.width:
+                honest = _opened(data, test, table.ignoring(leaks))[0]
+                summary, _ = comparison.beside_baselines(
+                    honest, setting, each_seed, progress, no_expert=False
+                )
+                measures = {key: summary[key] for key in ("reward", "held_out")}
+                result["without_leaks"] = {"columns": leaks, **measures}
 
-    if json:
-        print(dumps(result, indent=2))
-    else:
-        length = counted((points[0] if curve else result)["rounds"], "round")
-        spread = f", mean ± sd of {seeds} seeds" * (seeds > 1)
-        print(f"{shown(title)}\n{length}, {counted(len(dataset.actions), 'action')}{spread}\n")
-        if curve:
-            _print_curve(points)
-        else:
-            _print_comparison(result)
+    # The figure comes first, because printing ends the command if the reader has left.
     if plot and curve:
-        plots.against_budget(points, title, plot)
+        plots.against_budget(points, f"{title}; {assumed}", plot)
     elif plot:
-        plots.over_time(repeats, title, plot)
+        plots.over_time(repeats, f"{title}; {assumed}", plot)
+    if json:
+        print(dumps(result | {"rewards": vars(setting.rewards), "order": order}, indent=2))
+        return
+    length = counted((points[0] if curve else result)["rounds"], "round")
+    length += " in the file's order" * (order == "file" and not is_environment)
+    spread = f", mean ± sd of {seeds} seeds" * (seeds > 1)
+    print(f"{shown(title)}\n{length}, {counted(actions, 'action')}{spread}")
+    hint = " If you have none, pass --rewards none." * (not str(setting.rewards))
+    print(f"Assumed: {assumed}.{hint}\n")
+    if curve:
+        _print_curve(points)
+    else:
+        _print_comparison(result, "pseudo-regret" if is_environment else "regret")
+
+
+def _opened(data: str, test: str | None, table: TableOptions) -> tuple[Any, str, int, bool]:
+    """The data set or the environment, its name, its number of actions, and which of them it is."""
+    from cbhf.data.catalogue import open_data
+    from cbhf.environments import as_environment, names_an_environment
+    from cbhf.simulation.problem import problem_of
+
+    if not names_an_environment(data):
+        dataset = open_data(data, test=test, **table.given())
+        return dataset, dataset.name, len(dataset.actions), False
+    if test or table.given():
+        raise ValueError(f"{data} is an environment, so it takes no --test and no table's options")
+    environment = as_environment(data)
+    return environment, data, len(problem_of(environment, 1, 0).data.actions), True
 
 
 @contextmanager
 def _progress() -> Iterator[Callable[[float], None]]:
-    """Gives what moves a bar on a terminal. Meanwhile each warning is a note, once."""
+    """Yields a function that moves a progress bar. Meanwhile each warning is printed once."""
     from rich.console import Console
     from rich.progress import Progress
 
@@ -146,18 +188,24 @@ def _cell(summary: Mapping[str, Any], key: str) -> str:
     return "" if value is None else f"{value:{form}}" + (f" ± {sd:{form}}" if sd else "")
 
 
-def _print_comparison(result: dict[str, Any]) -> None:
+def _print_comparison(result: dict[str, Any], regret_name: str) -> None:
     from cbhf.simulation.comparison import NAMES, mean_trust
 
     summaries = result, result["no_expert"], result["best_fixed"]
     columns = {k: v for k, v in zip([*NAMES, "best fixed action"], summaries, strict=True) if v}
     rows = [
-        [name, *(_cell(summary, key) for summary in columns.values())]
+        [
+            name.replace("regret", regret_name),
+            *(_cell(summary, key) for summary in columns.values()),
+        ]
         for key, (name, _) in _MEASURES.items()
         if key in result
     ]
     print_table(["", *columns], rows, counts=range(1, 4))
     print()
+    if honest := result.get("without_leaks"):
+        scored = "" if honest["held_out"] is None else f", held-out reward {honest['held_out']:.3f}"
+        print(shown(f"Without {some(honest['columns'])}: reward {honest['reward']:.3f}{scored}."))
     if trust := mean_trust(result):
         print("Trust {:.2f}: advice earns {:.2f} where the agent would earn {:.2f}.".format(*trust))
     print(f"{result['rounds_per_second']:,.0f} rounds/s, {result['window']} at a time.")

@@ -12,6 +12,7 @@ from cbhf._support.extras import needs
 from cbhf.data.dataset import Dataset
 from cbhf.neural.recipes import PolicyRecipe
 from cbhf.neural.settings import check_device
+from cbhf.simulation.problem import Data, pass_length, problem_of
 from cbhf.simulation.run import Prepared, Run, prepare, under_preset
 
 Arguments = Mapping[str, Any]
@@ -23,6 +24,8 @@ MAX_RUNS = 256
 """A larger stack is no faster, and an interruption would lose all of its runs."""
 HOST_BYTES = 8 * 10**9
 """The main memory that a planned stack may take. It may also take half a GPU's free memory."""
+TRACE_BYTES = 150
+"""About what the trace takes for one round."""
 
 
 def _shared(arguments: Arguments) -> tuple[PolicyRecipe, int | None] | None:
@@ -49,11 +52,16 @@ def _network_bytes(data: Dataset, agent: PolicyRecipe) -> int:
     return (first + head) * np.dtype(agent.dtype).itemsize
 
 
-def _runs_that_fit(data: Dataset, agent: PolicyRecipe, rounds: int | None, device: str) -> int:
+def _runs_that_fit(data: Data, agent: PolicyRecipe, rounds: int | None, device: str) -> int:
+    rounds = rounds or pass_length(data)
+    if isinstance(data, Dataset):
+        # Without a test part, each run has its own split of the rows.
+        own_rows = 0 if data.test is not None else 8 * (data.features.nnz + data.labels.nnz)
+    else:
+        data = problem_of(data, None, 0).data
+        own_rows = rounds * (8 * data.features.nnz // len(data) + 16 * len(data.actions))
     network = _network_bytes(data, agent)
-    # Without a test part, each run has its own split of the rows.
-    split = 0 if data.test is not None else 8 * (data.features.nnz + data.labels.nnz)
-    most = min(MAX_RUNS, HOST_BYTES // (network + split + 120 * (rounds or len(data))))
+    most = min(MAX_RUNS, HOST_BYTES // (network + own_rows + TRACE_BYTES * rounds))
     if device != "cpu":
         with needs("torch"):
             from cbhf.neural.devices import free_bytes
@@ -61,7 +69,7 @@ def _runs_that_fit(data: Dataset, agent: PolicyRecipe, rounds: int | None, devic
     return max(1, most)
 
 
-def plan_stacks(data: Dataset, runs: Sequence[Arguments], device: str = "cpu") -> list[list[int]]:
+def plan_stacks(data: Data, runs: Sequence[Arguments], device: str = "cpu") -> list[list[int]]:
     """Group the runs that can share a stack, so that each group fits in memory.
 
     Args:
@@ -90,7 +98,7 @@ def plan_stacks(data: Dataset, runs: Sequence[Arguments], device: str = "cpu") -
 
 
 def simulate_stack(
-    data: Dataset,
+    data: Data,
     runs: Sequence[Arguments],
     device: str = "cpu",
     *,
@@ -125,7 +133,7 @@ def simulate_stack(
 
 
 def try_stack(
-    data: Dataset,
+    data: Data,
     runs: Sequence[Arguments],
     device: str,
     progress: Callable[[int], object] | None = None,
@@ -155,8 +163,10 @@ def _play(
 
     from cbhf.neural.stacked_agent import stacked
 
-    data, threads = prepared[0].data, max(1, cpu_count() // lanes)
-    features, done, stopping = _features(data), [0] * lanes, threading.Event()
+    data, threads = prepared[0].problem.data, max(1, cpu_count() // lanes)
+    # In an environment, each run has rows of its own.
+    features = max(map(_features, {each.problem.data for each in prepared}))
+    done, stopping = [0] * lanes, threading.Event()
 
     def play(lane: int) -> list[dict[str, Any]]:
         def note(rounds: int) -> None:
@@ -164,7 +174,7 @@ def _play(
             if stopping.is_set():
                 raise CancelledError
 
-        jobs = [(p.bandit._core, p.expert, p.plan, p.train, p.test) for p in prepared[lane::lanes]]
+        jobs = [each.core_arguments() for each in prepared[lane::lanes]]
         learners = [_core.agent_adapter(job[0]).agent for job in jobs]
         with stacked(learners, features, len(data.actions), device, note) as agent:
             results = _core.simulate_stack(jobs, agent, threads)

@@ -11,29 +11,23 @@ from cbhf._parts.recipe import describe
 from cbhf.agents import Agent, AgentLike, AgentRecipe
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
-from cbhf.experts import Simulated
+from cbhf.experts import AnyExpert, Simulated
 from cbhf.feedback import Feedback, FeedbackLike, FeedbackRecipe, as_feedback
 from cbhf.gates import Budget, Gate, GateLike, GateRecipe, Never
-from cbhf.simulation.run import (
-    PRESETS,
-    Run,
-    pass_length,
-    simulate,
-    simulated_gate,
-    split,
-    under_preset,
-)
+from cbhf.simulation.problem import Data, Order, mean_rewards, pass_length, problem_of
+from cbhf.simulation.rewards import Rewards, RewardsLike, as_rewards
+from cbhf.simulation.run import PRESETS, Run, simulate, simulated_gate, under_preset
 
 SHARES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 NAMES = ("with the expert", "no expert")
-"""Of the runs that `beside_baselines` gives."""
+"""The names of the settings whose runs `beside_baselines` gives."""
 POINTS = 100
 SCORES_AT_ONCE = 1 << 22
 
 Summary = dict[str, Any]
 Series = dict[str, NDArray[np.float64]]
 Progress = Callable[[float], object]
-"""Is told the share of the work that is done."""
+"""Is called with the share of the work that is done."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +37,10 @@ class Setting:
     agent: AgentRecipe | Agent
     gate: GateRecipe | Gate
     feedback: FeedbackRecipe | Feedback
-    expert: Simulated
+    expert: AnyExpert
     rounds: int | None
+    rewards: Rewards
+    order: Order
 
     @classmethod
     def of(
@@ -52,45 +48,61 @@ class Setting:
         agent: AgentLike,
         gate: GateLike,
         feedback: FeedbackLike | None,
-        expert: Simulated,
+        expert: AnyExpert,
         rounds: int | None,
         preset: str | None,
+        rewards: RewardsLike,
+        order: Order,
     ) -> Self:
         """What `simulate` makes of these arguments."""
         agent, rounds = under_preset(preset, agent, rounds)
         feedback = as_feedback(feedback or PRESETS[preset])
-        return cls(agent, simulated_gate(gate), feedback, expert, rounds)
+        return cls(
+            agent, simulated_gate(gate), feedback, expert, rounds, as_rewards(rewards), order
+        )
 
     def describe(self, *, gate: bool) -> str:
         """The parts, in their short strings."""
         kinds = ("agent", "gate", "feedback") if gate else ("agent", "feedback")
         parts = ", ".join(f"{kind} {describe(getattr(self, kind))}" for kind in kinds)
-        return f"{parts}, expert quality {self.expert.quality:g}"
+        if isinstance(self.expert, Simulated) and not (
+            self.expert.delay or self.expert.answers < 1
+        ):
+            return f"{parts}, expert quality {self.expert.quality:g}"
+        return f"{parts}, expert {getattr(self.expert, '__name__', describe(self.expert))}"
 
 
 @dataclass(frozen=True)
 class Repeats:
-    """One setting over several seeds. It keeps no bandit, so its memory does not grow with them."""
+    """One setting over several seeds. It keeps no bandit, so its memory does not grow with them.
+
+    Attributes:
+        runs: Each run's summary, with its `seed` and its `experts`.
+        series: Each run over time: the `round`, the `regret` and `questions` so far, and the mean
+            `entropy`.
+    """
 
     runs: list[Summary]
-    """Each with its `seed` and its `experts`."""
     series: list[Series]
-    """Each run over time: `round`, total `regret` and `questions`, and mean `entropy`."""
 
 
 def beside_baselines(
-    data: Dataset, setting: Setting, seeds: Sequence[int], progress: Progress, *, no_expert: bool
+    data: Data, setting: Setting, seeds: Sequence[int], progress: Progress, *, no_expert: bool
 ) -> tuple[Summary, list[Repeats]]:
-    """The summary, with those of `no_expert` and `best_fixed`; and the runs of the first two."""
+    """Run a setting, and then the same agent with no expert if `no_expert` is true.
+
+    Returns:
+        The summary, which holds those of `no_expert` and `best_fixed`, and each setting's runs.
+    """
     settings = [setting, replace(setting, gate=Never())][: 1 + no_expert]
     repeats = _repeat(data, settings, seeds, progress)
     ours, *alone = (_summary(each.runs) for each in repeats)
-    fixed = _best_fixed(data, seeds, ours["rounds"])
+    fixed = _best_fixed(data, seeds, ours["rounds"], setting.order)
     return {**ours, "no_expert": alone[0] if alone else None, "best_fixed": fixed}, repeats
 
 
 def budget_curve(
-    data: Dataset, setting: Setting, seeds: Sequence[int], progress: Progress
+    data: Data, setting: Setting, seeds: Sequence[int], progress: Progress
 ) -> list[Summary]:
     """How many questions are worth paying for: the summary under `budget:SHARE`, for each share.
 
@@ -102,7 +114,7 @@ def budget_curve(
         point = {"share": share, **_summary(repeats.runs)}
         before = curve[-1] if curve else point
         more = point["questions"] - before["questions"]
-        point["gain"] = (before["regret"] - point["regret"]) / more if more else None
+        point["gain"] = (before["pseudo_regret"] - point["pseudo_regret"]) / more if more else None
         curve.append(point)
     return curve
 
@@ -126,7 +138,7 @@ def held_out(bandit: Bandit, test: Dataset) -> float:
 
 
 def _repeat(
-    data: Dataset, settings: Sequence[Setting], seeds: Sequence[int], progress: Progress
+    data: Data, settings: Sequence[Setting], seeds: Sequence[int], progress: Progress
 ) -> list[Repeats]:
     total = len(settings) * len(seeds) * (settings[0].rounds or pass_length(data))
     repeats, played = [Repeats([], []) for _ in settings], 0
@@ -162,20 +174,22 @@ def _series(run: Run) -> Series:
     edges = np.unique(np.linspace(0, run.summary["rounds"], POINTS + 1).astype(np.intp))
     regret, asked, entropy = (
         np.add.reduceat(run.columns[name], edges[:-1], dtype=np.float64)
-        for name in ("regret", "asked", "entropy")
+        for name in ("pseudo_regret", "asked", "entropy")
     )
     totals = {"regret": regret.cumsum(), "questions": asked.cumsum()}
     return {"round": edges[1:].astype(np.float64), **totals, "entropy": entropy / np.diff(edges)}
 
 
-def _best_fixed(data: Dataset, seeds: Sequence[int], rounds: int) -> Summary:
-    """What always playing the training rows' commonest label earns, on average over `rounds`."""
+def _best_fixed(data: Data, seeds: Sequence[int], rounds: int, order: Order) -> Summary:
+    """What always playing the training rows' best action earns, on average over `rounds`."""
     runs = []
     for seed in seeds:
-        _, train, test = split(data, seed)
-        shares = train.labels.sum(axis=0, dtype=np.float64) / len(train)
-        best, labelled = int(shares.argmax()), np.mean(np.diff(train.labels.indptr) > 0)
-        earned = test.labels[:, [best]].nnz / len(test) if len(test) else None
-        regret = float(rounds * (labelled - shares[best]))
-        runs.append({"reward": float(shares[best]), "regret": regret, "held_out": earned})
-    return {"action": data.actions[best], "questions": 0, **_summary(runs)}
+        problem = problem_of(data, rounds, seed, order)
+        means, optimal = mean_rewards(problem.train)
+        best = int(means.argmax())
+        earned = float(mean_rewards(problem.test)[0][best]) if len(problem.test) else None
+        regrets = dict.fromkeys(
+            ["regret", "pseudo_regret"], float(rounds * (optimal - means[best]))
+        )
+        runs.append({"reward": float(means[best]), **regrets, "held_out": earned})
+    return {"action": problem.data.actions[best], "questions": 0, **_summary(runs)}

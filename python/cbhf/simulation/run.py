@@ -1,4 +1,4 @@
-"""A simulation: the live bandit, fed from a labelled data set."""
+"""A simulation: the live bandit, fed from a data set or an environment."""
 
 import warnings
 from collections.abc import Callable
@@ -10,16 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf import _core
-from cbhf._parts.adapters import expert_part
 from cbhf._parts.recipe import to_json
-from cbhf._support.arguments import choice, count, number
+from cbhf._support.arguments import choice, count
 from cbhf.agents import Agent, AgentLike, AgentRecipe, as_agent
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
-from cbhf.encoding.matrix import lend
+from cbhf.environments import Environment
 from cbhf.experts import ExpertLike, as_expert
 from cbhf.feedback import FeedbackLike
 from cbhf.gates import Budget, Entropy, Gate, GateLike, GateRecipe, as_gate
+from cbhf.simulation.expert_part import expert_part
+from cbhf.simulation.problem import ORDERS, Data, Order, Problem, for_core, problem_of
+from cbhf.simulation.problem import split as split
+from cbhf.simulation.rewards import RewardsLike, as_rewards
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,38 +36,25 @@ class NeverAsksWarning(UserWarning):
     """An entropy threshold lies above any entropy that the data's actions allow."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rewards:
-    """How rewards reach the bandit. Reported reward and regret stay those of the labels, 0 or 1.
-
-    A right action pays `high` with probability `pays`, and anything else pays `low`. A share
-    `arrive` of the rewards comes, `delay` rounds late.
-    """
-
-    delay: int = 0
-    arrive: float = 1.0
-    pays: float = 1.0
-    low: float = 0.0
-    high: float = 1.0
-
-    def __post_init__(self) -> None:
-        count("delay", self.delay, 0)
-        number("arrive", self.arrive, 0, 1)
-        number("pays", self.pays, 0, 1)
-        number("high", self.high, number("low", self.low), above=True)
-
-
 @dataclass(frozen=True, eq=False)
 class Run:
-    """The result of a simulation."""
+    """The result of a simulation.
+
+    Attributes:
+        summary: `rounds`, `questions`, `reward` (the mean a round), `held_out`, and the totals
+            `regret` and `pseudo_regret`, each also split into `_asked` and `_unasked`. `seconds`
+            and `rounds_per_second` time the loop alone, which decided `window` rounds at a time.
+        bandit: The trained bandit.
+        data: The data set, or the rows that were drawn from the environment.
+        columns: The trace as NumPy arrays, without `round` and `advice`.
+        test: The rows that were held out.
+    """
 
     summary: dict[str, Any]
-    """rounds, questions, reward (mean a round), regret, regret_asked, regret_unasked (totals),
-    held_out, seconds (the loop alone), rounds_per_second and window."""
     bandit: Bandit
     data: Dataset = field(repr=False)
     columns: dict[str, NDArray[Any]] = field(repr=False)
-    """The trace as NumPy arrays, but for `round` and `advice`."""
+    test: Dataset = field(repr=False)
     _advice: tuple[NDArray[Any], NDArray[Any], NDArray[Any]] = field(repr=False)
     _curve: list[tuple[int, float, float]] = field(repr=False)
 
@@ -102,46 +92,29 @@ class Prepared:
     """A simulation whose arguments have been checked, ready for the core."""
 
     bandit: Bandit
-    data: Dataset
-    rows: NDArray[np.intp]
-    """The rows of `data` that are trained on."""
+    problem: Problem
     expert: object
     plan: str
-    train: tuple[_core.Matrix, _core.Matrix]
-    test: tuple[_core.Matrix, _core.Matrix] | None
+
+    def core_arguments(self) -> tuple[Any, object, str, Any, Any]:
+        """The bandit, the expert, the plan, and the training and held-out rows."""
+        train, test = self.problem.train, self.problem.test
+        rows = for_core(train, self.problem.paid), for_core(test) if len(test) else None
+        return self.bandit._core, self.expert, self.plan, *rows
 
     def finished(self, results: dict[str, Any]) -> Run:
-        """The run that the core's results stand for."""
-        columns = {**results["columns"], "row": self.rows[results["columns"]["row"]]}
+        """The `Run` that holds the core's results."""
+        columns = {**results["columns"], "row": self.problem.rows[results["columns"]["row"]]}
         summary, advice, curve = results["summary"], results["advice"], results["curve"]
-        return Run(summary, self.bandit, self.data, columns, advice, curve)
-
-
-def pass_length(data: Dataset) -> int:
-    """How many rows are trained on. Without `data.test`, a fifth is held out."""
-    return len(data) - (len(data) // 5 if data.test is None else 0)
-
-
-def held_out_rows(data: Dataset, seed: int) -> NDArray[np.intp]:
-    """The numbers of the rows that are not trained on."""
-    return np.sort(
-        np.random.default_rng(seed).permutation(len(data))[: len(data) - pass_length(data)]
-    )
-
-
-def split(data: Dataset, seed: int) -> tuple[NDArray[np.intp], Dataset, Dataset]:
-    """The numbers of the training rows, those rows, and the held-out ones."""
-    if data.test is not None:
-        return np.arange(len(data)), data, data.test
-    held_out = held_out_rows(data, seed)
-    rows = np.delete(np.arange(len(data)), held_out)
-    return rows, data.take(rows), data.take(held_out)
+        return Run(
+            summary, self.bandit, self.problem.data, columns, self.problem.test, advice, curve
+        )
 
 
 def under_preset(
     preset: str | None, agent: AgentLike, rounds: int | None
 ) -> tuple[AgentRecipe | Agent, int | None]:
-    """The agent that will play, and its rounds; None for one pass."""
+    """The agent that will play under this preset, and its rounds, or None for the default."""
     choice("preset", preset, PRESETS)
     recipe = as_agent(agent)
     rounds = None if rounds is None else count("rounds", rounds, 1, MAX_ROUNDS)
@@ -152,14 +125,14 @@ def under_preset(
 
 
 def simulated_gate(gate: GateLike) -> GateRecipe | Gate:
-    """The gate, unless it needs a clock."""
+    """The gate that `gate` stands for. One that needs a clock is refused."""
     if isinstance(gate := as_gate(gate), Budget) and isinstance(gate.share, str):
         raise ValueError(f"gate {gate}: a simulation has no clock, so give a share of the rounds")
     return gate
 
 
 def prepare(
-    data: Dataset,
+    data: Data,
     agent: AgentLike = "softmax",
     gate: GateLike = "budget",
     feedback: FeedbackLike | None = None,
@@ -167,41 +140,42 @@ def prepare(
     rounds: int | None = None,
     seed: int = 0,
     *,
-    rewards: Rewards | None = None,
+    rewards: RewardsLike = None,
+    order: Order = "shuffled",
     evaluate_every: int | None = None,
     preset: Literal["paper"] | None = None,
 ) -> Prepared:
     """Check the arguments of `simulate`, and make its fresh bandit."""
-    if not isinstance(data, Dataset):
-        raise TypeError(f"data must be a Dataset, from cbhf.load or cbhf.read, not {data!r:.60}")
-    if not isinstance(rewards, Rewards | None):
-        raise TypeError(f"rewards must be a cbhf.Rewards, not {rewards!r}")
+    # A data frame has a `sample` method too, but is no environment.
+    is_environment = isinstance(data, Environment) and not hasattr(data, "columns")
+    if not (isinstance(data, Dataset) or is_environment):
+        wanted = "a Dataset, from cbhf.load or cbhf.read, or an environment"
+        raise TypeError(f"data must be {wanted}, not {data!r:.60}")
+    choice("order", order, ORDERS)
     agent, rounds = under_preset(preset, agent, rounds)
-    gate, expert = simulated_gate(gate), as_expert(expert)
-    if isinstance(gate, Entropy) and gate.never_asks(actions := len(data.actions)):
-        message = f"gate {gate} never asks: {gate.ceiling(actions)}"
-        warnings.warn(message, NeverAsksWarning, stacklevel=3)
-
-    rows, train, test = split(data, count("seed", seed, 0, 2**64 - 1))
-    if not len(train):
-        raise ValueError("data has no rows")
-    rounds = rounds or len(train)
-    every = None if evaluate_every is None else count("evaluate_every", evaluate_every)
-    plan = {"rounds": rounds, "evaluate_every": every, "rewards": vars(rewards or Rewards())}
+    gate, expert, rewards = simulated_gate(gate), as_expert(expert), as_rewards(rewards)
     feedback = PRESETS[preset] if feedback is None else feedback
+    every = None if evaluate_every is None else count("evaluate_every", evaluate_every)
+
+    problem = problem_of(data, rounds, count("seed", seed, 0, 2**64 - 1), order)
+    actions, encoder = problem.data.actions, problem.data.encoder
+    if not len(problem.train):
+        raise ValueError("data has no rows")
+    if isinstance(gate, Entropy) and gate.never_asks(len(actions)):
+        message = f"gate {gate} never asks: {gate.ceiling(len(actions))}"
+        warnings.warn(message, NeverAsksWarning, stacklevel=3)
+    rounds = rounds or len(problem.train)
+    plan = {"rounds": rounds, "evaluate_every": every, "order": problem.order}
     return Prepared(
-        Bandit(data.actions, agent, gate, feedback, horizon=rounds, seed=seed, embed=data.encoder),
-        data,
-        rows,
-        expert_part(expert, data, rows),
-        to_json(plan),
-        (lend(train.features), lend(train.labels)),
-        (lend(test.features), lend(test.labels)) if len(test) else None,
+        Bandit(actions, agent, gate, feedback, horizon=rounds, seed=seed, embed=encoder),
+        problem,
+        expert_part(expert, problem.data, problem.rows),
+        to_json(plan | {"rewards": vars(rewards)}),
     )
 
 
 def simulate(
-    data: Dataset,
+    data: Data,
     agent: AgentLike = "softmax",
     gate: GateLike = "budget",
     feedback: FeedbackLike | None = None,
@@ -210,25 +184,42 @@ def simulate(
     seed: int = 0,
     *,
     progress: Callable[[int], object] | None = None,
-    rewards: Rewards | None = None,
+    rewards: RewardsLike = None,
+    order: Order = "shuffled",
     evaluate_every: int | None = None,
     preset: Literal["paper"] | None = None,
 ) -> Run:
-    """Play a fresh bandit through one shuffled pass of `data`, or through `rounds`.
+    """Play a fresh bandit through a data set or an environment.
 
-    `feedback` is "teach" unless given. `expert` is a quality, an expert or a callable. Without
-    `data.test`, a seeded fifth of the rows is held out. `preset="paper"` takes the paper's
-    settings for the agent, its run length and "ar". `progress` is told the rounds done.
+    Args:
+        data: A `Dataset` or an environment. Without `data.test`, a fifth of the rows is held out.
+        agent: An agent, or its short string.
+        gate: A gate, or its short string.
+        feedback: How an answer is used. By default "teach".
+        expert: The quality of a simulated expert, an expert from `cbhf.experts`, a callable, or a
+            dict of several experts by name.
+        rounds: The length of the run. By default one pass over the training rows, or 10,000 rounds
+            of an environment.
+        seed: The seed of every random draw.
+        progress: Is called now and then with the number of rounds played.
+        rewards: How rewards reach the bandit: a `Rewards`, or "none" if they never do. By default
+            each round's reward arrives at once.
+        order: "shuffled" shuffles the rows for each pass. "file" plays them as they stand, and
+            holds out the last ones.
+        evaluate_every: Score the held-out rows every this many rounds, for `Run.curve`.
+        preset: "paper" takes the paper's settings for the agent, its run length, and "ar".
+
+    Returns:
+        The summary, the trace of every round, and the trained bandit.
 
     >>> import cbhf
     >>> run = cbhf.simulate(cbhf.load("demo"), gate="periodic:10", rounds=1000)
     >>> run.summary["questions"], len(run.trace)
     (100, 1000)
     """
-    options: Any = {"rewards": rewards, "evaluate_every": evaluate_every, "preset": preset}
-    ready = prepare(data, agent, gate, feedback, expert, rounds, seed, **options)
-    core = ready.bandit._core
-    results = _core.simulate(core, ready.expert, ready.plan, ready.train, ready.test, progress)
+    options: Any = {"rewards": rewards, "order": order, "evaluate_every": evaluate_every}
+    ready = prepare(data, agent, gate, feedback, expert, rounds, seed, preset=preset, **options)
+    results = _core.simulate(*ready.core_arguments(), progress)
     if ready.bandit.stats()["memory_full"]:
         message = "the agent's memory became full, which limited its learning; raise its memory_mb"
         warnings.warn(message, stacklevel=2)

@@ -9,8 +9,7 @@ from typing import Any
 
 from cbhf._support.extras import needs
 from cbhf._support.faults import reason
-from cbhf.data.dataset import Dataset
-from cbhf.study.job import Batch, JobResult
+from cbhf.study.job import Batch, JobResult, StudyData
 from cbhf.study.pool import Deliver
 from cbhf.study.worker import Worker, WorkerDiedError
 
@@ -20,7 +19,7 @@ with needs("dask"):
 _this_thread = threading.local()
 
 
-def work_in_subprocess(batch: Batch, data: Dataset) -> list[JobResult]:
+def work_in_subprocess(batch: Batch, data: StudyData) -> list[JobResult]:
     """Run a batch on a Dask worker, in a process that the worker keeps for this thread.
 
     If a crash ended the Dask worker itself, the scheduler would blame every run queued there.
@@ -48,7 +47,7 @@ class DaskWorkers:
         self._held: list[Any] = []
 
     def start(
-        self, batches: Sequence[Batch], data: Mapping[str, Dataset], deliver: Deliver
+        self, batches: Sequence[Batch], data: Mapping[str, StudyData], deliver: Deliver
     ) -> None:
         """Begin. `deliver` gets the outcomes of each batch, from another thread."""
         waiting, finished = dict[Any, Batch](), SimpleQueue[Any]()

@@ -81,6 +81,7 @@ def labelled(results: pl.DataFrame, measure: str, names: Mapping[str, str]) -> p
         "preset": pl.format("{} preset", "preset"),
         "rounds": pl.format("{} rounds", "rounds"),
         "rewards": pl.col("rewards").replace("", None),
+        "order": pl.format("{} order", "order"),
     }
     varied = [_where_varied(name, text, ["data", "agent"]) for name, text in extras.items()]
     expert = pl.col("expert").str.replace(r"^simulated:[^,]*,?", "").replace("", None)

@@ -12,24 +12,36 @@ from cbhf import __version__
 from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
 from cbhf.neural.stack import plan_stacks, try_stack
-from cbhf.simulation.run import Rewards, Run, held_out_rows, simulate
+from cbhf.simulation.problem import Data, Order, mean_rewards
+from cbhf.simulation.rewards import Rewards
+from cbhf.simulation.run import Run, simulate
 from cbhf.study.parts import RESOLVERS, StudyPart
 
 CURVE_POINTS = 25
 
+StudyData = Dataset | StudyPart
+"""A data set, or an environment in the form in which it is sent to a worker."""
+
+
+def unpacked(data: StudyData) -> Data:
+    """The data set or the environment, as `simulate` takes it."""
+    found: Data = data if isinstance(data, Dataset) else data.spec()
+    return found
+
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """The arguments of one simulation. Jobs with one `key` give one result."""
+    """The arguments of one simulation. Jobs with the same `key` give the same result."""
 
     key: str
     checksum: str
-    """Of the data."""
+    """The checksum of the data."""
     agent: StudyPart
     gate: StudyPart
     feedback: StudyPart
     expert: StudyPart
     rewards: Rewards
+    order: Order
     rounds: int
     evaluations: int
     seed: int
@@ -44,7 +56,7 @@ class Job:
         every = -(-self.rounds // self.evaluations) if self.evaluations else None
         parts = {kind: part.spec() for kind, part in zip(RESOLVERS, self.parts, strict=True)}
         plan = {"rounds": self.rounds, "rewards": self.rewards, "evaluate_every": every}
-        return {**parts, **plan, "seed": self.seed}
+        return {**parts, **plan, "order": self.order, "seed": self.seed}
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,7 @@ class Batch:
 
     @property
     def checksum(self) -> str:
-        """Of the data that all its jobs share."""
+        """The checksum of the data that all its jobs share."""
         return self.jobs[0].checksum
 
     def failed(self, error: str) -> list["JobResult"]:
@@ -74,13 +86,14 @@ class JobResult:
     error: str | None = None
 
 
-def work(batch: Batch, data: Dataset) -> list[JobResult]:
+def work(batch: Batch, sent: StudyData) -> list[JobResult]:
     """Run a batch, in as many stacks as the device's memory calls for."""
     if batch.version != __version__:
         return batch.failed(f"the worker has cbhf {__version__}, not {batch.version}")
-    if batch.device is None:
-        return _attempt(batch, data)
     try:
+        data = unpacked(sent)
+        if batch.device is None:
+            return _attempt(batch, data)
         groups = plan_stacks(data, [job.arguments() for job in batch.jobs], batch.device)
     except Exception as error:
         return batch.failed(reason(error))
@@ -88,7 +101,7 @@ def work(batch: Batch, data: Dataset) -> list[JobResult]:
     return [outcome for stack in stacks for outcome in _attempt(stack, data)]
 
 
-def _attempt(batch: Batch, data: Dataset) -> list[JobResult]:
+def _attempt(batch: Batch, data: Data) -> list[JobResult]:
     """Run a batch. A stack that fails is halved, until it fits in memory or one job is to blame."""
     started = time.perf_counter()
     try:
@@ -106,26 +119,25 @@ def _attempt(batch: Batch, data: Dataset) -> list[JobResult]:
         return [
             JobResult(job.key, error=reason(run))
             if isinstance(run, ValueError)
-            else JobResult(job.key, _measures(run, job.seed) | where)
+            else JobResult(job.key, _measures(run) | where)
             for job, run in zip(batch.jobs, runs, strict=True)
         ]
     halves = batch.jobs[: len(batch.jobs) // 2], batch.jobs[len(batch.jobs) // 2 :]
     return [outcome for half in halves for outcome in _attempt(replace(batch, jobs=half), data)]
 
 
-def _measures(run: Run, seed: int) -> dict[str, Any]:
-    """The summary, with running totals of the questions and the regret."""
-    marks = _marks(run.summary["rounds"])
-    asked, regret = run.columns["asked"], run.columns["regret"]
+def _measures(run: Run) -> dict[str, Any]:
+    """The summary, with running totals of the questions and the pseudo-regret."""
+    marks = _curve_rounds(run.summary["rounds"])
+    asked, regret = run.columns["asked"], run.columns["pseudo_regret"]
 
     def total(values: Any, kind: type = np.float64) -> Any:
         return np.add.reduceat(values, marks[:-1], dtype=kind).cumsum().tolist()
 
     scored, greedy, sampled = ([point[at] for point in run._curve] for at in range(3))
     return run.summary | {
-        **{f"pseudo_{k}": v for k, v in run.summary.items() if k.startswith("regret")},
         "held_out_sampled": sampled[-1] if sampled else None,
-        "held_out_best": _best_held_out(run.data, seed),
+        "held_out_best": mean_rewards(run.test)[1] if len(run.test) else None,
         "curve_round": marks[1:].tolist(),
         "curve_questions": total(asked, np.int64),
         "curve_regret_asked": total(regret * asked),
@@ -137,16 +149,8 @@ def _measures(run: Run, seed: int) -> dict[str, Any]:
 
 
 @lru_cache(16)
-def _marks(rounds: int) -> Any:
+def _curve_rounds(rounds: int) -> Any:
     """Rounds from 0 to the last, that suit both a linear and a logarithmic axis."""
     even = np.linspace(0, rounds, CURVE_POINTS + 1)
     early = np.geomspace(min(10, rounds), rounds, CURVE_POINTS)
     return np.unique(np.concatenate([even, early]).round().astype(np.int64))
-
-
-def _best_held_out(data: Dataset, seed: int) -> float | None:
-    """The share of the held-out rows that have a right action."""
-    sizes = np.diff((data if data.test is None else data.test).labels.indptr)
-    if data.test is None:
-        sizes = sizes[held_out_rows(data, seed)]
-    return np.count_nonzero(sizes) / len(sizes) if len(sizes) else None

@@ -14,6 +14,7 @@ import cloudpickle
 from cbhf._parts.recipe import Recipe, to_json
 from cbhf._support.faults import is_installed
 from cbhf.agents import as_agent
+from cbhf.environments import as_environment
 from cbhf.experts import as_expert
 from cbhf.feedback import as_feedback
 from cbhf.simulation.run import simulated_gate
@@ -30,7 +31,7 @@ _PLAIN = bool | int | float | str | bytes | None
 
 @dataclass(frozen=True, eq=False)
 class StudyPart:
-    """An agent, gate, feedback or expert that has been checked, and can be sent to a worker.
+    """A checked agent, gate, feedback, expert or environment, which can be sent to a worker.
 
     Attributes:
         label: Its name in results and reports.
@@ -53,7 +54,7 @@ class StudyPart:
 
 def part_of(kind: str, spec: Any) -> StudyPart:
     """The part that a string, a quality, a class or an object stands for."""
-    made = RESOLVERS[kind](spec)
+    made = _resolved(kind, spec)
     if isinstance(made, Recipe) and type(made).__module__.startswith("cbhf."):
         with suppress(TypeError):  # A setting may be an object, such as a network.
             settings = json.loads(to_json(made.settings()), parse_int=float)  # 1 is 1.0.
@@ -62,8 +63,8 @@ def part_of(kind: str, spec: Any) -> StudyPart:
         return _from_string(kind, spec.strip())
 
     maker = made if inspect.isroutine(made) else type(made)
-    # A built-in recipe may hold the user's code, such as an objective.
-    held = made.settings().values() if isinstance(made, Recipe) else []
+    # A built-in part may hold the user's code, such as an objective.
+    held = vars(made).values() if type(made).__module__.startswith("cbhf.") else []
     makers = [maker, *(value for value in held if inspect.isfunction(value))]
     files = {name: file for each in makers for name, file in files_of(each.__module__).items()}
     # An object is sent as it is in memory, whatever its file holds, so its code counts too.
@@ -75,11 +76,15 @@ def part_of(kind: str, spec: Any) -> StudyPart:
     return StudyPart(label, to_json([state, sources]), None, _pickled(made, spec, files), sources)
 
 
+def _resolved(kind: str, spec: Any) -> Any:
+    return as_environment(spec) if kind == "environment" else RESOLVERS[kind](spec)
+
+
 def _from_string(kind: str, spec: str) -> StudyPart:
     """The part that `module:Class` names, as its files define it now."""
     sources = _digests(files := files_of(spec.partition(":")[0]))
     with freshly_imported(files):
-        pickled = _pickled(RESOLVERS[kind](spec), spec, files)
+        pickled = _pickled(_resolved(kind, spec), spec, files)
     return StudyPart(spec, to_json([spec, sources]), None, pickled, sources)
 
 

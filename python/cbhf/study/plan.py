@@ -17,14 +17,15 @@ from cbhf.agents import AgentRecipe
 from cbhf.data.dataset import Dataset
 from cbhf.experts import Simulated
 from cbhf.gates import Entropy, First, Periodic, Random
-from cbhf.simulation.run import PRESETS, Rewards, pass_length, under_preset
-from cbhf.study.job import Job
+from cbhf.simulation.problem import pass_length, problem_of
+from cbhf.simulation.run import PRESETS, under_preset
+from cbhf.study.job import Job, StudyData, unpacked
 from cbhf.study.modules import digest
 from cbhf.study.parts import RESOLVERS, StudyPart, part_of
+from cbhf.study.sources import DataSource
 from cbhf.study.spec import Grid, Study
 from cbhf.study.typos import nearest
 
-_DEFAULT_REWARDS = vars(Rewards())
 _NEVER, _ALWAYS = part_of("gate", "never"), part_of("gate", "always")
 _ANY_FEEDBACK, _ANY_EXPERT = part_of("feedback", "ar"), part_of("expert", 1.0)
 
@@ -43,7 +44,7 @@ class Plan:
     study: Study
     points: list[dict[str, Any]] = field(default_factory=list)
     jobs: dict[str, Job] = field(default_factory=dict)
-    data: dict[str, Dataset] = field(default_factory=dict)
+    data: dict[str, StudyData] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -58,7 +59,8 @@ def plan_of(study: Study) -> Plan:
         data = _opened(study, name)
         checksums[name] = checksum(data)
         plan.data[checksums[name]] = data
-        plan.notes += [f"{name}: {note}" for note in data.notes]
+        if isinstance(data, Dataset):
+            plan.notes += [f"{name}: {note}" for note in data.notes]
 
     points: dict[tuple[Any, ...], dict[str, Any]] = {}
     for grid, parts in grids:
@@ -71,8 +73,10 @@ def plan_of(study: Study) -> Plan:
     return plan
 
 
-def checksum(data: Dataset) -> str:
+def checksum(data: StudyData) -> str:
     """SHA-256 of all that a run sees of the data, whatever file it came from."""
+    if isinstance(data, StudyPart):
+        return hashlib.sha256(data.identity.encode()).hexdigest()
     found = hashlib.sha256(to_json(list(data.actions)).encode() + data.encoder.state())
     for part in (data, data.test):
         for matrix in () if part is None else (part.features, part.labels):
@@ -80,11 +84,15 @@ def checksum(data: Dataset) -> str:
             found.update(matrix.indptr.astype("<i8").data)
             found.update(np.ascontiguousarray(matrix.indices, "<i4").data)
             found.update(np.ascontiguousarray(matrix.data, "<f4").data)
+        if part is not None and part.rewards is not None:
+            found.update(np.ascontiguousarray(part.rewards, "<f8").data)
     return found.hexdigest()
 
 
-def _opened(study: Study, name: str) -> Dataset:
+def _opened(study: Study, name: str) -> StudyData:
     source = study.sources[name]
+    if not isinstance(source, Dataset | DataSource):
+        return part_of("environment", source)
     try:
         data = source if isinstance(source, Dataset) else source.open()
     except FileNotFoundError as error:
@@ -129,13 +137,13 @@ def _refuse_duplicate_labels(grids: Iterable[tuple[Grid, list[list[StudyPart]]]]
 def _points(
     grid: Grid, parts: list[list[StudyPart]], name: str, data_sum: str, plan: Plan
 ) -> Iterator[tuple[dict[str, Any], Job]]:
-    data, (agents, gates, feedbacks, experts) = plan.data[data_sum], parts
-    actions = len(data.actions)
+    data, (agents, gates, feedbacks, experts) = unpacked(plan.data[data_sum]), parts
+    actions = len((data if isinstance(data, Dataset) else problem_of(data, 1, 0).data).actions)
     if idle := [g.label for g in gates if isinstance(g.recipe, Entropy) and not _asks(g, actions)]:
         never = f"so these never ask: {', '.join(idle)}"
         plan.notes.append(f"{name}: {Entropy.ceiling(actions)}, {never}")
 
-    for agent, rewards, length in product(agents, grid.rewards, grid.rounds):
+    for agent, rewards, order, length in product(agents, grid.rewards, grid.order, grid.rounds):
         rounds = under_preset(grid.preset, agent.spec(), length)[1] if grid.preset else length
         rounds = rounds or pass_length(data)
         rounds = min(rounds, plan.study.max_rounds or rounds)
@@ -143,9 +151,8 @@ def _points(
             "data": name,
             "agent": agent.label,
             "preset": grid.preset,
-            "rewards": ",".join(
-                f"{k}={v}" for k, v in vars(rewards).items() if v != _DEFAULT_REWARDS[k]
-            ),
+            "rewards": str(rewards),
+            "order": order,
             "rounds": rounds,
             "evaluations": grid.evaluations,
             "baseline": grid.baseline,
@@ -153,7 +160,7 @@ def _points(
             "checksum": data_sum,
             "version": __version__,
         }
-        numbers = [*map(float, vars(rewards).values()), rounds, grid.evaluations]
+        numbers = [*map(float, vars(rewards).values()), rounds, grid.evaluations, order]
         for gate, feedback, expert in product(gates, feedbacks, experts):
             same = agent, *_canonical(gate, feedback, expert, actions)
             identity = to_json([__version__, data_sum, [p.identity for p in same], numbers])
@@ -168,7 +175,7 @@ def _points(
             }
             for seed in grid.seeds:
                 key = digest(f"{identity}{seed}".encode())
-                job = Job(key, data_sum, *same, rewards, rounds, grid.evaluations, seed)
+                job = Job(key, data_sum, *same, rewards, order, rounds, grid.evaluations, seed)
                 yield point | {"seed": seed, "key": key}, job
 
 

@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
 from cbhf._support.faults import reason
-from cbhf.data.dataset import Dataset
-from cbhf.study.job import Batch, JobResult
+from cbhf.study.job import Batch, JobResult, StudyData
 from cbhf.study.worker import Worker
 
 Deliver = Callable[[list[JobResult]], object]
@@ -25,7 +24,7 @@ class LocalWorkers:
         self._seconds: dict[object, float] = {}
 
     def start(
-        self, batches: Sequence[Batch], data: Mapping[str, Dataset], deliver: Deliver
+        self, batches: Sequence[Batch], data: Mapping[str, StudyData], deliver: Deliver
     ) -> None:
         """Begin. `deliver` gets the results of each batch, from another thread."""
         stacks = deque(batch for batch in batches if batch.device)
@@ -42,7 +41,7 @@ class LocalWorkers:
             worker.end()
 
     def _feed(
-        self, queues: list[deque[Batch]], data: Mapping[str, Dataset], deliver: Deliver
+        self, queues: list[deque[Batch]], data: Mapping[str, StudyData], deliver: Deliver
     ) -> None:
         worker, suspects = None, list[Batch]()
         while not self.closed and (chunk := [suspects.pop()] if suspects else self._take(queues)):

@@ -18,7 +18,7 @@ from cbhf.study.modules import digest
 from cbhf.study.spec import Study
 
 FORMAT = 2
-"""Format 1 had whole numbers in its curves of regret, no pseudo-regret and no report options."""
+"""Format 1 had whole numbers in its curves of regret, and no pseudo-regret, order or report."""
 
 SETTINGS = pl.Schema(
     {
@@ -26,7 +26,7 @@ SETTINGS = pl.Schema(
         **dict.fromkeys(["threshold", "quality"], pl.Float64()),
         **dict.fromkeys(["seed", "rounds", "evaluations", "actions"], pl.Int64()),
         **dict.fromkeys(["asks", "baseline"], pl.Boolean()),
-        **dict.fromkeys(["preset", "rewards", "checksum", "version", "key"], pl.String()),
+        **dict.fromkeys(["preset", "rewards", "order", "checksum", "version", "key"], pl.String()),
         "sources": pl.List(pl.String),
     }
 )
@@ -49,7 +49,7 @@ RESULTS = pl.Schema(
 )
 _ABOUT_THE_SWEEP = ("title", "measure", "report", "swept")
 _AGENT = ["data", "agent", "preset"]
-_POINT = [*_AGENT, "rewards", "rounds", "gate", "feedback", "expert", "seed"]
+_POINT = [*_AGENT, "rewards", "order", "rounds", "gate", "feedback", "expert", "seed"]
 
 
 class ResultsFolder:
@@ -143,7 +143,7 @@ class ResultsFolder:
 
 def _from_format_1(file: pl.LazyFrame, kind: str) -> pl.LazyFrame:
     if kind == "plans":
-        return file.with_columns(report=pl.lit("{}"))
+        return file.with_columns(report=pl.lit("{}"), order=pl.lit("shuffled"))
     # Rewards had no noise then, so the pseudo-regret is the regret.
     curves = pl.col("curve_regret_asked", "curve_regret_unasked").cast(pl.List(pl.Float64))
     return file.with_columns(curves, pl.col(_REGRETS).name.prefix("pseudo_"))

@@ -10,6 +10,7 @@ from typing import Any
 from cbhf.data.catalogue import CATALOGUE, open_data
 from cbhf.data.dataset import Dataset
 from cbhf.data.read import read
+from cbhf.environments import Environment, names_an_environment
 from cbhf.study.typos import refuse_unknown
 
 _TABLE_KEYS = ("category", "number", "separator", "decimal", "dates", "sheet", "encoding")
@@ -28,9 +29,15 @@ class DataSource:
         return open_data(self.path, **self.options)
 
 
-def source_of(given: Any, folder: Path, where: str) -> DataSource | Dataset:
-    """What a path, or a table with a `path`, stands for in a study file in `folder`."""
-    if isinstance(given, Dataset):
+AnySource = DataSource | Dataset | Environment | str
+"""A string is that of an environment, such as "linear:noise=0.1"."""
+
+
+def source_of(given: Any, folder: Path, where: str) -> AnySource:
+    """What a path, a table with a `path`, or an environment means in a study file in `folder`."""
+    if isinstance(given, Dataset | Environment):
+        return given
+    if isinstance(given, str) and names_an_environment(given, folder):
         return given
     options = dict(given) if isinstance(given, Mapping) else {"path": given}
     refuse_unknown(options, _KEYS, where)
@@ -48,10 +55,11 @@ def source_of(given: Any, folder: Path, where: str) -> DataSource | Dataset:
 
 
 def add_implied(sources: dict[str, Any], name: Any, folder: Path, where: str) -> None:
-    """A data set that has no [source.NAME] is called by its path, which must then be one file's."""
+    """Add a data set that has no [source.NAME]. Its path is its name, and must mean one file."""
     source: Any = source_of(name, folder, where)
     known = sources.setdefault(str(name), source)
-    namesake = isinstance(known, DataSource) and Path(known.path).name == Path(name).name
+    both_files = isinstance(known, DataSource) and isinstance(source, DataSource)
+    namesake = both_files and Path(known.path).name == Path(name).name
     if namesake and Path(name).suffix and known.path != source.path and Path(source.path).exists():
         raise ValueError(f"{where}: {name} is also {known.path}; name one with [source.NAME]")
 

@@ -9,14 +9,17 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from cbhf._parts.recipe import with_settings
+from cbhf._parts.recipe import describe, with_settings
 from cbhf._support.arguments import choice, count
 from cbhf._support.messages import quoted
 from cbhf.data.dataset import Dataset
-from cbhf.simulation.run import MAX_ROUNDS, PRESETS, Rewards
+from cbhf.environments import Environment
+from cbhf.simulation.problem import ORDERS, Order
+from cbhf.simulation.rewards import Rewards, as_rewards
+from cbhf.simulation.run import MAX_ROUNDS, PRESETS
 from cbhf.study.parts import RESOLVERS
 from cbhf.study.report_options import ReportOptions
-from cbhf.study.sources import DataSource, add_implied, source_of
+from cbhf.study.sources import AnySource, add_implied, source_of
 from cbhf.study.typos import refuse_unknown
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -36,6 +39,7 @@ _DEFAULTS: dict[str, Any] = {
     "feedback": None,
     "expert": 0.9,
     "rewards": {},
+    "order": "shuffled",
     "rounds": None,
     "seeds": 5,
     "evaluations": 0,
@@ -55,6 +59,7 @@ class Grid:
     feedback: Sequence[Any]
     expert: Sequence[Any]
     rewards: Sequence[Rewards]
+    order: Sequence[Order]
     rounds: Sequence[int | None]
     seeds: Sequence[int]
     evaluations: int
@@ -73,7 +78,7 @@ class Study:
     measure: str
     report: ReportOptions
     grids: Mapping[str, Grid]
-    sources: Mapping[str, DataSource | Dataset]
+    sources: Mapping[str, AnySource]
     folders: Sequence[Path]
     max_rounds: int | None = None
 
@@ -137,7 +142,7 @@ def _layered(
     for name, source in sources.items():
         merged["source"][name] = source_of(source, folder, f"{where}, source.{name}")
     for table in (keys, *grids.values()):
-        for name in _listed(table.get("data")):
+        for name in _data(table.get("data")):
             if isinstance(name, str | os.PathLike):
                 add_implied(merged["source"], name, folder, where)
     return merged | keys, folders if study == "paper" else [folder.resolve(), *folders]
@@ -152,7 +157,7 @@ def _parsed(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path}: is not TOML in UTF-8: {error}") from None
 
 
-def _grid(keys: dict[str, Any], sources: dict[str, DataSource | Dataset]) -> Grid:
+def _grid(keys: dict[str, Any], sources: dict[str, AnySource]) -> Grid:
     if keys["data"] is None:
         raise ValueError('data is missing: name a data set or a file, as in data = "demo"')
     for key, value in keys.items():
@@ -164,16 +169,20 @@ def _grid(keys: dict[str, Any], sources: dict[str, DataSource | Dataset]) -> Gri
     choice("baseline", keys["baseline"], [True, False])
     rewards = []
     for table in _listed(keys["rewards"]):
+        table = as_rewards(table) if isinstance(table, str) else table
         if not isinstance(table, Mapping | Rewards):
             raise TypeError(f"rewards must be a table, such as {{delay = 50}}, not {table!r}")
         settings = vars(table) if isinstance(table, Rewards) else table
         refuse_unknown(settings, vars(Rewards()), "rewards")
         rewards += [Rewards(**each) for each in _combinations(settings)]
+    for order in _listed(keys["order"]):
+        choice("order", order, ORDERS)
     lengths = _listed(keys["rounds"])
     return Grid(
-        data=[_named(data, sources) for data in _listed(keys["data"])],
+        data=[_named(data, sources) for data in _data(keys["data"])],
         **{kind: _parts(kind, keys[kind]) for kind in RESOLVERS},
         rewards=rewards,
+        order=_listed(keys["order"]),
         rounds=[None if n is None else count("rounds", n, 1, MAX_ROUNDS) for n in lengths],
         seeds=[count("seeds", seed, 0, 2**63 - 1) for seed in seeds],
         evaluations=count("evaluations", keys["evaluations"], 0, 10_000),
@@ -182,19 +191,32 @@ def _grid(keys: dict[str, Any], sources: dict[str, DataSource | Dataset]) -> Gri
     )
 
 
-def _named(data: Any, sources: dict[str, DataSource | Dataset]) -> str:
+def _named(data: Any, sources: dict[str, AnySource]) -> str:
     if isinstance(data, str | os.PathLike):
         return str(data)
-    if not isinstance(data, Dataset):
+    if not isinstance(data, Dataset | Environment):
         hint = "give a file's options under [source.NAME]"
-        raise TypeError(f"data must be a name, a path or a Dataset, not {data!r:.60}; {hint}")
-    if sources.setdefault(data.name, data) is not data:
-        raise ValueError(f"data: two data sets are called {quoted(data.name)}")
-    return data.name
+        wanted = "a name, a path, a Dataset or an environment"
+        raise TypeError(f"data must be {wanted}, not {data!r:.60}; {hint}")
+    name = data.name if isinstance(data, Dataset) else describe(data)
+    if sources.setdefault(name, data) not in (data, name):
+        raise ValueError(f"data: two data sets are called {quoted(name)}")
+    return name
+
+
+def _data(given: Any) -> list[Any]:
+    """A table such as {name = "linear", noise = [0.1, 1]} stands for several environments."""
+    return [
+        each
+        for item in _listed(given)
+        for each in (
+            _parts("data", item) if isinstance(item, Mapping) and "name" in item else [item]
+        )
+    ]
 
 
 def _parts(kind: str, given: Any) -> list[Any]:
-    """A table such as {name = "entropy", threshold = [1, 2]} stands for a string a combination."""
+    """A table such as {name = "entropy", threshold = [1, 2]} gives a string for each setting."""
     parts = []
     for part in _listed(given):
         if not isinstance(part, Mapping):

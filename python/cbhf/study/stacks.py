@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from cbhf._support.extras import needs
-from cbhf.data.dataset import Dataset
 from cbhf.neural.recipes import PolicyRecipe
 from cbhf.neural.settings import check_device
 from cbhf.neural.stack import MAX_RUNS
-from cbhf.study.job import Batch, Job
+from cbhf.study.job import Batch, Job, StudyData
 
 
 def batches_of(
-    jobs: Sequence[Job], data: Mapping[str, Dataset], device: str, *, local: bool
+    jobs: Sequence[Job], data: Mapping[str, StudyData], device: str, *, local: bool
 ) -> list[Batch]:
     """One data set after another, and in each one seed after another, the longest runs first.
 

@@ -11,8 +11,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from cbhf._support.messages import counted
-from cbhf.data.dataset import Dataset
-from cbhf.study.job import Batch, Job, JobResult
+from cbhf.study.job import Batch, Job, JobResult, StudyData
 from cbhf.study.plan import Plan
 from cbhf.study.pool import Deliver
 from cbhf.study.results_folder import SETTINGS, ResultsFolder
@@ -27,7 +26,7 @@ class Workers(Protocol):
     size: int
 
     def start(
-        self, batches: Sequence[Batch], data: Mapping[str, Dataset], deliver: Deliver
+        self, batches: Sequence[Batch], data: Mapping[str, StudyData], deliver: Deliver
     ) -> None:
         """Begin. `deliver` gets the results of each batch, from another thread."""
 

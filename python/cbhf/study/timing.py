@@ -7,9 +7,9 @@ from time import perf_counter
 from typing import Self
 
 from cbhf._support.faults import reason
-from cbhf.data.dataset import Dataset
+from cbhf.simulation.problem import Data
 from cbhf.simulation.run import simulate
-from cbhf.study.job import Job
+from cbhf.study.job import Job, unpacked
 from cbhf.study.sweep_state import Sweep
 
 TRIAL_SECONDS = 0.1
@@ -45,7 +45,9 @@ class SweepEstimate:
             groups[job.checksum, job.agent.identity].append(job)
         for (checksum, _), jobs in groups.items():
             try:
-                a_round, a_scoring = _trial(job := jobs[len(jobs) // 2], sweep.plan.data[checksum])
+                a_round, a_scoring = _trial(
+                    job := jobs[len(jobs) // 2], unpacked(sweep.plan.data[checksum])
+                )
             except (Exception, SystemExit) as error:
                 failures.append(sweep.described(job.key, reason(error)))
             else:
@@ -59,7 +61,7 @@ def _scorings(job: Job) -> int:
     return 2 * job.evaluations + 1
 
 
-def _trial(job: Job, data: Dataset) -> tuple[float, float]:
+def _trial(job: Job, data: Data) -> tuple[float, float]:
     """Seconds for a round, and for a pass over the held-out rows."""
     trial = replace(job, rounds=min(job.rounds, 32), evaluations=min(job.evaluations, 1))
     # The first run pays for imports, so it only sets the length of the second.

@@ -1,8 +1,9 @@
 //! A whole simulation in one call.
 
-use cbhf_core::simulate::{Entry, Labelled, Simulation};
+use cbhf_core::expert::{Expert, Panel};
+use cbhf_core::simulate::{Entry, Problem, RewardTable, Simulation};
 use cbhf_core::state;
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -20,30 +21,82 @@ pub fn lend<'py>((features, labels): &Data<'py>) -> PyResult<[Lent<'py>; 2]> {
     Ok([features.get().lend(py)?, labels.get().lend(py)?])
 }
 
-pub fn labelled<'a>([features, labels]: &'a [Lent; 2], actions: usize) -> PyResult<Labelled<'a>> {
-    Labelled::new(features.rows()?, labels.rows()?, actions).or_raise()
+/// Each action's mean reward and the reward that it pays, each as rows × actions.
+type Tables<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
+
+/// Features, labels and any real-valued rewards, borrowed from Python.
+pub struct ProblemData<'py> {
+    features: Lent<'py>,
+    labels: Lent<'py>,
+    tables: Option<Tables<'py>>,
+}
+
+impl<'py> FromPyObject<'_, 'py> for ProblemData<'py> {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (features, labels, tables) = given.extract()?;
+        let [features, labels] = lend(&(features, labels))?;
+        Ok(Self {
+            features,
+            labels,
+            tables,
+        })
+    }
+}
+
+impl ProblemData<'_> {
+    pub fn problem(&self, actions: usize) -> PyResult<Problem<'_>> {
+        let table = match &self.tables {
+            Some((means, paid)) => Some(RewardTable {
+                means: means.as_slice()?,
+                paid: paid.as_slice()?,
+            }),
+            None => None,
+        };
+        Problem::new(self.features.rows()?, self.labels.rows()?, table, actions).or_raise()
+    }
+}
+
+/// One expert, or a list of named ones.
+#[derive(FromPyObject)]
+pub enum Experts {
+    Panel(Vec<(String, Part)>),
+    One(Part),
+}
+
+impl Experts {
+    pub fn build(self) -> PyResult<Box<dyn Expert>> {
+        match self {
+            Self::One(part) => part.into_expert(),
+            Self::Panel(members) => {
+                let built = |(name, part): (String, Part)| Ok((name, part.into_expert()?));
+                let members = members.into_iter().map(built).collect::<PyResult<_>>()?;
+                Ok(Box::new(Panel::new(members).or_raise()?))
+            }
+        }
+    }
 }
 
 /// Plays a fresh bandit through the plan.
 #[pyfunction]
 pub fn simulate<'py>(
     mut bandit: PyRefMut<'py, Bandit>,
-    expert: Part,
+    expert: Experts,
     plan: &str,
-    train: Data<'py>,
-    test: Option<Data<'py>>,
+    train: ProblemData<'py>,
+    test: Option<ProblemData<'py>>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let py = bandit.py();
     let bandit = &mut bandit.live.bandit;
-    let (train, test) = (lend(&train)?, test.as_ref().map(lend).transpose()?);
-    let train = labelled(&train, bandit.actions())?;
+    let train = train.problem(bandit.actions())?;
     let test = test
         .as_ref()
-        .map(|test| labelled(test, bandit.actions()))
+        .map(|test| test.problem(bandit.actions()))
         .transpose()?;
     let plan = state::settings(plan).or_raise()?;
-    let mut simulation = Simulation::new(bandit, expert.into_expert()?, plan).or_raise()?;
+    let mut simulation = Simulation::new(bandit, expert.build()?, plan).or_raise()?;
     let held_out = detached(py, progress.as_ref(), |pulse| {
         simulation.run(&train, test.as_ref(), pulse)?;
         test.map(|test| simulation.held_out(&test, pulse))
@@ -59,7 +112,7 @@ pub fn results<'py>(
     held_out: Option<f64>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let Simulation {
-        ledger,
+        totals,
         trace,
         curve,
         seconds,
@@ -67,17 +120,22 @@ pub fn results<'py>(
         ..
     } = simulation;
     let summary = PyDict::new(py);
-    summary.set_item("rounds", ledger.rounds)?;
-    summary.set_item("questions", ledger.questions)?;
-    summary.set_item("reward", ledger.earned / ledger.rounds as f64)?;
-    summary.set_item("regret", ledger.regret())?;
-    summary.set_item("regret_asked", ledger.asked)?;
-    summary.set_item("regret_unasked", ledger.unasked)?;
+    summary.set_item("rounds", totals.rounds)?;
+    summary.set_item("questions", totals.questions)?;
+    summary.set_item("reward", totals.earned / totals.rounds as f64)?;
+    for (name, regret) in [
+        ("regret", totals.regret),
+        ("pseudo_regret", totals.pseudo_regret),
+    ] {
+        summary.set_item(name, regret.total())?;
+        summary.set_item(format!("{name}_asked"), regret.asked)?;
+        summary.set_item(format!("{name}_unasked"), regret.unasked)?;
+    }
     summary.set_item("held_out", held_out)?;
     summary.set_item("seconds", seconds)?;
     summary.set_item(
         "rounds_per_second",
-        ledger.rounds as f64 / seconds.max(1e-9),
+        totals.rounds as f64 / seconds.max(1e-9),
     )?;
     summary.set_item("window", bandit.window())?;
 
@@ -101,8 +159,9 @@ pub fn results<'py>(
     column!("entropy", |entry: &Entry| entry.decision.entropy);
     column!("asked", |entry: &Entry| entry.decision.ask);
     column!("by_expert", |entry: &Entry| entry.by_expert);
-    column!("reward", |entry: &Entry| f64::from(entry.reward));
-    column!("regret", |entry: &Entry| f64::from(entry.regret));
+    column!("reward", |entry: &Entry| entry.reward);
+    column!("regret", |entry: &Entry| entry.regret);
+    column!("pseudo_regret", |entry: &Entry| entry.pseudo_regret);
 
     let (rounds, ends): (Vec<u64>, Vec<usize>) = trace.answers.into_iter().unzip();
     let advice = (

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use cbhf_core::batches::Kept;
 use cbhf_core::pulse::Pulse;
-use cbhf_core::simulate::{Labelled, Simulation};
+use cbhf_core::simulate::{Problem, Simulation};
 use cbhf_core::{Result, invalid, state};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -17,18 +17,18 @@ use pyo3::types::PyDict;
 use crate::bandit::Bandit;
 use crate::error::{OrRaise, in_python};
 use crate::parts::batch::{Joined, LessonBatch, RowBatch};
-use crate::parts::{Mailbox, Part, PythonAgent, Table};
-use crate::simulation::{Data, labelled, lend, results};
+use crate::parts::{Mailbox, PythonAgent, Table};
+use crate::simulation::{Experts, ProblemData, results};
 
 /// A thread for fewer runs than this costs about as much as it saves.
-const RUNS_A_THREAD: usize = 8;
+const MIN_RUNS_PER_THREAD: usize = 8;
 /// The most held-out scores of one run that are fetched at once.
-const MOST_FETCHED: usize = 1 << 23;
+const MAX_SCORES_FETCHED: usize = 1 << 23;
 
 struct Run<'a> {
     simulation: Simulation<'a>,
-    train: Labelled<'a>,
-    test: Option<Labelled<'a>>,
+    train: Problem<'a>,
+    test: Option<Problem<'a>>,
     held_out: Option<f64>,
     /// The scaled rows of the next window.
     upcoming: RowBatch,
@@ -76,17 +76,17 @@ impl Run<'_> {
         self.test.is_some() && self.simulation.is_due_for_scoring()
     }
 
-    /// Fetches all that scoring will ask in one call, which spares a GPU many small ones.
-    fn fetch_looks(&mut self, pool: &Py<PyAny>, place: usize, test: &Labelled) -> Result<()> {
+    /// Fetches every held-out score in one call, which spares a GPU many small ones.
+    fn fetch_scores(&mut self, stacked: &Py<PyAny>, place: usize, test: &Problem) -> Result<()> {
         let (rows, sampled) = (test.features(), self.is_due_for_scoring());
-        if rows.len() * self.simulation.bandit.actions().max(256) > MOST_FETCHED {
+        if rows.len() * self.simulation.bandit.actions().max(256) > MAX_SCORES_FETCHED {
             return Ok(());
         }
         let rows = self.agent()?.gather(rows.iter());
         let mailbox = self.mailbox()?;
         in_python(|py| {
             let arguments = (place, rows.into_arrays(py), sampled);
-            let looks = pool.bind(py).call_method1("look", arguments)?;
+            let looks = stacked.bind(py).call_method1("look", arguments)?;
             let (scores, beliefs): (Table, Option<Table>) = looks.extract()?;
             mailbox.scores.post(scores.as_slice()?);
             if let Some(beliefs) = beliefs {
@@ -96,12 +96,12 @@ impl Run<'_> {
         })
     }
 
-    fn score(&mut self, pool: &Py<PyAny>, place: usize) -> Result<()> {
+    fn score(&mut self, stacked: &Py<PyAny>, place: usize) -> Result<()> {
         let (due, done) = (self.is_due_for_scoring(), self.simulation.is_done());
         let Some(test) = self.test.filter(|_| due || done) else {
             return Ok(());
         };
-        self.fetch_looks(pool, place, &test)?;
+        self.fetch_scores(stacked, place, &test)?;
         let mut quiet = |_| Ok(());
         let mut pulse = Pulse::new(&mut quiet);
         if due {
@@ -117,8 +117,8 @@ impl Run<'_> {
 
 struct Stack<'a> {
     runs: Vec<Run<'a>>,
-    /// A `cbhf.neural.pool.Pool`.
-    pool: Py<PyAny>,
+    /// A `cbhf.neural.stacked_agent.StackedAgent`.
+    stacked: Py<PyAny>,
     threads: usize,
 }
 
@@ -129,7 +129,11 @@ impl<'a> Stack<'a> {
         py: Python,
         job: impl Fn(usize, &mut Run<'a>) -> Result<()> + Sync,
     ) -> PyResult<()> {
-        let share = self.runs.len().div_ceil(self.threads).max(RUNS_A_THREAD);
+        let share = self
+            .runs
+            .len()
+            .div_ceil(self.threads)
+            .max(MIN_RUNS_PER_THREAD);
         let work = |(runs, first): (&mut [Run<'a>], usize)| {
             (first..).zip(runs).try_for_each(|(at, run)| job(at, run))
         };
@@ -146,7 +150,7 @@ impl<'a> Stack<'a> {
         py.detach(everywhere).or_raise()
     }
 
-    /// Has every due batch learned. Runs with fewer lessons are filled up with blank ones.
+    /// Trains on every batch that is due. Runs with fewer lessons are padded with blank ones.
     fn learn(&mut self, py: Python) -> PyResult<()> {
         let blank = Kept::default();
         while let Some(longest) = (self.runs.iter())
@@ -160,7 +164,8 @@ impl<'a> Stack<'a> {
             };
             let runs = &mut self.runs;
             let all = py.detach(|| LessonBatch::joined(runs.iter_mut().map(padded).collect()));
-            self.pool.call_method1(py, "learn", (all.into_dict(py)?,))?;
+            self.stacked
+                .call_method1(py, "learn", (all.into_dict(py)?,))?;
         }
         Ok(())
     }
@@ -175,7 +180,7 @@ impl<'a> Stack<'a> {
         self.learn(py)?;
         let rows = py.detach(|| RowBatch::joined(rows));
         let arguments = (rows.into_arrays(py), round);
-        let beliefs = self.pool.bind(py).call_method1("decide", arguments)?;
+        let beliefs = self.stacked.bind(py).call_method1("decide", arguments)?;
         let beliefs: Table = beliefs.extract()?;
         let beliefs = beliefs.as_slice()?;
         let size = beliefs.len() / self.runs.len();
@@ -197,11 +202,11 @@ impl<'a> Stack<'a> {
             seconds += started.elapsed().as_secs_f64();
             done = self.runs[0].simulation.is_done();
             if done || self.runs.iter().any(Run::is_due_for_scoring) {
-                self.pool.call_method0(py, "lend")?;
-                let pool = self.pool.clone_ref(py);
-                self.each(py, |at, run| run.score(&pool, at))?;
+                self.stacked.call_method0(py, "lend")?;
+                let stacked = self.stacked.clone_ref(py);
+                self.each(py, |at, run| run.score(&stacked, at))?;
             }
-            self.pool.call_method1(py, "progress", (self.round(),))?;
+            self.stacked.call_method1(py, "progress", (self.round(),))?;
         }
         Ok(seconds)
     }
@@ -218,10 +223,10 @@ pub fn agent_adapter(mut bandit: PyRefMut<Bandit>) -> PyResult<Py<PyAny>> {
 /// A bandit, its expert, its plan, and its training and held-out rows.
 type Prepared<'py> = (
     PyRefMut<'py, Bandit>,
-    Part,
+    Experts,
     String,
-    Data<'py>,
-    Option<Data<'py>>,
+    ProblemData<'py>,
+    Option<ProblemData<'py>>,
 );
 
 /// Plays fresh bandits, which share their window and their rounds, through their plans.
@@ -236,8 +241,8 @@ pub fn simulate_stack<'py>(
 ) -> PyResult<Vec<Bound<'py, PyDict>>> {
     let (mut lent, mut parts) = (Vec::new(), Vec::new());
     for (bandit, expert, plan, train, test) in prepared {
-        lent.push((bandit, lend(&train)?, test.as_ref().map(lend).transpose()?));
-        parts.push((expert.into_expert()?, state::settings(&plan).or_raise()?));
+        lent.push((bandit, train, test));
+        parts.push((expert.build()?, state::settings(&plan).or_raise()?));
     }
     let mut runs = Vec::new();
     for ((bandit, train, test), (expert, plan)) in lent.iter_mut().zip(parts) {
@@ -245,8 +250,8 @@ pub fn simulate_stack<'py>(
         let actions = bandit.actions();
         runs.push(Run {
             simulation: Simulation::new(bandit, expert, plan).or_raise()?,
-            train: labelled(train, actions)?,
-            test: test.as_ref().map(|t| labelled(t, actions)).transpose()?,
+            train: train.problem(actions)?,
+            test: test.as_ref().map(|t| t.problem(actions)).transpose()?,
             held_out: None,
             upcoming: RowBatch::default(),
             due: Vec::new(),
@@ -258,7 +263,7 @@ pub fn simulate_stack<'py>(
     let threads = threads.get();
     let mut stack = Stack {
         runs,
-        pool,
+        stacked: pool,
         threads,
     };
     let seconds = stack.run(py)?;

@@ -18,14 +18,23 @@ pub struct Question<'a> {
     pub round: u64,
     pub row: usize,
     pub labels: Rows<'a>,
+    /// The action that the agent would play.
+    pub proposal: u32,
+}
+
+impl Question<'_> {
+    /// The draws that decide what an expert answers. They depend on the seed and the round alone.
+    pub fn draws(&self) -> Draws {
+        Draws::new(self.seed, Stream::Expert, self.round)
+    }
 }
 
 pub trait Expert: Send + Sync {
     /// The answer, or `None` if none will come.
     fn answer(&mut self, question: &Question) -> Result<Option<Answer>>;
 
-    /// How many rounds an answer takes.
-    fn delay(&self) -> u64 {
+    /// How many rounds the answer to this question takes.
+    fn delay(&self, _question: &Question) -> u64 {
         0
     }
 }
@@ -51,6 +60,8 @@ enum Mistakes {
 #[derive(Deserialize)]
 pub struct Simulated {
     quality: f64,
+    /// A quality for each row, which replaces `quality`.
+    by_row: Option<Vec<f64>>,
     mistakes: Mistakes,
     delay: u64,
     /// The share of questions that get an answer.
@@ -64,14 +75,20 @@ impl Expert for Simulated {
             round,
             row,
             labels,
+            ..
         } = question;
         if Draws::new(seed, Stream::Answer, round).uniform() >= self.answers {
             return Ok(None);
         }
-        let mut draws = Draws::new(seed, Stream::Expert, round);
+        let mut draws = question.draws();
+        let by_row = self
+            .by_row
+            .as_ref()
+            .and_then(|qualities| qualities.get(row));
+        let quality = *by_row.unwrap_or(&self.quality);
         let truth = labels.row(row).indices;
         let actions = match self.mistakes {
-            _ if draws.uniform() < self.quality => truth.to_vec(),
+            _ if draws.uniform() < quality => truth.to_vec(),
             Mistakes::Random => distinct(truth.len(), labels.width(), &mut draws),
             Mistakes::Plausible => {
                 let other = (row + 1 + draws.below(labels.len() - 1)) % labels.len();
@@ -85,12 +102,12 @@ impl Expert for Simulated {
         }))
     }
 
-    fn delay(&self) -> u64 {
+    fn delay(&self, _question: &Question) -> u64 {
         self.delay
     }
 }
 
-/// `count` different numbers below `limit`, rising (Floyd's algorithm).
+/// Draws `count` different numbers below `limit`, in increasing order (Floyd's algorithm).
 fn distinct(count: usize, limit: usize, draws: &mut Draws) -> Vec<u32> {
     let mut chosen = Vec::with_capacity(count);
     for top in limit - count..limit {
@@ -112,8 +129,41 @@ pub struct Recorded {
 
 impl Expert for Recorded {
     fn answer(&mut self, question: &Question) -> Result<Option<Answer>> {
-        let mut draws = Draws::new(question.seed, Stream::Expert, question.round);
+        let mut draws = question.draws();
         let logged = self.answers.get(question.row);
         Ok(logged.and_then(|logged| logged.get(draws.below(logged.len())).cloned()))
+    }
+}
+
+/// Several named experts. Each question goes to one of them, drawn uniformly.
+pub struct Panel(Vec<(String, Box<dyn Expert>)>);
+
+impl Panel {
+    pub fn new(members: Vec<(String, Box<dyn Expert>)>) -> Result<Self> {
+        if members.is_empty() {
+            return Err(invalid!("expert: a panel needs at least one member"));
+        }
+        Ok(Self(members))
+    }
+
+    fn addressee(&self, question: &Question) -> usize {
+        let mut draws = Draws::new(question.seed, Stream::Answer, question.round);
+        draws.bits(); // The first draw decides whether the member answers at all.
+        draws.below(self.0.len())
+    }
+}
+
+impl Expert for Panel {
+    fn answer(&mut self, question: &Question) -> Result<Option<Answer>> {
+        let place = self.addressee(question);
+        let (name, member) = &mut self.0[place];
+        Ok(member.answer(question)?.map(|answer| Answer {
+            expert: name.clone(),
+            ..answer
+        }))
+    }
+
+    fn delay(&self, question: &Question) -> u64 {
+        self.0[self.addressee(question)].1.delay(question)
     }
 }

@@ -1,32 +1,33 @@
-//! The regret ledger.
+//! The totals of a simulation: its reward, its questions and its regret.
 
-/// Regret is the best reward that a row offers minus the reward earned. It splits exactly into
-/// the rounds with a question and those without (Seraj et al., Eq. 11).
+/// Regret, split into the rounds with a question and those without (Seraj et al., Eq. 11).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Ledger {
-    pub rounds: u64,
-    pub questions: u64,
-    pub earned: f64,
+pub struct Regret {
     pub asked: f64,
     pub unasked: f64,
 }
 
-impl Ledger {
-    /// Enters one round, and gives its regret.
-    pub fn enter(&mut self, best: f64, earned: f64, asked: bool) -> f64 {
-        let regret = best - earned;
-        self.rounds += 1;
-        self.questions += u64::from(asked);
-        self.earned += earned;
-        *(if asked {
-            &mut self.asked
+impl Regret {
+    pub fn add(&mut self, regret: f64, asked: bool) {
+        if asked {
+            self.asked += regret;
         } else {
-            &mut self.unasked
-        }) += regret;
-        regret
+            self.unasked += regret;
+        }
     }
 
-    pub fn regret(&self) -> f64 {
+    pub fn total(&self) -> f64 {
         self.asked + self.unasked
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub rounds: u64,
+    pub questions: u64,
+    pub earned: f64,
+    /// What the optimal policy's actions paid, less what the played ones did.
+    pub regret: Regret,
+    /// The same difference between their mean rewards, which leaves out the noise.
+    pub pseudo_regret: Regret,
 }

@@ -90,7 +90,8 @@ impl Feedback for PythonPart {
 
 impl Expert for PythonPart {
     fn answer(&mut self, question: &Question) -> Result<Option<Answer>> {
-        let question = (question.round, question.row);
+        let draw = question.draws().uniform();
+        let question = (question.round, question.row, question.proposal, draw);
         let answer: Option<_> =
             in_python(|py| self.0.bind(py).call_method1("answer", question)?.extract())?;
         Ok(answer.map(|(expert, actions)| Answer {

@@ -1,24 +1,24 @@
-//! The agent alone, on rows that it never trained on.
+//! Held-out scoring: what the agent earns with no expert, on rows that it never trained on.
 
-use super::Labelled;
+use super::Problem;
 use crate::Result;
 use crate::pulse::Pulse;
 use crate::round::{Bandit, Request};
 
-/// Rows a call, so that a neural agent works in batches and the scores stay small.
+/// Rows are scored this many at a time, which suits a neural agent and keeps memory small.
 const BATCH: usize = 256;
 
 fn mean_over_batches(
-    data: &Labelled,
+    data: &Problem,
     bandit: &mut Bandit,
     pulse: &mut Pulse,
     mut total: impl FnMut(&mut Bandit, &[Request], usize) -> Result<f64>,
 ) -> Result<f64> {
-    let rows = data.features.len();
+    let rows = data.features().len();
     let mut sum = 0.0;
     for first in (0..rows).step_by(BATCH) {
         let batch = first..rows.min(first + BATCH);
-        let requests: Vec<Request> = batch.map(|row| data.features.row(row).into()).collect();
+        let requests: Vec<Request> = batch.map(|row| data.features().row(row).into()).collect();
         sum += total(bandit, &requests, first)?;
         pulse.beat(bandit.round())?;
     }
@@ -26,28 +26,25 @@ fn mean_over_batches(
 }
 
 /// The mean reward of the action that the agent scores highest.
-pub fn greedy(data: &Labelled, bandit: &mut Bandit, pulse: &mut Pulse) -> Result<f64> {
+pub fn greedy(data: &Problem, bandit: &mut Bandit, pulse: &mut Pulse) -> Result<f64> {
     let mut scores = Vec::new();
     mean_over_batches(data, bandit, pulse, |bandit, requests, first| {
         let rows: Vec<_> = requests.iter().map(|request| request.row).collect();
         bandit.scores(&rows, &mut scores)?;
         let scored = scores.chunks(bandit.actions()).zip(first..);
         Ok(scored
-            .map(|(scores, row)| data.reward(row, bandit.best(scores, None)))
+            .map(|(scores, row)| data.payoff(row, bandit.best(scores, None)).mean)
             .sum())
     })
 }
 
 /// The mean reward of an action drawn from the policy, as an exact expectation.
-pub fn sampled(data: &Labelled, bandit: &mut Bandit, pulse: &mut Pulse) -> Result<f64> {
+pub fn sampled(data: &Problem, bandit: &mut Bandit, pulse: &mut Pulse) -> Result<f64> {
     let mut probabilities = vec![0.0; bandit.actions()];
     mean_over_batches(data, bandit, pulse, |bandit, requests, first| {
         let rewards = bandit.look(requests)?.zip(first..).map(|(look, row)| {
             look.probabilities(&mut probabilities);
-            let right = data.labels.row(row).indices.iter();
-            right
-                .map(|&action| probabilities[action as usize])
-                .sum::<f64>()
+            data.expected_reward(row, &probabilities)
         });
         Ok(rewards.sum())
     })

@@ -1,6 +1,7 @@
 //! A simulation is the live bandit, fed from a data set: one loop over the round's transitions.
 
 pub mod held_out;
+mod problem;
 mod trace;
 
 use std::collections::VecDeque;
@@ -8,54 +9,49 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
+pub use problem::{Payoff, Problem, RewardTable};
 pub use trace::{Entry, Trace};
 
-use crate::data::Rows;
+use crate::Result;
 use crate::expert::{Expert, Question};
 use crate::pulse::Pulse;
 use crate::random::{Draws, Stream};
-use crate::regret::Ledger;
+use crate::regret::Totals;
 use crate::round::{Answer, Bandit, Decision, Request, Timing};
-use crate::{Result, invalid};
 
-/// Contexts, and the actions that are right for each.
-#[derive(Clone, Copy)]
-pub struct Labelled<'a> {
-    features: Rows<'a>,
-    labels: Rows<'a>,
-}
-
-impl<'a> Labelled<'a> {
-    pub fn new(features: Rows<'a>, labels: Rows<'a>, actions: usize) -> Result<Self> {
-        if features.is_empty() || features.len() != labels.len() || labels.width() != actions {
-            return Err(invalid!(
-                "data: it needs rows, each with labels over {actions} actions"
-            ));
-        }
-        Ok(Self { features, labels })
-    }
-
-    pub fn features(&self) -> Rows<'a> {
-        self.features
-    }
-
-    /// 1 for a right action and otherwise 0 (Seraj et al., Eq. 14).
-    fn reward(&self, row: usize, action: u32) -> f64 {
-        f64::from(self.labels.row(row).indices.binary_search(&action).is_ok())
-    }
-}
-
-/// How rewards reach the bandit. The ledger always enters the true 0 or 1.
+/// How rewards reach the bandit. The totals always count the true reward.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Rewards {
-    /// In rounds.
+    /// How many rounds late a reward arrives.
     pub delay: u64,
     /// The share that ever arrive.
     pub arrive: f64,
-    /// The probability that a right action pays.
+    /// The probability that a reward is paid, and not replaced by 0.
     pub pays: f64,
+    /// What the bandit is given for a reward of 0.
     pub low: f64,
+    /// What the bandit is given for a reward of 1.
     pub high: f64,
+}
+
+impl Rewards {
+    /// What the bandit is told of a true reward, or `None` if it never hears of it.
+    fn observed(&self, reward: f64, draws: &mut Draws) -> Option<f64> {
+        let paid = if draws.uniform() < self.pays {
+            reward
+        } else {
+            0.0
+        };
+        (draws.uniform() < self.arrive).then_some(self.low * (1.0 - paid) + self.high * paid)
+    }
+}
+
+/// The order of the rows in each pass over the data.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Shuffled,
+    File,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -63,24 +59,55 @@ pub struct Plan {
     pub rounds: u64,
     pub evaluate_every: Option<u64>,
     pub rewards: Rewards,
+    pub order: Order,
 }
 
 /// Held-out reward after some rounds.
 #[derive(Clone, Copy, Debug)]
-pub struct Point {
+pub struct Evaluation {
     pub round: u64,
     pub greedy: f64,
     pub sampled: f64,
 }
 
-/// What is on its way to the bandit, as (round decided, content); `None` never arrives.
-type Post<T> = VecDeque<(u64, Option<T>)>;
+/// An answer or a reward on its way to the bandit.
+struct Delayed<T> {
+    /// The round at whose end it arrives.
+    due: u64,
+    /// The round that it is about.
+    round: u64,
+    /// `None` if it is lost, in which case the bandit stops waiting when it is due.
+    content: Option<T>,
+}
+
+/// Delayed items, in the order in which they arrive.
+struct InTransit<T>(VecDeque<Delayed<T>>);
+
+impl<T> InTransit<T> {
+    fn send(&mut self, round: u64, delay: u64, content: Option<T>) {
+        let due = round.saturating_add(delay);
+        let place = self.0.partition_point(|item| item.due <= due);
+        self.0.insert(
+            place,
+            Delayed {
+                due,
+                round,
+                content,
+            },
+        );
+    }
+
+    fn arrived(&mut self, now: u64) -> Option<Delayed<T>> {
+        self.0.front().filter(|item| item.due <= now)?;
+        self.0.pop_front()
+    }
+}
 
 pub struct Simulation<'b> {
     pub bandit: &'b mut Bandit,
-    pub ledger: Ledger,
+    pub totals: Totals,
     pub trace: Trace,
-    pub curve: Vec<Point>,
+    pub curve: Vec<Evaluation>,
     /// Time in the loop, without held-out scoring.
     pub seconds: f64,
     expert: Box<dyn Expert>,
@@ -90,8 +117,8 @@ pub struct Simulation<'b> {
     order: Vec<usize>,
     upcoming: Vec<usize>,
     decisions: Vec<Decision>,
-    answers: Post<Answer>,
-    rewards: Post<(u32, f64)>,
+    answers: InTransit<Answer>,
+    rewards: InTransit<(u32, f64)>,
 }
 
 impl<'b> Simulation<'b> {
@@ -99,7 +126,7 @@ impl<'b> Simulation<'b> {
     pub fn new(bandit: &'b mut Bandit, expert: Box<dyn Expert>, plan: Plan) -> Result<Self> {
         Ok(Self {
             bandit,
-            ledger: Ledger::default(),
+            totals: Totals::default(),
             trace: Trace::for_rounds(plan.rounds)?,
             curve: Vec::new(),
             seconds: 0.0,
@@ -109,8 +136,8 @@ impl<'b> Simulation<'b> {
             order: Vec::new(),
             upcoming: Vec::new(),
             decisions: Vec::new(),
-            answers: Post::new(),
-            rewards: Post::new(),
+            answers: InTransit(VecDeque::new()),
+            rewards: InTransit(VecDeque::new()),
         })
     }
 
@@ -118,31 +145,34 @@ impl<'b> Simulation<'b> {
         self.bandit.round() >= self.plan.rounds
     }
 
-    /// The rows that the next [`step`](Self::step) will decide. Each pass has a fresh shuffle.
-    pub fn upcoming(&mut self, train: &Labelled) -> &[usize] {
-        let (first, rows) = (self.bandit.round(), train.features.len() as u64);
+    /// The rows that the next [`step`](Self::step) will decide.
+    pub fn upcoming(&mut self, train: &Problem) -> &[usize] {
+        let (first, rows) = (self.bandit.round(), train.features().len() as u64);
         self.upcoming.clear();
         for round in first..self.plan.rounds.min(first + self.bandit.window() as u64) {
             let pass = round / rows;
             if self.pass.replace(pass) != Some(pass) {
                 let mut draws = Draws::new(self.bandit.seed(), Stream::Order, pass);
-                self.order = draws.permutation(rows as usize);
+                self.order = match self.plan.order {
+                    Order::Shuffled => draws.permutation(rows as usize),
+                    Order::File => (0..rows as usize).collect(),
+                };
             }
             let ahead = &self.order[(round % rows) as usize..];
             self.upcoming.push(ahead[0]);
-            // Shuffled rows come from all over memory.
+            // Shuffled rows lie all over memory, so the next ones are fetched early.
             if let [_, _, soon, _, later, ..] = *ahead {
-                train.features.prefetch(soon, later);
-                train.labels.prefetch(soon, later);
+                train.features().prefetch(soon, later);
+                train.labels().prefetch(soon, later);
             }
         }
         &self.upcoming
     }
 
     /// Plays one window of rounds. After the last, what has not arrived expires.
-    pub fn step(&mut self, train: &Labelled) -> Result<()> {
+    pub fn step(&mut self, train: &Problem) -> Result<()> {
         self.upcoming(train);
-        let request = |&row: &usize| Request::from(train.features.row(row));
+        let request = |&row: &usize| Request::from(train.features().row(row));
         self.decisions.clear();
         match &self.upcoming[..] {
             [row] => self
@@ -172,8 +202,8 @@ impl<'b> Simulation<'b> {
     }
 
     /// Adds a point to the curve of held-out reward.
-    pub fn score(&mut self, test: &Labelled, pulse: &mut Pulse) -> Result<()> {
-        self.curve.push(Point {
+    pub fn score(&mut self, test: &Problem, pulse: &mut Pulse) -> Result<()> {
+        self.curve.push(Evaluation {
             round: self.bandit.round(),
             greedy: held_out::greedy(test, self.bandit, pulse)?,
             sampled: held_out::sampled(test, self.bandit, pulse)?,
@@ -182,7 +212,7 @@ impl<'b> Simulation<'b> {
     }
 
     /// The held-out reward of the agent's best action, once the run is over.
-    pub fn held_out(&mut self, test: &Labelled, pulse: &mut Pulse) -> Result<f64> {
+    pub fn held_out(&mut self, test: &Problem, pulse: &mut Pulse) -> Result<f64> {
         match self.curve.last() {
             Some(last) => Ok(last.greedy),
             None => held_out::greedy(test, self.bandit, pulse),
@@ -192,8 +222,8 @@ impl<'b> Simulation<'b> {
     /// Plays every round.
     pub fn run(
         &mut self,
-        train: &Labelled,
-        test: Option<&Labelled>,
+        train: &Problem,
+        test: Option<&Problem>,
         pulse: &mut Pulse,
     ) -> Result<()> {
         while !self.is_done() {
@@ -214,71 +244,75 @@ impl<'b> Simulation<'b> {
         Ok(())
     }
 
-    fn play(&mut self, train: &Labelled, row: usize, decision: Decision) -> Result<()> {
-        let (seed, round, labels) = (self.bandit.seed(), decision.round, train.labels);
-        let mut handed = None;
+    /// Asks the expert if the gate said so, plays an action, and sends its reward on its way.
+    fn play(&mut self, train: &Problem, row: usize, decision: Decision) -> Result<()> {
+        let (seed, round) = (self.bandit.seed(), decision.round);
+        let mut advised = None;
         if decision.ask {
-            let answer = self.expert.answer(&Question {
+            advised = self.ask(&Question {
                 seed,
                 round,
                 row,
-                labels,
+                labels: train.labels(),
+                proposal: decision.action,
             })?;
-            answer
-                .iter()
-                .for_each(|a| self.trace.answer(round, &a.actions));
-            match answer {
-                Some(answer) if self.expert.delay() == 0 => {
-                    handed = self.bandit.advise(round, answer, Timing::InTime)?;
-                }
-                late => self.answers.push_back((round, late)),
-            }
         }
-        let played = handed.unwrap_or(decision.action);
-        let reward = train.reward(row, played);
-        let best = f64::from(!labels.row(row).indices.is_empty());
-        let regret = self.ledger.enter(best, reward, decision.ask);
-        self.trace.entries.push(Entry {
+        let played = advised.unwrap_or(decision.action);
+        let (earned, optimal) = (train.payoff(row, played), train.optimal_payoff(row, played));
+        let entry = Entry {
             row: row as u32,
             decision,
             played,
-            by_expert: handed.is_some(),
-            reward: reward as f32,
-            regret: regret as f32,
-        });
-
-        let Rewards {
-            arrive,
-            pays,
-            low,
-            high,
-            ..
-        } = self.plan.rewards;
-        let mut draws = Draws::new(seed, Stream::Reward, round);
-        let paid = if draws.uniform() < pays * reward {
-            high
-        } else {
-            low
+            by_expert: advised.is_some(),
+            reward: earned.paid,
+            regret: optimal.paid - earned.paid,
+            pseudo_regret: optimal.mean - earned.mean,
         };
-        let arriving = (draws.uniform() < arrive).then_some((played, paid));
-        self.rewards.push_back((round, arriving));
+        self.totals.rounds += 1;
+        self.totals.questions += u64::from(decision.ask);
+        self.totals.earned += entry.reward;
+        self.totals.regret.add(entry.regret, decision.ask);
+        self.totals
+            .pseudo_regret
+            .add(entry.pseudo_regret, decision.ask);
+        self.trace.entries.push(entry);
+
+        let rewards = self.plan.rewards;
+        let observed = rewards.observed(earned.paid, &mut Draws::new(seed, Stream::Reward, round));
+        self.rewards.send(
+            round,
+            rewards.delay,
+            observed.map(|reward| (played, reward)),
+        );
         Ok(())
     }
 
-    /// Hands over what is due by the end of round `now`.
-    fn deliver(&mut self, now: u64) -> Result<()> {
-        fn due<T>(post: &mut Post<T>, delay: u64, now: u64) -> Option<(u64, Option<T>)> {
-            post.front().filter(|item| now - item.0 >= delay)?;
-            post.pop_front()
+    /// Returns the action to play in place of the agent's, if an answer in time calls for one.
+    fn ask(&mut self, question: &Question) -> Result<Option<u32>> {
+        let (round, delay) = (question.round, self.expert.delay(question));
+        let answer = self.expert.answer(question)?;
+        if let Some(answer) = &answer {
+            self.trace.answer(round, &answer.actions);
         }
-        while let Some((round, answer)) = due(&mut self.answers, self.expert.delay(), now) {
-            match answer {
+        match answer {
+            Some(answer) if delay == 0 => self.bandit.advise(round, answer, Timing::InTime),
+            late_or_lost => {
+                self.answers.send(round, delay, late_or_lost);
+                Ok(None)
+            }
+        }
+    }
+
+    /// Gives the bandit the answers and the rewards that are due by the end of round `now`.
+    fn deliver(&mut self, now: u64) -> Result<()> {
+        while let Some(Delayed { round, content, .. }) = self.answers.arrived(now) {
+            match content {
                 Some(answer) => self.bandit.advise(round, answer, Timing::Late).map(drop)?,
                 None => self.bandit.expire(round, true, false)?,
             }
         }
-        while let Some((round, reward)) = due(&mut self.rewards, self.plan.rewards.delay, now) {
-            match reward {
+        while let Some(Delayed { round, content, .. }) = self.rewards.arrived(now) {
+            match content {
                 Some((played, reward)) => self.bandit.reward(round, played, reward, None)?,
                 None => self.bandit.expire(round, false, true)?,
             }

@@ -7,12 +7,13 @@ use crate::round::Decision;
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub row: u32,
-    /// The agent's own choice, and the gate's.
+    /// The action that the agent chose, and whether the gate asked.
     pub decision: Decision,
     pub played: u32,
     pub by_expert: bool,
-    pub reward: f32,
-    pub regret: f32,
+    pub reward: f64,
+    pub regret: f64,
+    pub pseudo_regret: f64,
 }
 
 #[derive(Debug, Default)]

@@ -178,7 +178,7 @@ impl<R: Inverses> Ucb<R> {
     /// An action's predicted reward for the context last assessed, as a share of the gap between
     /// a failure's reward and a success's.
     pub fn scaled_mean(&self, action: u32) -> f64 {
-        held(self.scratch.leads[action as usize]) / self.unit
+        clamp_reward(self.scratch.centred[action as usize]) / self.gap
     }
 
     /// An action's √(zᵀA⁻¹z) for the context last assessed.
