@@ -45,11 +45,21 @@ pub fn prefetch<T>(items: &[T]) {
     /// Past this many bytes, the processor has noticed by itself.
     const MOST: usize = 1024;
     for offset in (0..size_of_val(items).min(MOST) + LINE).step_by(LINE) {
-        let _line = items.as_ptr().cast::<i8>().wrapping_add(offset);
-        // SAFETY: a prefetch reads nothing into the program and never faults, whatever the address.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line);
-        }
+        prefetch_line(items.as_ptr().wrapping_byte_add(offset));
+    }
+}
+
+/// Starts to bring the items at these places into the cache. Places past the end are harmless.
+#[inline(always)]
+pub fn prefetch_each<T>(items: &[T], places: impl Iterator<Item = usize>) {
+    places.for_each(|place| prefetch_line(items.as_ptr().wrapping_add(place)));
+}
+
+#[inline(always)]
+fn prefetch_line<T>(_address: *const T) {
+    // SAFETY: a prefetch reads nothing into the program and never faults, whatever the address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
 }

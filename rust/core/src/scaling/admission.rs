@@ -13,6 +13,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::math::Weights;
+use crate::memory::prefetch_each;
 
 /// A model is small while it has fewer features than this, or takes fewer bytes than this.
 const SMALL_FEATURES: usize = 1 << 14;
@@ -63,6 +64,11 @@ pub struct Sightings {
 
 impl Sightings {
     const COUNTERS: usize = 1 << 20;
+
+    pub fn prefetch(&self, indices: &[u32]) {
+        let places = indices.iter().map(|&index| index as usize % Self::COUNTERS);
+        prefetch_each(&self.counters, places);
+    }
 
     /// How often a feature has been seen. This sighting is included if it is a `new` one.
     pub fn count(&mut self, index: u32, new: bool) -> u8 {

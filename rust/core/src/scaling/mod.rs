@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::{Row, RowBuf};
 use crate::encoder::FeatureKind;
 use crate::math;
+use crate::memory::prefetch_each;
 use crate::random::{Draws, Stream};
 pub use admission::FeatureLimits;
 use admission::Sightings;
@@ -123,17 +124,11 @@ impl Scaler {
     /// Scales a row whose indices rise. A feature never seen gets the number that `observe` would
     /// give it.
     pub fn apply(&self, row: Row, ScaledRow { out, rules }: &mut ScaledRow) {
-        let mut fresh = self.features() as u32..;
-        out.clear();
-        out.indices.extend(
-            row.indices
-                .iter()
-                .map(|&index| match self.vocabulary.number(index) {
-                    Vocabulary::UNSEEN => fresh.next().unwrap_or_default(),
-                    number => number,
-                }),
+        let has_unseen = math::vectorized(
+            #[inline(always)]
+            || self.vocabulary.look_up(row.indices, &mut out.indices),
         );
-        out.values.extend_from_slice(row.values);
+        row.values.clone_into(&mut out.values);
         match self.scaling {
             Scaling::None => {}
             Scaling::Unit => {
@@ -152,7 +147,10 @@ impl Scaler {
             }
             Scaling::Separate | Scaling::Running => math::vectorized(
                 #[inline(always)]
-                || self.standardise(row, out, rules),
+                || {
+                    self.gather_rules(out.row(), has_unseen, rules);
+                    self.standardise(row, out, rules);
+                },
             ),
         }
     }
@@ -177,12 +175,28 @@ impl Scaler {
     }
 
     #[inline(always)]
+    fn gather_rules(&self, numbered: Row, has_unseen: bool, rules: &mut Vec<Rule>) {
+        rules.resize(numbered.indices.len(), Rule::token(1.0, 0.0));
+        // An unseen feature takes the last rule at first, which spares this loop a branch.
+        if let known @ [.., _] = &self.rules[..] {
+            for (rule, &number) in rules.iter_mut().zip(numbered.indices) {
+                *rule = known[(number as usize).min(known.len() - 1)];
+            }
+        }
+        if has_unseen {
+            let known = self.rules.len() as u32;
+            for (rule, (number, value)) in rules.iter_mut().zip(numbered.iter()) {
+                *rule = if number < known {
+                    *rule
+                } else {
+                    Rule::token(value, 0.0)
+                };
+            }
+        }
+    }
+
+    #[inline(always)]
     fn standardise(&self, row: Row, out: &mut RowBuf, rules: &mut Vec<Rule>) {
-        rules.clear();
-        rules.extend(out.row().iter().map(|(number, value)| {
-            let rule = self.rules.get(number as usize).copied();
-            rule.unwrap_or_else(|| Rule::token(value, 0.0))
-        }));
         let held = rules.len();
         let present = rules.iter().filter(|rule| rule.is_measure()).count();
         let log_rows = (self.rows as f32 + 1.0).ln() + IDF_FLOOR;
@@ -256,6 +270,7 @@ impl Scaler {
         if width <= known || (known < limits.small && width <= limits.most) {
             return self.observe(row, scaled.row(), first);
         }
+        self.sightings.prefetch(row.indices);
         self.update_statistics(row, &scaled.out.indices, first);
         let needed = limits.sightings_needed(known);
         let RowBuf { indices, values } = &mut scaled.out;
@@ -299,6 +314,7 @@ impl Scaler {
         {
             return;
         }
+        prefetch_each(&self.statistics, numbers.iter().map(|&n| n as usize));
         let before = self.measures.len();
         for (&number, &value) in numbers.iter().zip(row.values) {
             let Some(rule) = self.rules.get_mut(number as usize) else {

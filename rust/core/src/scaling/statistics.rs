@@ -66,7 +66,10 @@ impl FeatureStatistics {
         self.count += times;
         self.sum += times as f64 * shifted;
         self.squares += times as f64 * shifted * shifted;
-        self.recent = (self.recent.0.min(value), self.recent.1.max(value));
+        // Plain comparisons are quicker than `min` and `max`, which must allow for NaN.
+        let (low, high) = &mut self.recent;
+        *low = if value < *low { value } else { *low };
+        *high = if value > *high { value } else { *high };
         // The highest bit that has changed tells how far the count has grown.
         let changed_bits = before ^ self.count;
         if changed_bits > before {
@@ -75,6 +78,7 @@ impl FeatureStatistics {
         changed_bits > before >> 2
     }
 
+    #[cold]
     fn forget_early_outliers(&mut self) {
         let (low, high) = std::mem::replace(&mut self.recent, empty_range());
         let (middle, range) = (low.midpoint(high), f64::from(high) - f64::from(low));

@@ -1,29 +1,51 @@
-//! Features get their numbers, and so their weights, when they are first seen.
+//! Maps a feature's index, which may be any of billions, to a small number: its row of weights.
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-/// Indices below this are looked up in a table, and the rest in a hash map.
-const DIRECT: usize = 1 << 20;
+/// Indices below this, which include all that the encoder makes, are looked up in a table. The rest
+/// are looked up in a hash map.
+const DIRECT: usize = (1 << 20) + (1 << 14);
 
-/// Numbers features from 0 in the order in which they are first seen.
+/// Numbers features from 0 in the order in which they are added.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<u32>", into = "Vec<u32>")]
 pub struct Vocabulary {
+    /// The index of each feature, by its number.
     pub indices: Vec<u32>,
     direct: Vec<u32>,
     hashed: FxHashMap<u32, u32>,
 }
 
 impl Vocabulary {
-    pub const UNSEEN: u32 = u32::MAX;
+    const UNSEEN: u32 = u32::MAX;
 
-    #[inline]
-    pub fn number(&self, index: u32) -> u32 {
-        match self.direct.get(index as usize) {
-            Some(&number) => number,
-            None => self.hashed.get(&index).copied().unwrap_or(Self::UNSEEN),
+    /// Writes the number of each of these rising indices. Unseen ones get the next free numbers, in
+    /// order. Returns whether there were any.
+    #[inline(always)]
+    pub fn look_up(&self, indices: &[u32], numbers: &mut Vec<u32>) -> bool {
+        // Nothing here branches on a loaded number, so that many cache misses can overlap.
+        let direct = &self.direct[..];
+        numbers.resize(indices.len(), 0);
+        for (number, &index) in numbers.iter_mut().zip(indices) {
+            *number = direct.get(index as usize).copied().unwrap_or(Self::UNSEEN);
         }
+        if !self.hashed.is_empty() {
+            let large = |&(_, &index): &(_, &u32)| index as usize >= DIRECT;
+            for (number, index) in numbers.iter_mut().zip(indices).rev().take_while(large) {
+                *number = self.hashed.get(index).copied().unwrap_or(Self::UNSEEN);
+            }
+        }
+        let has_unseen = numbers.iter().fold(0, |most, &n| n.max(most)) == Self::UNSEEN;
+        if has_unseen {
+            let mut next = self.indices.len() as u32;
+            for number in numbers {
+                let is_unseen = *number == Self::UNSEEN;
+                *number = next.min(*number);
+                next += u32::from(is_unseen);
+            }
+        }
+        has_unseen
     }
 
     pub fn add(&mut self, index: u32) {
