@@ -14,12 +14,15 @@ __all__ = [
     "Embedded",
     "Encoder",
     "Matrix",
+    "ParsedColumn",
     "RewardModel",
     "__version__",
     "agent_adapter",
     "ascend_sparse",
     "column_key",
     "context_keys",
+    "frame_is_tidy",
+    "frame_numbers",
     "is_missing_name",
     "literal",
     "moments",
@@ -32,7 +35,6 @@ __all__ = [
     "simd_level",
     "simulate",
     "simulate_stack",
-    "survey",
     "uncertainty",
     "well_formed",
     "write_rows",
@@ -112,16 +114,31 @@ class Encoder:
     def ignores(self, column: str) -> bool: ...
     def has_object(self, name: str) -> bool: ...
 
-def survey(values: NDArray[np.float64]) -> tuple[int, int, float, float, bool]: ...
+# cells.rs
+
+def frame_is_tidy(frame: object) -> list[bool]: ...
+def frame_numbers(frame: object) -> list[list[ParsedColumn | None]]: ...
 
 @final
 class Cells:
     def __new__(cls, column: object) -> Self: ...
-    def is_trimmed(self) -> bool: ...
     def has_leading_zeros(self) -> bool: ...
-    def numbers(self, unit: str, comma: bool, most_strays: int) -> NDArray[np.float64] | None: ...
-    def flags(self) -> NDArray[np.float64]: ...
-    def days(self, month_first: bool, most_strays: int) -> NDArray[np.float64] | None: ...
+    def numbers(self, unit: str, comma: bool, most_strays: int) -> ParsedColumn | None: ...
+    def flags(self) -> ParsedColumn: ...
+    def days(self, month_first: bool, most_strays: int) -> ParsedColumn | None: ...
+
+@final
+class ParsedColumn:
+    missing: int
+    strays: int
+    finite: int
+    low: float
+    high: float
+    whole: bool
+    first: float
+    values: NDArray[np.float64]
+    cells: Cells
+    def variety(self, size: int) -> float: ...
 
 @final
 class Embedded:

@@ -7,15 +7,16 @@ Parsed columns are arrays of floats. NaN marks a missing cell, and infinity mark
 that is not missing, but is not what was asked for either.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from cbhf import _core
+from cbhf._core import ParsedColumn as ParsedColumn
 from cbhf._support.messages import quoted
 from cbhf.encoding.table import Table
 
@@ -59,26 +60,6 @@ def _plain(cells: T, values: pl.Series) -> T:
     return cells.cast(pl.Float64 if dtype.is_numeric() and not is_code else pl.String)
 
 
-class ParsedColumn(NamedTuple):
-    """A column parsed in one notation, and a summary of its values."""
-
-    values: Floats
-    missing: int
-    strays: int
-    low: float
-    high: float
-    whole: bool
-    """Whether no value has a fraction."""
-
-    @property
-    def finite(self) -> int:
-        return len(self.values) - self.missing - self.strays
-
-
-def _parsed(values: Floats | None) -> ParsedColumn | None:
-    return None if values is None else ParsedColumn(values, *_core.survey(values))
-
-
 class Notations:
     """A column parsed in two rival notations: 1.5 and 1,5, or day first and month first.
 
@@ -96,7 +77,8 @@ class Notations:
         self.proven = other is None or self.second
         self.doubtful: int | None = None
         if first and other and first is not other and not self.proven:
-            differing = np.isfinite(first.values) & (first.values != other.values)
+            values = first.values
+            differing = np.isfinite(values) & (values != other.values)
             self.doubtful = int(differing.argmax()) if differing.any() else None
         self.matters = self.proven or self.doubtful is not None
         self._both = cast("tuple[ParsedColumn, ParsedColumn]", (first or other, other or first))
@@ -112,10 +94,10 @@ class Notations:
 
 
 def _notations(
-    parse: Callable[[bool, int], Floats | None], rows: int, share: float
+    parse: Callable[[bool, int], ParsedColumn | None], rows: int, share: float
 ) -> Notations | None:
-    first = _parsed(parse(False, most_strays := rows - int(share * rows)))
-    other = _parsed(parse(True, first.strays if first else most_strays))
+    first = parse(False, most_strays := rows - int(share * rows))
+    other = parse(True, first.strays if first else most_strays)
     if not (first or other):
         return None
     parsed = (notations := Notations(first, other)).parsed
@@ -124,11 +106,30 @@ def _notations(
 
 def numbers_if(column: pl.Series, share: float, unit: str = "") -> Notations | None:
     """The column as numbers, if at least this `share` of the cells that are not missing are."""
-    dtype = column.dtype
+    cells, dtype = cells_of(column), column.dtype
     if dtype.is_numeric() or type(dtype) in {pl.Boolean, pl.Duration}:
-        floats = column if dtype.is_float() else _plain(column, column).cast(pl.Float64)
-        return Notations(parsed := _parsed(np.asarray(floats.to_numpy(), np.float64)), parsed)
-    return _notations(partial(cells_of(column).numbers, unit), len(column), share)
+        return Notations(parsed := cells.numbers("", False, len(column)), parsed)
+    return _notations(partial(cells.numbers, unit), len(column), share)
+
+
+def plain_numbers(frame: pl.DataFrame, *, text: bool = True) -> dict[str, Notations]:
+    """The columns of floats and, with `text`, those of text that spells nothing but numbers.
+
+    All are parsed in one call, which for a wide table is far faster than `numbers_if` for each.
+    """
+    frame = of_types(frame, {pl.Float64, pl.String} if text else {pl.Float64})
+    parsed = zip(frame.columns, frame.dtypes, _core.frame_numbers(frame), strict=True)
+    return {
+        name: Notations(point, comma if type(dtype) is pl.String else point)
+        for name, dtype, (point, comma) in parsed
+        if (either := point or comma) and either.finite
+    }
+
+
+def of_types(frame: pl.DataFrame, types: Collection[type]) -> pl.DataFrame:
+    """The columns whose data type is one of `types`."""
+    pairs = zip(frame.columns, frame.dtypes, strict=True)
+    return frame[:, [name for name, dtype in pairs if type(dtype) in types]]
 
 
 def dates_if(column: pl.Series, share: float) -> Notations | None:
@@ -159,7 +160,9 @@ def flags_of(column: pl.Series) -> Floats:
     >>> flags_of(pl.Series(["Yes", "0", None, "maybe"])).tolist()
     [1.0, 0.0, nan, inf]
     """
-    return cells_of(column).flags() if is_readable(column.dtype) else np.full(len(column), np.inf)
+    if not is_readable(column.dtype):
+        return np.full(len(column), np.inf)
+    return cells_of(column).flags().values
 
 
 def decimal_mark(column: pl.Series) -> str | None:

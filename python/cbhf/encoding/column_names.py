@@ -77,6 +77,8 @@ def distinct_names(given: Sequence[str]) -> list[str]:
     >>> distinct_names(["a", "", "a"])
     ['a', 'Unnamed: 1', 'a.1']
     """
+    if len(set(given)) == len(given) and all(map(str.isidentifier, given)):
+        return list(given)
     repeats: dict[str, int] = {}
     for at, name in enumerate(given):
         name = well_formed(name).replace("\0", " ")  # Arrow ends a name at a NUL.

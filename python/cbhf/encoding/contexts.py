@@ -136,7 +136,7 @@ class Contexts:
     def _encode_table(self, given: Any, cache: bool) -> "sparse.csr_array[np.float32]":
         import polars as pl
 
-        from cbhf.encoding.cells import cells_of
+        from cbhf.encoding.cells import cells_of, plain_numbers
         from cbhf.encoding.frames import as_frame, with_objects_parsed
         from cbhf.encoding.table import Table
 
@@ -144,13 +144,15 @@ class Contexts:
         frame = table.frame
         if self.core.width is not None and all(kind.is_numeric() for kind in frame.dtypes):
             return self.encode(frame.to_numpy())
-        texts = (
-            n for n, dtype in zip(frame.columns, frame.dtypes, strict=True) if dtype == pl.String
-        )
-        if objects := set(filter(self.core.has_object, texts)):
+        named = filter(self.core.has_object, frame.columns)
+        if objects := {name for name in named if frame[name].dtype == pl.String}:
             frame = with_objects_parsed(frame, objects)
-        named = zip(frame.columns, frame, strict=True)
-        cells = [(name, cells_of(column)) for name, column in named if not self.core.ignores(name)]
+        parsed = table.parsed or {n: x.parsed for n, x in plain_numbers(frame, text=False).items()}
+        cells = [
+            (name, parsed[name].cells if name in parsed else cells_of(frame[name]))
+            for name in frame.columns
+            if not self.core.ignores(name)
+        ]
         if not cells:  # The core refuses a row that has only unknown columns.
             self.core.encode([dict.fromkeys(frame.columns)])
         rows = self._as_matrix(*self.core.encode_columns(cells, frame.height, table.place))

@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from cbhf._core import MAX_DEPTH, MAX_PREFIX, Cells, is_missing_name, well_formed
+from cbhf._core import MAX_DEPTH, MAX_PREFIX, frame_is_tidy, is_missing_name, well_formed
 from cbhf._support.messages import quoted
-from cbhf.encoding.cells import values_of
+from cbhf.encoding.cells import of_types, values_of
 from cbhf.encoding.column_names import distinct_names
 from cbhf.encoding.table import Table, check_size
 
@@ -22,9 +22,7 @@ def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
     if isinstance(given, pl.LazyFrame):
         given = given.collect()
     elif hasattr(given, "iloc") and hasattr(given, "columns"):
-        given = _side_by_side(
-            list(zip(map(str, given.columns), _pandas_columns(given), strict=True))
-        )
+        given = _from_pandas_frame(given)
     elif isinstance(given, list | tuple):
         given = frame_of_records(given, name)
     elif isinstance(given, Mapping):
@@ -50,15 +48,15 @@ def tidied(table: Table) -> Table:
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with its strings trimmed, and with null for empty strings and NaN."""
-
-    def column(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-        if type(dtype) is pl.String and not Cells(cells).is_trimmed():
-            return cells.str.strip_chars().replace("", None)
-        if dtype.is_float() and np.count_nonzero(np.isnan(values := cells.to_numpy())):
-            return pl.Series(cells.name, values, nan_to_null=True)
-        return cells
-
-    return pl.DataFrame(list(map(column, frame.rechunk(), frame.dtypes)))
+    if pl.Float32 in set(map(type, frame.dtypes)):  # The core reads only double precision.
+        frame = frame.cast({pl.Float32: pl.Float64})
+    plain = of_types(frame, {pl.Float64, pl.String})
+    untidy = [plain.to_series(at) for at, is_tidy in enumerate(frame_is_tidy(plain)) if not is_tidy]
+    mended = [
+        x.str.strip_chars().replace("", None) if x.dtype == pl.String else x.fill_nan(None)
+        for x in untidy
+    ]
+    return frame.with_columns(mended) if mended else frame
 
 
 def with_objects_parsed(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
@@ -138,18 +136,20 @@ def _spelled(cell: Any) -> str | None:
     return None if cell is None else str(cell)
 
 
-def _pandas_columns(frame: Any) -> list[pl.Series]:
+def _from_pandas_frame(frame: Any) -> pl.DataFrame:
     """Columns of one NumPy type are converted together, since pandas is slow to hand out each."""
+    names, height = distinct_names([str(name) for name in frame.columns.tolist()]), len(frame)
     places, columns = defaultdict(list), {}
     for at, dtype in enumerate(frame.dtypes.tolist()):
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             places[dtype].append(at)
         else:
-            columns[at] = _from_pandas(frame.iloc[:, at])
+            columns[at] = _from_pandas(frame.iloc[:, at]).alias(names[at])
     for alike in places.values():
-        block = np.asfortranarray(frame.iloc[:, alike].to_numpy())
-        columns |= zip(alike, pl.from_numpy(block, orient="row"), strict=True)
-    return [columns[at] for at in sorted(columns)]
+        cells = pl.Series(frame.iloc[:, alike].to_numpy().ravel("F"))
+        for number, at in enumerate(alike):
+            columns[at] = cells.slice(number * height, height).alias(names[at])
+    return pl.DataFrame([columns[at] for at in range(len(names))])
 
 
 def _from_pandas(cells: Any) -> pl.Series:
@@ -186,7 +186,7 @@ def _side_by_side(columns: Sequence[tuple[str, pl.Series]]) -> pl.DataFrame:
 
 
 def empty_rows(frame: pl.DataFrame) -> pl.Series:
-    return rows_passing((column.is_null() for column in frame), frame.height)
+    return rows_passing((frame.to_series(at).is_null() for at in range(frame.width)), frame.height)
 
 
 def rows_passing(tests: Iterable[pl.Series], rows: int) -> pl.Series:

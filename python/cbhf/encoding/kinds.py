@@ -1,7 +1,7 @@
 """Whether a column holds numbers, dates, categories, text or lists, or is better left out."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -40,7 +40,7 @@ _NAME_WORD = re.compile(r"[^\W_]+|#")
 _UNIT = r"^[-+]?[\d.,\s]*\d\s?([\p{L}°][\p{L}/²³]{0,7})$"
 
 
-@dataclass
+@dataclass(slots=True)
 class Interpretation:
     """How one column will be read.
 
@@ -56,11 +56,24 @@ class Interpretation:
     detail: str = ""
     notations: Notations | None = None
     unit: str = ""
-    notes: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
 
 
-def interpret(column: pl.Series, chosen: str | None) -> Interpretation:
-    """Decide what a column holds. `chosen` is the option, if any, that the user named it in."""
+def are_plain_amounts(name: str, numbers: Notations) -> bool:
+    """Whether a column of numbers is certain to be read as such, without a look at its cells."""
+    parsed = numbers.parsed
+    is_odd = parsed.whole or parsed.strays or name.startswith("Unnamed: ")
+    return not (is_odd or _DATE_NAME.search(_words_of(name)))
+
+
+def interpret(column: pl.Series, chosen: str | None, numbers: Notations | None) -> Interpretation:
+    """Decide what a column holds.
+
+    Args:
+        column: The cells.
+        chosen: The option, if any, in which the user named this column.
+        numbers: The column's numbers, if it is known to hold nothing else.
+    """
     if chosen == "ignore":
         return Interpretation("left out", "as asked")
     if not is_readable(dtype := column.dtype):
@@ -78,17 +91,24 @@ def interpret(column: pl.Series, chosen: str | None) -> Interpretation:
     if type(dtype) in {pl.Categorical, pl.Enum, pl.Boolean}:
         return Interpretation("category")
 
-    name = " ".join(_NAME_WORD.findall(_NAME_HUMP.sub(" ", column.name))).lower()
+    name = _words_of(column.name)
     is_date = dtype.is_temporal() and type(dtype) is not pl.Duration
     # Only its name tells a spreadsheet's serial day or a Unix time from any other number.
     is_date = is_date or bool(_DATE_NAME.search(name) and dates_if(sample_of(column), 1))
-    if not is_date and (numbers := _as_numbers(column)):
-        return _unless_codes(column, name, numbers)
+    if not is_date:
+        read = Interpretation("number", notations=numbers) if numbers else _as_numbers(column)
+        if read:
+            return _unless_codes(column, name, read)
     if dates_if(sample := sample_of(column), MOSTLY):
         return Interpretation("date", notations=dates_if(column, 0))
     if mostly_spells(sample := sample.cast(pl.String), list):
         return Interpretation("list")
     return _as_words(column, name, sample)
+
+
+def _words_of(name: str) -> str:
+    spaced = name if name.islower() else _NAME_HUMP.sub(" ", name).lower()
+    return " ".join(_NAME_WORD.findall(spaced))
 
 
 def is_mostly_empty(column: pl.Series) -> bool:
@@ -144,7 +164,7 @@ def _as_codes(column: pl.Series, name: str, whole: ParsedColumn) -> Interpretati
     is_long = max(-whole.low, whole.high) >= LONG and not (np.abs(whole.values) < LONG).any()
     may_count_rows = count >= ID_ROWS and count - 1 <= whole.high - whole.low < 1.25 * count
     if is_long or has_id_name or may_count_rows:
-        finite = whole.values[np.isfinite(whole.values)]
+        finite = (values := whole.values)[np.isfinite(values)]
         distinct = column.n_unique() if is_long else len(np.unique(finite))
         if distinct > 0.9 * count if is_long or has_id_name else distinct == count:
             return _left_out(column, "it looks like an id", "--number")
@@ -170,4 +190,4 @@ def _as_words(column: pl.Series, name: str, sample: pl.Series) -> Interpretation
 def _left_out(column: pl.Series, reason: str, option: str = "") -> Interpretation:
     remedy = f"; {option} keeps it" if option else ""
     note = f"column {quoted(column.name)} is left out: {reason}{remedy}"
-    return Interpretation("left out", reason, notes=[note])
+    return Interpretation("left out", reason, notes=(note,))

@@ -1,9 +1,8 @@
 """From a table to its encoder: each column's kind and notation is settled here, once."""
 
 import json
-import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,10 +11,16 @@ import polars as pl
 
 from cbhf import _core
 from cbhf._support.messages import counted, quoted
-from cbhf.encoding.cells import Floats, Notations, check_decimal_mark
+from cbhf.encoding.cells import Notations, check_decimal_mark, of_types, plain_numbers
 from cbhf.encoding.column_names import Names, find_columns
 from cbhf.encoding.frames import with_objects_parsed
-from cbhf.encoding.kinds import Interpretation, interpret, is_mostly_empty, mostly_spells
+from cbhf.encoding.kinds import (
+    Interpretation,
+    are_plain_amounts,
+    interpret,
+    is_mostly_empty,
+    mostly_spells,
+)
 from cbhf.encoding.table import Table
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -43,7 +48,7 @@ class Choices:
             raise ValueError(f'dates must be "dmy" or "mdy", not {self.dates!r}')
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ColumnSummary:
     """How one column of a table was read.
 
@@ -66,15 +71,14 @@ class TableSchema:
         core: The encoder.
         columns: The same in words.
         notes: What was left out or assumed.
-        table: The table, with a column for each field of any objects that its cells spell.
-        numbers: The parsed values of each column of numbers, which need not be parsed again.
+        table: The table, ready to be encoded. It has a column for each field of any objects that
+            its cells spell, and its columns of numbers are parsed.
     """
 
     core: _core.Encoder
     columns: list[ColumnSummary]
     notes: list[str]
     table: Table
-    numbers: dict[str, Floats]
 
 
 def layout_of(
@@ -82,7 +86,8 @@ def layout_of(
 ) -> TableSchema:
     """Decide how each column is read. `labels` gives a description of each column of labels."""
     labels = labels or {}
-    table = _with_objects(table, choices, labels)
+    numbers = plain_numbers(table.frame)
+    table = _with_objects(table, choices, {*labels, *numbers})
     chosen = dict.fromkeys(labels, "label")
     for option in ("ignore", "text", "category", "number"):
         for name in find_columns(table.frame.columns, getattr(choices, option), option):
@@ -90,14 +95,16 @@ def layout_of(
             # `ignore` overrules a kind. `category` may name the labels, to call them classes.
             if earlier not in (option, "ignore") and (earlier, option) != ("label", "category"):
                 raise ValueError(f"{option}: column {quoted(name)} is also given as {earlier}")
-    columns = dict(zip(table.frame.columns, table.frame, strict=True))
-    read = {
-        name: Interpretation("label", labels[name])
-        if name in labels
-        else interpret(column, chosen.get(name))
-        for name, column in columns.items()
-    }
-    main_text = _main_text(columns, read, chosen)
+
+    def interpreted(name: str) -> Interpretation:
+        if name in labels:
+            return Interpretation("label", labels[name])
+        if name in numbers and name not in chosen and are_plain_amounts(name, numbers[name]):
+            return Interpretation("number", notations=numbers[name])
+        return interpret(table.frame[name], chosen.get(name), numbers.get(name))
+
+    read = {name: interpreted(name) for name in table.frame.columns}
+    main_text = _main_text(table.frame, read, chosen)
     _settle(table, read, "number", None if choices.decimal is None else choices.decimal == ",")
     _settle(table, read, "date", None if choices.dates is None else choices.dates == "mdy")
     origins = _origins(read)
@@ -105,32 +112,25 @@ def layout_of(
         {"name": name, "kind": _core_kind(one, origins.get(name, 0.0), main_text in (None, name))}
         for name, one in read.items()
     ]
+    parsed = {n: x.notations.parsed for n, x in read.items() if x.notations and x.kind == "number"}
     return TableSchema(
         _core.Encoder.of_columns(json.dumps(kinds)),
-        list(map(_summary, columns.values(), read.values())),
+        [_summary(table.frame, name, one) for name, one in read.items()],
         [note for one in read.values() for note in one.notes],
-        table,
-        {
-            n: x.notations.parsed.values
-            for n, x in read.items()
-            if x.notations and x.kind == "number"
-        },
+        replace(table, parsed=parsed),
     )
 
 
 def used_columns(frame: pl.DataFrame, encoder: _core.Encoder) -> pl.DataFrame:
     """The columns of `frame` that give features."""
-    return frame.drop([name for name in frame.columns if encoder.ignores(name)])
+    return frame[:, [name for name in frame.columns if not encoder.ignores(name)]]
 
 
-def _with_objects(table: Table, choices: Choices, labels: Mapping[str, str]) -> Table:
+def _with_objects(table: Table, choices: Choices, skipped: Collection[str]) -> Table:
     """The table with each column of text that spells objects replaced by their fields."""
     frame = table.frame
-    objects = [
-        name
-        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
-        if type(dtype) is pl.String and name not in labels and _spells_objects(frame[name])
-    ]
+    texts = of_types(frame, {pl.String}).columns
+    objects = [name for name in texts if name not in skipped and mostly_spells(frame[name], dict)]
     if objects:
         fields = with_objects_parsed(frame, objects).columns
         names = list(dict.fromkeys([*frame.columns, *fields]))
@@ -140,14 +140,8 @@ def _with_objects(table: Table, choices: Choices, labels: Mapping[str, str]) -> 
     return replace(table, frame=frame)
 
 
-def _spells_objects(column: pl.Series) -> bool:
-    first = column[0] if len(column) else None
-    may_be = first is None or first.startswith("{") or _core.is_missing_name(first)
-    return may_be and mostly_spells(column, dict)
-
-
 def _main_text(
-    columns: Mapping[str, pl.Series], read: dict[str, Interpretation], chosen: Mapping[str, str]
+    frame: pl.DataFrame, read: dict[str, Interpretation], chosen: Mapping[str, str]
 ) -> str | None:
     """The column that a context of plain text stands for: the one text that most rows have.
 
@@ -155,9 +149,9 @@ def _main_text(
     were never seen together still give features.
     """
     used = [name for name, one in read.items() if one.kind not in UNUSED]
-    usual = [n for n in used if read[n].kind != "text" or not is_mostly_empty(columns[n])]
+    usual = [n for n in used if read[n].kind != "text" or not is_mostly_empty(frame[n])]
     if len(usual) == 1 and (only := usual[0]) not in chosen:
-        is_words = read[only].kind == "category" and columns[only].dtype == pl.String
+        is_words = read[only].kind == "category" and frame[only].dtype == pl.String
         read[only] = Interpretation("text") if is_words else read[only]
     texts = [name for name in usual if read[name].kind == "text"]
     return texts[0] if len(texts) == 1 else None
@@ -178,7 +172,7 @@ def _settle(
     for name, notations in columns.items():
         notations.prefer(second)
         if notations.doubtful is not None:
-            read[name].notes += _undecided(table, name, notations, kind)
+            read[name].notes += tuple(_undecided(table, name, notations, kind))
         parsed = notations.parsed
         if parsed.strays or max(-parsed.low, parsed.high) > FLOAT32_MAX:
             row = int((np.abs(parsed.values) > FLOAT32_MAX).argmax())
@@ -201,11 +195,7 @@ def _undecided(table: Table, name: str, notations: Notations, kind: str) -> list
 
 def _origins(read: Mapping[str, Interpretation]) -> dict[str, float]:
     """What is subtracted from each column: its first value, which no later row can change."""
-    firsts = {
-        name: next(filter(math.isfinite, map(float, one.notations.parsed.values)), 0.0)
-        for name, one in read.items()
-        if one.notations
-    }
+    firsts = {name: one.notations.parsed.first for name, one in read.items() if one.notations}
     if 2 * sum(map(bool, firsts.values())) > len(firsts):
         return firsts
     # A row that is mostly 0 holds counts. Subtracting from those would make a sparse table dense.
@@ -222,17 +212,21 @@ def _core_kind(read: Interpretation, origin: float, may_be_main_text: bool) -> A
     return {"number": {"decimal": decimal, "unit": read.unit, "origin": origin}}
 
 
-def _summary(column: pl.Series, read: Interpretation) -> ColumnSummary:
-    details, missing = [read.detail], 0 if read.kind in UNUSED else column.null_count()
-    if read.kind == "category":
-        values = column.drop_nulls().unique().cast(pl.String)
-        details.append(counted(len(set(map(_core.normalised, values))), "value"))
-    elif notations := read.notations:
-        _, missing, _, low, high, _ = notations.parsed
-        if read.kind == "number" and missing < len(column):
-            details.append(f"{low:.6g} to {high:.6g} {read.unit}".rstrip())
+def _summary(frame: pl.DataFrame, name: str, read: Interpretation) -> ColumnSummary:
+    details = [read.detail]
+    if notations := read.notations:
+        parsed = notations.parsed
+        missing = parsed.missing
+        if read.kind == "number" and parsed.finite:
+            details.append(f"{parsed.low:.6g} to {parsed.high:.6g} {read.unit}".rstrip())
             details.append("decimal comma" * (notations.second and notations.proven))
         elif read.kind == "date" and notations.matters:
             details.append("month first" if notations.second else "day first")
-    details.append(f"{missing:,} missing" * bool(missing))
-    return ColumnSummary(column.name, read.kind, ", ".join(filter(None, details)))
+    else:
+        missing = 0 if read.kind in UNUSED else frame[name].null_count()
+    if read.kind == "category":
+        values = frame[name].drop_nulls().unique().cast(pl.String)
+        details.append(counted(len(set(map(_core.normalised, values.to_list()))), "value"))
+    if missing:
+        details.append(f"{missing:,} missing")
+    return ColumnSummary(name, read.kind, ", ".join(filter(None, details)))

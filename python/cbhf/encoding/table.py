@@ -1,11 +1,12 @@
 """A parsed table that remembers where each row came from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
 
+from cbhf._core import ParsedColumn
 from cbhf._support.messages import counted, quoted
 
 MAX_COLUMNS = 100_000
@@ -29,6 +30,7 @@ class Table:
         rows: The number in the source of each row of `frame`. It is None if none was dropped.
         source: Every row of the source, before any was dropped, flattened or trimmed.
         header: The names of the columns of `source` as the file has them, blanks and repeats too.
+        parsed: Columns of numbers that are parsed already, for the encoder to use instead.
     """
 
     frame: pl.DataFrame
@@ -40,6 +42,7 @@ class Table:
     rows: pl.Series | None = field(default=None, repr=False)
     source: pl.DataFrame | None = field(default=None, repr=False)
     header: Sequence[str] = field(default=(), repr=False)
+    parsed: Mapping[str, ParsedColumn] = field(default_factory=dict, repr=False)
 
     @property
     def original(self) -> pl.DataFrame:
@@ -66,11 +69,14 @@ class Table:
             return self
         rows = pl.int_range(len(dropped), eager=True) if self.rows is None else self.rows
         kept = ~dropped
-        rest = replace(self, frame=self.frame.filter(kept), rows=rows.filter(kept))
+        # Dropping only the first rows, such as a header, needs no copy.
+        count = int(dropped.sum())
+        frame = self.frame.slice(count) if dropped[:count].all() else self.frame.filter(kept)
+        rest = replace(self, frame=frame, rows=rows.filter(kept), parsed={})
         if what is None:
             return rest
         first = self.place(dropped.arg_true()[0])
-        return rest.noting(f"left out {counted(int(dropped.sum()), 'row')} {what} (first: {first})")
+        return rest.noting(f"left out {counted(count, 'row')} {what} (first: {first})")
 
 
 def check_size(name: str, rows: int, columns: int, size: int) -> None:

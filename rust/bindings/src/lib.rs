@@ -40,8 +40,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<encoder::Encoder>()?;
     module.add_class::<context::Embedded>()?;
     cell::register(module)?;
-    module.add_class::<cells::Cells>()?;
-    module.add_function(wrap_pyfunction!(cells::survey, module)?)?;
+    cells::register(module)?;
 
     module.add_class::<matrix::Matrix>()?;
     module.add_class::<bandit::Bandit>()?;

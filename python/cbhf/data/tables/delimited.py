@@ -112,7 +112,7 @@ def _swallowed_rows(frame: pl.DataFrame, separator: str) -> Iterator[tuple[int, 
 
 def _without_backslashes(text: str, separator: str) -> str:
     """The text with its quotes doubled, if it escapes them with backslashes, as MySQL does."""
-    if '\\"' not in text or _is_well_quoted(text, separator):
+    if "\\" not in text or '\\"' not in text or _is_well_quoted(text, separator):
         return text
     doubled = re.sub(r'\\([\\"])', lambda escape: '""' if escape[1] == '"' else "\\", text)
     return doubled if _is_well_quoted(doubled, separator) else text

@@ -74,16 +74,12 @@ def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
     above = pl.Series(np.arange(frame.height) <= header)
     table = replace(grid, frame=frame).without(above)
 
-    columns = table.frame.get_columns()
-    kept = {at: name for at, name in enumerate(names) if name or columns[at].count()}
+    kept = {at: name for at, name in enumerate(names) if name or table.frame[:, at].count()}
     own = distinct_names([name or f"Unnamed: {at}" for at, name in kept.items()])
-    source, as_written = grid.frame.get_columns(), grid.frame.row(names_row)
-    table = replace(
-        table,
-        frame=pl.DataFrame([columns[at] for at in kept], own),
-        source=pl.DataFrame([source[at] for at in kept], own),
-        header=[as_written[at] or "" for at in kept],
-    )
+    frame, source = table.frame[:, list(kept)], grid.frame[:, list(kept)]
+    frame.columns = source.columns = own
+    as_written = grid.frame.row(names_row)
+    table = replace(table, frame=frame, source=source, header=[as_written[at] or "" for at in kept])
     for name, unique in zip(kept.values(), own, strict=True):
         if name and name != unique.strip():
             table = table.noting(f"a second column {quoted(name)} is called {quoted(unique)}")
@@ -91,9 +87,7 @@ def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
     table = table.without(empty_rows(table.frame))
     if table.frame.width > 1:
         # Files joined end to end repeat their header.
-        same = (
-            cells == name for cells, name in zip(table.frame, kept.values(), strict=True) if name
-        )
+        same = (table.frame[:, at] == name for at, name in enumerate(kept.values()) if name)
         table = table.without(rows_passing(same, table.frame.height), "repeating the header")
         table = table.without(_totals(table.frame), "of totals")
     return table
@@ -103,9 +97,8 @@ def _totals(frame: pl.DataFrame) -> pl.Series:
     """Marks the rows that are the word Total, or the like, and figures: those with more blanks
     than is usual, and those that close the table."""
     blanks = np.zeros(frame.height, np.int32)
-    for column in frame:
-        if column.has_nulls():
-            blanks += column.is_null().to_numpy()
+    for at in np.flatnonzero(frame.null_count().row(0)).tolist():
+        blanks += frame.to_series(at).is_null().to_numpy()
     is_last = np.arange(frame.height) >= frame.height - _LAST_ROWS
     has_gaps = blanks > (np.median(blanks) if blanks.any() else 0)
     rows = np.flatnonzero(is_last | has_gaps)

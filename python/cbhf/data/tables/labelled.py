@@ -1,11 +1,9 @@
 """A table with labels or rewards as a `Dataset`."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from cbhf._support.messages import quoted, some
 from cbhf.data.dataset import Dataset
@@ -89,7 +87,9 @@ def read_table(
         raise ValueError(f"{table.name}: has no row with a label")
     schema = layout_of(training.table, chosen, training.columns)
     _check_kinds(schema, embed=bool(embed), raw=raw)
-    encoder = Contexts.of_width(len(schema.numbers)) if raw else Contexts(embed, core=schema.core)
+    encoder = (
+        Contexts.of_width(len(schema.table.parsed)) if raw else Contexts(embed, core=schema.core)
+    )
     name = source_of(source).stem if isinstance(source, str | os.PathLike | Source) else "data"
 
     def dataset(targets: Targets, table: Table, **more: Any) -> Dataset:
@@ -110,7 +110,7 @@ def read_table(
     ]
     contexts = used_columns(schema.table.frame, schema.core)
     more = {"notes": notes, "columns": schema.columns, "contexts": contexts, "leaks": leaks}
-    return dataset(training, _with_numbers(schema), test=held_out, **more)
+    return dataset(training, schema.table, test=held_out, **more)
 
 
 def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Contexts:
@@ -128,19 +128,9 @@ def _check_kinds(schema: TableSchema, *, embed: bool, raw: bool) -> None:
         raise ValueError(f"raw: {some(others)} are not read as numbers. Pass --ignore or --number")
 
 
-def _with_numbers(schema: TableSchema) -> Table:
-    """The schema's table, with the text of each column of numbers replaced by its values."""
-    frame = schema.table.frame
-    columns = frame.get_columns()
-    for at, (name, dtype) in enumerate(zip(frame.columns, frame.dtypes, strict=True)):
-        if name in schema.numbers and type(dtype) is not pl.Float64:
-            columns[at] = pl.Series(name, schema.numbers[name])
-    return replace(schema.table, frame=pl.DataFrame(columns))
-
-
 def _matrix(table: Table, schema: TableSchema, chosen: Choices) -> Any:
     """The columns of numbers as they are. A plain matrix has no way to hold a missing cell."""
-    names = [find_column(table.frame.columns, name) for name in schema.numbers]
+    names = [find_column(table.frame.columns, name) for name in schema.table.parsed]
     matrix = np.column_stack([checked_numbers(table, name, chosen.decimal) for name in names])
     if len(missing := np.argwhere(np.isnan(matrix))):
         row, column = missing[0].tolist()

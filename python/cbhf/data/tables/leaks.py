@@ -42,7 +42,9 @@ def leaking_columns(schema: TableSchema, targets: Targets) -> list[str]:
 
     def leaks(name: str, kind: str) -> bool:
         if kind == "number":
-            return predicts(schema.numbers[name][rows])
+            # Measurements, whose values hardly repeat, are ruled out quickly.
+            numbers = schema.table.parsed[name]
+            return numbers.variety(100) < 0.95 and predicts(numbers.values[rows])
         if kind not in ("category", "text", "list"):
             return False
         cells = frame[name][rows]

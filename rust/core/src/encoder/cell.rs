@@ -61,11 +61,12 @@ impl<'a> Cell<'a> {
 }
 
 /// The same as [`str::trim`], but faster for text that starts and ends in visible ASCII.
-#[inline]
+#[inline(always)]
 pub fn trimmed(text: &str) -> &str {
-    match text.as_bytes() {
-        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
-        _ => text.trim(),
+    let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    match is_visible(text.as_bytes().first()) & is_visible(text.as_bytes().last()) {
+        true => text,
+        false => text.trim(),
     }
 }
 

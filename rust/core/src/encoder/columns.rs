@@ -1,15 +1,15 @@
 //! Whole columns, as a table's parser holds them.
 
-use std::hint::black_box;
-
 use super::cell::is_missing;
 use super::number::without_unit;
-use super::{Cell, DateOrder, Decimal, Encoder, FLAGS, flag, trimmed};
+use super::tiles::MOST_TILED;
+use super::{Cell, ColumnKind, DateOrder, Decimal, Encoder, FLAGS, flag, trimmed};
 use crate::data::RowBuf;
+use crate::memory::reserve;
 use crate::{Error, Result, invalid};
 
-/// The numbers in a cache line.
-const LINE: usize = 8;
+/// How many rows of numbers are turned from columns into rows at a time.
+const BLOCK: usize = 64;
 
 /// One column.
 pub trait Cells {
@@ -18,39 +18,60 @@ pub trait Cells {
     /// Calls `take` with the cell of `row`.
     fn with<T>(&self, row: usize, take: impl FnOnce(Cell<'_>) -> T) -> T;
 
+    /// The cells, if they are floats that lie side by side, with NaN for any that are missing.
+    fn floats(&self) -> Option<&[f64]>;
+
     /// Each cell as a number: NaN where it is missing, and infinity where it is a *stray*, a cell
     /// that spells no number. It gives up once there are more strays than `most_strays`.
     fn numbers(&self, decimal: Decimal, unit: &str, most_strays: usize) -> Option<Vec<f64>> {
-        parsed(self, most_strays, |text| {
-            decimal.parse(without_unit(text, unit))
-        })
+        parsed(
+            self,
+            most_strays,
+            true,
+            #[inline(always)]
+            |text| decimal.parse(without_unit(text, unit)),
+        )
     }
 
     /// Each cell as days since 1970; otherwise as [`Cells::numbers`].
     fn days(&self, order: DateOrder, most_strays: usize) -> Option<Vec<f64>> {
-        parsed(self, most_strays, |text| Some(order.parse(text)?.days()))
+        parsed(self, most_strays, false, |text| {
+            Some(order.parse(text)?.days())
+        })
     }
 
     /// Each cell as 1 for true and 0 for false; otherwise as [`Cells::numbers`].
     fn flags(&self, most_strays: usize) -> Option<Vec<f64>> {
-        parsed(self, most_strays, |text| flag(text, &FLAGS).map(f64::from))
+        parsed(self, most_strays, false, |text| {
+            flag(text, &FLAGS).map(f64::from)
+        })
     }
 }
 
+/// `parse` of each cell's spelling. If `are_numbers_taken`, a number is its own value instead.
 fn parsed(
     cells: &(impl Cells + ?Sized),
     mut most_strays: usize,
+    are_numbers_taken: bool,
     parse: impl Fn(&str) -> Option<f64>,
 ) -> Option<Vec<f64>> {
-    let spelled = |text: &str| parse(text).or_else(|| is_missing(text).then_some(f64::NAN));
+    let missing = |text: &str| is_missing(text).then_some(f64::NAN);
     let mut values = Vec::with_capacity(cells.rows());
     for row in 0..cells.rows() {
         let value = cells.with(
             row,
             #[inline(always)]
-            |cell| match cell {
-                Cell::Text(text) => spelled(trimmed(text)),
-                _ => spelled(&cell.spelled()?),
+            |cell| {
+                let spelling;
+                let text = match cell {
+                    Cell::Text(text) => trimmed(text),
+                    _ if are_numbers_taken && cell.number().is_some() => return cell.number(),
+                    _ => {
+                        spelling = cell.spelled()?;
+                        &spelling
+                    }
+                };
+                parse(text).or_else(|| missing(text))
             },
         );
         most_strays = most_strays.checked_sub(usize::from(value.is_none()))?;
@@ -69,9 +90,9 @@ impl Encoder {
     /// Encodes `rows` rows of named columns, cell by cell as live contexts are. `place` names a
     /// row for a message, and `go_on` is called now and then, so that the caller can interrupt.
     /// A column that the schema lacks is skipped.
-    pub fn table(
+    pub fn table<'a, C: Cells>(
         &self,
-        columns: &[(&str, &impl Cells)],
+        columns: &[(&str, &'a C)],
         rows: usize,
         place: impl Fn(usize) -> String,
         go_on: impl Fn() -> Result<()>,
@@ -91,27 +112,58 @@ impl Encoder {
             // In the order of their features, which spares each row most of its sorting.
             located.sort_by_key(|(position, ..)| position.map(|at| schema.place(at).value));
         }
+        // Numbers that get no tiles need only their origin subtracted, which is done for a block of
+        // rows at once. A value that is not finite, and any other cell, then takes the usual way.
+        let plain = |&(position, _, cells): &(Option<usize>, _, &'a C)| {
+            let schema = self
+                .schema()
+                .filter(|schema| schema.numbers() > MOST_TILED)?;
+            match schema.columns()[position?].kind {
+                ColumnKind::Number { origin, .. } => Some((cells.floats()?, origin)),
+                _ => None,
+            }
+        };
+        let plain: Vec<_> = located.iter().map(plain).collect();
+        let index = |position: Option<usize>| Some(self.schema()?.place(position?).value);
+        let slots: Vec<_> = (located.iter())
+            .map(|&(position, ..)| (position.unwrap_or(0), index(position).unwrap_or(0)))
+            .collect();
+        let mut block = vec![f32::NAN; BLOCK * located.len()];
+
         let (mut entries, mut starts) = (RowBuf::default(), Vec::with_capacity(rows + 1));
         starts.push(0);
         for row in 0..rows {
-            if row % LINE == 0 && row + LINE < rows {
-                // The processor cannot prefetch so many columns by itself. This loop touches the
-                // next cache line of each, so that they all load at the same time.
-                for (.., cells) in &located {
-                    black_box(cells.with(row + LINE, |cell| cell.number()));
+            if row % BLOCK == 0 {
+                for (column, plain) in plain.iter().enumerate() {
+                    let Some((floats, origin)) = plain else {
+                        continue;
+                    };
+                    let places = block[column..].iter_mut().step_by(located.len());
+                    places
+                        .zip(&floats[row..])
+                        .for_each(|(to, x)| *to = (x - origin) as f32);
                 }
             }
-            let placed = |error: Error| invalid!("{}: {error}", place(row));
-            for &(position, name, cells) in &located {
-                match position {
-                    Some(at) => cells.with(
-                        row,
-                        #[inline(always)]
-                        |cell| encoder.set_column(at, cell),
-                    ),
-                    None => cells.with(row, |cell| encoder.set_untyped(name, cell)),
-                }
-                .map_err(placed)?;
+            if row == BLOCK {
+                // Growing step by step would copy all that came before, so the size is estimated.
+                let more = entries.indices.len() / BLOCK * (rows - BLOCK);
+                reserve(&mut entries.indices, more, "the features").ok();
+                reserve(&mut entries.values, more, "the features").ok();
+            }
+            let values = &block[row % BLOCK * located.len()..][..located.len()];
+            let mut next = 0;
+            while next < located.len() {
+                next += encoder.set_values(&slots[next..], &values[next..]);
+                let Some(&(position, name, cells)) = located.get(next) else {
+                    break;
+                };
+                let set = |cell: Cell<'_>| match position {
+                    Some(at) => encoder.set_column(at, cell),
+                    None => encoder.set_untyped(name, cell),
+                };
+                (cells.with(row, set))
+                    .map_err(|error: Error| invalid!("{}: {error}", place(row)))?;
+                next += 1;
             }
             encoder.finish(&mut entries)?;
             starts.push(entries.indices.len() as i64);

@@ -29,6 +29,22 @@ impl Features {
         }
     }
 
+    /// The same as [`Self::add`] for each index and value in turn.
+    #[inline]
+    pub fn add_all(&mut self, indices: impl Iterator<Item = u32>, values: &[f32]) {
+        // A fold has no early exit, and so compiles to vector code.
+        if values
+            .iter()
+            .fold(false, |any, &value| any | (value == 0.0))
+        {
+            return indices
+                .zip(values)
+                .for_each(|(index, &value)| self.add(index, value));
+        }
+        self.numbers.indices.extend(indices.take(values.len()));
+        self.numbers.values.extend_from_slice(values);
+    }
+
     #[inline]
     pub fn count(&mut self, kind: FeatureKind, name: Hash) {
         self.counted.push(kind.index(name, self.version));

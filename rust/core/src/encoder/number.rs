@@ -24,8 +24,13 @@ impl Decimal {
     }
 
     /// The finite number that `text` spells with this mark, if any.
-    #[inline]
+    #[inline(always)]
     pub fn parse(self, text: &str) -> Option<f64> {
+        let short = (self == Self::Point).then(|| short_decimal(text.as_bytes()));
+        short.flatten().or_else(|| self.any_number(text))
+    }
+
+    fn any_number(self, text: &str) -> Option<f64> {
         if let Ok(number) = text.parse::<f64>() {
             if self == Self::Point || !text.contains('.') {
                 return number.is_finite().then_some(number);
@@ -75,6 +80,42 @@ impl Decimal {
         let number: f64 = digits.parse().ok()?;
         number.is_finite().then_some(factor * number / divisor)
     }
+}
+
+/// A number such as `-12.345`, with 4 to 8 characters after its sign, as most in a CSV file have.
+///
+/// The standard library's parser spends most of its time on mispredicted branches, since signs and
+/// lengths vary. This has none, and reads all the digits at once as the bytes of one integer.
+#[inline(always)]
+fn short_decimal(text: &[u8]) -> Option<f64> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    const TENS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+    let is_negative = *text.first()? == b'-';
+    let text = &text[usize::from(is_negative)..];
+    let unused_bits = 8 * 8_usize.checked_sub(text.len())?;
+    let [head, tail] =
+        [text.first_chunk()?, text.last_chunk()?].map(|x| u64::from(u32::from_le_bytes(*x)));
+    // One digit a byte, with the last in the highest byte and zeros before the first.
+    let zeros = EACH * u64::from(b'0');
+    let bytes = (head << unused_bits | tail << 32) ^ zeros << unused_bits;
+    let others = (bytes.wrapping_add(EACH * 0x76) | bytes) & (EACH * 0x80);
+    // The one byte that is no digit must be the point. The digits before it move up into its place.
+    let point = others >> 7;
+    if others & others.wrapping_sub(1) != 0
+        || bytes & (point * 0xff) != point * u64::from(b'.' ^ b'0')
+    {
+        return None;
+    }
+    let before = point.saturating_sub(1);
+    let ones = (bytes & before) << 8 | bytes & !(before | (point * 0xff));
+    let twos = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    let digits = (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32;
+    // Both numbers are exact, so their quotient is correctly rounded.
+    let value = f64::from(digits) / TENS[(others.leading_zeros() / 8 % 8) as usize];
+    Some(f64::from_bits(
+        value.to_bits() | u64::from(is_negative) << 63,
+    ))
 }
 
 #[inline]
@@ -150,6 +191,15 @@ mod tests {
     }
 
     proptest::proptest! {
+        #[test]
+        fn the_short_cut_reads_what_the_standard_library_reads(
+            text in "-?[0-9]{0,5}[.]?[0-9]{0,5}|[-0-9./:é]{0,9}"
+        ) {
+            let is_short = (4..=8).contains(&text.strip_prefix('-').unwrap_or(&text).len());
+            let expected = text.parse().ok().filter(|_| is_short).map(f64::to_bits);
+            assert_eq!(super::short_decimal(text.as_bytes()).map(f64::to_bits), expected);
+        }
+
         #[test]
         fn any_text_gives_a_finite_number_or_none(text in "[-+0-9.,e%$€() −１]{0,12}") {
             assert!([Point, Comma].iter().filter_map(|mark| mark.parse(&text)).all(f64::is_finite));

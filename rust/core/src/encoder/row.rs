@@ -101,10 +101,24 @@ impl<'a> RowEncoder<'a> {
         .map_err(|wanted| refusal(&column.name, cell, wanted))
     }
 
+    /// Sets columns of untiled numbers to `values`, from which their origins are subtracted already.
+    /// `columns` holds the position and the feature's index of each. It stops before a value that is
+    /// not finite or a column that is set already, and returns how many it has set.
+    #[inline]
+    pub(super) fn set_values(&mut self, columns: &[(usize, u32)], values: &[f32]) -> usize {
+        let mut is_new = |position: usize| !std::mem::replace(&mut self.given[position], true);
+        let count = std::iter::zip(columns, values)
+            .take_while(|(column, value)| value.is_finite() && is_new(column.0))
+            .count();
+        self.features
+            .add_all(columns.iter().map(|column| column.1), &values[..count]);
+        count
+    }
+
     /// Appends the row to `out`. Columns that were not given are missing.
     pub fn finish(&mut self, out: &mut RowBuf) -> Result<()> {
         let mut next = 0;
-        while let Some(gap) = self.given[next..].iter().position(|given| !given) {
+        while let Some(gap) = memchr::memchr(0, bytemuck::cast_slice(&self.given[next..])) {
             next += gap;
             self.set_column(next, Cell::Missing)?;
         }
