@@ -28,6 +28,7 @@ def serve(
     gate: Annotated[str | None, _New] = None,
     agent: Annotated[str | None, _New] = None,
     feedback: Annotated[str | None, _New] = None,
+    fallback: Annotated[str | None, _New] = None,
     horizon: Annotated[int | None, _New] = None,
     seed: Annotated[int | None, _New] = None,
     embed: Annotated[bool | None, _New, Parameter(negative="")] = None,
@@ -53,11 +54,13 @@ def serve(
     from_
         A saved bandit to start from, as `cbhf fit` writes.
     gate
-        When to ask: budget:0.1 (the default), a rate such as budget:60/day, or any other gate.
+        When to ask: budget:0.1 (the default), budget:60/day, accuracy:0.95, or any other gate.
     agent
-        The agent; softmax by default.
+        The agent; auto by default.
     feedback
         teach (the default), ar or rm.
+    fallback
+        The action for contexts that fit no other, such as other. It is added if it is not listed.
     horizon
         The number of decisions to come, if it is known.
     seed
@@ -96,6 +99,7 @@ def serve(
         gate=gate,
         agent=agent,
         feedback=feedback,
+        fallback=fallback,
         horizon=horizon,
         seed=seed,
         embed=embed,

@@ -127,8 +127,8 @@ def new_record(
         event.probability,
         event.floor,
         event.entropy,
-        None,
-        0,
+        event.confidence,
+        int(event.audit),
         version,
         "open" if event.ask else None,
     )

@@ -4,6 +4,7 @@ Decisions are grouped into periods of equal length, and whatever later happens t
 in its period. The length doubles whenever there would be too many periods.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -20,6 +21,8 @@ class Period:
     Attributes:
         counts: By name, such as `questions` or `rewards`.
         earned: The sum of the rewards.
+        confidence: The sum of the decisions' confidences.
+        tenths: How many decisions had a confidence up to 0.1, from there up to 0.2, and so on.
         answers: By expert, how many answers they gave.
         waited: By expert, the seconds that those answers took in all.
         time: When the period's last decision was made.
@@ -28,6 +31,8 @@ class Period:
 
     counts: Counter[str] = field(default_factory=Counter)
     earned: float = 0.0
+    confidence: float = 0.0
+    tenths: list[int] = field(default_factory=lambda: [0] * 10)
     answers: Counter[str] = field(default_factory=Counter)
     waited: dict[str, float] = field(default_factory=dict)
     time: float = 0.0
@@ -48,6 +53,8 @@ class Period:
             whole.counts.update(period.counts)
             whole.answers.update(period.answers)
             whole.earned += period.earned
+            whole.confidence += period.confidence
+            whole.tenths = [a + b for a, b in zip(whole.tenths, period.tenths, strict=True)]
             for expert, seconds in period.waited.items():
                 whole.waited[expert] = whole.waited.get(expert, 0.0) + seconds
             whole.time, whole.allowance = period.time, period.allowance
@@ -96,6 +103,9 @@ class Timeline:
         period.counts["decisions"] += 1
         if record.question is not None:
             period.counts["questions"] += 1
+        if record.confidence is not None:
+            period.confidence += record.confidence
+            period.tenths[max(math.ceil(10 * record.confidence) - 1, 0)] += 1
         return None if self.decisions % self.length else period
 
     def count_change(self, old: DecisionRecord, new: DecisionRecord) -> None:

@@ -53,7 +53,7 @@ def keep_day(engine: Engine) -> None:
 def _days(engine: Engine, own: dict[str, Any]) -> list[dict[str, Any]]:
     """The automated share and its accuracy at the end of each day in UTC, and today's by now."""
     today = datetime.fromtimestamp(engine.clock(), UTC).date().isoformat()
-    figures = {name: own.get(name) for name in ("automated", "accuracy")}
+    figures = {name: own[name] for name in ("automated", "accuracy")}
     days = {day["date"]: day for day in engine.journal.note("days") or []}
     days[today] = {"date": today, "decisions": engine.timeline.decisions, **figures}
     return [days[date] for date in sorted(days)[-_KEPT_DAYS:]]

@@ -83,6 +83,8 @@ def _events(record: DecisionRecord) -> Iterator[events.Event]:
         floor=record.floor,
         entropy=record.entropy,
         ask=record.question is not None,
+        confidence=record.confidence or 0.0,
+        audit=bool(record.audit),
     )
     answered = max(time, record.answered_at or -math.inf)
     if record.expert is not None and record.retracted_at is None:

@@ -47,10 +47,11 @@ class Origin:
 
     Attributes:
         actions: The names of a new bandit's actions. Give either these or `file`.
-        file: A saved bandit. It settles `agent`, `feedback`, `seed` and `embed` too.
+        file: A saved bandit. It settles `agent`, `feedback`, `fallback`, `seed` and `embed` too.
         agent: The short string of a built-in agent.
         gate: The short string of a built-in gate, such as "budget:60/day".
         feedback: The short string of a built-in kind of feedback.
+        fallback: The action for contexts that fit no other.
         horizon: The number of decisions to come, if it is known.
         seed: Of the bandit's random draws.
         embed: Whether text is embedded.
@@ -64,6 +65,7 @@ class Origin:
     agent: str | None = None
     gate: str | None = None
     feedback: str | None = None
+    fallback: Name | None = None
     horizon: int | None = None
     seed: int | None = None
     embed: bool | None = None
@@ -74,7 +76,11 @@ class Origin:
     def bandit(self) -> Bandit:
         """Make the bandit, with a fresh budget and no open decision."""
         given = self._given()
-        own = {key: given[key] for key in ("agent", "feedback", "seed", "embed") if key in given}
+        own = {
+            key: given[key]
+            for key in ("agent", "feedback", "fallback", "seed", "embed")
+            if key in given
+        }
         if self.file is None and self.actions is None:
             raise ValueError("a new store needs --actions a,b,c or --from FILE")
         if self.file is None:
@@ -110,13 +116,15 @@ class Origin:
         settings, given, lines = bandit.settings, self._given(), []
         if given.pop("file", None) and (fingerprint(self.file) or "") != model:
             lines.append(f"--from {self.file} is ignored: the store's model did not come from it")
-        if (names := given.pop("actions", None)) and set(names) != set(bandit.actions):
+        names = given.pop("actions", None)
+        if names and {*names, bandit.fallback} != {*bandit.actions, bandit.fallback}:
             lines.append(f"--actions is ignored: the store's actions are {some(bandit.actions)}")
         present = {
             **vars(settings.limits),
             "agent": describe(settings.agent),
             "gate": gate,
             "feedback": describe(settings.feedback),
+            "fallback": bandit.fallback,
             "horizon": settings.horizon,
             "seed": settings.seed,
             "embed": bandit.contexts.model is not None,

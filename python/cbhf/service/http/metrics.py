@@ -3,9 +3,15 @@
 import time
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cbhf.service import figures
@@ -54,7 +60,7 @@ class Metrics:
         yield CounterMetricFamily(
             "cbhf_commits", "Commits since the start.", self._runtime.group_commit.commits
         )
-        accuracy, alarm = stats.get("accuracy") or {}, stats.get("alarm")
+        accuracy, alarm = stats["accuracy"] or {}, stats["alarm"]
         failure = self._runtime.group_commit.failure
         gauges = {
             "open_decisions": (stats["open"], "Decisions that wait for something."),
@@ -62,7 +68,7 @@ class Metrics:
             "recent_reward": (stats["recent_reward"], "Mean of about the last 1,000 rewards."),
             "budget_credit": (stats.get("credit"), "Questions that could be put."),
             "wait_median_seconds": (stats["waiting_time"]["median"], "Of recent answers."),
-            "automated_share": (stats.get("automated"), "Recent share of decisions made alone."),
+            "automated_share": (stats["automated"], "Recent share of decisions made alone."),
             "accuracy": (accuracy.get("value"), "Of the decisions made alone."),
             "accuracy_low": (accuracy.get("low"), "Lower end of its 95% interval."),
             "accuracy_high": (accuracy.get("high"), "Upper end of its 95% interval."),
@@ -74,6 +80,11 @@ class Metrics:
         for name, (value, meaning) in gauges.items():
             if value is not None:
                 yield GaugeMetricFamily(f"cbhf_{name}", meaning, value)
+        total = self._runtime.engine.timeline.total()
+        bounds = [*(f"0.{tenth}" for tenth in range(1, 10)), "+Inf"]
+        buckets = list(zip(bounds, accumulate(total.tenths), strict=True))
+        meaning = "The chance that a decision is right."
+        yield HistogramMetricFamily("cbhf_confidence", meaning, buckets, total.confidence)
         trust = GaugeMetricFamily("cbhf_expert_trust", "Chance of being right.", labels=["expert"])
         for name, standing in stats["experts"].items():
             if standing["trust"] is not None:

@@ -78,6 +78,8 @@ class Prediction(TypedDict):
     """What the bandit makes of a context."""
 
     action: Annotated[Action, Field(description="The best action, with no exploration.")]
+    confidence: Annotated[float, Field(description="The chance that it is right.")]
+    familiarity: Annotated[float, Field(description="From 0 to 1: how like past cases it is.")]
     entropy: float
     alternatives: Annotated[list[Likely], Field(description="The likeliest actions.")]
     version: int
@@ -156,7 +158,8 @@ class Question(TypedDict):
     context: Any
     display: Any
     allowed: list[Action] | None
-    action: Annotated[Action, Field(description="The bandit's choice.")]
+    audit: Annotated[bool, Field(description="A random check, which comes with no suggestion.")]
+    action: Annotated[Action | None, Field(description="The bandit's choice; null in an audit.")]
     likeliest: list[Likely]
     entropy: Annotated[float, Field(description="The bandit's present uncertainty, in nats.")]
     age: Annotated[float, Field(description="Seconds since it was put.")]
@@ -171,6 +174,7 @@ class Session(TypedDict):
     store: str
     waiting: int
     lease: float
+    fallback: Annotated[Action | None, Field(description="For contexts that fit no action.")]
     actions: list[Action]
 
 

@@ -61,6 +61,8 @@ async def predict(caller: App, body: requests.NewPrediction) -> replies.Predicti
         found = bandit.assess([body.context], [body.allowed])
         return {
             "action": found.best[0],
+            "confidence": float(found.confidence[0]),
+            "familiarity": float(found.familiarity[0]),
             "entropy": float(found.entropy[0]),
             "alternatives": _likeliest(bandit.actions, found.belief, body.alternatives)[0],
             "version": runtime.engine.version,

@@ -51,7 +51,8 @@ def _as_json(engine: Engine, questions: list[Question]) -> list[bytes]:
             "context": question.context,
             "display": from_json(record.display),
             "allowed": question.allowed,
-            "action": record.action,
+            "audit": question.audit,
+            "action": None if question.audit else record.action,
             "likeliest": [{"action": name, "belief": p} for name, p in beliefs[question.id]],
             "entropy": question.entropy,
             "age": now - record.time,
@@ -79,5 +80,6 @@ async def session(caller: AnyRole) -> replies.Session:
         "store": PurePath(engine.journal.name).stem,
         "waiting": len(engine.queue.open),
         "lease": engine.queue.lease,
+        "fallback": engine.bandit.fallback,
         "actions": engine.bandit.actions,
     }
