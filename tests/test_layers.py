@@ -21,6 +21,7 @@ LAYERS = [
     ["agents"],
     ["_parts"],
     ["bandit"],
+    ["scorecard"],
     ["simulation", "questions", "_parts.checks"],
     ["journal", "neural.__init__", "neural.stack", "neural.stacked_agent"],
     ["service"],

@@ -1,6 +1,7 @@
 """Tables that people will open in a spreadsheet."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -20,22 +21,33 @@ def check_format(path: str | os.PathLike[str]) -> str:
 
 
 def write_table(
-    table: pl.DataFrame, path: str | os.PathLike[str], semicolons: bool = False, bom: bool = False
+    table: pl.DataFrame,
+    path: str | os.PathLike[str],
+    semicolons: bool = False,
+    bom: bool = False,
+    header: Sequence[str] = (),
 ) -> None:
     """Write Parquet, or CSV in which text that would run as a formula gets a leading apostrophe.
 
-    Excel needs the byte-order mark, `bom`, to take a file for UTF-8.
+    Excel needs the byte-order mark, `bom`, to take a file for UTF-8. A CSV file's `header` is by
+    default the columns' names. Unlike those, it may have blanks and repeats.
     """
     ending = check_format(path)
     with replacing(path) as draft:
         if ending == ".parquet":
             table.write_parquet(draft)
         else:
-            columns = [_escape_formulas(column) for column in table]
-            names = _escape_formulas(pl.Series(table.columns))
-            escaped = pl.DataFrame(dict(zip(names, columns, strict=True)))
+            names = _escape_formulas(pl.Series(header or table.columns)).replace("", None)
+            first_row = names.to_frame().transpose()
+            cells = pl.DataFrame(
+                [_escape_formulas(column).alias(str(n)) for n, column in enumerate(table)]
+            )
             separator = ";" if semicolons and ending == ".csv" else _SEPARATORS[ending]
-            escaped.write_csv(draft, separator=separator, include_bom=bom)
+            with draft.open("wb") as file:
+                first_row.write_csv(
+                    file, separator=separator, include_header=False, include_bom=bom
+                )
+                cells.write_csv(file, separator=separator, include_header=False)
 
 
 def _escape_formulas(column: pl.Series) -> pl.Series:

@@ -14,6 +14,8 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike, NDArray
 
 from cbhf._support.atomic import replacing
+from cbhf.scorecard import Scorecard
+from cbhf.scorecard.plot import draw
 from cbhf.simulation.comparison import NAMES, Repeats
 
 COLOURS = ("#0072b2", "#d55e00")
@@ -56,6 +58,12 @@ def over_time(repeats: Sequence[Repeats], title: str, path: str | os.PathLike[st
             band(axes, each.series[0]["round"], seeds, color=colour, label=name)
         axes.set(xlabel="round", ylabel=label, xlim=(0, None), ylim=(0, None))
     figure.axes[0].legend(frameon=False)
+    _save(figure, title, path)
+
+
+def of_scorecard(card: Scorecard, title: str, path: str | os.PathLike[str]) -> None:
+    """The automated share against accuracy, precision against recall, and the confusions."""
+    draw(card, figure := Figure(figsize=(11, 3.6), layout="constrained"))
     _save(figure, title, path)
 
 
