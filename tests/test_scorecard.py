@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 from scipy import sparse, stats
 
 import cbhf
+from cbhf.cli import main
 from cbhf.scorecard import Predictions, Scorecard, cross_validate
 
 
@@ -36,3 +39,11 @@ def test_cross_validation_never_scores_a_row_that_was_learned():
     card = Scorecard.of(cross_validate(data, lambda: cbhf.Bandit(data.actions)))
     assert card.rows == 200
     assert card.accuracy < 0.62
+
+
+def test_run_gives_the_scorecard_of_its_held_out_rows(capsys):
+    assert main(["run", "--rounds", "500", "--no-baseline", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    card = result["scorecard"]
+    assert (card["rows"], card["measure"]) == (1000, "reward")
+    assert card["accuracy"] == card["curve"][-1]["accuracy"] == pytest.approx(result["held_out"])

@@ -63,6 +63,11 @@ class Gate(Protocol):
 class GateRecipe(Recipe):
     """The settings of a built-in gate."""
 
+    @property
+    def needs_clock(self) -> bool:
+        """Whether it has a budget that is a rate, such as "60/day"."""
+        return any(isinstance(getattr(self, key, None), str) for key in ("share", "budget"))
+
     def never_asks(self, actions: int) -> bool:
         """Whether no round with this many actions can make it ask."""
         return getattr(self, "share", None) == 0

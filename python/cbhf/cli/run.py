@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from json import dumps
 from pathlib import Path
 from typing import Any, Literal
@@ -10,10 +11,12 @@ from typing import Any, Literal
 from cbhf._support.arguments import count
 from cbhf._support.messages import counted, shown, some
 from cbhf.cli.printing import print_notes, print_table
+from cbhf.cli.scorecard import print_scorecard
 from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
 
 _MEASURES = {
-    "reward": ("reward a round", ".3f"),
+    "reward": ("online reward", ".3f"),
+    "reward_alone": ("  when alone", ".3f"),
     "held_out": ("held-out reward", ".3f"),
     "questions": ("questions", ",.0f"),
     "pseudo_regret": ("regret", ",.0f"),
@@ -60,8 +63,8 @@ def run(
         ppo-lstm, reinforce, actor-critic, ee-net, neural-ucb, neural-ts or module:Class.
         Settings follow a colon, as in linucb:alpha=0.5.
     gate
-        budget:SHARE (the default, 0.1), entropy:LAMBDA, periodic:N, random:SHARE, first:SHARE,
-        always or never.
+        budget:SHARE (the default, 0.1), accuracy:TARGET, entropy:LAMBDA, periodic:N, random:SHARE,
+        first:SHARE, always or never.
     feedback
         teach (the default), ar or rm.
     expert_quality
@@ -111,6 +114,7 @@ def run(
     print_notes(() if is_environment else dataset.notes)
     title = f"{name}: {setting.describe(gate=not curve)}"
     assumed = setting.rewards.in_words()
+    card = None
     with _progress() as progress:
         if curve:
             points = comparison.budget_curve(dataset, setting, each_seed, progress)
@@ -119,6 +123,8 @@ def run(
             result, repeats = comparison.beside_baselines(
                 dataset, setting, each_seed, progress, no_expert=baseline
             )
+            card = repeats[0].scorecard
+            result["scorecard"] = asdict(card) if card else None
             # Columns that give the label away will be missing, or differ, in live use.
             leaks = [] if is_environment or dataset.contexts is None else list(dataset.leaks)
             if leaks and len(leaks) < dataset.contexts.width:
@@ -146,7 +152,11 @@ def run(
     if curve:
         _print_curve(points)
     else:
-        _print_comparison(result, "pseudo-regret" if is_environment else "regret")
+        words = {"regret": "pseudo-regret"} if is_environment else {}
+        _print_comparison(result, {"reward": card.measure} if card else words)
+    if card:
+        print(f"\nOn {counted(card.rows, 'held-out row')}{f', with seed {seed}' * (seeds > 1)}:")
+        print_scorecard(card)
 
 
 def _opened(data: str, test: str | None, table: TableOptions) -> tuple[Any, str, int, bool]:
@@ -188,14 +198,15 @@ def _cell(summary: Mapping[str, Any], key: str) -> str:
     return "" if value is None else f"{value:{form}}" + (f" ± {sd:{form}}" if sd else "")
 
 
-def _print_comparison(result: dict[str, Any], regret_name: str) -> None:
+def _print_comparison(result: dict[str, Any], words: dict[str, str]) -> None:
+    """Print the setting beside its baselines. `words` replace others in the measures' names."""
     from cbhf.simulation.comparison import NAMES, mean_trust
 
     summaries = result, result["no_expert"], result["best_fixed"]
     columns = {k: v for k, v in zip([*NAMES, "best fixed action"], summaries, strict=True) if v}
     rows = [
         [
-            name.replace("regret", regret_name),
+            " ".join(words.get(word, word) for word in name.split(" ")),
             *(_cell(summary, key) for summary in columns.values()),
         ]
         for key, (name, _) in _MEASURES.items()

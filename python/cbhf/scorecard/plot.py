@@ -1,7 +1,6 @@
 """A scorecard as three panels of a figure."""
 
 from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cbhf.scorecard.measures import Scorecard
@@ -11,9 +10,8 @@ _NAMED_CONFUSIONS = 6
 _LONGEST_NAME = 28
 
 
-def draw(card: Scorecard, figure: FigureBase) -> None:
+def draw(card: Scorecard, curve: Axes, actions: Axes, confusions: Axes) -> None:
     """Draw the automation curve, each action's precision and recall, and the confusions."""
-    curve, actions, confusions = figure.subplots(1, 3)
     _curve(card, curve)
     _actions(card, actions)
     _confusions(card, confusions)

@@ -50,12 +50,12 @@ def predict(bandit: Bandit, test: Dataset) -> Predictions:
         assessment = bandit.assess(test.features[part])
         chosen[part] = [positions[name] for name in assessment.best]
         confidence[part] = assessment.confidence
-    labels = test.labels.copy()
-    labels.resize(len(test), len(actions))
+    given = test.labels
+    labels = sparse.csr_array((given.data, given.indices, given.indptr), (len(test), len(actions)))
     if bandit.fallback is not None:
         rows = np.flatnonzero(np.diff(labels.indptr) == 0)
         cells = rows, np.full(len(rows), positions[bandit.fallback])
-        labels += sparse.csr_array((np.ones(len(rows), np.float32), cells), labels.shape)
+        labels = labels + sparse.csr_array((np.ones(len(rows), np.float32), cells), labels.shape)
     return Predictions(actions, chosen, confidence, labels)
 
 

@@ -14,6 +14,7 @@ from cbhf.data.dataset import Dataset
 from cbhf.experts import AnyExpert, Simulated
 from cbhf.feedback import Feedback, FeedbackLike, FeedbackRecipe, as_feedback
 from cbhf.gates import Budget, Gate, GateLike, GateRecipe, Never
+from cbhf.scorecard import Scorecard, predict
 from cbhf.simulation.problem import Data, Order, mean_rewards, pass_length, problem_of
 from cbhf.simulation.rewards import Rewards, RewardsLike, as_rewards
 from cbhf.simulation.run import PRESETS, Run, simulate, simulated_gate, under_preset
@@ -72,7 +73,7 @@ class Setting:
         return f"{parts}, expert {getattr(self.expert, '__name__', describe(self.expert))}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Repeats:
     """One setting over several seeds. It keeps no bandit, so its memory does not grow with them.
 
@@ -80,10 +81,12 @@ class Repeats:
         runs: Each run's summary, with its `seed` and its `experts`.
         series: Each run over time: the `round`, the `regret` and `questions` so far, and the mean
             `entropy`.
+        scorecard: The first run's, on its held-out rows, where one was wanted and can be made.
     """
 
     runs: list[Summary]
     series: list[Series]
+    scorecard: Scorecard | None = None
 
 
 def beside_baselines(
@@ -95,7 +98,7 @@ def beside_baselines(
         The summary, which holds those of `no_expert` and `best_fixed`, and each setting's runs.
     """
     settings = [setting, replace(setting, gate=Never())][: 1 + no_expert]
-    repeats = _repeat(data, settings, seeds, progress)
+    repeats = _repeat(data, settings, seeds, progress, scored=setting)
     ours, *alone = (_summary(each.runs) for each in repeats)
     fixed = _best_fixed(data, seeds, ours["rounds"], setting.order)
     return {**ours, "no_expert": alone[0] if alone else None, "best_fixed": fixed}, repeats
@@ -138,7 +141,11 @@ def held_out(bandit: Bandit, test: Dataset) -> float:
 
 
 def _repeat(
-    data: Data, settings: Sequence[Setting], seeds: Sequence[int], progress: Progress
+    data: Data,
+    settings: Sequence[Setting],
+    seeds: Sequence[int],
+    progress: Progress,
+    scored: Setting | None = None,
 ) -> list[Repeats]:
     total = len(settings) * len(seeds) * (settings[0].rounds or pass_length(data))
     repeats, played = [Repeats([], []) for _ in settings], 0
@@ -149,9 +156,12 @@ def _repeat(
     for setting, kept in zip(settings, repeats, strict=True):
         for seed in seeds:
             run = simulate(data, **vars(setting), seed=seed, progress=tell)
-            kept.runs.append(
-                {**run.summary, "seed": seed, "experts": run.bandit.stats()["experts"]}
-            )
+            alone = run.columns["reward"][~run.columns["asked"]]
+            summary = {**run.summary, "reward_alone": float(alone.mean()) if len(alone) else None}
+            kept.runs.append({**summary, "seed": seed, "experts": run.bandit.stats()["experts"]})
+            has_labels = isinstance(data, Dataset) and data.rewards is None and run.test
+            if setting is scored and has_labels and not kept.scorecard:
+                kept.scorecard = Scorecard.of(predict(run.bandit, run.test))
             kept.series.append(_series(run))
             played += run.summary["rounds"]
             tell(0)
@@ -164,7 +174,7 @@ def _summary(runs: list[Summary]) -> Summary:
     for key in [key for key in runs[0] if key not in ("seed", "experts")]:
         values = [run[key] for run in runs]
         same = len(set(values)) == 1
-        means[key] = values[0] if same else float(np.mean(values))
+        means[key] = values[0] if same else float(np.mean([x for x in values if x is not None]))
         known = len(values) > 1 and None not in values
         sds[key] = (0.0 if same else float(np.std(values, ddof=1))) if known else None
     return {**means, "sd": sds, "runs": runs}

@@ -49,10 +49,14 @@ def _save(figure: Figure, title: str, path: str | os.PathLike[str]) -> None:
 
 
 def over_time(repeats: Sequence[Repeats], title: str, path: str | os.PathLike[str]) -> None:
-    """Regret, questions and entropy against the round, with ±1 sd over the seeds."""
+    """Regret, questions and entropy against the round (±1 sd), above the first scorecard."""
     labels = {"regret": "total regret", "questions": "questions asked", "entropy": "entropy (nats)"}
-    figure = Figure(figsize=(11, 3.4), layout="constrained")
-    for axes, (key, label) in zip(figure.subplots(1, 3), labels.items(), strict=True):
+    card = repeats[0].scorecard
+    figure = Figure(figsize=(11, 6.8 if card else 3.4), layout="constrained")
+    rows = figure.subplots(2 if card else 1, 3, squeeze=False)
+    if card:
+        draw(card, *rows[1])
+    for axes, (key, label) in zip(rows[0], labels.items(), strict=True):
         for each, name, colour in zip(repeats, NAMES, COLOURS, strict=False):
             seeds = np.array([series[key] for series in each.series])
             band(axes, each.series[0]["round"], seeds, color=colour, label=name)
@@ -63,7 +67,8 @@ def over_time(repeats: Sequence[Repeats], title: str, path: str | os.PathLike[st
 
 def of_scorecard(card: Scorecard, title: str, path: str | os.PathLike[str]) -> None:
     """The automated share against accuracy, precision against recall, and the confusions."""
-    draw(card, figure := Figure(figsize=(11, 3.6), layout="constrained"))
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    draw(card, *figure.subplots(1, 3))
     _save(figure, title, path)
 
 

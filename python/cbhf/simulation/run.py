@@ -18,7 +18,7 @@ from cbhf.data.dataset import Dataset
 from cbhf.environments import Environment
 from cbhf.experts import ExpertLike, as_expert
 from cbhf.feedback import FeedbackLike
-from cbhf.gates import Budget, Entropy, Gate, GateLike, GateRecipe, as_gate
+from cbhf.gates import Entropy, Gate, GateLike, GateRecipe, as_gate
 from cbhf.simulation.expert_part import expert_part
 from cbhf.simulation.problem import ORDERS, Data, Order, Problem, for_core, problem_of
 from cbhf.simulation.problem import split as split
@@ -126,7 +126,8 @@ def under_preset(
 
 def simulated_gate(gate: GateLike) -> GateRecipe | Gate:
     """The gate that `gate` stands for. One that needs a clock is refused."""
-    if isinstance(gate := as_gate(gate), Budget) and isinstance(gate.share, str):
+    gate = as_gate(gate)
+    if isinstance(gate, GateRecipe) and gate.needs_clock:
         raise ValueError(f"gate {gate}: a simulation has no clock, so give a share of the rounds")
     return gate
 
