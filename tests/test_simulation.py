@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cbhf
+from cbhf.simulation.comparison import held_out
 from cbhf.simulation.problem import split
 from worlds import Recorder, dataset
 
@@ -114,3 +115,51 @@ def test_a_table_of_rewards_is_earned_and_scored_in_its_own_units():
     lost = (rewards.max(axis=1) - rewards[:, 0])[:400].sum()
     assert (run.summary["regret"], run.summary["pseudo_regret"]) == pytest.approx((lost, lost))
     assert run.curve.row(0) == pytest.approx((400, *[rewards[400:, 0].mean()] * 2))
+
+
+class Listener:
+    """A gate that asks in every other round, and writes down all that it is told."""
+
+    def __init__(self):
+        self.widths, self.answers, self.rewards = set(), [], []
+
+    def __deepcopy__(self, memo):
+        return self
+
+    def ask(self, moment):
+        self.widths.add(moment.context.shape[1])
+        return moment.round % 2 == 0
+
+    def answered(self, *heard):
+        self.answers.append(heard)
+
+    def rewarded(self, *heard):
+        self.rewards.append(heard)
+
+
+def test_a_gate_of_ones_own_hears_every_answer_and_every_reward():
+    trace = cbhf.simulate(DATA, gate=(gate := Listener()), rounds=50).trace
+    assert gate.answers == trace.filter("asked").select("round", "own", "advice").rows()
+    assert gate.rewards == trace.select("round", "action", "reward").rows()
+
+
+@pytest.mark.parametrize("rows", [np.eye(6), ["red", "green", "blue", "cat", "dog", "emu"]])
+def test_a_gate_and_an_unscaled_agent_are_given_contexts_of_the_datas_width(rows):
+    class Measuring(Recorder):
+        def scores(self, rows):
+            gate.widths.add(rows.shape[1])
+            return super().scores(rows)
+
+    data, gate = cbhf.Dataset(rows, list("ababab")), Listener()
+    cbhf.simulate(data, Measuring(), gate, rounds=12)
+    assert gate.widths == {data.features.shape[1]}
+
+
+def test_a_bandit_is_scored_on_held_out_rows_by_the_names_of_its_actions():
+    bandit = cbhf.Bandit(["gone", "b", "a"]).fit(
+        cbhf.Dataset(np.eye(2).repeat(9, 0), list("a" * 9 + "b" * 9))
+    )
+    bandit.remove_action("gone")
+    assert held_out(bandit, cbhf.Dataset(np.eye(2)[[0, 1, 1, 0]], list("abac"))) == 0.5
+    table = cbhf.Dataset(np.eye(2), rewards=[[3, 1], [0, 8]], actions=["a", "b"])
+    assert held_out(bandit, table) == 5.5

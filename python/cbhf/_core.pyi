@@ -23,6 +23,7 @@ __all__ = [
     "context_keys",
     "frame_is_tidy",
     "frame_numbers",
+    "held_out_reward",
     "is_missing_name",
     "literal",
     "moments",
@@ -174,6 +175,7 @@ def simd_level() -> str: ...
 
 _Parts = tuple[object, object, object]
 _Data = tuple[Matrix, Matrix]
+_Problem = tuple[Matrix, Matrix, tuple[NDArray[np.float64], NDArray[np.float64]] | None]
 _Fields = tuple[
     str | int, str | int, float | None, float, bool, bool, float, int, str | None, float, bool
 ]
@@ -250,10 +252,11 @@ def simulate(
     bandit: Bandit,
     expert: object,
     plan: str,
-    train: _Data,
-    test: _Data | None,
+    train: _Problem,
+    test: _Problem | None,
     progress: Callable[[int], object] | None,
 ) -> dict[str, Any]: ...
+def held_out_reward(bandit: Bandit, test: _Problem) -> float: ...
 
 # first_layer.rs
 
@@ -268,5 +271,7 @@ def ascend_sparse(
 
 def agent_adapter(bandit: Bandit) -> Any: ...
 def simulate_stack(
-    prepared: list[tuple[Bandit, object, str, _Data, _Data | None]], pool: object, threads: int
+    prepared: list[tuple[Bandit, object, str, _Problem, _Problem | None]],
+    pool: object,
+    threads: int,
 ) -> list[dict[str, Any]]: ...

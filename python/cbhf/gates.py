@@ -27,6 +27,8 @@ class Moment(NamedTuple):
         calm: How many rounds ago the world last changed: rewards fell, or an action was added.
         now: The bandit's clock, in seconds. It is 0 in a simulation.
         draw: This round's seeded random number, uniform on [0, 1).
+        width: The number of columns of `context`. It is that of the data where the bandit knows
+            its data, and otherwise that of the widest context so far.
     """
 
     belief: NDArray[np.float32]
@@ -39,11 +41,12 @@ class Moment(NamedTuple):
     calm: int
     now: float
     draw: float
+    width: int = 1
 
     @property
     def context(self) -> "sparse.csr_array[np.float32]":
         """The encoded context, as a matrix of one row."""
-        width = int(self.indices.max(initial=0)) + 1
+        width = max(self.width, int(self.indices.max(initial=0)) + 1)
         return sparse.csr_array((self.values, self.indices, [0, len(self.values)]), (1, width))
 
 
@@ -51,7 +54,11 @@ class Moment(NamedTuple):
 class Gate(Protocol):
     """A gate of your own. Every bandit works on its own deep copy.
 
-    One that keeps state also has `state()` and `restore(state)`, as an agent does.
+    These members are optional. Rounds are counted as in `Moment`, and actions are numbers.
+
+    - `answered(round, proposal, advised)` is told the agent's action and the expert's list.
+    - `rewarded(round, action, reward)` is told the action that was played, and its reward.
+    - `state()` and `restore(state)` save and load its state, as an agent's do.
     """
 
     def ask(self, moment: Moment) -> bool:

@@ -98,13 +98,24 @@ class AgentAdapter:
 
 
 class GateAdapter:
-    """Gives a gate its `Moment`, and saves its state if it has any."""
+    """Gives a gate its `Moment`, tells it of answers and rewards, and saves its state."""
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, width: int | None) -> None:
         self.gate: Any = gate
+        self.width = width or 1
 
-    def ask(self, *moment: Any) -> Any:
-        return self.gate.ask(Moment(*moment))
+    def ask(self, *fields: Any) -> Any:
+        moment = Moment(*fields)
+        self.width = max(self.width, int(moment.indices.max(initial=0)) + 1)
+        return self.gate.ask(moment._replace(width=self.width))
+
+    def answered(self, round: int, proposal: int, advised: list[int]) -> None:
+        if hasattr(self.gate, "answered"):
+            self.gate.answered(round, proposal, advised)
+
+    def rewarded(self, round: int, action: int, reward: float) -> None:
+        if hasattr(self.gate, "rewarded"):
+            self.gate.rewarded(round, action, reward)
 
     def save(self) -> bytes:
         return pack(self.gate.state()) if hasattr(self.gate, "state") else b""
@@ -139,9 +150,11 @@ def agent_part(agent: AgentRecipe | Agent, seed: int, width: int | None) -> obje
     return agent.for_core() if built is None else AgentAdapter(built, agent.name, seed, width)
 
 
-def gate_part(gate: GateRecipe | Gate) -> object:
+def gate_part(gate: GateRecipe | Gate, width: int | None = None) -> object:
     """A fresh gate, as the core takes it."""
-    return gate.for_core() if isinstance(gate, GateRecipe) else GateAdapter(copy.deepcopy(gate))
+    return (
+        gate.for_core() if isinstance(gate, GateRecipe) else GateAdapter(copy.deepcopy(gate), width)
+    )
 
 
 def feedback_part(feedback: FeedbackRecipe | Feedback) -> object:

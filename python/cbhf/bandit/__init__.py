@@ -100,7 +100,7 @@ class Bandit(Rounds, Changes, Inspection):
         recipes = as_agent(agent), as_gate(gate), as_feedback(feedback)
         settings = Settings(*recipes, horizon, seed, limits)
         contexts = embed if isinstance(embed, Contexts) else Contexts(embed)
-        parts = settings.parts(contexts.core.width)
+        parts = settings.parts(contexts.core)
         core = _core.Bandit(names, parts, to_json(vars(limits)), horizon, seed)
         if fallback is not None:
             core.set_fallback(fallback)
@@ -238,15 +238,19 @@ class Bandit(Rounds, Changes, Inspection):
         reader = Reader(file)
         if reader.has_signature:
             header = reader.read_header()
+            contexts = Contexts.restore(header.encoder)
             settings = Settings.from_saved(header.fields["settings"], **own)
-            core = _core.Bandit.restore(settings.parts(), settings.seed, reader.read_chunk)
+            core = _core.Bandit.restore(
+                settings.parts(contexts.core), settings.seed, reader.read_chunk
+            )
             reader.read_section()  # The mark at its end shows that the file is whole.
         else:
             header, blocks = read_old_file(reader.start + file.read())
+            contexts = Contexts.restore(header.encoder)
             settings = Settings.from_saved(header.fields["settings"], **own)
-            core = _core.Bandit.migrate(settings.parts(), settings.seed, blocks)
+            core = _core.Bandit.migrate(settings.parts(contexts.core), settings.seed, blocks)
         bandit = cls.__new__(cls)
-        bandit._start(core, settings, Contexts.restore(header.encoder), clock)
+        bandit._start(core, settings, contexts, clock)
         bandit.provenance = header.fields["provenance"]
         bandit._missing.update(header.fields["missing"])
         bandit._unknown.update(header.fields.get("unknown", {}))

@@ -4,6 +4,7 @@ import inspect
 from dataclasses import dataclass
 from typing import Any, Self
 
+from cbhf import _core
 from cbhf._parts.adapters import agent_part, feedback_part, gate_part
 from cbhf._parts.recipe import Recipe, describe, imported, to_json
 from cbhf._support.arguments import Duration, count, number, seconds
@@ -81,10 +82,11 @@ class Settings:
         elif isinstance(self.gate, First):
             raise ValueError(f"gate {self.gate} needs a horizon")
 
-    def parts(self, width: int | None = None) -> tuple[object, object, object]:
-        """A fresh agent, gate and feedback for the core. `width` is that of the rows, if known."""
+    def parts(self, encoder: _core.Encoder) -> tuple[object, object, object]:
+        """A fresh agent, gate and feedback for the core, for rows that this encoder makes."""
+        width = encoder.WIDTH if encoder.width is None and encoder.has_columns else encoder.width
         agent = agent_part(self.agent, int(self.seed), width)
-        return agent, gate_part(self.gate), feedback_part(self.feedback)
+        return agent, gate_part(self.gate, width), feedback_part(self.feedback)
 
     def describe(self) -> str:
         """The parts, in their short strings."""

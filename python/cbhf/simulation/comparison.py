@@ -6,11 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
+from cbhf import _core
 from cbhf._parts.recipe import describe
 from cbhf.agents import Agent, AgentLike, AgentRecipe
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
+from cbhf.encoding.matrix import as_csr, lend
 from cbhf.experts import AnyExpert, Simulated
 from cbhf.feedback import Feedback, FeedbackLike, FeedbackRecipe, as_feedback
 from cbhf.gates import Budget, Gate, GateLike, GateRecipe, Never
@@ -23,7 +26,6 @@ SHARES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 NAMES = ("with the expert", "no expert")
 """The names of the settings whose runs `beside_baselines` gives."""
 POINTS = 100
-SCORES_AT_ONCE = 1 << 22
 
 Summary = dict[str, Any]
 Series = dict[str, NDArray[np.float64]]
@@ -131,13 +133,18 @@ def mean_trust(summary: Summary) -> list[float]:
 
 
 def held_out(bandit: Bandit, test: Dataset) -> float:
-    """The share of rows whose best action is among their labels."""
-    places = {action: place for place, action in enumerate(bandit.actions)}
-    right, step = 0.0, max(1, SCORES_AT_ONCE // len(places))
-    for start in range(0, len(test), step):
-        best = [places[x] for x in bandit.assess(test.features[start : start + step]).best]
-        right += float(test.labels[np.arange(start, start + len(best)), np.array(best)].sum())
-    return right / len(test)
+    """The mean reward of the bandit's best action on these rows, as a simulation scores it.
+
+    Actions are matched by name. One that `test` lacks earns 0.
+    """
+    numbers = dict(zip(bandit.actions, bandit._columns.tolist(), strict=True))
+    pairs = [(place, numbers[x]) for place, x in enumerate(test.actions) if x in numbers]
+    shape = len(test.actions), max(numbers.values()) + 1
+    renumber = sparse.csr_array((np.ones(len(pairs)), np.reshape(pairs, (-1, 2)).T), shape)
+    labels = as_csr(test.labels @ renumber, "labels")
+    rewards = None if test.rewards is None else np.ascontiguousarray(test.rewards @ renumber)
+    table = None if rewards is None else (rewards, rewards)
+    return _core.held_out_reward(bandit._core, (lend(test.features), lend(labels), table))
 
 
 def _repeat(

@@ -45,6 +45,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<matrix::Matrix>()?;
     module.add_class::<bandit::Bandit>()?;
     module.add_function(wrap_pyfunction!(simulation::simulate, module)?)?;
+    module.add_function(wrap_pyfunction!(simulation::held_out_reward, module)?)?;
 
     module.add_function(wrap_pyfunction!(first_layer::ascend_sparse, module)?)?;
     module.add_function(wrap_pyfunction!(stack::agent_adapter, module)?)?;

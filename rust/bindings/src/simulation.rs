@@ -1,8 +1,8 @@
 //! A whole simulation in one call.
 
 use cbhf_core::expert::{Expert, Panel};
-use cbhf_core::simulate::{Entry, Problem, RewardTable, Simulation};
-use cbhf_core::state;
+use cbhf_core::simulate::{Entry, Problem, RewardTable, Simulation, held_out};
+use cbhf_core::{invalid, state};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -103,6 +103,18 @@ pub fn simulate<'py>(
             .transpose()
     })?;
     results(py, simulation, held_out)
+}
+
+/// The mean reward of a bandit's best action on these rows, whose columns are its action numbers.
+#[pyfunction]
+pub fn held_out_reward(mut bandit: PyRefMut<Bandit>, test: ProblemData) -> PyResult<f64> {
+    let py = bandit.py();
+    let bandit = &mut bandit.live.bandit;
+    let test = test.problem(test.labels.rows()?.width())?;
+    if (bandit.active().max()).is_some_and(|last| last as usize >= test.labels().width()) {
+        return Err(invalid!("test: it needs a column for each action")).or_raise();
+    }
+    detached(py, None, |pulse| held_out::greedy(&test, bandit, pulse))
 }
 
 /// What `cbhf.simulation.Run` is made from.

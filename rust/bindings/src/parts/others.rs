@@ -48,6 +48,22 @@ impl Gate for PythonPart {
         })
     }
 
+    fn answered(&mut self, round: u64, proposal: u32, advised: &[u32]) -> Result<()> {
+        in_python(|py| {
+            self.0
+                .call_method1(py, "answered", (round, proposal, advised))
+                .map(drop)
+        })
+    }
+
+    fn rewarded(&mut self, round: u64, action: u32, reward: f64) -> Result<()> {
+        in_python(|py| {
+            self.0
+                .call_method1(py, "rewarded", (round, action, reward))
+                .map(drop)
+        })
+    }
+
     fn save(&self) -> Result<Vec<u8>> {
         in_python(|py| self.0.bind(py).call_method0("save")?.extract())
     }

@@ -65,6 +65,17 @@ pub trait Gate: Send + Sync {
         None
     }
 
+    /// Reports an expert's answer. `round` is counted as in [`GateProgress`], and `proposal` is
+    /// the action that the agent chose in it.
+    fn answered(&mut self, _round: u64, _proposal: u32, _advised: &[u32]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Reports the reward of the action that was played in a round.
+    fn rewarded(&mut self, _round: u64, _action: u32, _reward: f64) -> Result<()> {
+        Ok(())
+    }
+
     /// How many questions a budget could ask now.
     fn credit(&self, _progress: &GateProgress) -> Option<f64> {
         None

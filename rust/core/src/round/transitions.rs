@@ -92,6 +92,10 @@ impl Bandit {
     pub fn answer_record(&mut self, record: &mut Record, answer: Answer) -> Result<()> {
         let after_closing = !record.is_open();
         record.admit(&answer.actions);
+        let heard = self.gate_round(record).map_or(Ok(()), |round| {
+            let proposal = record.decision.action;
+            self.parts.gate.answered(round, proposal, &answer.actions)
+        });
         record.answer = Some(answer);
         record.answered_at = Some(self.state.now);
         record.waiting = false;
@@ -99,6 +103,7 @@ impl Bandit {
         let checked = self.check_answer(record);
         self.learn(record, Step::Advised { after_closing })
             .and(checked)
+            .and(heard)
     }
 
     /// [`take_reward`](Self::take_reward) for a reward that really came.
@@ -135,8 +140,19 @@ impl Bandit {
                     .offer(round, record.row.row(), played.action, probability);
             }
             bandit.check_reward(record);
-            bandit.learn(record, Step::Rewarded { correct })
+            bandit.learn(record, Step::Rewarded { correct })?;
+            bandit.gate_round(record).map_or(Ok(()), |round| {
+                bandit
+                    .parts
+                    .gate
+                    .rewarded(round, played.action, played.reward)
+            })
         })
+    }
+
+    /// A record's round as the present gate counts it, or `None` if an earlier gate decided it.
+    fn gate_round(&self, record: &Record) -> Option<u64> {
+        (record.decision.round).checked_sub(self.state.gate_period.start)
     }
 
     /// Stops waiting for the answer to the `question`, which is refunded, or the `reward`, or both.
