@@ -121,6 +121,7 @@ def test_a_table_of_numbers(race, tmp_path, form, rows, columns):
         work=rows * columns,
         unit="cells",
         peer_name="pandas + SciPy",
+        target=1.5 if form == "csv" else 1,
         repeats=3,
         peer_repeats=2,
     )

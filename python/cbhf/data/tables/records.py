@@ -19,7 +19,7 @@ _MANY_KEYS = 1_000
 _MAY_NEST_DEEP = r"(?:[{\[][^\n{\[]*){64}"
 _COMMENT_LINES = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
-_FASTTEXT_LABEL = r"(?:^|\s)__label__\S+"
+_FASTTEXT_LABEL = r"(?:^|\s)__label__[^\s,]+"
 
 
 def is_json(text: str) -> bool:

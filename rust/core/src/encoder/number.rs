@@ -93,8 +93,8 @@ fn short_decimal(text: &[u8]) -> Option<f64> {
     let is_negative = *text.first()? == b'-';
     let text = &text[usize::from(is_negative)..];
     let unused_bits = 8 * 8_usize.checked_sub(text.len())?;
-    let [head, tail] =
-        [text.first_chunk()?, text.last_chunk()?].map(|x| u64::from(u32::from_le_bytes(*x)));
+    let head = u64::from(u32::from_le_bytes(*text.first_chunk()?));
+    let tail = u64::from(u32::from_le_bytes(*text.last_chunk()?));
     // One digit a byte, with the last in the highest byte and zeros before the first.
     let zeros = EACH * u64::from(b'0');
     let bytes = (head << unused_bits | tail << 32) ^ zeros << unused_bits;
@@ -120,9 +120,9 @@ fn short_decimal(text: &[u8]) -> Option<f64> {
 
 #[inline]
 pub fn without_unit<'a>(text: &'a str, unit: &str) -> &'a str {
-    match unit {
-        "" => text,
-        _ => text.strip_suffix(unit).unwrap_or(text),
+    match unit.is_empty() {
+        true => text,
+        false => text.strip_suffix(unit).unwrap_or(text),
     }
 }
 

@@ -231,8 +231,23 @@ impl<'a> RowEncoder<'a> {
     }
 
     fn add_items(&mut self, place: Place, items: &[Cell<'_>]) -> Added {
+        // Some exports put every number in quotes, those of a vector too.
+        let quoted = |item: &Cell<'_>| match item {
+            Cell::Text(text) => text.parse::<f64>().ok(),
+            _ => None,
+        };
+        let is_quoted_vector = self.encoder.version > Version::One
+            && items.len() > 1
+            && items.iter().all(|item| quoted(item).is_some())
+            && items
+                .iter()
+                .any(|item| matches!(item, Cell::Text(text) if text.contains('.')));
         for (position, &item) in (0..).zip(items) {
-            match item.number() {
+            match if is_quoted_vector {
+                quoted(&item)
+            } else {
+                item.number()
+            } {
                 Some(number) => {
                     let name = State::Item.of(place.name, position);
                     let index = FeatureKind::Number.index(name, self.encoder.version);
