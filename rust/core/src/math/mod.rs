@@ -8,6 +8,7 @@
 pub(crate) mod blocks;
 pub(crate) mod level;
 mod outer;
+mod sampled;
 mod softmax;
 mod vector;
 mod weights;

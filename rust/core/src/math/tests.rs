@@ -176,7 +176,7 @@ proptest! {
     }
 
     #[test]
-    fn a_growing_update_scales_each_term_by_its_weight(actions in actions(), seed: u64) {
+    fn a_growing_update_scales_each_term_by_its_weight(actions in 1usize..=64, seed: u64) {
         let draws = &mut Draws::new(seed, Stream::Agent, 0);
         let ((weights, mut twin, row), direction) = (table(actions, 9, draws), noise(draws, actions));
         for (index, step) in row.row().iter() {
@@ -216,6 +216,29 @@ proptest! {
             filled = shape;
         }
     }
+}
+
+#[test]
+fn with_many_actions_a_step_is_exact_where_it_is_large_and_unbiased_elsewhere() {
+    const STEPS: usize = 2000;
+    let growth = Growth {
+        least: 1.0,
+        most: 1.0,
+    };
+    at_each_level(|| {
+        let (mut weights, mut direction) = (Weights::default(), vec![-0.002; 300]);
+        weights.grow(STEPS, 300).unwrap();
+        for feature in 0..STEPS {
+            direction[40] = 1.0 + feature as f32 / 1e4;
+            weights.add_growing(&[feature as u32], &[0.5], &direction, growth);
+            assert_eq!(weights.row(feature)[40], 0.5 * direction[40]);
+        }
+        for action in [0, 100, 299] {
+            let steps = || (0..STEPS).map(|feature| weights.row(feature)[action]);
+            assert!(steps().filter(|&step| step == 0.0).count() > STEPS / 2);
+            assert_near(steps().sum::<f32>() / STEPS as f32, -0.001, 3e-4);
+        }
+    });
 }
 
 #[test]

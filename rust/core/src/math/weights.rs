@@ -11,12 +11,16 @@ use serde_bytes::{ByteBuf, Bytes};
 
 use super::level::{dispatch, vectorized};
 use super::outer::{self, Gain, Growth};
+use super::{dot, sampled};
 use crate::data::Row;
 use crate::memory::reserve;
 use crate::{Error, Result, state};
 
 /// The number of f32 values in the widest vector, which is also the size of a cache line.
-const LINE: usize = 16;
+pub(super) const LINE: usize = 16;
+
+/// Up to this many actions, a full step costs no more than choosing a sample of its columns.
+const FEW_ACTIONS: usize = 4 * LINE;
 
 /// Each feature's weights lie together, so scoring a sparse row reads one run for each feature.
 #[derive(Clone, Debug, Default)]
@@ -167,6 +171,7 @@ impl Weights {
     }
 
     /// As [`add_outer`](Self::add_outer), with each step multiplied by its weight's [`Growth`].
+    /// With many actions this holds in expectation: see [`sampled`].
     pub fn add_growing(
         &mut self,
         indices: &[u32],
@@ -174,7 +179,16 @@ impl Weights {
         direction: &[f32],
         growth: Growth,
     ) {
-        self.add(indices, steps, direction, growth);
+        if self.actions <= FEW_ACTIONS {
+            return self.add(indices, steps, direction, growth);
+        }
+        assert_eq!(direction.len(), self.actions);
+        let length = dot(direction, direction).sqrt();
+        if length > 0.0 {
+            let (stride, table, values) = (self.stride, self.table_mut(), steps);
+            let steps = Row { indices, values };
+            dispatch!(simd => sampled::add(simd, table, stride, steps, direction, length, growth));
+        }
     }
 
     fn add(&mut self, indices: &[u32], steps: &[f32], direction: &[f32], gain: impl Gain) {

@@ -20,7 +20,7 @@ pub struct Vocabulary {
 impl Vocabulary {
     const UNSEEN: u32 = u32::MAX;
 
-    /// Writes the number of each of these rising indices. Unseen ones get the next free numbers, in
+    /// Writes the number of each of these indices. Unseen ones get the next free numbers, in
     /// order. Returns whether there were any.
     #[inline(always)]
     pub fn look_up(&self, indices: &[u32], numbers: &mut Vec<u32>) -> bool {
@@ -32,7 +32,7 @@ impl Vocabulary {
         }
         if !self.hashed.is_empty() {
             let large = |&(_, &index): &(_, &u32)| index as usize >= DIRECT;
-            for (number, index) in numbers.iter_mut().zip(indices).rev().take_while(large) {
+            for (number, index) in numbers.iter_mut().zip(indices).filter(large) {
                 *number = self.hashed.get(index).copied().unwrap_or(Self::UNSEEN);
             }
         }
