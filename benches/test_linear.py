@@ -1,4 +1,4 @@
-"""The classic linear agents, beside contextualbandits."""
+"""The linear agents, beside contextualbandits and Vowpal Wabbit."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import normalize
 
 import cbhf
-from test_bandit import generated
+from test_bandit import fastest_driver, generated, loop
 
 # Agent, data, the ratio to reach, and the peer's rounds: a whole pass would take it 20 minutes.
 RACES = [
@@ -144,3 +144,35 @@ print(run.summary["rounds_per_second"], peak)
     peak, limit = kibibytes * 1024 / 1e6, 500 if (agent, name) == ("linucb", "bibtex") else 1000
     label, verdict = f"peak memory, {agent}, {name}", "met" if peak < limit else "MISSED"
     report(f"{label:<58} {peak:>13,.0f} MB at {rate:,.0f} rounds/s | target {limit} MB {verdict}")
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("bibtex", 16), ("delicious", 40), ("yahoo-arts", 4), ("scene", 4), ("a million features", 2)],
+)
+def test_softmax(race, shared, tmp_path, name, target):
+    is_generated = name == "a million features"
+    data = generated(50_000, 20, 1_000_000, 30) if is_generated else cbhf.read(shared(name))
+    peer = fastest_driver(data, tmp_path, 25_000 if is_generated else 5000)
+    ours = loop(data, agent="softmax")
+    race(f"simulate, softmax, {name}", ours, **peer, work=len(data), target=target, repeats=15)
+
+
+def test_actions_that_have_come_and_gone_cost_little(race):
+    data = generated(2000, 100, 5000, 40)
+    rows = [data.features[[row]] for row in range(len(data))]
+
+    def rounds_after(replaced):
+        bandit = cbhf.Bandit([f"a{n}" for n in range(100)], "softmax", gate="never")
+        for old in range(replaced):
+            bandit.add_action(f"a{old + 100}")
+            bandit.remove_action(f"a{old}")
+
+        def job():
+            for number, row in enumerate(rows):
+                bandit.reward(bandit.decide(row), number % 2)
+
+        return job
+
+    work = {"work": len(rows), "peer_work": len(rows), "peer_name": "none removed"}
+    race("100 actions in use, 600 removed", rounds_after(600), rounds_after(0), **work)
