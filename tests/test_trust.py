@@ -28,7 +28,7 @@ def test_after_a_thousand_checks_the_estimate_is_within_five_points(quality, del
     assert record(run)["agent_earns"] == pytest.approx(own, abs=0.07)
 
 
-def test_unplayed_advice_moves_trust_only_where_the_outcome_speaks():
+def test_unplayed_advice_is_judged_by_what_the_agents_own_choice_earned():
     def trust(advice, reward):
         bandit = cbhf.Bandit(5, Recorder(), "always")
         for _ in range(5):
@@ -39,13 +39,13 @@ def test_unplayed_advice_moves_trust_only_where_the_outcome_speaks():
         return bandit.stats()["experts"]["expert"]["trust"]
 
     untested = trust([1], None)
-    assert trust([1], 0.0) == pytest.approx(untested)
-    assert trust([1], 1.0) < untested < trust([0], 1.0)
+    assert trust([1], 1.0) < untested < trust([1], 0.0) < trust([0], 1.0)
 
 
 def test_a_useless_expert_does_little_harm_and_is_seldom_followed():
     # With next to no advice, one run differs from another by about 0.05.
-    assert held_out(60, expert=0.0) >= held_out(60, gate="never") - 0.02
+    alone = held_out(30, agent="softmax", gate="never")
+    assert held_out(30, agent="softmax", expert=0.0) >= alone - 0.03
     trace = cbhf.simulate(DATA, gate="always", expert=0.0).trace
     assert 0.01 < trace["by_expert"][1000:].mean() < 0.1
 

@@ -43,7 +43,7 @@ class Clock:
 
 
 class Recorder:
-    """An agent that always prefers action 0, and writes down its lessons."""
+    """An agent that always prefers action 0, and writes down its lessons, to one decimal."""
 
     def __init__(self):
         self.lessons = []
@@ -59,9 +59,9 @@ class Recorder:
 
     def learn(self, lessons):
         for place in range(len(lessons)):
-            if lessons.weight[place] > 0:
+            if weight := round(float(lessons.weight[place]), 1):
                 advised = np.flatnonzero(lessons.advised[place]).tolist()
-                self.lessons.append(("advice", advised, round(float(lessons.weight[place]), 2)))
+                self.lessons.append(("advice", advised, weight))
             if lessons.action[place] >= 0:
                 self.lessons.append(("outcome", lessons.action[place], lessons.reward[place]))
 

@@ -7,6 +7,8 @@ from cbhf.agents.protocol import Agent, Lessons
 from cbhf.agents.recipe import AgentRecipe
 
 if TYPE_CHECKING:
+    from cbhf.agents.auto import Auto as Auto
+    from cbhf.agents.auto import Kernel as Kernel
     from cbhf.agents.linear import BootstrapTS as BootstrapTS
     from cbhf.agents.linear import DiagonalLinUCB as DiagonalLinUCB
     from cbhf.agents.linear import LinUCB as LinUCB
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 __all__ = ["AGENTS", "Agent", "AgentLike", "AgentRecipe", "Lessons", "as_agent"]
 
 AGENTS = {
+    "auto": "cbhf.agents.auto:Auto",
+    "kernel": "cbhf.agents.auto:Kernel",
     "softmax": "cbhf.agents.softmax:Softmax",
     "linucb": "cbhf.agents.linear:LinUCB",
     "diagonal-linucb": "cbhf.agents.linear:DiagonalLinUCB",

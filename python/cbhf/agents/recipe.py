@@ -18,10 +18,12 @@ class AgentRecipe(Recipe):
     Attributes:
         paper_settings: The settings that Seraj et al. used, where they differ from the defaults.
         paper_rounds: The number of rounds in their runs of this agent.
+        learns_names: Whether each action starts from the words of its name, also with no embedding.
     """
 
     paper_settings: ClassVar[Mapping[str, Any]] = {}
     paper_rounds: ClassVar[int] = 5000
+    learns_names: ClassVar[bool] = False
 
     def build(self) -> Agent | None:
         """Return a new agent if it is written in Python, or None if the Rust core builds it."""

@@ -1,4 +1,4 @@
-"""The settings of the default agent."""
+"""The settings of the linear softmax agent."""
 
 from dataclasses import dataclass
 
@@ -8,20 +8,28 @@ from cbhf.agents.recipe import MEMORY_MB, AgentRecipe
 
 @dataclass(frozen=True, kw_only=True)
 class Softmax(AgentRecipe):
-    """A linear softmax policy with adaptive steps of base size `rate`.
+    """A linear softmax model of which action is right: the fastest agent.
 
-    It plays its best action, after a bonus of up to `optimism` logits for those that it knows
-    little about. A share `explore` of its plays are uniform, so that its logs can be evaluated.
-    It rehearses its last `memory` answers. With `growth`, larger weights take larger steps. With
-    `calibrate`, it learns how sharp its belief should be, and how often a believed action pays.
-    Once its weights take `memory_mb`, it ignores new features.
+    It is one of the learners of `Auto`, and as good alone on wide sparse rows with 0/1 rewards.
+    Its scores are logits. docs/method.md has the equations.
+
+    Args:
+        rate: A factor on the size of every step.
+        optimism: The bonus, in logits, of an action of which nothing is known yet.
+        explore: The share of plays that are uniform, so that the bandit's logs can be evaluated.
+        memory: Replays are drawn from this many of the newest stored examples. 0 turns them off.
+        growth: Whether larger weights take larger steps, which suits data with few useful features.
+        calibrate: Whether to learn how sharp the belief should be, and how often a believed
+            action pays.
+        memory_mb: Once its weights take this many megabytes, it ignores new features.
     """
 
     name = "softmax"
+    learns_names = True
     rate: float = 1.0
     optimism: float = 2.8
     explore: float = 0.01
-    memory: int = 1024
+    memory: int = 100_000
     growth: bool = True
     calibrate: bool = True
     memory_mb: float = MEMORY_MB

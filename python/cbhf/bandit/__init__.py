@@ -71,7 +71,7 @@ class Bandit(Rounds, Changes, Inspection):
     def __init__(
         self,
         actions: int | Iterable[Name],
-        agent: AgentLike = "softmax",
+        agent: AgentLike = "auto",
         gate: GateLike = "budget",
         feedback: FeedbackLike = "teach",
         *,
@@ -105,8 +105,7 @@ class Bandit(Rounds, Changes, Inspection):
         if fallback is not None:
             core.set_fallback(fallback)
         self._start(core, settings, contexts, clock)
-        described = [(descriptions or {}).get(name, str(name)) for name in names]
-        self._prime(names, contexts.primers(described))
+        self._prime(names, self._primers([(descriptions or {}).get(a, str(a)) for a in names]))
 
     def fit(self, data: Dataset) -> Self:
         """Learn from every label of a data set. This spends nothing of the budget.

@@ -18,6 +18,8 @@ from cbhf.encoding.matrix import as_csr, lend
 from cbhf.gates import as_gate
 
 _NOT_FOR_THE_CORE = ("context", "description", "by")
+_MOST_NAMED_BY_WORDS = 2000
+"""Each word of a name takes a weight for every action, so their cost grows as the square."""
 
 
 class Journal(Handle):
@@ -111,7 +113,7 @@ class Journal(Handle):
                 self._apply_to_core(replace(event, **vars(limits)), from_journal)
                 self.settings = replace(self.settings, limits=limits)
             case events.ActionAdded():
-                primer = self.contexts.primers([event.description or str(event.action)])
+                primer = self._primers([event.description or str(event.action)])
                 self._apply_to_core(event, from_journal)
                 self._prime([event.action], primer)
             case events.Decided():
@@ -130,11 +132,17 @@ class Journal(Handle):
         text = to_json({key: fields[key] for key in fields if key not in _NOT_FOR_THE_CORE})
         return self._core.apply(text, context, from_journal)
 
+    def _primers(self, descriptions: list[str]) -> "sparse.csr_array[Any] | None":
+        """The first example of each new action, if names can help this bandit."""
+        has_room = len(self.actions) + len(descriptions) <= _MOST_NAMED_BY_WORDS
+        words = has_room and getattr(self.settings.agent, "learns_names", False)
+        return self.contexts.primers(descriptions, words=words)
+
     def _prime(self, actions: list[Name], rows: "sparse.csr_array[Any] | None") -> None:
         """Teach each new action its first example, which is made from its name."""
         if rows is not None:
             labels = as_csr(sparse.eye_array(len(actions)), "labels")
-            self._core.fit((lend(rows), lend(labels)), actions)
+            self._core.fit((lend(rows), lend(labels)), actions, as_names=True)
 
     def _note_context(self, round: int, asked: bool, context: Any) -> None:
         """Count a context's missing and unknown columns, and keep it if it is a question's."""

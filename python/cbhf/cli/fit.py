@@ -18,7 +18,7 @@ def fit(
     save: Path,
     test: str | None = None,
     log: Flag = False,
-    agent: str = "softmax",
+    agent: str = "auto",
     gate: str = "budget",
     feedback: str = "teach",
     seed: int = 0,

@@ -31,7 +31,7 @@ def run(
     /,
     *,
     test: str | None = None,
-    agent: str = "softmax",
+    agent: str = "auto",
     gate: str | None = None,
     feedback: str | None = None,
     expert_quality: float = 0.9,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Self, cast
@@ -18,6 +19,9 @@ Embed = bool | str | os.PathLike[str]
 """Whether text is embedded, or by which model: a name on the Hugging Face hub, or a folder."""
 
 STATE_VERSION = 2
+_WORD = re.compile(r"[^\W\d_]{3}|[^\W\d_\x00-\u024f]")
+"""Three Latin letters in a row, or one letter of another script."""
+_WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 
 
 class Contexts:
@@ -91,13 +95,20 @@ class Contexts:
             return rows
         return self._with_embeddings(rows, [self.core.passage(one) for one in contexts], cache)
 
-    def primers(self, descriptions: Sequence[str]) -> "sparse.csr_array[np.float32] | None":
-        """For each action's name or description, the row that it starts from; None unless text is
-        embedded."""
-        if not self.model:
+    def primers(
+        self, descriptions: Sequence[str], *, words: bool = False
+    ) -> "sparse.csr_array[np.float32] | None":
+        """For each action's name or description, the row that it starts from.
+
+        The rows hold any embedding and, with `words`, the words too. There are none where the
+        contexts have no text, or where the names are codes such as "a" or "s17".
+        """
+        texts = [_WORD_BREAK.sub(" ", text) for text in descriptions]
+        words = words and self.core.may_have_text and any(map(_WORD.search, texts))
+        if not (words or self.model):
             return None
-        empty = self._as_matrix(*_core.Encoder().encode([""] * len(descriptions)))
-        return self._with_embeddings(empty, [text.replace("_", " ") for text in descriptions])
+        rows = self._as_matrix(*_core.Encoder().encode([text * words for text in texts]))
+        return self._with_embeddings(rows, texts) if self.model else rows
 
     def state(self) -> bytes:
         """All that `restore` needs: a line of JSON, then the core's bytes."""

@@ -30,7 +30,7 @@ TRACE_BYTES = 150
 
 def _shared(arguments: Arguments) -> tuple[PolicyRecipe, int | None] | None:
     """What the runs of a stack must have in common; None for a run that cannot join one."""
-    given = arguments.get("preset"), arguments.get("agent", "softmax"), arguments.get("rounds")
+    given = arguments.get("preset"), arguments.get("agent", "auto"), arguments.get("rounds")
     agent, rounds = under_preset(*given)
     if isinstance(agent, PolicyRecipe) and agent.network is None and agent.objective is None:
         return agent, rounds

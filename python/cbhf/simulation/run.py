@@ -134,7 +134,7 @@ def simulated_gate(gate: GateLike) -> GateRecipe | Gate:
 
 def prepare(
     data: Data,
-    agent: AgentLike = "softmax",
+    agent: AgentLike = "auto",
     gate: GateLike = "budget",
     feedback: FeedbackLike | None = None,
     expert: ExpertLike = 0.9,
@@ -177,7 +177,7 @@ def prepare(
 
 def simulate(
     data: Data,
-    agent: AgentLike = "softmax",
+    agent: AgentLike = "auto",
     gate: GateLike = "budget",
     feedback: FeedbackLike | None = None,
     expert: ExpertLike = 0.9,

@@ -34,7 +34,7 @@ MEASURES = {
 }
 _DEFAULTS: dict[str, Any] = {
     "data": None,
-    "agent": "softmax",
+    "agent": "auto",
     "gate": "budget",
     "feedback": None,
     "expert": 0.9,

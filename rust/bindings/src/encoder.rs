@@ -73,6 +73,11 @@ impl Encoder {
     }
 
     #[getter]
+    fn may_have_text(&self) -> bool {
+        self.0.may_have_text()
+    }
+
+    #[getter]
     fn accepts_all(&self) -> bool {
         self.0.input == Input::Any
     }

@@ -1,5 +1,7 @@
 //! What an agent learns from.
 
+use serde::{Deserialize, Serialize};
+
 use crate::data::Row;
 
 /// A context with a played action and its reward, or weighted advice, or both.
@@ -17,10 +19,24 @@ pub struct Lesson<'a> {
     pub outcome: Option<Outcome>,
     pub advice: Option<Advice<'a>>,
     pub scale: Scale,
+    pub purpose: Purpose,
+}
+
+/// Why an agent is given a lesson.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// It holds something that the agent has not had.
+    New,
+    /// Its row is an action's name or description, and not a context that really came.
+    Name,
+    /// The agent has had all of it before: it is a replay, or a later pass over a data set.
+    Repeat,
+    /// The agent has had its reward on another scale, and has asked for it again.
+    Rescale,
 }
 
 /// An action that was played, and what it earned.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     pub action: u32,
     /// In the caller's units, with any `rm` penalty added.
@@ -39,19 +55,24 @@ pub struct Advice<'a> {
     /// How much to learn now, in [0, 1]. Over one round's lessons the weights add up to at most 1.
     pub weight: f32,
     /// The present probability that the advice is right. A later lesson of the same round revises
-    /// it, with weight 0 where it fell; that matters to an agent that keeps advice to rehearse.
+    /// it, with weight 0 where it fell; that matters to an agent that keeps its examples.
     pub credence: f32,
     /// True for a labelled row of a data set: every other action is known to be wrong.
     pub complete: bool,
 }
 
 /// What the rewards so far say of their scale, for agents that must not depend on the units.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scale {
     /// The reward of a failure.
     pub low: f64,
     /// The reward of a success; always above `low`.
     pub high: f64,
+    /// A reward outside these is an outlier: far from the others, and the only one so far.
+    pub least: f64,
+    pub most: f64,
+    /// Nearly every reward is `low` or `high`, as clicks and right answers are.
+    pub two_valued: bool,
     /// The mean [`success`](Self::success) of a right action: 1 where it always pays.
     pub payoff: f64,
 }
@@ -64,15 +85,21 @@ impl Scale {
     pub const UNIT: Self = Self {
         low: 0.0,
         high: 1.0,
+        least: -Self::REACH,
+        most: Self::REACH,
+        two_valued: true,
         payoff: 1.0,
     };
 
-    /// The reward with `low` at 0 and `high` at 1. Noise or a penalty can take it past them,
-    /// as far as ±[`REACH`](Self::REACH).
-    pub fn success(&self, reward: f64) -> f64 {
+    /// The reward on the scale that has `low` at 0 and `high` at 1.
+    pub fn position(&self, reward: f64) -> f64 {
         // Halved first, because the difference of two finite rewards can overflow.
-        let success = (reward / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0);
-        success.clamp(-Self::REACH, Self::REACH)
+        (reward / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0)
+    }
+
+    /// The [`position`](Self::position), held within ±[`REACH`](Self::REACH).
+    pub fn success(&self, reward: f64) -> f64 {
+        self.position(reward).clamp(-Self::REACH, Self::REACH)
     }
 
     /// The inverse of [`success`](Self::success).

@@ -21,11 +21,9 @@ pub mod policy;
 pub mod pulse;
 pub mod random;
 pub mod regret;
-mod rewards;
 pub mod round;
 pub mod scaling;
 pub mod simulate;
 pub mod state;
-pub mod trust;
 
 pub use error::{Error, Result};

@@ -380,8 +380,9 @@ impl Bandit {
         )
     }
 
-    /// `actions` names the columns of the labels.
-    fn fit(&mut self, data: Data, actions: Any) -> PyResult<()> {
+    /// `actions` names the columns of the labels. `as_names` says that the rows are those names.
+    #[pyo3(signature = (data, actions, as_names=false))]
+    fn fit(&mut self, data: Data, actions: Any, as_names: bool) -> PyResult<()> {
         let [features, labels] = &lend(&data)?;
         let (features, labels) = (features.rows()?, labels.rows()?);
         let numbers = self
@@ -390,7 +391,14 @@ impl Bandit {
             .each(&names(&actions, "actions")?, "actions")
             .or_raise()?;
         detached(actions.py(), None, |pulse| {
-            self.live.bandit.fit(features, labels, &numbers, pulse)
+            let source = if as_names {
+                cbhf_core::round::Source::Name
+            } else {
+                cbhf_core::round::Source::Fit
+            };
+            self.live
+                .bandit
+                .fit(features, labels, &numbers, source, pulse)
         })
     }
 

@@ -167,7 +167,9 @@ pub fn top_action(belief: &[f32]) -> u32 {
 
 /// The context's familiarity or, from an agent that cannot tell, its largest belief.
 pub fn familiarity(assessment: &Assessment) -> f32 {
-    math::max(&assessment.belief)
+    assessment
+        .familiarity
+        .unwrap_or_else(|| math::max(&assessment.belief))
 }
 
 /// Appends an item, and drops the oldest if there are then more than `most`.

@@ -10,9 +10,9 @@ use std::io::{Read, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Assessment, Query, Usage};
+use super::{Agent, Assessment, Learners, Query, Recovery, Replays, Usage};
 use crate::data::Row;
-use crate::lesson::{Advice, Lesson, Outcome};
+use crate::lesson::{Advice, Lesson, Outcome, Scale};
 use crate::policy::Allowed;
 use crate::{Result, state};
 
@@ -106,6 +106,26 @@ impl Agent for ReusedColumns {
 
     fn usage(&self) -> Usage {
         self.agent.usage()
+    }
+
+    fn learners(&self) -> Option<Learners> {
+        self.agent.learners()
+    }
+
+    fn recovery(&self) -> Recovery {
+        self.agent.recovery()
+    }
+
+    fn take_replays(&mut self) -> Replays {
+        self.agent.take_replays()
+    }
+
+    fn forget(&mut self, rounds: &[u64]) -> Result<()> {
+        self.agent.forget(rounds)
+    }
+
+    fn rescale(&mut self, scale: Scale) -> bool {
+        self.agent.rescale(scale)
     }
 
     fn set_actions(&mut self, count: usize) -> Result<()> {
@@ -227,10 +247,6 @@ impl Agent for ReusedColumns {
 
     fn flush(&mut self) -> Result<()> {
         self.agent.flush()
-    }
-
-    fn unsettle(&mut self) {
-        self.agent.unsettle();
     }
 
     fn save(&self, out: &mut dyn Write) -> Result<()> {

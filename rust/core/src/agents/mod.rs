@@ -1,8 +1,10 @@
 //! Agents score actions for a context and learn from lessons. They know no gate and no expert.
 
 mod advice;
+mod auto;
 mod bootstrap;
 mod columns;
+mod kernel;
 mod linucb;
 mod logistic;
 mod ridge;
@@ -17,10 +19,12 @@ use std::io::{Read, Write};
 
 use serde::{Serialize, de::DeserializeOwned};
 
+pub use auto::{Auto, Learners, View};
+pub use kernel::{Metric, Point};
 pub use scaled::Scaled;
 
 use crate::data::Row;
-use crate::lesson::Lesson;
+use crate::lesson::{Lesson, Scale};
 use crate::math::Weights;
 use crate::policy::{Allowed, Policy};
 use crate::scaling::Scaling;
@@ -43,10 +47,12 @@ pub fn build(name: &str, json: &str, seed: u64) -> Result<Box<dyn Agent>> {
         scaled(json, settings.scaling(), ridge::Ridge::new(settings, seed))
     }
     let agent = match name {
+        "auto" => scaled(json, Scaling::Running, Auto::new(settings(json)?, true)),
+        "kernel" => scaled(json, Scaling::Running, Auto::new(settings(json)?, false)),
         "softmax" => scaled(
             json,
             Scaling::Running,
-            softmax::Softmax::new(settings(json)?, seed),
+            softmax::Softmax::new(settings(json)?),
         ),
         "linucb" => {
             let settings: linucb::Settings = settings(json)?;
@@ -83,6 +89,32 @@ pub struct Usage {
     pub memory_full: bool,
 }
 
+/// The agent that contests a suspected change of the world: `auto`, with few landmarks.
+pub fn challenger() -> Scaled<Auto> {
+    Scaled::new(
+        Scaling::Running,
+        Auto::new(auto::Settings::CHALLENGER, true),
+    )
+}
+
+/// How an agent recovers when what it has learned no longer holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Recovery {
+    /// It cannot be rebuilt from examples. After a lasting fall in reward it gets `unsettle`.
+    Unsettle,
+    /// It can be rebuilt, but plays as its textbook says, so no challenger ever takes its place.
+    Rebuild,
+    /// It can be rebuilt, and is when a challenger shows that the world has changed.
+    Challenge,
+}
+
+/// An agent's wish to learn `count` examples again, drawn from the newest `among`.
+#[derive(Clone, Copy, Default)]
+pub struct Replays {
+    pub count: usize,
+    pub among: usize,
+}
+
 /// A context to assess.
 #[derive(Clone, Copy, Debug)]
 pub struct Query<'a> {
@@ -98,6 +130,8 @@ pub struct Assessment {
     /// Each action's probability of being the best; 0 where it is not allowed.
     pub belief: Vec<f32>,
     pub policy: Policy,
+    /// From 0 to 1, and low for a context unlike any example; `None` if the agent cannot tell.
+    pub familiarity: Option<f32>,
 }
 
 /// What the round asks of an agent. Actions are numbered from 0 and never renumbered.
@@ -149,8 +183,33 @@ pub trait Agent: Send + Sync {
         Ok(())
     }
 
-    /// What was learned may not hold: rewards have fallen for good, or the advice was guesswork.
+    /// Rewards have fallen for good, so what was learned may not hold.
     fn unsettle(&mut self) {}
+
+    fn recovery(&self) -> Recovery {
+        Recovery::Unsettle
+    }
+
+    /// The replays that it has come to want since it was last asked.
+    fn take_replays(&mut self) -> Replays {
+        Replays::default()
+    }
+
+    /// Drops whatever it keeps of these rounds as examples of its own.
+    fn forget(&mut self, _rounds: &[u64]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Tells it the present scale of the rewards. If it has dropped what it held on a very
+    /// different one, it returns true, and is given the stored rewards again.
+    fn rescale(&mut self, _scale: Scale) -> bool {
+        false
+    }
+
+    /// The learners of an agent that has several.
+    fn learners(&self) -> Option<Learners> {
+        None
+    }
 
     /// The agent itself, for a driver that knows its type, as a stack of runs does.
     fn as_any(&mut self) -> Option<&mut dyn std::any::Any> {
@@ -173,6 +232,7 @@ pub trait Agent: Send + Sync {
 pub trait RowAgent: Serialize + DeserializeOwned + Send + Sync {
     /// How many passes over a data set or a log `fit` makes.
     const PASSES: usize = 1;
+    const RECOVERY: Recovery = Recovery::Rebuild;
 
     /// An agent with the same settings that has no actions and has learned nothing.
     fn untrained(&self) -> Self;
@@ -198,6 +258,28 @@ pub trait RowAgent: Serialize + DeserializeOwned + Send + Sync {
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()>;
 
-    /// See [`Agent::unsettle`].
-    fn unsettle(&mut self) {}
+    /// A new context begins. Until the next call, every row that it is given is this one, scaled.
+    fn look_at(&mut self, _unscaled: Row) -> Result<()> {
+        Ok(())
+    }
+
+    /// See [`Agent::take_replays`].
+    fn take_replays(&mut self) -> Replays {
+        Replays::default()
+    }
+
+    /// See [`Agent::forget`].
+    fn forget(&mut self, _rounds: &[u64]) -> Result<()> {
+        Ok(())
+    }
+
+    /// See [`Agent::rescale`].
+    fn rescale(&mut self, _scale: Scale) -> bool {
+        false
+    }
+
+    /// See [`Agent::learners`].
+    fn learners(&self) -> Option<Learners> {
+        None
+    }
 }

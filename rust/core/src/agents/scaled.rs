@@ -5,9 +5,9 @@ use std::io::{Read, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Assessment, Query, RowAgent, Usage};
+use super::{Agent, Assessment, Learners, Query, Recovery, Replays, RowAgent, Usage};
 use crate::data::Row;
-use crate::lesson::Lesson;
+use crate::lesson::{Lesson, Scale};
 use crate::scaling::{FeatureLimits, ScaledRow, Scaler, Scaling};
 use crate::{Result, state};
 
@@ -24,7 +24,7 @@ impl Default for MemoryLimit {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Scaled<A> {
     scaler: Scaler,
     agent: A,
@@ -68,9 +68,10 @@ impl<A: RowAgent> Scaled<A> {
         FeatureLimits::new(memory_mb, self.agent.feature_bytes(self.actions))
     }
 
-    fn scale(&mut self, row: Row, round: Option<u64>) {
+    fn scale(&mut self, row: Row, round: Option<u64>) -> Result<()> {
         self.scaler.apply(row, &mut self.row);
         self.round = round;
+        self.agent.look_at(row)
     }
 }
 
@@ -113,7 +114,7 @@ impl<A: RowAgent> Agent for Scaled<A> {
     fn scores(&mut self, rows: &[Row], out: &mut [f32]) -> Result<()> {
         let actions = out.len().checked_div(rows.len()).unwrap_or(1);
         for (&row, out) in rows.iter().zip(out.chunks_mut(actions)) {
-            self.scale(row, None);
+            self.scale(row, None)?;
             self.agent.scores(self.row.row(), out);
         }
         Ok(())
@@ -121,7 +122,7 @@ impl<A: RowAgent> Agent for Scaled<A> {
 
     fn assess(&mut self, queries: &[Query], out: &mut [Assessment]) -> Result<()> {
         for (query, out) in queries.iter().zip(out) {
-            self.scale(query.row, query.round);
+            self.scale(query.row, query.round)?;
             let row = self.row.row();
             self.agent.assess(&Query { row, ..*query }, out);
         }
@@ -130,7 +131,7 @@ impl<A: RowAgent> Agent for Scaled<A> {
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()> {
         if lesson.round.is_none() || lesson.round != self.round.take() {
-            self.scale(lesson.row, None);
+            self.scale(lesson.row, None)?;
         }
         let limits = self.feature_limits();
         self.scaler
@@ -139,8 +140,25 @@ impl<A: RowAgent> Agent for Scaled<A> {
         self.agent.learn(&Lesson { row, ..*lesson })
     }
 
-    fn unsettle(&mut self) {
-        self.agent.unsettle();
+    fn recovery(&self) -> Recovery {
+        A::RECOVERY
+    }
+
+    fn take_replays(&mut self) -> Replays {
+        self.agent.take_replays()
+    }
+
+    fn forget(&mut self, rounds: &[u64]) -> Result<()> {
+        self.round = None;
+        self.agent.forget(rounds)
+    }
+
+    fn rescale(&mut self, scale: Scale) -> bool {
+        self.agent.rescale(scale)
+    }
+
+    fn learners(&self) -> Option<Learners> {
+        self.agent.learners()
     }
 
     fn save(&self, out: &mut dyn Write) -> Result<()> {

@@ -83,6 +83,17 @@ impl Encoder {
             .map_err(|cause| invalid!("the saved encoder is damaged: {cause}"))
     }
 
+    pub fn may_have_text(&self) -> bool {
+        match &self.input {
+            Input::Any => true,
+            Input::Vectors(_) => false,
+            Input::Table(schema) => schema
+                .columns()
+                .iter()
+                .any(|column| column.kind == ColumnKind::Text),
+        }
+    }
+
     pub fn schema(&self) -> Option<&Schema> {
         match &self.input {
             Input::Table(schema) => Some(schema),

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Learning, Scope};
-use crate::data::{Row, Rows};
-use crate::lesson::{Advice, Lesson, Outcome};
+use super::{Example, Label, Learning, Scope, Source};
+use crate::data::Rows;
+use crate::lesson::Outcome;
 use crate::logs::Prior;
 use crate::pulse::Pulse;
 use crate::random::{Draws, Stream};
@@ -29,6 +29,7 @@ impl Learning {
         features: Rows,
         labels: Rows,
         actions: &[u32],
+        source: Source,
         pulse: &mut Pulse,
     ) -> Result<()> {
         if labels.len() != features.len() || labels.width() != actions.len() {
@@ -39,19 +40,28 @@ impl Learning {
         // With a part of the actions, the rows say nothing of the others.
         let complete = actions.iter().collect::<HashSet<_>>().len()
             == scope.actions.allowed(None).iter().count();
-        let mut right = Vec::new();
-        self.passes(
-            scope,
-            features.len(),
-            pulse,
-            |learning, scope, row, first| {
-                right.clear();
-                right.extend(labels.row(row).indices.iter().map(|&c| actions[c as usize]));
-                right.sort_unstable();
-                right.dedup();
-                learning.learn_label(scope, features.row(row), &right, complete, first)
-            },
-        )
+        self.learn_rows(scope, features.len(), pulse, |row| {
+            let mut right: Vec<u32> = labels
+                .row(row)
+                .indices
+                .iter()
+                .map(|&c| actions[c as usize])
+                .collect();
+            right.sort_unstable();
+            right.dedup();
+            let label = Label {
+                source: source.clone(),
+                actions: right,
+                rejected: Vec::new(),
+                credence: 1.0,
+                complete,
+            };
+            Example {
+                row: features.row(row).into(),
+                label: Some(Box::new(label)),
+                ..Example::default()
+            }
+        })
     }
 
     /// Learns from actions that were played in the past.
@@ -85,79 +95,68 @@ impl Learning {
             } else {
                 0
             };
-        self.passes(scope, rounds, pulse, |learning, scope, row, first| {
-            if let Some(imagined) = row.checked_sub(features.len()) {
-                let (row, outcome) = prior.round(imagined);
-                return learning.learn(scope, features.row(row), Some(outcome), None, first);
-            }
-            let outcome = Outcome {
-                action: log.actions[row],
-                reward: log.rewards[row],
-                probability: probability(row),
-                approved: None,
+        self.learn_rows(scope, rounds, pulse, |row| {
+            let (row, outcome) = match row.checked_sub(features.len()) {
+                Some(imagined) => prior.round(imagined),
+                None => (
+                    row,
+                    Outcome {
+                        action: log.actions[row],
+                        reward: log.rewards[row],
+                        probability: probability(row),
+                        approved: None,
+                    },
+                ),
             };
-            learning.learn(scope, features.row(row), Some(outcome), None, first)
+            Example {
+                row: features.row(row).into(),
+                outcome: Some(outcome),
+                ..Example::default()
+            }
         })
     }
 
-    pub(super) fn learn_label(
-        &mut self,
-        scope: &mut Scope,
-        row: Row,
-        actions: &[u32],
-        complete: bool,
-        first: bool,
-    ) -> Result<()> {
-        let advice = Advice {
-            actions,
-            rejected: &[],
-            weight: 1.0,
-            credence: 1.0,
-            complete,
-        };
-        self.learn(scope, row, None, Some(advice), first)
-    }
-
-    fn learn(
-        &mut self,
-        scope: &mut Scope,
-        row: Row,
-        outcome: Option<Outcome>,
-        advice: Option<Advice>,
-        first: bool,
-    ) -> Result<()> {
-        let (allowed, scale) = (scope.actions.active(), self.scale());
-        let lesson = Lesson {
-            row,
-            allowed,
-            round: None,
-            first,
-            outcome,
-            advice,
-            scale,
-        };
-        scope.agent.learn(&lesson)
-    }
-
-    /// Visits every row in each of the agent's passes, shuffled, since files are often sorted.
-    fn passes(
+    /// Teaches and stores the `example` of each row.
+    fn learn_rows(
         &mut self,
         scope: &mut Scope,
         rows: usize,
         pulse: &mut Pulse,
-        mut visit: impl FnMut(&mut Self, &mut Scope, usize, bool) -> Result<()>,
+        example: impl Fn(usize) -> Example,
     ) -> Result<()> {
-        self.fitted += rows as u64;
-        for pass in 0..scope.agent.passes() {
-            let order = Draws::new(scope.seed, Stream::Fit, pass as u64).permutation(rows);
-            for batch in order.chunks(BATCH) {
-                batch
-                    .iter()
-                    .try_for_each(|&row| visit(self, scope, row, pass == 0))?;
-                scope.agent.flush()?;
-                pulse.beat(0)?;
+        self.follow_scale(scope)?;
+        in_shuffled_passes(scope, rows, pulse, |scope, row, first| {
+            let example = Example {
+                decisions: scope.counts.decisions,
+                ..example(row)
+            };
+            example.teach(scope, self.scale(), first)?;
+            if first {
+                self.fitted += u64::from(!example.is_name());
+                self.store(scope, example);
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
+}
+
+/// Visits every row in each of the agent's passes, shuffled, since files are often sorted. `visit`
+/// is told whether it is the first pass.
+pub(super) fn in_shuffled_passes(
+    scope: &mut Scope,
+    rows: usize,
+    pulse: &mut Pulse,
+    mut visit: impl FnMut(&mut Scope, usize, bool) -> Result<()>,
+) -> Result<()> {
+    for pass in 0..scope.agent.passes() {
+        let order = Draws::new(scope.seed, Stream::Fit, pass as u64).permutation(rows);
+        for batch in order.chunks(BATCH) {
+            batch
+                .iter()
+                .try_for_each(|&row| visit(scope, row, pass == 0))?;
+            scope.agent.flush()?;
+            pulse.beat(0)?;
+        }
+    }
+    Ok(())
 }

@@ -2,21 +2,38 @@
 //!
 //! The round keeps the records and the counts, and reports each change here after making it.
 
+mod challenge;
+mod change;
+mod detector;
+mod examples;
 mod fit;
+mod levels;
+mod rebuild;
+mod similar;
+mod trust;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use examples::{Example, Label, Source};
 pub use fit::Logged;
+pub use trust::posterior_from_earnings;
 
 use crate::Result;
-use crate::agents::Agent;
+use crate::agents::{Agent, Learners, Recovery, Replays};
 use crate::feedback::{Evidence, Feedback};
-use crate::lesson::{Advice, Lesson, Outcome, Scale};
-use crate::rewards::{Levels, Watch};
+use crate::lesson::{Advice, Lesson, Outcome, Purpose, Scale};
+use crate::random::{Draws, Stream};
 use crate::round::{ActionSet, Counts, Played, Record};
-use crate::trust::{Check, Report, Trust};
+use challenge::Challenge;
+use detector::{Cusum, RewardWatch};
+use examples::Examples;
+pub use levels::Levels;
+use trust::{Check, Hearing, Report, Trust};
+
+/// The most that the stored examples take.
+const STORE_BYTES: usize = 32_000_000;
 
 /// The parts of the bandit that [`Learning`] may use during one call.
 pub struct Scope<'a> {
@@ -35,21 +52,58 @@ pub struct Scope<'a> {
 #[serde(default)]
 pub struct Learning {
     levels: Levels,
-    watch: Watch,
     trust: Trust,
-    /// Rows learned from data sets and logs.
+    examples: Examples,
+    /// The examples from before the last change of the world, in case that is taken back.
+    superseded: Examples,
+    /// The agent has learned from more than the examples: the store has been full, or the bandit
+    /// comes from a file that had none.
+    has_dropped_examples: bool,
+    predates_examples: bool,
+    /// Rows learned from data sets and logs, and examples replayed.
     fitted: u64,
-    /// The round in which the world last changed: rewards fell, or an action was added.
+    replays: u64,
+    watch: RewardWatch,
+    /// The test of whether experts disagree with what the agent is sure of.
+    dissent: Cusum,
+    challenge: Option<Box<Challenge>>,
+    /// The round from which evidence counts.
+    world_began: u64,
+    /// If answers alone showed the last change: the earlier `world_began`, and the round of the proof.
+    change_by_answers: Option<(u64, u64)>,
+    /// The round in which the world last seemed to change, or an action was added.
     pub last_change: u64,
-    /// How many lasting falls in reward there have been.
+    /// How many suspected changes were confirmed, and how many were not.
     pub changes: u64,
+    false_alarms: u64,
 }
 
 /// The figures that [`Learning`] adds to the bandit's statistics.
 #[derive(Serialize)]
 pub struct LearningStats<'a> {
     pub changes: u64,
+    pub false_alarms: u64,
+    pub change_suspected: bool,
+    pub examples: usize,
+    pub learners: Option<Learners>,
     pub experts: BTreeMap<&'a str, Report>,
+}
+
+/// A record's answer as [`Trust`] needs it, if it names an action.
+fn hearing<'a>(record: &'a Record, actions: &ActionSet) -> Option<Hearing<'a>> {
+    let answer = record
+        .answer
+        .as_ref()
+        .filter(|answer| !answer.actions.is_empty())?;
+    Some(Hearing {
+        expert: &answer.expert,
+        actions: &answer.actions,
+        own: record.decision.action,
+        // The largest probability of a distribution is at least e to the minus its entropy.
+        confidence: (-record.decision.entropy).exp(),
+        breadth: answer.actions.len() as f64
+            / actions.allowed(record.allowed.as_deref()).count() as f64,
+    })
 }
 
 impl Learning {
@@ -62,7 +116,12 @@ impl Learning {
     pub fn advised(&mut self, scope: &mut Scope, record: &mut Record, belated: bool) -> Result<()> {
         if let Some(answer) = &record.answer {
             self.trust.answered(&answer.expert);
-            record.credence = self.trust.reliability(&answer.expert);
+            let hearing = hearing(record, scope.actions);
+            let credence = hearing.map(|hearing| self.trust.hear(&hearing));
+            if let Some(hearing) = hearing {
+                self.watch_answer(scope, record.decision.round, &hearing)?;
+            }
+            record.credence = credence.unwrap_or_else(|| self.trust.reliability(&answer.expert));
         }
         self.check(scope, record);
         self.teach(scope, record, belated)
@@ -79,32 +138,46 @@ impl Learning {
             return Ok(());
         };
         self.levels.observe(reward);
-        if record.played_own_choice() && self.levels.known() {
-            let success = self.scale().success(reward).clamp(0.0, 1.0);
-            self.trust.own_play(success);
-            if self.watch.observe(success) {
-                self.changes += 1;
-                self.last_change = scope.counts.decisions;
-                scope.agent.unsettle();
-            }
-        }
+        self.follow_scale(scope)?;
+        self.watch_reward(scope, record)?;
         self.check(scope, record);
         // The outcome is learned first, while the agent still believes what it played on.
         self.teach(scope, record, false)?;
         if let Some(action) = correct {
-            let first = !std::mem::replace(&mut record.learned.context, true);
-            self.learn_label(scope, record.row.row(), &[action], false, first)?;
+            let lesson = Lesson {
+                row: record.row.row(),
+                allowed: scope.actions.active(),
+                round: Some(record.decision.round),
+                first: !std::mem::replace(&mut record.learned.context, true),
+                outcome: None,
+                advice: Some(Advice {
+                    actions: &[action],
+                    rejected: &[],
+                    weight: 1.0,
+                    credence: 1.0,
+                    complete: false,
+                }),
+                scale: self.scale(),
+                purpose: Purpose::New,
+            };
+            self.learn_in_round(scope, record, &lesson, || Source::Correction)?;
         }
         Ok(())
     }
 
     /// The record has stopped waiting for its answer, its reward or both.
     pub fn expired(&mut self, scope: &mut Scope, record: &mut Record) -> Result<()> {
+        if record.given_up {
+            self.watch_reward(scope, record)?;
+        }
         self.teach(scope, record, false)
     }
 
     /// The bandit is about to grow to `total` actions. If this fails, it does not grow.
     pub fn adding_actions(&mut self, scope: &mut Scope, total: usize) -> Result<()> {
+        self.challenge
+            .iter_mut()
+            .try_for_each(|challenge| challenge.challenger.set_actions(total))?;
         scope.agent.set_actions(total)?;
         self.last_change = scope.counts.decisions;
         Ok(())
@@ -121,9 +194,13 @@ impl Learning {
         self.trust.proved_worse(expert)
     }
 
-    pub fn stats(&self) -> LearningStats<'_> {
+    pub fn stats(&self, agent: &dyn Agent) -> LearningStats<'_> {
         LearningStats {
             changes: self.changes,
+            false_alarms: self.false_alarms,
+            change_suspected: self.challenge.is_some(),
+            examples: self.examples.len(),
+            learners: agent.learners(),
             experts: self.trust.report(self.scale()),
         }
     }
@@ -134,32 +211,20 @@ impl Learning {
 
     /// Once a round has both advice and a reward, judges the one by the other.
     fn check(&mut self, scope: &mut Scope, record: &mut Record) {
-        let (Some(answer), Some(played)) = (&record.answer, record.played) else {
+        let Some((hearing, played)) = hearing(record, scope.actions).zip(record.played) else {
             return;
         };
-        if answer.actions.is_empty() {
+        let success = self.scale().success(played.reward);
+        // During an outage good advice fails too.
+        if success < 0.5 && self.may_be_outage() {
             return;
         }
-        let choices = scope.actions.allowed(record.allowed.as_deref()).count();
         let check = Check {
-            success: self.scale().success(played.reward),
-            played: answer.actions.contains(&played.action),
-            agreed: answer.actions.contains(&record.decision.action),
-            own: played.action == record.decision.action,
-            breadth: answer.actions.len() as f64 / choices as f64,
+            played: played.action,
+            success,
+            followed: record.by_expert(),
         };
-        self.trust.check(&answer.expert, &check, record.by_expert());
-        record.credence = self.trust.credence(&answer.expert, &check);
-        // The first answers were taken on trust. If they are much of what the agent knows, and
-        // turn out to be guesses, it does better to let go of them.
-        let learned = (scope.counts.rewards + self.fitted) as f64;
-        if self
-            .trust
-            .expose()
-            .is_some_and(|answers| learned < 10.0 * answers)
-        {
-            scope.agent.unsettle();
-        }
+        record.credence = self.trust.check(&hearing, &check, self.levels.known());
     }
 
     /// Teaches whatever the feedback says is due and the agent has not had yet.
@@ -217,7 +282,7 @@ impl Learning {
             record.learned.weight = had.weight.max(credence);
             record.learned.credence = credence;
         }
-        scope.agent.learn(&Lesson {
+        let lesson = Lesson {
             row: record.row.row(),
             allowed: record.allowed.as_deref().or(scope.actions.active()),
             round: Some(decision.round),
@@ -225,6 +290,106 @@ impl Learning {
             outcome,
             advice,
             scale: self.scale(),
-        })
+            purpose: Purpose::New,
+        };
+        let source = || {
+            let name = record
+                .answer
+                .as_ref()
+                .map_or("", |answer| &answer.expert)
+                .into();
+            Source::Expert {
+                name,
+                time: record.answered_at.unwrap_or(record.time),
+            }
+        };
+        self.learn_in_round(scope, record, &lesson, source)
+    }
+
+    /// Stores a round's lesson, and has it learned. `source` tells where its advice is from.
+    fn learn_in_round(
+        &mut self,
+        scope: &mut Scope,
+        record: &Record,
+        lesson: &Lesson,
+        source: impl FnOnce() -> Source,
+    ) -> Result<()> {
+        let round = record.decision.round;
+        if round < self.world_began {
+            return Ok(());
+        }
+        let label = lesson
+            .advice
+            .map(|advice| Box::new(Label::of(advice, source())));
+        let is_correction = label
+            .as_ref()
+            .is_some_and(|label| label.source == Source::Correction);
+        let is_withheld = self.withholds(lesson);
+        // An agent that cannot be rebuilt has no use for stored rewards.
+        let outcome = lesson
+            .outcome
+            .filter(|_| scope.agent.recovery() != Recovery::Unsettle);
+        if label.is_some() || outcome.is_some() {
+            let mut new = Example {
+                label,
+                outcome,
+                is_withheld,
+                ..Example::default()
+            };
+            let revise = |example: &mut Example| {
+                example.label = new.label.take().or(example.label.take());
+                example.outcome = example.outcome.or(outcome);
+                example.is_withheld |= is_withheld;
+                example.allowed.clone_from(&record.allowed);
+            };
+            if lesson.first || is_correction || !self.examples.revise(round, revise) {
+                let (row, allowed) = (record.row.clone(), record.allowed.clone());
+                let (id, note) = (record.id.clone(), record.note.as_deref().map(Box::from));
+                self.store(
+                    scope,
+                    Example {
+                        row,
+                        allowed,
+                        id,
+                        note,
+                        round: Some(round),
+                        decisions: round + 1,
+                        ..new
+                    },
+                );
+            }
+        }
+        self.hold_contest(scope, record, lesson)?;
+        if !is_withheld || lesson.advice.is_some() {
+            let outcome = lesson.outcome.filter(|_| !is_withheld);
+            scope.agent.learn(&Lesson { outcome, ..*lesson })?;
+            self.replay(scope)?;
+        }
+        self.end_contest(scope)
+    }
+
+    fn store(&mut self, scope: &Scope, example: Example) {
+        let most = match scope.agent.recovery() {
+            Recovery::Unsettle => STORE_BYTES / 16,
+            _ => STORE_BYTES,
+        };
+        self.examples.push(example);
+        self.superseded
+            .shrink_to(most.saturating_sub(self.examples.bytes()), scope.actions);
+        self.has_dropped_examples |= self.examples.bytes() > most;
+        self.examples.shrink_to(most, scope.actions);
+    }
+
+    /// Gives the agent as many stored examples again as it asks for, drawn at random.
+    fn replay(&mut self, scope: &mut Scope) -> Result<()> {
+        let Replays { count, among } = scope.agent.take_replays();
+        let (stored, among) = (self.examples.len(), among.min(self.examples.len()));
+        for _ in 0..if among > 0 { count } else { 0 } {
+            self.replays += 1;
+            let mut draws = Draws::new(scope.seed, Stream::Agent, self.replays);
+            let example = self.examples.get(stored - 1 - draws.below(among));
+            example.teach(scope, self.scale(), false)?;
+        }
+        Ok(())
     }
 }

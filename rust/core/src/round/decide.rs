@@ -37,7 +37,7 @@ impl State {
     ///
     /// `first_round` is `None` if nothing is being decided.
     pub(super) fn ask_agent<'a>(
-        &self,
+        &mut self,
         agent: &mut dyn Agent,
         requests: &[Request],
         first_round: Option<u64>,
@@ -55,8 +55,11 @@ impl State {
             round: first_round.map(|round| round + place as u64),
         };
         match requests.len() {
-            1 => agent.assess(&[query(0)], out)?,
-            count => agent.assess(&(0..count).map(query).collect::<Vec<_>>(), out)?,
+            1 => self.learning.assess(agent, &[query(0)], out)?,
+            count => {
+                self.learning
+                    .assess(agent, &(0..count).map(query).collect::<Vec<_>>(), out)?
+            }
         }
         if out.iter().any(|one| one.policy.choices.is_empty()) {
             let round = self.counts.decisions;
@@ -69,7 +72,7 @@ impl State {
 
     /// The agent's assessments, revised for the fallback and for a gate that forbids exploring.
     fn assess<'a>(
-        &self,
+        &mut self,
         parts: &mut Parts,
         requests: &[Request],
         first_round: Option<u64>,
@@ -275,7 +278,7 @@ impl Bandit {
         &'a mut self,
         requests: &'a [Request],
     ) -> Result<impl Iterator<Item = Look<'a>>> {
-        let state = &self.state;
+        let state = &mut self.state;
         let assessments = state.assess(&mut self.parts, requests, None, &mut self.assessments)?;
         let looks = requests.iter().zip(assessments);
         Ok(looks.map(|(request, assessment)| Look {

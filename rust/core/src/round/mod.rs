@@ -16,7 +16,7 @@ use std::io::{Read, Write};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-pub use crate::learning::Logged;
+pub use crate::learning::{Logged, Source};
 pub use actions::ActionSet;
 pub use decide::Request;
 pub use name::Name;
@@ -304,6 +304,7 @@ impl Bandit {
         features: Rows,
         labels: Rows,
         actions: &[u32],
+        source: Source,
         pulse: &mut Pulse,
     ) -> Result<()> {
         let state = &mut self.state;
@@ -311,7 +312,7 @@ impl Bandit {
         state.fitted.round = state.counts.decisions;
         state.monitor.calibrator.age(features.len());
         let (learning, mut scope) = self.learning();
-        learning.fit(&mut scope, features, labels, actions, pulse)
+        learning.fit(&mut scope, features, labels, actions, source, pulse)
     }
 
     /// See [`Learning::fit_log`].
@@ -358,7 +359,7 @@ impl Bandit {
                 .credit(&state.gate_progress(self.round(), now)),
             recent_reward: state.recent_reward.get(),
             recent_unrewarded: state.recent_unrewarded.get(),
-            learning: state.learning.stats(),
+            learning: state.learning.stats(&*self.parts.agent),
             usage: self.parts.agent.usage(),
             accuracy: state.monitor.report(self.parts.gate.target()),
         }

@@ -71,7 +71,7 @@ fn sections(from: usize, features: &[u32], kind: impl Fn(u32) -> FeatureKind) ->
 }
 
 /// What a [`Scaler`] makes of a row. Keep one, so that its buffers serve many rows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ScaledRow {
     out: RowBuf,
     rules: Vec<Rule>,

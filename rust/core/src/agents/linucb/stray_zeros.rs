@@ -11,8 +11,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::FAR;
+use crate::learning::Levels;
 use crate::lesson::{Lesson, Scale};
-use crate::rewards::Levels;
 
 /// Zeros are common when there are more than `ALLOWANCE` + `SHARE` × the plays so far.
 const ALLOWANCE: f64 = 5.0;

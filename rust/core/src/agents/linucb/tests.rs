@@ -41,6 +41,7 @@ fn played(row: &RowBuf, action: u32, reward: f64) -> Lesson<'_> {
     });
     let (row, scale) = (row.row(), Scale::UNIT);
     Lesson {
+        purpose: crate::lesson::Purpose::New,
         row,
         allowed: None,
         round: None,

@@ -160,9 +160,22 @@ struct Softmax<'a> {
     settings: SoftmaxSettings,
     #[serde(borrow)]
     model: SoftmaxModel<'a>,
-    memory: Memory,
-    novelty: Vec<f32>,
+    /// Answers kept for rehearsal. They were stored scaled, so they cannot become examples.
+    #[serde(skip_serializing, rename = "memory")]
+    _memory: Memory,
+    optimism: Optimism,
     contexts: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Optimism {
+    novelty: Vec<f32>,
+    #[serde(skip_deserializing, default = "yes")]
+    has_rewards: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 #[derive(Serialize, Deserialize)]

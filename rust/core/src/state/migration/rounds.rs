@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Mean, Row, read_positional};
 use crate::Result;
+use crate::learning::posterior_from_earnings;
 use crate::state::write;
 
 /// Writes today's state of the live layer, and then that of the round.
@@ -45,6 +46,7 @@ pub fn upgrade(live: &[u8], round: &[u8], out: &mut Vec<u8>) -> Result<()> {
             TicketedRecord::new(book.tickets.remove(&round)?, record),
         ))
     });
+    let predates_examples = old.fitted + old.counts.answers + old.counts.rewards > 0;
     let round = NewRound {
         seed: old.seed,
         now: book.now,
@@ -55,7 +57,8 @@ pub fn upgrade(live: &[u8], round: &[u8], out: &mut Vec<u8>) -> Result<()> {
         learning: NewLearning {
             levels: old.levels,
             watch: old.watch,
-            trust: old.trust,
+            trust: old.trust.with_posteriors(),
+            predates_examples,
             fitted: old.fitted,
             last_change: old.last_change,
             changes: old.changes,
@@ -102,6 +105,7 @@ struct NewLearning {
     levels: Levels,
     watch: Watch,
     trust: Trust,
+    predates_examples: bool,
     fitted: u64,
     last_change: u64,
     changes: u64,
@@ -286,6 +290,19 @@ struct Standing {
     own: Mean,
     breadth: Mean,
     agreement: Mean,
+    #[serde(skip_deserializing)]
+    posterior: [[f64; 8]; 8],
+}
+
+impl Trust {
+    /// An expert's reliability used to follow from what their advice earned. Now it is a posterior.
+    fn with_posteriors(mut self) -> Self {
+        for standing in self.experts.values_mut() {
+            let Standing { earns, breadth, .. } = standing;
+            standing.posterior = posterior_from_earnings(earns.value, earns.weight, breadth.value);
+        }
+        self
+    }
 }
 
 #[derive(Serialize, Deserialize)]

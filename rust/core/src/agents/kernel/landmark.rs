@@ -1,0 +1,69 @@
+//! A stored example of the kernel learner, and what it says of each action's value.
+
+use serde::{Deserialize, Serialize};
+
+use super::regression::Interval;
+use crate::data::RowBuf;
+use crate::policy::Allowed;
+
+/// What a round has shown, in the kernel learner's terms.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Finding {
+    /// These actions are right, and the other allowed ones are wrong.
+    Right(Vec<u32>),
+    /// These actions are wrong. The likeliest of the rest is right with the given probability.
+    Wrong {
+        actions: Vec<u32>,
+        runner_up: Option<(u32, f32)>,
+    },
+    /// This action earned this much, which says nothing of the others.
+    Earned { action: u32, value: f32 },
+}
+
+/// A finding, and how far it can be believed, from 0 to 1.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observation {
+    pub finding: Finding,
+    pub weight: f32,
+}
+
+impl Finding {
+    pub fn intervals(&self, allowed: Allowed, out: &mut [Interval]) {
+        out.fill(Interval::ANY);
+        let mut set = |action: u32, interval| out[action as usize] = interval;
+        match self {
+            Self::Right(actions) => {
+                allowed
+                    .iter()
+                    .for_each(|action| set(action, Interval::WRONG));
+                actions
+                    .iter()
+                    .for_each(|&action| set(action, Interval::RIGHT));
+            }
+            Self::Wrong { actions, runner_up } => {
+                actions
+                    .iter()
+                    .for_each(|&action| set(action, Interval::WRONG));
+                runner_up
+                    .iter()
+                    .for_each(|&(action, chance)| set(action, Interval::at_least(chance)));
+            }
+            &Self::Earned { action, value } => set(action, Interval::exactly(value)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landmark {
+    pub row: RowBuf,
+    /// The round that it comes from. A later lesson of that round revises it.
+    pub round: Option<u64>,
+    /// It is an action's name, and so no sample of the contexts.
+    pub is_name: bool,
+    /// It names a right action, so an action that is added later starts as wrong here.
+    pub is_labelled: bool,
+    /// The credence of the advice that it follows; 0 if it follows a reward.
+    pub credence: f32,
+    /// The round's reward, kept in case the advice is discredited later.
+    pub outcome: Option<Observation>,
+}

@@ -1,0 +1,182 @@
+//! Taking evidence back, and deriving the agent again from what is left.
+
+use std::collections::HashSet;
+
+use super::fit::in_shuffled_passes;
+use super::{Example, Learning, Scope, Source};
+use crate::agents::{Recovery, View};
+use crate::data::RowBuf;
+use crate::lesson::{Lesson, Outcome, Purpose};
+use crate::pulse::Pulse;
+use crate::round::Name;
+use crate::{Error, Result, invalid};
+
+impl Learning {
+    /// Unlearns the answers that `is_selected` picks by decision, expert and time, and returns
+    /// their rounds. The rewards of those rounds stay.
+    pub fn retract(
+        &mut self,
+        scope: &mut Scope,
+        is_selected: impl Fn(Option<&Name>, &str, f64) -> bool,
+    ) -> Result<Vec<u64>> {
+        self.check_unlearnable(scope, true)?;
+        let (mut rounds, mut experts) = (Vec::new(), HashSet::new());
+        let answers_for_change = self.answers_for_change();
+        self.revise_examples(|example| {
+            if let Some(Source::Expert { name, time }) =
+                example.label.as_ref().map(|label| &label.source)
+                && is_selected(example.id.as_ref(), name, *time)
+            {
+                experts.insert(name.clone());
+                rounds.extend(example.round);
+                example.label = None;
+                example
+                    .outcome
+                    .iter_mut()
+                    .for_each(|outcome| outcome.approved = None);
+            }
+        });
+        if rounds.is_empty() {
+            return Ok(rounds);
+        }
+        experts.iter().for_each(|expert| self.trust.forget(expert));
+        (self.challenge, self.dissent) = Default::default();
+        if 2 * self.answers_for_change() < answers_for_change {
+            self.take_change_back();
+            self.rebuild(scope)?;
+        } else {
+            self.unlearn(scope, &rounds)?;
+        }
+        Ok(rounds)
+    }
+
+    /// Removes these decisions' examples, unlearns them if the agent can, and returns their number.
+    pub fn erase(&mut self, scope: &mut Scope, ids: &HashSet<Name>) -> Result<usize> {
+        let mut rounds = Vec::new();
+        self.revise_examples(|example| {
+            if example.id.as_ref().is_some_and(|id| ids.contains(id)) {
+                rounds.extend(example.round);
+                (example.label, example.outcome) = (None, None);
+            }
+        });
+        rounds.sort_unstable();
+        rounds.dedup();
+        if !rounds.is_empty() {
+            self.challenge = None;
+            match self.check_unlearnable(scope, true) {
+                Ok(()) => self.unlearn(scope, &rounds)?,
+                Err(_) => scope.agent.forget(&rounds)?,
+            }
+        }
+        Ok(rounds.len())
+    }
+
+    /// Gives the action `into` all that is known of the actions `from`.
+    pub fn merge_actions(&mut self, scope: &mut Scope, from: &[u32], into: u32) -> Result<()> {
+        self.check_unlearnable(scope, false)?;
+        for &action in from.iter().filter(|&&action| action != into) {
+            self.revise_examples(|example| example.replace_action(action, into));
+        }
+        // That one part failed does not make the whole a failure, if failure means being wrong.
+        let scale = self.scale();
+        let part_failed = |outcome: &mut Outcome| {
+            outcome.action == into && scale.two_valued && scale.success(outcome.reward) <= 0.5
+        };
+        if scope
+            .agent
+            .learners()
+            .is_none_or(|learners| learners.view == View::Choice)
+        {
+            self.revise_examples(|example| {
+                example.outcome.take_if(part_failed);
+            });
+        }
+        self.challenge = None;
+        self.rebuild(scope)
+    }
+
+    /// The round and the features of a decision whose example is still stored.
+    pub fn features_of(&self, id: &Name) -> Option<(u64, RowBuf)> {
+        let example = self
+            .examples
+            .iter()
+            .rfind(|example| example.id.as_ref() == Some(id))?;
+        Some((example.round?, example.row.clone()))
+    }
+
+    /// Refuses where deriving the agent from the examples would lose what it knows.
+    fn check_unlearnable(&self, scope: &Scope, may_repair: bool) -> Result<()> {
+        let is_repaired = may_repair && scope.agent.recovery() == Recovery::Challenge;
+        let reason = match scope.agent.recovery() {
+            Recovery::Unsettle => "it is written in Python, and cannot be rebuilt from examples",
+            _ if self.predates_examples => {
+                "it learned before cbhf 0.3.0, which is the first to keep examples"
+            }
+            Recovery::Rebuild if self.has_dropped_examples && !is_repaired => {
+                "it has learned from more examples than are kept"
+            }
+            _ => return Ok(()),
+        };
+        Err(invalid!(
+            "this agent cannot unlearn: {reason}. Train a new bandit"
+        ))
+    }
+
+    /// Makes the agent as it would be without what these rounds no longer hold.
+    ///
+    /// Once the store has dropped examples, the weights know more than it does. Then they are not
+    /// rebuilt but repaired, by passes over the examples that are left.
+    fn unlearn(&mut self, scope: &mut Scope, rounds: &[u64]) -> Result<()> {
+        if !self.has_dropped_examples {
+            return self.rebuild(scope);
+        }
+        scope.agent.forget(rounds)?;
+        self.teach_examples(scope, false)
+    }
+
+    pub(super) fn revise_examples(&mut self, mut change: impl FnMut(&mut Example)) {
+        self.examples.revise_all(&mut change);
+        self.superseded.revise_all(change);
+    }
+
+    /// Makes the agent forget everything, and teaches it the stored examples as `fit` would.
+    pub(super) fn rebuild(&mut self, scope: &mut Scope) -> Result<()> {
+        if !scope.agent.reset() {
+            return Err(Error::Memory(
+                "there is no memory to rebuild the agent in".into(),
+            ));
+        }
+        self.teach_examples(scope, true)
+    }
+
+    fn teach_examples(&self, scope: &mut Scope, are_new: bool) -> Result<()> {
+        let (examples, scale) = (&self.examples, self.scale());
+        in_shuffled_passes(
+            scope,
+            examples.len(),
+            &mut Pulse::new(&mut |_| Ok(())),
+            |scope, place, first| examples.get(place).teach(scope, scale, first && are_new),
+        )?;
+        scope.agent.take_replays();
+        Ok(())
+    }
+
+    /// Gives the stored rewards again to an agent that has dropped them for their scale.
+    pub(super) fn follow_scale(&self, scope: &mut Scope) -> Result<()> {
+        let scale = self.scale();
+        if scope.agent.rescale(scale) {
+            let lessons = self
+                .examples
+                .iter()
+                .filter_map(|example| example.lesson(scope.actions, scale, false));
+            for lesson in lessons.filter(|lesson| lesson.outcome.is_some()) {
+                scope.agent.learn(&Lesson {
+                    advice: None,
+                    purpose: Purpose::Rescale,
+                    ..lesson
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
