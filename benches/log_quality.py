@@ -1,6 +1,6 @@
 """The tables of docs/logs.md: PYTHONPATH=tests python benches/log_quality.py [DATA ...]
 
-With no data set, how often the intervals hold. With some, what each agent learns from a log.
+With no data set, how often the intervals hold. With some, what agents learn from a log.
 """
 
 import sys
@@ -8,10 +8,11 @@ import sys
 import numpy as np
 
 import cbhf
-from cbhf.agents import AGENTS, Softmax
+from cbhf.agents import Softmax
 from logs.worlds import earned, exploring, guesses, holds, labelled, logged, verdict
 
-SEEDS, ROUNDS = 500, 1500
+SEEDS, ROUNDS = 200, 1500
+AGENTS = ["auto", "softmax", "linucb"]
 DATA = labelled()
 POLICY, POOR = guesses(DATA, 0.7, seed=1), guesses(DATA, 0.3, seed=2)
 EARNS = earned(DATA, POLICY)
@@ -42,8 +43,7 @@ LOGGERS = {
     "fixed, 30% exploration": fixed(0.3),
     "fixed, 1% exploration": fixed(0.01),
     "learning, 30% exploration": learning(Softmax(explore=0.3), "never"),
-    "the same, with an expert": learning(Softmax(explore=0.3), "budget"),
-    "the default bandit, with an expert": learning("softmax", "budget"),
+    "the default bandit, with an expert": learning("auto", "budget"),
     "greedy": fixed(0.0),
 }
 
@@ -51,22 +51,22 @@ LOGGERS = {
 def coverage():
     print(f"The true reward is {EARNS.mean():.3f}.")
     for name, logger in LOGGERS.items():
-        runs, cells, worst = [logger(seed) for seed in range(SEEDS)], [], 0
-        for estimator in ("ips", "snips", "dr"):
-            found = [(one, truth) for all, truth in runs if (one := getattr(all, estimator))]
-            if not found:
-                cells.append("")
-                continue
-            errors = np.array([one.value - truth for one, truth in found])
-            held = np.mean([holds(*pair) for pair in found])
-            width = np.mean([one.high - one.low for one, _ in found])
-            cells.append(f"{errors.mean():+.3f}, {held:.1%}, {width:.2f}")
-            if estimator != "snips":
-                worst = max(worst, abs(errors.mean()) / errors.std() * np.sqrt(len(errors)))
-        bounded = np.mean([holds(one.bounds, EARNS.mean()) for one, _ in runs])
-        withheld = sum(one.ips is None for one, _ in runs)
-        print(f"| {name} | {' | '.join(cells)} | {bounded:.1%} |", end="  ")
-        print(f"bias at most {worst:.1f} standard errors; {withheld} with bounds only", flush=True)
+        runs = [logger(seed) for seed in range(SEEDS)]
+        estimated = [(found, truth) for found, truth in runs if found.dr]
+        cells = [f"{len(estimated) / SEEDS:.0%}"]
+        for estimator in ("ips", "dr"):
+            pairs = [(getattr(found, estimator), truth) for found, truth in estimated]
+            cells.append(accuracy(pairs) if len(pairs) > SEEDS / 2 else "")
+        cells.append(f"{np.mean([holds(found.bounds, EARNS.mean()) for found, _ in runs]):.1%}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def accuracy(pairs):
+    """The bias of these estimates, how often their intervals hold, and their mean width."""
+    bias = np.mean([one.value - truth for one, truth in pairs])
+    held = np.mean([holds(*pair) for pair in pairs])
+    width = np.mean([one.high - one.low for one, _ in pairs])
+    return f"{bias:+.3f}, {held:.1%}, {width:.2f}"
 
 
 def warm_start(data):

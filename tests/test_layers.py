@@ -33,7 +33,7 @@ LAYERS = [
 LAYER = {name: place for place, names in enumerate(LAYERS) for name in names}
 
 # `Bandit.fit_log` is a shorthand for a function of `cbhf.logs`, which can read a whole service.
-EXEMPT = {("bandit.__init__", "logs.warm_start"), ("logs.results", "logs.report")}
+EXEMPT = {("bandit.__init__", "logs.warm_start")}
 
 ROOT = Path(cbhf.__file__).parent
 FILES = {

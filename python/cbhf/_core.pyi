@@ -20,7 +20,7 @@ __all__ = [
     "agent_adapter",
     "ascend_sparse",
     "column_key",
-    "context_keys",
+    "context_hashes",
     "frame_is_tidy",
     "frame_numbers",
     "held_out_reward",
@@ -150,7 +150,7 @@ class Embedded:
 # logs.rs
 
 def read_vw(text: TextIO) -> dict[str, Any]: ...
-def context_keys(contexts: Matrix) -> NDArray[np.uint64]: ...
+def context_hashes(contexts: Matrix) -> NDArray[np.uint64]: ...
 def moments(
     parts: list[tuple[float, NDArray[np.float64]]], count: int
 ) -> tuple[float, float, float]: ...

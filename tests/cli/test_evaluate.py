@@ -21,6 +21,7 @@ def test_the_other_open_bandit_log_agrees_with_what_uniform_really_earned(shared
     assert main(["evaluate", log, *COLUMNS, "--policy", "uniform", "--json"]) == 0
     robust = json.loads(capsys.readouterr().out)["policies"]["uniform"]["dr"]
     assert robust["low"] < 46 / 10_000 < robust["high"]
+    assert robust["value"] == pytest.approx(0.003, abs=0.0005)
 
 
 @pytest.fixture
@@ -37,7 +38,9 @@ def log(tmp_path, monkeypatch):
 def test_several_policies_share_one_table(log, capsys):
     policies = ["--policy", "router.cbhf", "--policy", "uniform", "--policy", "always:a"]
     assert main(["evaluate", log, *policies, "--skip", "200", "--greedy"]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines() if "robust" in line]
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[1] for line in lines[:3]] == ["better", "cannot", "cannot"]
+    rows = [line.split() for line in lines if "robust" in line]
     assert [row[0] for row in rows] == ["router.cbhf", "uniform", "always:a"]
     assert [float(row[3]) for row in rows] == pytest.approx([1, 0.5, 0.5], abs=0.05)
 

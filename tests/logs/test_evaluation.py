@@ -9,7 +9,7 @@ from scipy import stats
 
 import cbhf
 from cbhf.logs import Log, evaluate
-from cbhf.logs.intervals import Moments
+from cbhf.logs.evaluation.intervals import Moments
 from logs.worlds import ACTIONS, exploring, guesses, labelled, logged, verdict
 
 FOUR = Log(None, ["a", "b", "a", "b"], [1, 0, 0.5, 1], [0.5, 0.25, 0.8, 0.4])

@@ -1,6 +1,5 @@
-"""Tables, traces, stores and Vowpal Wabbit's text as logs."""
+"""Tables, traces, stores and Python values as logs."""
 
-import gzip
 import json
 import re
 import subprocess
@@ -17,25 +16,9 @@ from cbhf.logs import Log, read
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
-from logs.worlds import labelled, verdict
+from logs.worlds import labelled, rounds, verdict
 
 CSV = "text,action,reward,probability\nlost card,cards,1,0.5\nbad bill,billing,,0.25\nhm,cards,0,\n"
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(text, name="log.csv"):
-        content = text.encode()
-        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-        return tmp_path / name
-
-    return write
-
-
-def rounds(log):
-    names = [log.actions[at] for at in log.played]
-    numbers = (np.where(np.isnan(x), None, x).tolist() for x in (log.rewards, log.probabilities))
-    return list(zip(names, *numbers, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -94,8 +77,39 @@ def test_a_missing_column_says_how_to_name_it(file):
         read(file("action,reward,p\na,1,0.5\n"))
 
 
-def test_a_cost_is_minus_the_reward(file):
-    assert read(file("action,loss,prob\na,2,0.5\n"), cost="loss").rewards.tolist() == [-2]
+@pytest.mark.parametrize(
+    ("header", "options"), [("cost", {}), ("Loss", {}), ("minutes", {"cost": "minutes"})]
+)
+def test_a_cost_is_minus_the_reward(file, header, options):
+    assert read(file(f"action,{header},prob\na,2,0.5\n"), **options).rewards.tolist() == [-2]
+
+
+def test_a_reward_comes_before_a_cost_and_without_either_both_are_suggested(file):
+    assert read(file("action,cost,reward,prob\na,2,3,0.5\n")).rewards.tolist() == [3]
+    with pytest.raises(ValueError, match="--reward, or --cost if less is better"):
+        read(file("action,minutes,prob\na,2,0.5\n"))
+
+
+def test_open_bandit_pipelines_dict_is_a_log():
+    feedback = {
+        "n_rounds": 4,
+        "n_actions": 3,
+        "context": np.arange(8.0).reshape(4, 2),
+        "action_context": np.eye(3),
+        "action": np.array([0, 1, 1, 0]),
+        "position": None,
+        "reward": np.array([1, 0, 0, 0]),
+        "expected_reward": np.zeros((4, 3)),
+        "pi_b": np.tile([[0.5], [0.25], [0.25]], (4, 1, 1)),
+        "pscore": np.array([0.5, 0.25, 0.25, 0.5]),
+    }
+    log = read(feedback)
+    assert rounds(log) == [(0, 1, 0.5), (1, 0, 0.25), (1, 0, 0.25), (0, 0, 0.5)]
+    assert (log.actions, log.floor.tolist()) == ([0, 1, 2], [0.25] * 4)
+    assert verdict(feedback, np.tile([[1], [0], [0]], (4, 1, 1))).ips.value == 0.5
+    assert cbhf.Bandit(["x", "y", "z"]).fit_log(feedback).contexts.core.width == 2
+    with pytest.raises(ValueError, match="has no 'pscore'"):
+        read(feedback | {"pscore": None})
 
 
 def test_a_column_that_only_shares_a_roles_name_is_context(file):
@@ -236,71 +250,10 @@ def test_a_list_of_allowed_actions_is_kept_once_however_many_rounds_repeat_it(fi
     log = read(file("\n".join(["action,reward,prob,allowed", *rows])))
     assert log.allowed.sets.nnz == 2
     assert log[998:].allowed.mask().tolist() == [[True, True, False], [True] * 3]
-    for cell, problem in ('"[""d""]"', 'the action "d" is unknown'), ("[d]", "not valid JSON"):
+    for cell, problem in ('"[""d""]"', 'the action "d" is unknown'), ("[d", "not valid JSON"):
         text = "\n".join(["action,reward,prob,allowed", *rows, f"a,1,1,{cell}"])
         with pytest.raises(ValueError, match=f"line 1002: .*{problem}"):
             read(file(text), actions=["a", "b", "c"])
-
-
-VW = """\
-# a comment
-1:2:0.4 | price:0.5 red
-3:-1.5:0.2 'tag|user:2 age:4 city:rome | red red
-
-| price:9
-2 1:0:1 tag| price:-1e-1
-"""
-
-
-@pytest.mark.parametrize("name", ["log.vw", "log.txt", "log.dat.gz"])
-def test_vw_actions_count_from_one_and_cost_is_minus_reward(file, name):
-    log = read(file(VW.replace("\n", "\r\n"), name))
-    assert rounds(log) == [("1", -2, 0.4), ("3", 1.5, 0.2), ("1", 0, 1)]
-    assert log.contexts.raw() == [
-        {"price": 0.5, "red": 1},
-        {"red": 2, "user^age": 8, "user^city": "rome"},
-        {"price": pytest.approx(-0.1)},
-    ]
-    assert log.allowed.mask()[2].tolist() == [True, True, False]
-    assert "Left out 1 line with no label." in log.notes
-    for actions in (3, ["x", "y", "z"]):
-        assert log.places_in(cbhf.Bandit(actions).actions, "its").tolist() == [0, 1, 2]
-
-
-def test_a_bandit_that_has_dropped_a_numbered_action_keeps_the_others_numbers(file):
-    log = read(file("1:0:0.3 | a\n2:0:0.3 | a\n3:0:0.3 | a\n", "log.vw"), retired=["2"])
-    assert log.places_in(log.current_actions, "its").tolist() == [0, -1, 1]
-
-
-def test_vw_features_are_those_of_the_same_dict_vector_or_text_given_live(file):
-    encoder = cbhf.Bandit(2).contexts
-    log = read(file("1:0:0.5 | price:0.5 red |user city:rome\n", "a.vw"))
-    live = encoder.encode([{"price": 0.5, "red": 1, "user^city": "rome"}])
-    assert (log.contexts.encode(encoder, []) != live).nnz == 0
-    numbered = read(file("1:0:0.5 | 3:0.5 0 3\n", "b.vw"))
-    assert numbered.contexts.raw().toarray().tolist() == [[1, 0, 0, 1.5]]
-    words = read(file("1:0:0.5 | my card my bill\n2:0:0.5 |\n", "c.vw"))
-    assert words.contexts.raw() == ["my card my bill", ""]
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("0:1:0.5 | a", "count from 1"),
-        ("1:1:0 | a", "the probability is 0"),
-        ("1:1:1.5 | a", "the probability is 1.5"),
-        ("1:1 | a", "expected action:cost:probability"),
-        ("1:nan:0.5 | a", "expected action:cost:probability"),
-        ("1:1:0.5 2:1:0.5 | a", "more than one"),
-        ("1:1:0.5 | a:1,5", "is not name:number"),
-        ("1:1:0.5 | a:inf", "is not name:number"),
-        ("shared | a", "a line for each action"),
-        ("4:1:0.5 | a", 'the action "4" is unknown'),
-    ],
-)
-def test_a_bad_vw_line_is_named(file, line, message):
-    with pytest.raises(ValueError, match=f"log.vw, line 3: .*{message}"):
-        read(file(f"1:0:0.5 | a\n\n{line}\n", "log.vw"), actions=3)
 
 
 @pytest.mark.parametrize("form", ["dict", "text", "vector", "table"])
@@ -322,3 +275,22 @@ def test_a_policy_gets_a_files_contexts_as_it_got_them_live(tmp_path, form):
     table = frame.with_columns(action=played, reward=played == side, probability=0.5, **extra)
     table.write_csv(tmp_path / "log.csv")
     assert verdict(tmp_path / "log.csv", bandit).snips.value > 0.95
+
+
+def test_a_bandit_that_takes_texts_is_not_given_one_of_two_at_a_guess(file):
+    bandit = cbhf.Bandit(["a", "b"])
+    bandit.decide("my card is lost")
+    bandit = cbhf.Bandit.from_bytes(bandit.to_bytes())
+    path = file("title,body,action,reward,prob\nlost card,it is gone,a,1,0.5\n")
+    with pytest.raises(ValueError, match=r"takes one text.*--ignore"):
+        verdict(path, bandit)
+    assert 'the column "body" alone' in verdict(path, bandit, ignore="title").notes[0]
+
+
+def test_a_bandit_with_no_record_of_its_form_gets_the_one_that_it_knows(file):
+    bandit = cbhf.Bandit(["a", "b"], "softmax", gate="always")
+    for text, action in [("lost card", "a"), ("wrong bill", "b")] * 10:
+        bandit.advise(bandit.decide(text), [action])
+    bandit.context_form = "unknown"
+    path = file("body,action,reward,prob\n" + "lost card,a,1,0.5\nwrong bill,b,1,0.5\n")
+    assert verdict(path, bandit, greedy=True).mean_weight == 2

@@ -74,14 +74,12 @@ def test_a_reward_model_narrows_the_interval_and_is_itself_close():
 
 
 @pytest.mark.parametrize("states_floor", [True, False])
-def test_intervals_allow_for_exploration_too_rare_to_be_seen(states_floor):
+def test_bounds_allow_for_exploration_too_rare_to_be_seen(states_floor):
     floor = 0.002 / len(ACTIONS) if states_floor else None
     logs = (logged(DATA, exploring(POOR, 0.002), 1500, seed, floor=floor) for seed in range(60))
     verdicts = [verdict(log, GOOD[rows]) for log, rows in logs]
-    for name in ("ips", "snips", "dm", "dr", "bounds"):
-        found = [getattr(one, name) for one in verdicts if getattr(one, name)]
-        assert np.mean([holds(one, TRUTH) for one in found]) >= 0.95, name
-    assert not states_floor or all(one.ips for one in verdicts)
+    assert np.mean([holds(one.bounds, TRUTH) for one in verdicts]) >= 0.95
+    assert not any(one.ips for one in verdicts)
 
 
 @pytest.mark.parametrize("feedback", ["teach", "ar"])
@@ -180,7 +178,7 @@ def test_a_log_sorted_by_an_outcome_gives_the_same_answer(column):
     assert ordered.dr.value == pytest.approx(shuffled.dr.value, abs=0.01)
 
 
-def test_the_default_logs_of_a_live_bandit_give_estimates():
+def test_the_default_logs_of_a_live_bandit_give_bounds():
     bandit, rounds, labels = cbhf.Bandit(ACTIONS), [], DATA.labels.argmax(axis=1)
     rows = np.random.default_rng(0).integers(len(DATA), size=6000)
     for context, label in zip(DATA.features[rows].toarray(), labels[rows], strict=True):
@@ -195,6 +193,50 @@ def test_the_default_logs_of_a_live_bandit_give_estimates():
     assert evaluation.floor == pytest.approx(Softmax().explore / len(ACTIONS))
     found = evaluation.policies["it"]
     rewards = earned(DATA, rival.assess(DATA.features).probabilities)[rows]
-    assert holds(found.dr, rewards[[not one["asked"] for one in rounds]].mean())
+    unasked = rewards[[not one["asked"] for one in rounds]].mean()
+    assert holds(found.gain_bounds, unasked - evaluation.logged.value)
     assert holds(found.bounds, rewards.mean())
-    assert found.dr.high - found.dr.low < 0.2
+    assert found.gain_bounds.high - found.gain_bounds.low < 0.2
+
+
+def clicks(seed, rounds=10_000, actions=20):
+    """A log of rare clicks, from a logger that seldom plays some actions, and uniform's reward."""
+    random = np.random.default_rng(seed)
+    rates, logger = np.linspace(0.002, 0.008, actions), np.geomspace(1, 200, actions)
+    logger /= logger.sum()
+    played = random.choice(actions, rounds, p=logger)
+    rewards = random.random(rounds) < rates[played]
+    contexts = random.normal(size=(rounds, 3))
+    return Log(contexts, played, rewards, logger[played], actions=actions), rates.mean()
+
+
+def test_on_rare_clicks_doubly_robust_is_as_good_as_ips_and_stays_in_range():
+    errors = []
+    for seed in range(40):
+        log, truth = clicks(seed)
+        found = verdict(log, "uniform")
+        assert 0 <= found.dr.value <= 1
+        errors.append([found.dr.value - truth, found.ips.value - truth])
+    dr, ips = np.sqrt(np.square(errors).mean(axis=0))
+    assert dr < 1.02 * ips
+
+
+@pytest.mark.parametrize("policy_is_right", [0.75, 1.0])
+def test_a_default_log_gives_no_value_for_choices_that_it_seldom_tried(policy_is_right):
+    logger = exploring(guesses(DATA, 0.88, seed=3), 0.01)
+    policy = guesses(DATA, policy_is_right, seed=4)
+    gain = earned(DATA, policy).mean() - earned(DATA, logger).mean()
+    wrong = "better" if gain < 0 else "worse"
+    for seed in range(30):
+        log, rows = logged(DATA, logger, 5400, seed, floor=0.002)
+        found = verdict(log, policy[rows])
+        assert [found.ips, found.snips, found.dm, found.dr, found.gain] == [None] * 5
+        assert found.conclusion != wrong
+        assert "too few logged rounds" in found.notes[-1]
+
+
+@pytest.mark.parametrize(("right", "expected"), [(0.7, "better"), (0.05, "worse")])
+def test_with_enough_exploration_the_conclusion_is_the_true_one(right, expected):
+    log, rows = logged(DATA, exploring(POOR, 0.2), 5400, seed=0)
+    assert verdict(log, guesses(DATA, right, seed=1)[rows]).conclusion == expected
+    assert verdict(log, exploring(POOR, 0.2)[rows]).conclusion == "cannot tell"

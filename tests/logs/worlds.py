@@ -59,3 +59,9 @@ def verdict(log, policy, **options):
 
 def holds(interval, truth):
     return interval.low <= truth <= interval.high
+
+
+def rounds(log):
+    names = [log.actions[at] for at in log.played]
+    numbers = (np.where(np.isnan(x), None, x).tolist() for x in (log.rewards, log.probabilities))
+    return list(zip(names, *numbers, strict=True))

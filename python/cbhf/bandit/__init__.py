@@ -129,6 +129,7 @@ class Bandit(Rounds, Changes, Inspection):
             self._check_learning()
             names, known = _matched(data.actions, self.actions), set(self.actions)
             self._adopt(data.encoder)
+            self.context_form = self.context_form or "unknown"
             for name in dict.fromkeys(names):
                 if name not in known:
                     self.add_action(name)
@@ -141,17 +142,23 @@ class Bandit(Rounds, Changes, Inspection):
         return self
 
     def fit_log(self, log: Any, **options: Any) -> Self:
-        """Learn from rounds played in the past: a `cbhf.logs.Log`, or what `cbhf.logs.read` takes.
+        """Learn from the rewards and answers of past rounds. This spends nothing of the budget.
 
-        It spends nothing of the budget.
+        Args:
+            log: A `cbhf.logs.Log`, or any source that `cbhf.logs.read` takes.
+            options: Options for `cbhf.logs.read`.
+
+        Returns:
+            The bandit itself.
+
+        Raises:
+            ValueError: The log has an action or columns that the bandit lacks, or learning is off.
         """
-        from cbhf.logs.warm_start import lessons
+        from cbhf.logs.warm_start import fit_log
 
         with self._lock:
             self._check_learning()
-            contexts, rows, names, rewards, probabilities = lessons(self, log, **options)
-            self._use(contexts)
-            self._core.fit_log(lend(rows), names, rewards, probabilities)
+            fit_log(self, log, **options)
         return self
 
     def _check_learning(self) -> None:
@@ -186,6 +193,7 @@ class Bandit(Rounds, Changes, Inspection):
             fields = {
                 "settings": self.settings.to_saved(),
                 "provenance": self.provenance,
+                "context_form": self.context_form,
                 "missing": self._missing,
                 "unknown": self._unknown,
             }
@@ -251,6 +259,7 @@ class Bandit(Rounds, Changes, Inspection):
         bandit = cls.__new__(cls)
         bandit._start(core, settings, contexts, clock)
         bandit.provenance = header.fields["provenance"]
+        bandit.context_form = header.fields.get("context_form", "unknown")
         bandit._missing.update(header.fields["missing"])
         bandit._unknown.update(header.fields.get("unknown", {}))
         return bandit

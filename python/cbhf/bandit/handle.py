@@ -11,7 +11,7 @@ from cbhf import _core
 from cbhf.bandit.forks import Guard
 from cbhf.bandit.settings import Settings
 from cbhf.decision import Name
-from cbhf.encoding.contexts import Contexts
+from cbhf.encoding.contexts import ContextForm, Contexts
 
 Names = Name | Iterable[Name]
 """One action or id, or several."""
@@ -30,6 +30,8 @@ class Handle:
     settings: Settings
     contexts: Contexts
     provenance: dict[str, Any]
+    context_form: ContextForm | None = None
+    """The form of the first context, in which the rows of a log or a review are then given."""
 
     def _start(
         self, core: _core.Bandit, settings: Settings, contexts: Contexts, clock: Clock

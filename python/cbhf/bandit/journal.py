@@ -14,6 +14,7 @@ from cbhf._parts.recipe import to_json
 from cbhf.bandit.handle import Handle
 from cbhf.bandit.settings import Limits
 from cbhf.decision import Expired, Name
+from cbhf.encoding.contexts import form_of
 from cbhf.encoding.matrix import as_csr, lend
 from cbhf.gates import as_gate
 
@@ -146,6 +147,8 @@ class Journal(Handle):
 
     def _note_context(self, round: int, asked: bool, context: Any) -> None:
         """Count a context's missing and unknown columns, and keep it if it is a question's."""
+        if self.context_form is None and context is not None:
+            self.context_form = form_of(context)
         if self._has_columns:
             self._count_mismatch(context)
         if asked:

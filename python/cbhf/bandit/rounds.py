@@ -47,7 +47,7 @@ class Rounds(Journal):
             try:
                 fields = self._core.decide(given, allowed, id, ask, self._clock())
                 decision = tuple.__new__(Decision, fields)
-                if decision.ask or self._has_columns:
+                if decision.ask or self._has_columns or self.context_form is None:
                     self._note_context(decision.round, decision.ask, context)
             finally:
                 if self._has_listener:
@@ -184,6 +184,7 @@ class Rounds(Journal):
 
     def _note_batch(self, decisions: list[Decision], contexts: Any) -> None:
         if hasattr(contexts, "columns"):
+            self.context_form = self.context_form or "dict"
             frame = _as_frame(contexts)
             self._count_mismatch(dict.fromkeys(frame.columns), len(decisions))
             for place, decision in enumerate(decisions):
@@ -192,6 +193,8 @@ class Rounds(Journal):
         elif isinstance(contexts, Collection) and getattr(contexts, "ndim", 1) == 1:
             for decision, context in zip(decisions, contexts, strict=True):
                 self._note_context(decision.round, decision.ask, context)
+        else:
+            self.context_form = self.context_form or "vector"
 
     def advise_batch(
         self,

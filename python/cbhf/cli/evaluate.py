@@ -28,19 +28,19 @@ def evaluate(
     columns: LogOptions = NO_LOG_OPTIONS,
     table: TableOptions = NO_OPTIONS,
 ) -> None:
-    """Estimate from a log what a policy would earn.
+    """Say whether a policy is better than the one that wrote a log, and what it would earn.
 
     Args:
         log: A store, a table, or Vowpal Wabbit's text.
         policy: A saved bandit, uniform, or always:ACTION. Repeat it to compare several.
         greedy: Judge a bandit's best action, without its exploration.
         reward_range: The least and the greatest reward possible. By default, those seen, and 0.
-        confidence: Of every interval and bound.
+        confidence: The confidence level of every interval and bound.
         skip: Leave out this many rounds at the start, such as those that a policy learned from.
         in_sample: Give figures even for a bandit that has learned from this log.
         data: For a simulation's trace, the data set that it ran on.
-        reward_model: Fit one, for the direct method and doubly robust. It takes most of the time.
-        seed: Of the folds of the reward model.
+        reward_model: Fit a model of the reward, for the doubly robust estimate. This is slower.
+        seed: The seed for the folds of the reward model.
         json: Print JSON.
     """
     from cbhf import logs

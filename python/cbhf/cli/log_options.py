@@ -22,7 +22,7 @@ class LogOptions:
     reward
         The column of the reward, if it is not "reward". An empty cell never got one.
     cost
-        The column of a cost, in place of the reward.
+        The column of a cost, if there is no reward and it is not "cost". Less is better.
     probability
         The column of the action's probability. An empty cell means that an expert chose.
     context
@@ -30,11 +30,11 @@ class LogOptions:
     asked
         The column that marks the rounds in which an expert was asked.
     allowed
-        The column that lists, as JSON, the actions that were open.
+        The column that lists, as JSON, the actions that were allowed.
     floor
         The least probability that any action had, or its column.
     actions
-        All that the logger chose among: a,b,c, @FILE or a count. By default, those played.
+        The actions that the logging policy had: a,b,c, @FILE or a count. By default, those played.
     retired
         Actions in the log that the bandit lacks on purpose: a,b.
     """

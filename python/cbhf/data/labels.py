@@ -17,7 +17,6 @@ from cbhf.decision import Name
 from cbhf.encoding.action_names import action_key, action_name, find_actions
 from cbhf.encoding.matrix import as_csr
 
-folded = action_key
 Labels: TypeAlias = "sparse.csr_array[np.float32]"
 LabelSets: TypeAlias = Sequence[Sequence[Any]]
 """The distinct sets of labels of a column. Rows refer to them by position, as *codes*."""

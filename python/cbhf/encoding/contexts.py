@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,20 @@ from cbhf.encoding.matrix import as_csr
 Embed = bool | str | os.PathLike[str]
 """Whether text is embedded, or by which model: a name on the Hugging Face hub, or a folder."""
 
+ContextForm = Literal["text", "dict", "vector", "unknown"]
+"""How contexts are given. With no table to say otherwise, each form has features of its own."""
+
 STATE_VERSION = 2
 _WORD = re.compile(r"[^\W\d_]{3}|[^\W\d_\x00-\u024f]")
 """Three Latin letters in a row, or one letter of another script."""
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
+
+
+def form_of(context: object) -> ContextForm:
+    """The form of one context."""
+    if isinstance(context, str):
+        return "text"
+    return "dict" if isinstance(context, Mapping) or hasattr(context, "keys") else "vector"
 
 
 class Contexts:

@@ -2,14 +2,13 @@
 
 >>> import cbhf
 >>> run = cbhf.simulate(cbhf.load("demo"), cbhf.agents.Softmax(explore=0.5), gate="never")
->>> uniform = evaluate(run, "uniform").policies["uniform"]
->>> uniform.dr.high < run.summary["reward"]
-True
+>>> evaluate(run, "uniform").policies["uniform"].conclusion
+'worse'
 """
 
 from cbhf.logs.evaluation import evaluate
+from cbhf.logs.evaluation.results import Bounds, Estimate, Evaluation, Verdict
+from cbhf.logs.formats import read
 from cbhf.logs.log import Log
-from cbhf.logs.results import Bounds, Estimate, Evaluation, Verdict
-from cbhf.logs.sources import read
 
 __all__ = ["Bounds", "Estimate", "Evaluation", "Log", "Verdict", "evaluate", "read"]

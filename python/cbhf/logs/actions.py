@@ -1,42 +1,30 @@
 """Which action a logged name stands for, in the log and in a bandit."""
 
-from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from cbhf._core import MAX_ACTIONS
-from cbhf._support.arguments import count
 from cbhf._support.messages import quoted, some
-from cbhf.data.labels import folded, named_labels
+from cbhf.data.labels import named_labels
 from cbhf.decision import Name
+from cbhf.encoding.action_names import declared_actions, find_actions
 from cbhf.encoding.frames import series_of
 
 Place = Callable[[int], str]
-"""Names a round in a message."""
+"""Given a position in a column, names its round for a message, such as "log.csv, line 5"."""
 
 
-def declared(actions: int | Iterable[Name], argument: str = "actions") -> list[Name]:
-    """A count or a list of names, as `Bandit` takes them."""
-    if isinstance(actions, Integral):
-        return list(range(count(argument, actions, 1, MAX_ACTIONS)))
-    if isinstance(actions, str | bytes) or not isinstance(actions, Iterable):
-        raise TypeError(f"{argument} must be a list of names or a count, not {actions!r}")
-    names: list[Name] = [int(name) if isinstance(name, Integral) else str(name) for name in actions]
-    if len(set(names)) < len(names):
-        raise ValueError(f"{argument}: holds a name twice")
-    return names
+def places(names: Sequence[Any], actions: Sequence[Name]) -> NDArray[np.intp]:
+    """The position in `actions` of the action that each name stands for, or −1."""
+    return np.array([-1 if at is None else at for at in find_actions(names, actions)], np.intp)
 
 
-def places(names: Sequence[Any], among: Sequence[Name]) -> NDArray[np.intp]:
-    """Where each name stands `among` others, whatever its case; −1 if nowhere."""
-    loose = {folded(name): at for at, name in enumerate(among)}
-    exact = {str(name): at for at, name in enumerate(among)}
-    found = [exact.get(str(name), loose.get(folded(name), -1)) for name in names]
-    return np.array(found, np.intp)
+def retired_actions(names: Iterable[Name]) -> list[Name]:
+    """The argument `retired` as a list. Its order does not matter, so it may be a set."""
+    return declared_actions(list(names) if isinstance(names, set | frozenset) else names, "retired")
 
 
 def unknown(place: str, name: object, among: Sequence[Name], whose: str) -> ValueError:
@@ -44,6 +32,7 @@ def unknown(place: str, name: object, among: Sequence[Name], whose: str) -> Valu
 
 
 def as_series(cells: Any, argument: str) -> pl.Series:
+    """An argument with an entry for each round, as a column."""
     if isinstance(cells, pl.Series):
         return cells
     if isinstance(cells, str | bytes) or not isinstance(cells, Iterable):
@@ -53,12 +42,12 @@ def as_series(cells: Any, argument: str) -> pl.Series:
     return series_of(list(cells))
 
 
-def coded(
+def numbered(
     cells: pl.Series, actions: Sequence[Name] | None, place: Place
 ) -> tuple[NDArray[np.uint32], list[Name]]:
-    """Each cell as a place in `actions`, which by default are the cells' distinct names.
+    """Each cell as a position in `actions`, and those. By default they are the cells' names.
 
-    Among names that are not numbers, a whole number is a place already.
+    If no action has a number for its name, a whole number in a cell is a position already.
     """
     if cells.dtype.is_nested():
         raise TypeError(f"{place(0)}: an action must be one name or number, not {cells.dtype}")
@@ -81,3 +70,21 @@ def coded(
     if len(strays := np.flatnonzero(found[codes] < 0)):
         raise unknown(place(int(strays[0])), names[codes[strays[0]]], actions, "the actions")
     return found[codes].astype(np.uint32), list(actions)
+
+
+def numbered_together(
+    columns: Mapping[str, tuple[pl.Series, Place]], actions: Sequence[Name] | None
+) -> tuple[list[Name], dict[str, NDArray[np.uint32]]]:
+    """The actions, and each of several columns as positions among them. See `numbered`."""
+    series = [column for column, _ in columns.values()]
+    ends = np.cumsum([len(column) for column in series])
+    kinds = {column.dtype for column in series if len(column)}
+    kind = pl.Int64 if all(one.is_integer() for one in kinds) else pl.String
+    joined = series[0] if len(series) == 1 else pl.concat([one.cast(kind) for one in series])
+
+    def place(at: int) -> str:
+        part = int(np.searchsorted(ends, at, side="right"))
+        return list(columns.values())[part][1](at - int(ends[part]) + len(series[part]))
+
+    codes, names = numbered(joined, actions, place)
+    return names, dict(zip(columns, np.split(codes, ends[:-1]), strict=True))

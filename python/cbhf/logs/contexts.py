@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,18 +12,19 @@ from scipy import sparse
 
 from cbhf._support.messages import quoted, some
 from cbhf.data.tables import Table, encoder_for
-from cbhf.encoding.cells import typed
+from cbhf.encoding.cells import typed, values_of
 from cbhf.encoding.column_names import column_key
-from cbhf.encoding.contexts import Contexts, Embed
+from cbhf.encoding.contexts import ContextForm, Contexts, Embed, form_of
 from cbhf.encoding.frames import as_frame
 from cbhf.encoding.matrix import as_csr
 
 Csr: TypeAlias = "sparse.csr_array[np.float32]"
 Rounds: TypeAlias = NDArray[np.intp]
+"""The positions of some rounds in a log."""
 
 
-class Logged:
-    """The contexts of a log. This base class stands for a log that has none."""
+class LoggedContexts:
+    """A context for each round of a log. This base class stands for a log that has none."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -31,11 +32,17 @@ class Logged:
     def __len__(self) -> int:
         return self._size
 
-    def take(self, rounds: Rounds) -> "Logged":
-        return Logged(len(rounds))
+    @property
+    def form(self) -> ContextForm:
+        """The form in which a bandit is given these contexts."""
+        return "dict"
+
+    def take(self, rounds: Rounds) -> "LoggedContexts":
+        """The contexts of these rounds."""
+        return LoggedContexts(len(rounds))
 
     def raw(self) -> Any:
-        """What a policy written as a function is given."""
+        """The contexts as a policy that is written as a function gets them."""
         return [{} for _ in range(len(self))]
 
     def encoder(self) -> Contexts:
@@ -43,7 +50,8 @@ class Logged:
         return Contexts()
 
     def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
-        if encoder.core.has_columns or encoder.core.width is not None:
+        """A row of features for each round. What had to be assumed is added to `notes`."""
+        if not encoder.core.accepts_all:
             raise ValueError(
                 f"the log has no contexts, but the bandit takes {encoder.core.expects}. "
                 "For a simulation's trace, pass its data too"
@@ -51,12 +59,12 @@ class Logged:
         return as_csr(sparse.csr_array((len(self), 1)), "contexts")
 
     def features(self) -> Csr:
-        """For the reward model."""
+        """The rows that the reward model learns from."""
         return self.encode(self.encoder(), [])
 
 
 @dataclass(frozen=True, eq=False)
-class Values(Logged):
+class Values(LoggedContexts):
     """Texts, dicts or vectors, as `Bandit.decide` takes them."""
 
     values: Sequence[Any]
@@ -64,6 +72,11 @@ class Values(Logged):
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def form(self) -> ContextForm:
+        # An empty dict stands for a missing context of any form.
+        return form_of(next((one for one in self.values if type(one) is not dict or one), {}))
 
     def take(self, rounds: Rounds) -> Self:
         return replace(self, values=[self.values[at] for at in rounds.tolist()])
@@ -79,16 +92,25 @@ class Values(Logged):
 
 
 @dataclass(frozen=True, eq=False)
-class Features(Logged):
-    """Rows of numbers. `made_by` is their encoder, if they were encoded from other contexts."""
+class Features(LoggedContexts):
+    """Rows of numbers.
+
+    Attributes:
+        rows: A row for each round.
+        made_by: Their encoder, if they were encoded from other contexts.
+        open_ended: The rows have no stated width, only a highest index.
+    """
 
     rows: Csr
     made_by: Contexts | None = None
     open_ended: bool = False
-    """The rows have no stated width, only a highest index."""
 
     def __len__(self) -> int:
         return self.rows.shape[0]
+
+    @property
+    def form(self) -> ContextForm:
+        return "vector" if self.made_by is None else "unknown"
 
     def take(self, rounds: Rounds) -> Self:
         return replace(self, rows=self.rows[rounds])
@@ -116,16 +138,26 @@ class Features(Logged):
 
 
 @dataclass(frozen=True, eq=False)
-class Columns(Logged):
-    """Columns of a table. `choices` are the options of `encoder_for`."""
+class Columns(LoggedContexts):
+    """Columns of a table.
+
+    Attributes:
+        table: The columns.
+        choices: The options of `encoder_for`.
+        given_as: The form in which a bandit gets a row. A text is the table's one column. A vector
+            is its one column of lists, or else all its columns.
+    """
 
     table: Table
     choices: Mapping[str, Any] = field(default_factory=dict)
-    form: Literal["dict", "vector", "cell"] = "dict"
-    """How a row is handed to a bandit."""
+    given_as: ContextForm = "dict"
 
     def __len__(self) -> int:
         return self.table.frame.height
+
+    @property
+    def form(self) -> ContextForm:
+        return self.given_as
 
     def take(self, rounds: Rounds) -> Self:
         table = self.table
@@ -139,18 +171,19 @@ class Columns(Logged):
         return encoder_for(self.table, **self.choices)
 
     def encode(self, encoder: Contexts, notes: list[str]) -> Csr:
-        if self.form == "vector":
-            return encoder.encode(self.table.frame.fill_null(0).to_numpy())
-        if self.form == "cell":
-            column = self.table.frame.to_series()
-            notes.append(f"The bandit is given the column {quoted(column.name)} alone.")
-            return plain(column).encode(encoder, notes)
-        if encoder.core.has_columns:
-            return self._encode_known(encoder, notes)
-        return encoder.encode(replace(self.table, frame=self.raw()))
+        frame = self.table.frame
+        if self.form == "dict":
+            if encoder.core.has_columns:
+                return self._encode_known_columns(encoder, notes)
+            return encoder.encode(replace(self.table, frame=self.raw()))
+        if frame.dtypes[0].is_numeric():
+            return encoder.encode(frame.fill_null(0).to_numpy())
+        column = frame.to_series()
+        notes.append(f"The bandit is given the column {quoted(column.name)} alone.")
+        cells = column.to_list() if self.form == "text" else values_of(column)
+        return encoder.encode([cell or {} for cell in cells])
 
-    def _encode_known(self, encoder: Contexts, notes: list[str]) -> Csr:
-        """The columns that the encoder knows, and no others."""
+    def _encode_known_columns(self, encoder: Contexts, notes: list[str]) -> Csr:
         name, frame, core = self.table.name, self.table.frame, encoder.core
         if not (wanted := set(map(column_key, core.mismatch({})[0]))):
             return encoder.encode([{}] * len(self))
@@ -159,37 +192,43 @@ class Columns(Logged):
                 notes.append(f"{name} lacks the columns {some(lacking)}, so they count as missing.")
             return encoder.encode(replace(self.table, frame=only(frame, used)))
         if len(wanted) == 1 and frame.dtypes == [pl.String]:
-            with suppress(TypeError):  # Raised unless the bandit's one column is text too.
-                return replace(self, form="cell").encode(encoder, notes)
+            with suppress(TypeError):  # It is raised unless the bandit's one column is text too.
+                return replace(self, given_as="text").encode(encoder, notes)
         raise ValueError(f"the bandit takes {core.expects}, but {name} has {some(frame.columns)}")
 
-    def spellings(self) -> Iterator[Self]:
-        """The forms in which an application may have handed the rows to a bandit that takes any."""
+    def forms(self) -> Iterator["Columns"]:
+        """The forms in which an application may have given these rows to a bandit."""
+
+        def given(frame: pl.DataFrame, form: ContextForm) -> "Columns":
+            return replace(self, table=replace(self.table, frame=frame), given_as=form)
+
         yield self
         frame = self.raw()
         if all(kind.is_numeric() for kind in frame.dtypes):
-            yield replace(self, table=replace(self.table, frame=frame), form="vector")
+            yield given(frame, "vector")
         for column in frame:
-            kind = column.dtype
-            if kind == pl.String or (isinstance(kind, pl.List) and kind.inner.is_numeric()):
-                yield replace(self, table=replace(self.table, frame=column.to_frame()), form="cell")
+            first = next(iter(values_of(column.drop_nulls().head(1))), None)
+            if isinstance(first, list) and all(isinstance(one, int | float) for one in first):
+                yield given(column.to_frame(), "vector")
+            elif isinstance(first, str):
+                yield given(column.to_frame(), "text")
+
+    def is_prose(self) -> bool:
+        """Whether most cells of the first column have several words, as no code or date has."""
+        column = self.table.frame.to_series()
+        return 2 * column.str.contains(r"\p{L}.*\s.*\p{L}").sum() > column.count()
 
 
 def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """These columns. `select` would take a name such as ^a$ for a pattern."""
+    """These columns of the frame. `select` would take a name such as ^a$ for a pattern."""
     return pl.DataFrame([frame.get_column(name) for name in names])
 
 
-def plain(column: pl.Series, embed: Embed = False) -> Values:
-    """Each cell is a whole context: a text or a vector."""
-    return Values([cell or {} for cell in column.to_list()], embed)
-
-
-def as_logged(contexts: Any, size: int) -> Logged:
-    """A matrix, a frame, a sequence of contexts, or None."""
+def as_logged(contexts: Any, size: int) -> LoggedContexts:
+    """The contexts of `size` rounds, from a matrix, a frame, a sequence of contexts, or None."""
     if contexts is None:
-        return Logged(size)
-    if isinstance(contexts, Logged):
+        return LoggedContexts(size)
+    if isinstance(contexts, LoggedContexts):
         return contexts
     if hasattr(contexts, "columns"):
         return Columns(Table(as_frame(contexts), "contexts"))

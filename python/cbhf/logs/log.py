@@ -2,38 +2,72 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cbhf._support.messages import quoted
 from cbhf.decision import Name
-from cbhf.logs.actions import Place, as_series, declared, places, unknown
-from cbhf.logs.allowed import Lists, with_allowed
+from cbhf.encoding.action_names import declared_actions
+from cbhf.logs.action_sets import NameLists
+from cbhf.logs.actions import Place, as_series, numbered_together, places, retired_actions, unknown
 from cbhf.logs.contexts import as_logged
 
-_PER_ROUND = ("played", "rewards", "probabilities", "asked", "floor", "allowed")
+_PER_ROUND = (
+    *("played", "proposed", "rewards", "probabilities"),
+    *("asked", "floor", "allowed", "answers", "positions"),
+)
 _LARGEST_REWARD = 1e30
 SMALLEST_PROBABILITY = 1e-60
-"""Less counts as this much, so that the cubes of weighted rewards stay finite."""
+"""A smaller probability counts as this one, so that the cubes of weighted rewards stay finite."""
+
+ListsOfNames = Iterable[Iterable[Name] | None] | NameLists
+
+
+class Received(NamedTuple):
+    """What the logging bandit was given in each round of a whole source, before any was left out.
+
+    Attributes:
+        rewards: The reward, or NaN.
+        answered: Whether an expert answered.
+    """
+
+    rewards: NDArray[np.float64]
+    answered: NDArray[np.bool]
 
 
 class Log:
     """For each round: its context, the action played, the reward and the action's probability.
 
+    `log[100:]` and `log[mask]` are logs of some of the rounds.
+
     Args:
         contexts: A matrix, a frame, a sequence of texts, dicts or vectors, or None.
-        played: The actions, by name or as places in `actions`.
-        rewards: None or NaN where the reward never came.
-        probabilities: The logging policy's, of the action played; None where an expert chose.
-        actions: All that the logging policy chose among, or their count. By default, those played.
+        played: The actions, by name or as positions in `actions`.
+        rewards: The rewards, with None or NaN for those that never came.
+        probabilities: The logging policy's probability of the action played, or None where an
+            expert chose it.
+        actions: All the actions that the logging policy chose among, or their count. By default,
+            those that were played.
         floor: The least probability that any allowed action had: one number, or one a round.
-        asked: The rounds in which an expert was asked.
-        allowed: For each round, the actions that were open, or None for all.
+        asked: For each round, whether an expert was asked.
+        allowed: For each round, the actions that were allowed, or None for all.
+        answers: For each round, the actions that an expert named as right, or None.
+        proposed: The logging policy's own choices, if an expert overruled some.
         retired: Actions in the log that a bandit may lack.
+        place: Names a round in an error message, given its position.
+        notes: What was assumed or left out in reading the log.
 
-    `played` is kept as places in `actions`. `log[100:]` and `log[mask]` are logs of some rounds.
+    Attributes:
+        actions: The names of the actions.
+        played: Each round's action, as a position in `actions`.
+        rewards: Each round's reward, or NaN.
+        probabilities: Each round's probability, or NaN.
+        positions: Each round's position in the source, which a part of a log keeps.
+
+    Raises:
+        ValueError: The columns differ in length, or a round holds an impossible value.
 
     >>> log = Log(["card lost", "wrong bill"], ["cards", "billing"], [1, 0], [0.9, 0.1])
     >>> log, log.actions
@@ -41,7 +75,7 @@ class Log:
     """
 
     numbered_from: int | None = None
-    """Where actions are known by their place alone: the number of the first."""
+    """The number of the first action, if the source knows actions by their position alone."""
 
     def __init__(
         self,
@@ -53,32 +87,49 @@ class Log:
         actions: int | Iterable[Name] | None = None,
         floor: ArrayLike | None = None,
         asked: ArrayLike | None = None,
-        allowed: Iterable[Iterable[Name] | None] | Lists | None = None,
+        allowed: ListsOfNames | None = None,
+        answers: ListsOfNames | None = None,
+        proposed: Iterable[Name] | None = None,
         retired: Iterable[Name] = (),
         place: Place = "the log, row {}".format,
         notes: Sequence[str] = (),
     ) -> None:
-        names = as_series(played, "played")
-        if not (size := len(names)):
+        columns = {"played": as_series(played, "played")}
+        if not (size := len(columns["played"])):
             raise ValueError("the log has no rounds")
+        if proposed is not None:
+            columns["proposed"] = as_series(proposed, "proposed")
+        given = {"allowed": allowed, "answers": answers}
+        lists = {name: found for name, one in given.items() if (found := NameLists.of(one, name))}
         self.place, self.notes = place, list(notes)
         self.contexts = as_logged(contexts, size)
-        if allowed is not None and not isinstance(allowed, Lists):
-            lists = as_series(allowed, "allowed")
-            allowed = Lists(lists, np.arange(len(lists)))
-        for argument, column in ("contexts", self.contexts), ("allowed", allowed and allowed.which):
-            if column is not None and len(column) != size:
-                raise _misfit(argument, len(column), size)
+        lengths = {"contexts": len(self.contexts)} | {n: len(one) for n, one in columns.items()}
+        for argument, length in (lengths | {n: len(one.which) for n, one in lists.items()}).items():
+            if length != size:
+                raise _wrong_length(argument, length, size)
+
         self.has_all_actions = actions is not None
-        known = None if actions is None else declared(actions)
-        self.played, self.actions, self.allowed = with_allowed(names, allowed, known, place)
-        self.retired = declared(retired, "retired")
+        self.actions, codes = numbered_together(
+            {name: (column, place) for name, column in columns.items()}
+            | {name: (one.names(), one.placing(place)) for name, one in lists.items()},
+            None if actions is None else declared_actions(actions),
+        )
+        sets = {
+            name: one.as_sets(codes[name], len(self.actions), empty_is_all=name == "allowed")
+            for name, one in lists.items()
+        }
+        self.played, self.proposed = codes["played"], codes.get("proposed", codes["played"])
+        self.allowed, self.answers = sets.get("allowed"), sets.get("answers")
+        self.retired = retired_actions(retired)
         self.rewards = _numbers("rewards", rewards, size)
         self.probabilities = _numbers("probabilities", probabilities, size)
         self.floor = None if floor is None else _numbers("floor", floor, size, one=True)
         self.asked = _numbers("asked", asked is not None and asked, size, one=True) > 0
         self._check()
         self.probabilities = np.maximum(self.probabilities, SMALLEST_PROBABILITY)
+        self.positions = np.arange(size)
+        answered = self.answers.sizes() > 0 if self.answers else np.zeros(size, bool)
+        self.received = Received(self.rewards, answered)
 
     def _check(self) -> None:
         def refuse(faulty: NDArray[np.bool], values: NDArray[Any], problem: str) -> None:
@@ -94,8 +145,8 @@ class Log:
             # Files round their numbers, so a floor may pass its probability by a little.
             odd = (self.floor < 0) | (self.floor > 1.01 * np.fmin(chances, 1))
             refuse(odd, self.floor, "the floor is {}; it must lie between 0 and the probability")
-        if self.allowed and (closed := self.allowed.lacks(self.played) & ~np.isnan(chances)).any():
-            name = quoted(self.actions[self.played[at := int(closed.argmax())]])
+        if self.allowed and (odd := ~self.allowed.contains(self.played) & ~np.isnan(chances)).any():
+            name = quoted(self.actions[self.played[at := int(odd.argmax())]])
             raise ValueError(f"{self.place(at)}: the action {name} is not among those allowed")
 
     def __len__(self) -> int:
@@ -119,33 +170,41 @@ class Log:
         return part
 
     @property
+    def answered(self) -> NDArray[np.intp]:
+        """The rounds in which an expert named a right action."""
+        return np.flatnonzero(self.answers.sizes() if self.answers else ())
+
+    @property
     def current_actions(self) -> list[Name]:
-        """`actions`, less those retired: the ones to make a bandit with."""
+        """`actions` without the retired ones: the actions to make a bandit with."""
         found = places(self.actions, self.retired)
         return [name for name, at in zip(self.actions, found, strict=True) if at < 0]
 
-    def number_actions(self, names: Sequence[Name], first: int) -> None:
-        """Gives `names` to actions that the source knew by their place, counting from `first`."""
+    def name_actions(self, names: Sequence[Name], first: int) -> None:
+        """Name the actions of a source that knows them by position, counting from `first`.
+
+        If `names` are just positions too, any bandit's actions are matched by position.
+        """
         if list(names) == list(range(len(names))):
             self.numbered_from = first
         else:
             self.actions = list(names)
 
     def places_in(self, actions: Sequence[Name], whose: str) -> NDArray[np.intp]:
-        """Where each of the log's actions stands among other `actions`; −1 for one that they lack.
+        """The position of each of the log's actions among other `actions`, or −1 if it has none.
 
-        One that was played must be there, unless it is retired.
+        Args:
+            actions: The actions of a bandit.
+            whose: How an error message names their owner, such as "the bandit's".
+
+        Raises:
+            ValueError: An action that was played, and is not retired, is not among `actions`.
         """
-        first, ours, found = self.numbered_from, len(self.actions), places(self.actions, actions)
-        if first is not None:
-            numbers = range(first, first + max(len(actions), ours))
-            by_place = not set(map(str, actions)) <= set(map(str, numbers))
-        else:
-            is_count = list(actions) == list(range(ours))
-            has_numbers = any(str(name).isdecimal() for name in self.actions)
-            by_place = self.has_all_actions and is_count and not has_numbers
-        if by_place:
+        ours = len(self.actions)
+        if self._matches_by_position(actions):
             found = np.where(np.arange(ours) < len(actions), np.arange(ours), -1)
+        else:
+            found = places(self.actions, actions)
         lacking = (found < 0) & (places(self.actions, self.retired) < 0)
         if (strays := lacking[self.played]).any():
             at = int(strays.argmax())
@@ -153,12 +212,22 @@ class Log:
             raise ValueError(f"{error}. If it was dropped on purpose, name it in --retired")
         return found
 
+    def _matches_by_position(self, actions: Sequence[Name]) -> bool:
+        """Whether one side has only numbers for its actions, which the other does not use."""
+        if (first := self.numbered_from) is not None:
+            numbers = range(first, first + max(len(actions), len(self.actions)))
+            return not set(map(str, actions)) <= set(map(str, numbers))
+        is_count = list(actions) == list(range(len(self.actions)))
+        has_numbers = any(str(name).isdecimal() for name in self.actions)
+        return self.has_all_actions and is_count and not has_numbers
 
-def _misfit(argument: str, entries: int, size: int) -> ValueError:
+
+def _wrong_length(argument: str, entries: int, size: int) -> ValueError:
     return ValueError(f"{argument} has {entries:,} entries for {size:,} rounds")
 
 
 def _numbers(argument: str, values: Any, size: int, *, one: bool = False) -> NDArray[np.float64]:
+    """A number for each round. With `one`, a single number stands for them all."""
     try:
         numbers = np.array(values, np.float64)
     except (TypeError, ValueError):
@@ -166,5 +235,5 @@ def _numbers(argument: str, values: Any, size: int, *, one: bool = False) -> NDA
     if one and not numbers.ndim:
         return np.full(size, numbers)
     if numbers.shape != (size,):
-        raise _misfit(argument, numbers.size, size)
+        raise _wrong_length(argument, numbers.size, size)
     return numbers

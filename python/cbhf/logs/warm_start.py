@@ -1,81 +1,53 @@
-"""How a log meets a bandit: its contexts as the bandit's features, and its rounds as lessons."""
+"""Teaching a bandit the rounds of a log."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cbhf.bandit import Bandit
-from cbhf.decision import Name
 from cbhf.encoding.contexts import Contexts
-from cbhf.logs.contexts import Columns, Csr, Logged
-from cbhf.logs.sources import read
-
-_PROBES = 64
-
-
-class Lessons(NamedTuple):
-    encoder: Contexts
-    """What the bandit takes from now on."""
-    rows: Csr
-    actions: list[Name]
-    rewards: NDArray[np.float64]
-    probabilities: NDArray[np.float64]
+from cbhf.encoding.matrix import as_csr, lend
+from cbhf.logs.formats import read
+from cbhf.logs.forms import encode_for, is_fresh
+from cbhf.logs.provenance import record_fit
 
 
-def lessons(bandit: Bandit, source: Any, **options: Any) -> Lessons:
-    """The rounds of a log that have a reward. A bandit that is fresh takes up the log's encoder."""
-    log = read(source, **options)
-    actions = bandit.actions
-    played = log.places_in(actions, "the bandit's")[log.played]
-    rounds = np.flatnonzero(~np.isnan(log.rewards) & (played >= 0))
-    if not len(rounds):
-        raise ValueError("the log has no round with a reward")
+def fit_log(bandit: Bandit, source: Any, **options: Any) -> None:
+    """Teach `bandit` each answer and each reward of a log. This is `Bandit.fit_log`.
+
+    Everything is checked before anything is learned, so a log that is refused changes nothing.
+    """
+    log, actions = read(source, **options), bandit.actions
+    columns = log.places_in(actions, "the bandit's")
+    played, known = columns[log.played], np.flatnonzero(columns >= 0)
+    rewarded = np.flatnonzero(~np.isnan(log.rewards) & (played >= 0))
+    answered, labels = log.answered, None
+    if log.answers is not None:
+        labels = log.answers.sets[log.answers.which[answered]][:, known]
+        names_known_action = np.flatnonzero(np.diff(labels.indptr))
+        answered, labels = answered[names_known_action], labels[names_known_action]
+    if not (len(rewarded) or len(answered)):
+        raise ValueError("the log has no round with a reward or an answer")
+
     encoder = bandit.contexts
-    if _is_fresh(bandit, log.contexts):
-        own = log.contexts.encoder()
-        encoder = Contexts(encoder.model or own.model or False, core=own.core)
+    if is_fresh(bandit):
+        suited = log.contexts.encoder()
+        encoder = Contexts(core=suited.core)
+        encoder.embedding = bandit.contexts.embedding or suited.embedding
         rows = log.contexts.encode(encoder, [])
     else:
-        rows = features(bandit, log.contexts, [])
-    if len(rounds) < len(log):
-        rows = rows[rounds]
-    names = [actions[at] for at in played[rounds].tolist()]
-    return Lessons(encoder, rows, names, log.rewards[rounds], log.probabilities[rounds])
+        rows = encode_for(bandit, log.contexts, [])
 
-
-def _takes_anything(encoder: Contexts) -> bool:
-    return not encoder.core.has_columns and encoder.core.width is None
-
-
-def _is_fresh(bandit: Bandit, contexts: Logged) -> bool:
-    """Whether another encoder would cost the bandit nothing that it has learned."""
-    if not _takes_anything(bandit.contexts) or bandit.stats()["decisions"] or bandit._core.seen():
-        return False
-    forms = contexts.spellings() if isinstance(contexts, Columns) else ()
-    return not any(_spread(bandit, form) for form in forms)
-
-
-def _spread(bandit: Bandit, contexts: Logged) -> float:
-    """How much the bandit's scores vary over these contexts."""
-    probes = contexts.take(np.arange(0, len(contexts), max(len(contexts) // _PROBES, 1)))
-    scores = bandit.assess(probes.encode(bandit.contexts, [])).scores
-    return float(np.ptp(scores, axis=0).sum())
-
-
-def spelled_for(bandit: Bandit, columns: Columns) -> Columns:
-    """A table's rows in the form that `bandit` knows.
-
-    One that takes any context learned them as dicts, as vectors or as plain text, and knows the
-    features of that form alone. So it gets the form that moves its scores most.
-    """
-    if not _takes_anything(bandit.contexts):
-        return columns
-    return max(columns.spellings(), key=lambda form: _spread(bandit, form))
-
-
-def features(bandit: Bandit, contexts: Logged, notes: list[str]) -> Csr:
-    """The contexts as `bandit` encodes them."""
-    if isinstance(contexts, Columns):
-        contexts = spelled_for(bandit, contexts)
-    return contexts.encode(bandit.contexts, notes)
+    bandit._use(encoder)
+    bandit.context_form = bandit.context_form or log.contexts.form
+    if len(answered):
+        answers = lend(rows[answered]), lend(as_csr(labels, "answers"))
+        bandit._core.fit(answers, [actions[at] for at in columns[known].tolist()])
+    if len(rewarded):
+        bandit._core.fit_log(
+            lend(rows if len(rewarded) == len(log) else rows[rewarded]),
+            [actions[at] for at in played[rewarded].tolist()],
+            log.rewards[rewarded],
+            log.probabilities[rewarded],
+        )
+    record_fit(bandit, log, rows, np.union1d(rewarded, answered) if len(answered) else rewarded)

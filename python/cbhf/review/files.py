@@ -19,7 +19,7 @@ from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.schema import Choices, layout_of
 from cbhf.logs.actions import places
 from cbhf.logs.contexts import Columns, only
-from cbhf.logs.warm_start import spelled_for
+from cbhf.logs.forms import in_form_of
 from cbhf.review.routing import Answer, Review
 from cbhf.service.origin import fingerprint
 
@@ -63,7 +63,7 @@ class ReviewFiles:
             raise ValueError("--label takes one column here: that of the rows routed already")
         label = label and find_column(table.frame.columns, label, "label")
         bandit, used = self._bandit(start, label, options)
-        contexts = spelled_for(bandit, Columns(replace(table, frame=only(table.frame, used))))
+        contexts = in_form_of(bandit, Columns(replace(table, frame=only(table.frame, used))))
         rows = contexts.encode(bandit.contexts, self.notes)
         actions = [str(name) for name in bandit.actions]
         known = _known(table, label, separator, actions) if label else []

@@ -1,7 +1,7 @@
-//! Vowpal Wabbit's text, the keys by which a log is recognised, moments, and the reward model.
+//! What reading and judging logs needs of the core.
 
 use cbhf_core::data::vw;
-use cbhf_core::logs::{self, Played};
+use cbhf_core::logs::{self, LoggedRounds};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -11,33 +11,37 @@ use crate::matrix::Matrix;
 use crate::pulse::detached;
 use crate::readers::Stream;
 
-/// The fields of [`vw::Rounds`], by name.
+/// The fields of [`vw::Lines`], by name.
 #[pyfunction]
 fn read_vw(py: Python<'_>, text: Py<PyAny>) -> PyResult<Bound<'_, PyDict>> {
-    let rounds = py.detach(|| vw::read(Stream::new(text))).or_raise()?;
-    let (listing, listed): (Vec<u32>, Vec<u32>) = rounds.allowed.into_iter().unzip();
+    let lines = py.detach(|| vw::read(Stream::new(text))).or_raise()?;
+    let (listed_lines, listed_actions): (Vec<u32>, Vec<u32>) = lines.listed.into_iter().unzip();
     let fields = PyDict::new(py);
-    fields.set_item("starts", rounds.features.starts.into_pyarray(py))?;
-    fields.set_item("indices", rounds.features.indices.into_pyarray(py))?;
-    fields.set_item("values", rounds.features.values.into_pyarray(py))?;
-    fields.set_item("names", rounds.names)?;
-    fields.set_item("actions", rounds.actions.into_pyarray(py))?;
-    fields.set_item("costs", rounds.costs.into_pyarray(py))?;
-    fields.set_item("probabilities", rounds.probabilities.into_pyarray(py))?;
-    fields.set_item("lines", rounds.lines.into_pyarray(py))?;
-    let allowed = (listing.into_pyarray(py), listed.into_pyarray(py));
-    fields.set_item("allowed", allowed)?;
-    fields.set_item("unlabelled", rounds.unlabelled)?;
-    fields.set_item("structured", rounds.structured)?;
+    fields.set_item("starts", lines.features.starts.into_pyarray(py))?;
+    fields.set_item("indices", lines.features.indices.into_pyarray(py))?;
+    fields.set_item("values", lines.features.values.into_pyarray(py))?;
+    fields.set_item("names", lines.names)?;
+    fields.set_item("structured", lines.structured)?;
+    fields.set_item("numbers", lines.numbers.into_pyarray(py))?;
+    fields.set_item("blocks", lines.blocks.into_pyarray(py))?;
+    fields.set_item("shared", lines.shared.into_pyarray(py))?;
+    fields.set_item("actions", lines.actions.into_pyarray(py))?;
+    fields.set_item("costs", lines.costs.into_pyarray(py))?;
+    fields.set_item("probabilities", lines.probabilities.into_pyarray(py))?;
+    fields.set_item("listed_lines", listed_lines.into_pyarray(py))?;
+    fields.set_item("listed_actions", listed_actions.into_pyarray(py))?;
     Ok(fields)
 }
 
+/// A hash of each row.
 #[pyfunction]
-fn context_keys<'py>(py: Python<'py>, contexts: &Matrix) -> PyResult<Bound<'py, PyArray1<u64>>> {
+fn context_hashes<'py>(py: Python<'py>, contexts: &Matrix) -> PyResult<Bound<'py, PyArray1<u64>>> {
     let lent = contexts.lend(py)?;
-    Ok(PyArray1::from_iter(py, lent.rows()?.iter().map(logs::key)))
+    let rows = lent.rows()?;
+    Ok(PyArray1::from_iter(py, rows.iter().map(logs::context_hash)))
 }
 
+/// See [`logs::moments`].
 #[pyfunction]
 fn moments(parts: Vec<(f64, PyReadonlyArray1<f64>)>, count: usize) -> PyResult<(f64, f64, f64)> {
     let lent = parts
@@ -62,7 +66,7 @@ impl RewardModel {
         actions: usize,
     ) -> PyResult<Self> {
         let lent = contexts.get().lend(contexts.py())?;
-        let log = Played {
+        let log = LoggedRounds {
             contexts: lent.rows()?,
             actions: played.as_slice()?,
             rewards: rewards.as_slice()?,
@@ -84,7 +88,7 @@ impl RewardModel {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<RewardModel>()?;
-    module.add_function(wrap_pyfunction!(context_keys, module)?)?;
+    module.add_function(wrap_pyfunction!(context_hashes, module)?)?;
     module.add_function(wrap_pyfunction!(moments, module)?)?;
     module.add_function(wrap_pyfunction!(read_vw, module)?)
 }

@@ -3,7 +3,7 @@
 use crate::math::vectorized;
 use crate::{Result, invalid};
 
-/// Terms that are held at a time, in the first cache.
+/// This many terms are computed at a time, so that they stay in the processor's fastest cache.
 const BLOCK: usize = 1024;
 const LANES: usize = 8;
 

@@ -1,7 +1,7 @@
-//! A logistic model of the reward, scaled to [0, 1], for any action in a context.
+//! A logistic model of the reward of any action in a context, with rewards scaled to [0, 1].
 //!
-//! logit q(x, a) = z·(s + wₐ), where z is the scaled row with a 1 added. The shared weights s let
-//! an action that was seldom played borrow from the others.
+//! logit q(x, a) = z·(s + wₐ), where z is the scaled row with a 1 added. The weights s are shared
+//! by all actions, so that one that was seldom played borrows from the others.
 
 use crate::data::{Row, Rows};
 use crate::math::Weights;
@@ -9,36 +9,44 @@ use crate::pulse::Pulse;
 use crate::scaling::{ScaledRow, Scaler, Scaling};
 use crate::{Result, invalid};
 
-/// Features are numbered until there are this many weights, and later ones are left out.
+/// The limit on features × actions. Features that are first seen beyond it are left out.
 const MAX_WEIGHTS: usize = 1 << 23;
-/// How many rounds settle the scaling and the step size.
+/// The scaling and the step size are chosen on the first this many rounds.
 const SAMPLE: usize = 20_000;
-/// Rare clicks need the smallest, and clean labels the largest.
+/// The step sizes to choose from. Rare clicks need the smallest, and clean labels the largest.
 const RATES: [f32; 4] = [0.1, 0.7, 4.0, 16.0];
 /// The step size of the intercepts, whatever that of the features.
 const BIAS_RATE: f32 = 0.3;
 
 /// The rounds of a log. Each slice has an entry for each row of `contexts`.
 #[derive(Clone, Copy)]
-pub struct Played<'a> {
+pub struct LoggedRounds<'a> {
     pub contexts: Rows<'a>,
     pub actions: &'a [u32],
-    /// In [0, 1].
+    /// The rewards, scaled to [0, 1].
     pub rewards: &'a [f32],
+    /// How much each round counts in the loss.
     pub weights: &'a [f32],
 }
 
 pub struct RewardModel {
     scaler: Scaler,
-    /// A column for each action, and a last one that they share. So have `bias` and `squares`.
+    /// A column for each action, and a last one that they share.
     weights: Weights,
+    /// The intercept of each column.
     bias: Vec<f32>,
+    /// The sum of the squared gradients of each column.
     squares: Vec<f32>,
 }
 
 impl RewardModel {
     /// Learns from the `rounds` of `log`, in that order, with the step size that predicts best.
-    pub fn fit(log: Played, rounds: &[u32], actions: usize, pulse: &mut Pulse) -> Result<Self> {
+    pub fn fit(
+        log: LoggedRounds,
+        rounds: &[u32],
+        actions: usize,
+        pulse: &mut Pulse,
+    ) -> Result<Self> {
         let size = log.contexts.len();
         if [log.actions.len(), log.rewards.len(), log.weights.len()] != [size; 3]
             || rounds.iter().any(|&round| round as usize >= size)
@@ -91,8 +99,14 @@ impl RewardModel {
         }
     }
 
-    /// Gives the squared error of the predictions, each made before its round was learned.
-    fn pass(&mut self, log: Played, rounds: &[u32], rate: f32, pulse: &mut Pulse) -> Result<f64> {
+    /// Learns each round once. Returns the squared error of the predictions made before learning.
+    fn pass(
+        &mut self,
+        log: LoggedRounds,
+        rounds: &[u32],
+        rate: f32,
+        pulse: &mut Pulse,
+    ) -> Result<f64> {
         let (mut scaled, mut loss) = (ScaledRow::default(), 0.0);
         for batch in rounds.chunks(4096) {
             for round in batch.iter().map(|&round| round as usize) {
@@ -132,11 +146,13 @@ impl RewardModel {
     }
 }
 
+/// The entries of `row` whose features have weights.
 fn known(row: Row<'_>, features: usize) -> impl Iterator<Item = (usize, f32)> {
     let entries = row.iter().map(|(index, value)| (index as usize, value));
     entries.filter(move |entry| entry.0 < features)
 }
 
+/// A scaler that has seen the rounds of `sample`, or as many as give at `most` features.
 fn scaler_for(contexts: Rows, sample: &[u32], most: usize) -> Scaler {
     let (mut scaler, mut scaled) = (Scaler::new(Scaling::Running), ScaledRow::default());
     for row in sample.iter().map(|&round| contexts.row(round as usize)) {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::context_hash;
 use crate::data::Row;
-use crate::encoder::WIDTH;
 use crate::random::{Draws, Stream};
 
 /// How many rounds are kept.
@@ -13,7 +13,7 @@ const KEPT: usize = 256;
 pub struct Sighting {
     /// The round's place in its log.
     pub round: u64,
-    /// The [`key`] of its context.
+    /// The hash of its context.
     pub key: u64,
     pub action: u32,
     pub probability: f64,
@@ -43,7 +43,7 @@ impl Seen {
         }
         let sighting = Sighting {
             round,
-            key: key(row),
+            key: context_hash(row),
             action,
             probability,
             rank,
@@ -55,15 +55,4 @@ impl Seen {
     pub fn sightings(&self) -> &[Sighting] {
         &self.kept
     }
-}
-
-/// A hash of a context. It leaves out embeddings, whose last bits depend on their batch.
-pub fn key(row: Row) -> u64 {
-    let features = row.iter().filter(|&(index, _)| (index as usize) < WIDTH);
-    features.fold(0, |sum: u64, (index, value)| {
-        let entry = u64::from(index) << 32 | u64::from(value.to_bits());
-        let product = u128::from(entry) * 0x9e37_79b9_7f4a_7c15;
-        let folded = product as u64 ^ (product >> 64) as u64;
-        sum.wrapping_add(folded.wrapping_mul(folded | 1))
-    })
 }

@@ -3,7 +3,7 @@
 use super::{Bandit, Record, Request};
 use crate::accuracy::{Fallback, Signals, familiarity, top_action};
 use crate::data::Rows;
-use crate::logs::key;
+use crate::logs::context_hash;
 use crate::{Result, invalid};
 
 impl Bandit {
@@ -68,7 +68,11 @@ impl Bandit {
         };
         let (monitor, decision) = (&mut self.state.monitor, &record.decision);
         if !answer.actions.is_empty() && !record.features_dropped {
-            monitor.answered(key(record.row.row()), &answer.expert, &answer.actions);
+            monitor.answered(
+                context_hash(record.row.row()),
+                &answer.expert,
+                &answer.actions,
+            );
         }
         // An answer that nobody asked for is no fair check, because people mostly report mistakes.
         if !decision.ask {

@@ -1,4 +1,4 @@
-"""Any source of logged rounds as a `Log`."""
+"""Reading a `Log` from each of its sources."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -6,15 +6,17 @@ from typing import Any
 
 from cbhf.data.dataset import Dataset
 from cbhf.data.source import source_of
-from cbhf.data.tables import Table, open_table
+from cbhf.data.tables import open_table
 from cbhf.decision import Name
 from cbhf.encoding.column_names import Names
-from cbhf.journal.export import read_log
 from cbhf.journal.sqlite_file import is_store
 from cbhf.logs.contexts import Values
+from cbhf.logs.formats.obp import is_bandit_feedback, read_bandit_feedback
+from cbhf.logs.formats.store import is_export, read_export, read_store
+from cbhf.logs.formats.table import USUAL_NAMES, ColumnOptions, read_table
+from cbhf.logs.formats.trace import is_trace, read_trace
+from cbhf.logs.formats.vw import is_vw, read_vw
 from cbhf.logs.log import Log
-from cbhf.logs.table import USUAL, Layout, log_of
-from cbhf.logs.vw import is_vw, read_vw
 from cbhf.simulation.run import Run
 
 _CHOICES = ("text", "category", "number", "decimal", "dates", "embed")
@@ -43,17 +45,30 @@ def read(
 
     Args:
         source: The path of a store, a table or Vowpal Wabbit's text; a frame; a list of dicts or of
-            (context, action, reward, probability); or a `Run`.
-        action: The column of the action played. So `reward`, or `cost`, and `probability`.
+            (context, action, reward, probability); a `Run`; or Open Bandit Pipeline's
+            `bandit_feedback` dict.
+        action: The column of the action played.
+        reward: The column of the reward.
+        cost: The column of a cost. The reward is minus the cost.
+        probability: The column of the action's probability.
         context: The columns that were known before the action. By default, the column "context" or
-            all the others, less those in `ignore`.
+            else all the others.
+        ignore: Columns that are not part of the context.
         asked: The column that marks the rounds in which an expert was asked.
-        allowed: The column that lists the actions that were open.
+        allowed: The column that lists the actions that were allowed.
         floor: The least probability that any allowed action had, or its column.
-        actions: All that the logging policy chose among, or their count.
+        actions: All the actions that the logging policy chose among, or their count.
         retired: Actions in the log that a bandit may lack.
         data: For `run.trace`, the data set that its rows point into.
+        sheet: The sheet of a workbook.
+        encoding: The encoding of a text file that is not Unicode.
         choices: `text`, `category`, `number`, `decimal`, `dates` and `embed`, as in `cbhf.read`.
+
+    Returns:
+        The rounds, oldest first if the source has them so.
+
+    Raises:
+        ValueError: A column is missing, or a row holds an impossible value. The message names it.
 
     >>> read([("card lost", "cards", 1.0, 0.5), ("wrong bill", "billing", None, 0.5)])
     <Log: 2 rounds, 2 actions>
@@ -65,46 +80,60 @@ def read(
     for argument, name in named.items():
         if not isinstance(name, str | None):
             raise TypeError(f"{argument} must be the name of a column, not {name!r:.60}")
-    columns = {**named, "context": context, "ignore": ignore, "data": data}
+    columns = {**named, "context": context, "ignore": ignore}
     facts: dict[str, Any] = {"floor": floor, "actions": actions, "retired": retired}
+    options = ColumnOptions(**columns, **facts, choices=choices)
 
-    def no_columns(what: str, *others: tuple[str, object]) -> None:
-        given = [*columns.items(), *choices.items(), ("sheet", sheet), *others]
-        if extra := [name for name, value in given if value]:
+    def refuse_table_options(what: str, **more: object) -> None:
+        given = columns | choices | {"sheet": sheet, "data": data, "floor": isinstance(floor, str)}
+        if extra := [name for name, value in (given | more).items() if value]:
             raise ValueError(f"{extra[0]}: applies to a table, and this is {what}")
 
     if isinstance(source, Log):
-        no_columns("a Log", *facts.items())
+        refuse_table_options("a Log", **facts)
         return source
-    if isinstance(source, list | tuple) and source and isinstance(source[0], list | tuple):
-        no_columns("a list of rounds")
-        return _of_tuples(source, facts)
     if isinstance(source, Run):
-        source, columns["data"] = source.trace.drop("advice"), source.data
-    elif isinstance(source, str | os.PathLike):
+        return read_trace(open_table(source.trace.drop("advice")), source.data, options)
+    if isinstance(source, list | tuple) and source and isinstance(source[0], list | tuple):
+        refuse_table_options("a list of rounds")
+        return _read_tuples(source, facts)
+    if is_bandit_feedback(source):
+        refuse_table_options("a bandit_feedback dict")
+        return read_bandit_feedback(source, **facts)
+    if isinstance(source, str | os.PathLike):
         source = source_of(source)
         if is_store(source.path):
-            source = Table(read_log(source.path), str(source))
-        elif is_vw(source):
-            no_columns("Vowpal Wabbit's text", ("floor", isinstance(floor, str)))
+            return read_store(source, options)
+        if is_vw(source):
+            refuse_table_options("Vowpal Wabbit's text")
             return read_vw(source, **facts)
+
     contexts = None
-    if isinstance(source, list | tuple) and not context and _has_own_contexts(source):
+    if isinstance(source, list | tuple) and not context and _has_context_objects(source):
+        # A table would flatten these, so they go around it.
         contexts = Values([one["context"] for one in source], choices.get("embed", False))
         source = [{**one, "context": True} for one in source]
-    expected = [named[role] or usual[0] for role, usual in USUAL.items()]
+    expected = [named[role] or names[0] for role, names in USUAL_NAMES.items() if role != "cost"]
     table = open_table(source, expected=expected, sheet=sheet, encoding=encoding)
-    return log_of(table, Layout(**columns, **facts, choices=choices), contexts)
+    if not table.frame.height:
+        raise ValueError(f"{table.name}: has no rounds")
+    if is_trace(table):
+        return read_trace(table, data, options)
+    if data is not None:
+        raise ValueError(f"data: applies to a simulation's trace, and {table.name} is none")
+    if action is None and is_export(table):
+        return read_export(table, options)
+    return read_table(table, options, contexts)
 
 
-def _has_own_contexts(rounds: Any) -> bool:
-    """Whether each round holds its context as the object that was decided on. Text may be JSON."""
+def _has_context_objects(rounds: Any) -> bool:
+    """Whether each round is a dict with a context, and these are not all text (or JSON)."""
     if not all(isinstance(one, Mapping) and one.get("context") is not None for one in rounds):
         return False
     return not all(isinstance(one["context"], str) for one in rounds)
 
 
-def _of_tuples(rounds: Any, facts: dict[str, Any]) -> Log:
+def _read_tuples(rounds: Any, facts: dict[str, Any]) -> Log:
     for number, one in enumerate(rounds):
         if not isinstance(one, list | tuple) or len(one) != 4:
             raise ValueError(

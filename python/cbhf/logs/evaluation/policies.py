@@ -1,7 +1,7 @@
-"""The policies to be judged, each as its probabilities for some of a log's rounds."""
+"""The policies to be judged, each as its probabilities for the actions in a log's rounds."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,28 +11,48 @@ from numpy.typing import NDArray
 
 from cbhf._support.messages import counted, quoted
 from cbhf.bandit import Bandit
-from cbhf.logs.actions import as_series, coded, places, unknown
+from cbhf.logs.actions import as_series, numbered, places, unknown
 from cbhf.logs.contexts import Rounds
+from cbhf.logs.forms import encode_for
 from cbhf.logs.log import Log
-from cbhf.logs.reuse import has_learned_from
-from cbhf.logs.warm_start import features
+from cbhf.logs.provenance import has_learned_from
 
 Chances = NDArray[np.float64]
+"""A row for each round, and a column for each of the log's actions. If a row sums to less than 1,
+the rest goes to actions that the log does not have."""
+
+_CELLS_AT_A_TIME = 1 << 18
 
 
 @dataclass(frozen=True)
 class Policy:
+    """A policy, made ready for one log.
+
+    Attributes:
+        chances: Gives the probabilities for some rounds; or is the one row that all rounds share.
+        trained_on_log: Whether the policy is known to have learned from the log.
+        notes: What had to be assumed about the policy.
+        choices: The action of each round, if the policy was given as those.
+    """
+
     chances: Callable[[Rounds], Chances] | Chances
-    """A row for each round, or the one row of all rounds, with a column for each of the log's
-    actions. What a row lacks of 1 goes to actions that the log does not have."""
     trained_on_log: bool = False
     notes: list[str] = field(default_factory=list)
     choices: NDArray[np.uint32] | None = None
-    """The action of each round, where the policy was given as those."""
+
+    def chances_in(self, rounds: Rounds) -> Chances:
+        """The probabilities for these rounds, or a single row if it holds for them all."""
+        return self.chances[None] if isinstance(self.chances, np.ndarray) else self.chances(rounds)
 
 
-def named(policies: Any) -> dict[str, Any]:
-    """One policy, a list or a dict of them, by name."""
+def batches(rounds: Rounds, actions: int) -> Iterator[Rounds]:
+    """The rounds in parts so small that a table of rounds × actions takes little memory."""
+    size = max(_CELLS_AT_A_TIME // actions, 1)
+    return (rounds[at : at + size] for at in range(0, len(rounds), size))
+
+
+def by_name(policies: Any) -> dict[str, Any]:
+    """One policy, or a list or a dict of them, as a dict."""
     if isinstance(policies, Mapping):
         given = {str(name): policy for name, policy in policies.items()}
     else:
@@ -47,6 +67,7 @@ def named(policies: Any) -> dict[str, Any]:
 
 
 def policy_for(given: Any, log: Log, greedy: bool) -> Policy:
+    """A policy in any of the forms that `evaluate` takes, made ready for `log`."""
     if isinstance(given, str) and given.lower() == "uniform":
         return _uniform(log)
     if isinstance(given, str) and given.lower().startswith("always:"):
@@ -67,12 +88,14 @@ def policy_for(given: Any, log: Log, greedy: bool) -> Policy:
     if not hasattr(given, "__array__"):
         kinds = 'a Bandit or its file, "uniform", "always:ACTION", a function or an array'
         raise TypeError(f"a policy must be {kinds}, not {given!r:.60}")
-    if len(answers := np.asarray(given)) != len(log):
-        raise ValueError(f"a policy has {len(answers):,} entries for {len(log):,} rounds")
-    if answers.ndim != 1:
-        return Policy(lambda rounds: _checked(answers[rounds], log, rounds))
-    choices = _coded(answers, log, np.arange(len(log)))
-    return Policy(lambda rounds: _certain(choices[rounds], len(log.actions)), choices=choices)
+    if len(array := np.asarray(given)) != len(log):
+        raise ValueError(f"a policy has {len(array):,} entries for {len(log):,} rounds")
+    if array.ndim == 3 and array.shape[2] == 1:  # Open Bandit Pipeline adds an axis of positions.
+        array = array[:, :, 0]
+    if array.ndim != 1:
+        return Policy(lambda rounds: _checked(array[rounds], log, rounds))
+    choices = _numbered(array, log, np.arange(len(log)))
+    return Policy(lambda rounds: _one_hot(choices[rounds], len(log.actions)), choices=choices)
 
 
 def _uniform(log: Log) -> Policy:
@@ -86,39 +109,42 @@ def _uniform(log: Log) -> Policy:
     return Policy(lambda rounds: shares[rounds] * allowed[rounds].mask(), notes=notes)
 
 
-def _certain(choices: NDArray[np.integer], width: int) -> Chances:
+def _one_hot(choices: NDArray[np.integer], width: int) -> Chances:
     chances = np.zeros((len(choices), width))
     chances[np.arange(len(choices)), choices] = 1
     return chances
 
 
-def _checked(answer: Any, log: Log, rounds: Rounds) -> Chances:
-    """A user's actions, or probabilities, for some rounds."""
+def _checked(given: Any, log: Log, rounds: Rounds) -> Chances:
+    """The probabilities, from the actions or the probabilities that a user gave for some rounds."""
     shape = len(rounds), len(log.actions)
-    if np.shape(answer) not in (shape, shape[:1]):
+    if np.shape(given) not in (shape, shape[:1]):
         raise ValueError(
-            f"a policy gave the shape {np.shape(answer)} for {shape[0]:,} rounds; expected an "
+            f"a policy gave the shape {np.shape(given)} for {shape[0]:,} rounds; expected an "
             f"action for each, or a probability for each of the log's {shape[1]:,} actions"
         )
-    if np.ndim(answer) == 1:
-        return _certain(_coded(answer, log, rounds), shape[1])
-    chances = np.asarray(answer, np.float64)
+    if np.ndim(given) == 1:
+        return _one_hot(_numbered(given, log, rounds), shape[1])
+    chances = np.asarray(given, np.float64)
     if (odd := ~((np.abs(chances.sum(axis=1) - 1) < 1e-4) & (chances >= 0).all(axis=1))).any():
         place = log.place(int(rounds[odd.argmax()]))
         raise ValueError(f"the policy, for {place}: probabilities must be ≥ 0 and sum to 1")
     return chances
 
 
-def _coded(answer: Any, log: Log, rounds: Rounds) -> NDArray[np.uint32]:
-    """A user's actions for some rounds, as places in the log's."""
-    names = as_series(answer, "a policy")
-    return coded(names, log.actions, lambda at: f"the policy, for {log.place(int(rounds[at]))}")[0]
+def _numbered(given: Any, log: Log, rounds: Rounds) -> NDArray[np.uint32]:
+    """The actions that a user gave for some rounds, as positions among the log's actions."""
+
+    def place(at: int) -> str:
+        return f"the policy, for {log.place(int(rounds[at]))}"
+
+    return numbered(as_series(given, "a policy"), log.actions, place)[0]
 
 
 def _of_bandit(bandit: Bandit, log: Log, greedy: bool) -> Policy:
     actions, notes = bandit.actions, list[str]()
     columns = log.places_in(actions, "the policy's")
-    rows = features(bandit, log.contexts, notes)
+    rows = encode_for(bandit, log.contexts, notes)
     is_same_order = np.array_equal(columns, np.arange(len(actions)))
     names = [actions[at] if at >= 0 else None for at in columns.tolist()]
     numbers = {name: at for at, name in enumerate(actions)}
@@ -128,9 +154,15 @@ def _of_bandit(bandit: Bandit, log: Log, greedy: bool) -> Policy:
         assessment = bandit.assess(rows[rounds], allowed)
         own = assessment.probabilities
         if greedy:
-            own = _certain(np.array([numbers[best] for best in assessment.best]), len(actions))
+            own = _one_hot(np.array([numbers[best] for best in assessment.best]), len(actions))
         return own if is_same_order else own[:, columns] * (columns >= 0)
 
     if not rows.nnz:
         notes.append("The log has no contexts, so the policy is judged as if each were empty.")
-    return Policy(chances, has_learned_from(bandit, log, rows, columns), notes)
+    trained_on_log = has_learned_from(bandit, log, rows)
+    if not trained_on_log and (decisions := bandit.stats()["decisions"]):
+        notes.append(
+            f"It has played {counted(decisions, 'round')} of its own. The figures hold only if "
+            "this log has none of those."
+        )
+    return Policy(chances, trained_on_log, notes)

@@ -8,15 +8,22 @@ from numpy.typing import NDArray
 from scipy import special
 
 from cbhf import _core
+from cbhf.logs.evaluation.results import Estimate
 
+Range = tuple[float, float]
+"""The least and the greatest value possible."""
 Column = NDArray[np.float64] | float
 """A number for each round, or one for them all."""
 Terms = list[tuple[float, Column]]
-"""Each round's term is the sum of these factors times their columns."""
+"""A sum Σ factor × column for each round. It is kept in parts, so that it need never be stored."""
+
+
+def negated(terms: Terms) -> Terms:
+    return [(-factor, column) for factor, column in terms]
 
 
 class Moments(NamedTuple):
-    """All that a limit needs of some terms. `squares` and `cubes` are sums, about the mean."""
+    """The number of some terms, their mean m, and the sums Σ(t − m)² and Σ(t − m)³."""
 
     size: int
     mean: float
@@ -30,13 +37,18 @@ class Moments(NamedTuple):
         mean, squares, cubes = _core.moments(columns, size) if columns else (0.0, 0.0, 0.0)
         return cls(size, mean + float(constant), squares, cubes)
 
-    def limit(self, extreme: float, side: int, tail: float) -> float:
-        """A limit that the expected mean passes, on `side` (−1 or 1), with probability `tail`.
+    @property
+    def standard_error(self) -> float:
+        return math.sqrt(self.squares) / self.size
 
-        It is that quantile of a mean with Dirichlet(1, …, 1) weights, over the terms and one more:
-        the most `extreme` that a term could be on this side. Matched in three moments by a gamma
-        law, it is close to Clopper and Pearson's limit for 0s and 1s, and to the normal one for
-        many light terms.
+    def limit(self, extreme: float, side: int, tail: float) -> float:
+        """A lower (`side` −1) or upper (1) limit for the true mean, which fails with chance `tail`.
+
+        One imagined term is added: the most `extreme` that a term could be on this side. The limit
+        is a quantile of the mean of them all under random Dirichlet(1, …, 1) weights, as in the
+        Bayesian bootstrap. A gamma law with the same three moments stands in for that mean's law.
+        For 0s and 1s the result is close to Clopper and Pearson's limit, and for many light terms
+        to the normal one.
 
         >>> round(Moments.of(1000, [(1, 0.0)]).limit(1, side=1, tail=0.025), 4)
         0.0037
@@ -50,6 +62,22 @@ class Moments(NamedTuple):
         cubes = self.cubes - 3 * shift * self.squares - self.size * shift**3 + last**3
         skew = 2 * cubes / count / (count + 1) / (count + 2) / variance**1.5
         return mean + side * math.sqrt(variance) * _quantile(side * skew, tail)
+
+
+def mean_estimate(values: NDArray[np.float64], span: Range, tail: float) -> Estimate | None:
+    """The mean of the known values, if there are any. Its interval allows a NaN any value."""
+    missing = np.isnan(values)
+    if not (known := len(values) - int(np.count_nonzero(missing))):
+        return None
+    if known < len(values):
+        values = np.nan_to_num(values)
+    unknown: Column = missing.astype(float) if known < len(values) else 0.0
+    value = float(values.sum()) / known
+    low, high = (
+        Moments.of(len(values), [(1, values), (fill, unknown)]).limit(fill, side, tail)
+        for side, fill in zip((-1, 1), span, strict=True)
+    )
+    return Estimate(value, max(min(low, value), span[0]), min(max(high, value), span[1]))
 
 
 def _quantile(skew: float, tail: float) -> float:

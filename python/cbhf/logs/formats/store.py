@@ -1,0 +1,97 @@
+"""The store of `cbhf serve`, and the table that `cbhf export` writes of it."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cbhf._support.messages import counted, quoted
+from cbhf.data.source import Source
+from cbhf.data.tables import Table
+from cbhf.encoding.cells import values_of
+from cbhf.journal.export import LOG_FORMAT, read_log
+from cbhf.logs.action_sets import NameLists
+from cbhf.logs.actions import retired_actions
+from cbhf.logs.formats.table import ColumnOptions, TableReader, name_lists
+from cbhf.logs.log import Log, Received
+
+_UNMARKED = {"context", "action", "played", "probability", "floor", "asked", "by_expert", "reward"}
+"""cbhf 0.2 did not mark its exports, so they are known by these columns."""
+
+
+def is_export(table: Table) -> bool:
+    """Whether the table is a store's log.
+
+    Raises:
+        ValueError: It is one, in the format of a later version.
+    """
+    marks = table.frame.get_column("format", default=pl.Series([])).drop_nulls()
+    if len(marks) and (mark := str(marks[0])).startswith(LOG_FORMAT.rstrip("0123456789")):
+        if mark != LOG_FORMAT:
+            raise ValueError(
+                f"{table.name}: has the format {quoted(mark)}. Upgrade cbhf to read it"
+            )
+        return True
+    return set(table.frame.columns) >= _UNMARKED
+
+
+def read_store(source: Source, options: ColumnOptions) -> Log:
+    """The decisions in a store."""
+    if not (frame := read_log(source.path)).height:
+        raise ValueError(f"{source}: has no rounds")
+    return read_export(Table(frame, str(source)), options)
+
+
+def read_export(table: Table, options: ColumnOptions) -> Log:
+    """The decisions in a store's log.
+
+    Its `action` is the bandit's own choice, to which the probability belongs, and `played` is what
+    the reward belongs to. Where the application played another action of its own accord, the
+    bandit's choice counts as one whose reward never came.
+    """
+    own, played = _names(table, "action"), _names(table, "played")
+    reader = TableReader(table, _with_listed_actions(table, options))
+    fields = reader.fields()
+    by_expert = np.isnan(fields["probabilities"])
+    overruled = (own != played).to_numpy() & ~by_expert
+    received, fields["rewards"] = fields["rewards"], np.where(overruled, np.nan, fields["rewards"])
+    if times := int(overruled.sum()):
+        rounds = counted(times, "round")
+        fields["notes"] += [
+            f"In {rounds} another action was played, so the bandit's has no reward."
+        ]
+    actions = played.zip_with(pl.Series(by_expert), own)
+    log = Log(reader.contexts(), actions, proposed=own, answers=_answers(table), **fields)
+    answered = _names(table, "advice").is_not_null() | _names(table, "rejected").is_not_null()
+    log.received = Received(received, answered.to_numpy())
+    return log
+
+
+def _names(table: Table, column: str) -> pl.Series:
+    """A column as text. A text file has a ' before a name that a spreadsheet would run."""
+    absent = pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
+    names = table.frame.get_column(column, default=absent).cast(pl.String)
+    return names.str.replace(r"^'(\s*[=+\-@])", "$1") if table.separator else names
+
+
+def _answers(table: Table) -> NameLists | None:
+    """The right action that came with the reward, or else those that the expert advised."""
+    correct, advice = _names(table, "correct"), _names(table, "advice")
+    as_list = {name: json.dumps([name]) for name in correct.drop_nulls().unique()}
+    answers = correct.replace(as_list).zip_with(correct.is_not_null(), advice).alias("advice")
+    return name_lists(replace(table, frame=answers.to_frame()), "advice")
+
+
+def _with_listed_actions(table: Table, options: ColumnOptions) -> ColumnOptions:
+    """The last row lists all the store's actions, played or not, and those that were removed."""
+    actions, retired = (
+        values_of(_names(table, name).drop_nulls()) for name in ("actions", "retired")
+    )
+    if not actions:
+        return options
+    return replace(
+        options,
+        actions=actions[-1] if options.actions is None else options.actions,
+        retired={*(retired[-1] if retired else ()), *retired_actions(options.retired)},
+    )
