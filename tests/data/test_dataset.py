@@ -106,13 +106,14 @@ PROBABILITIES = RANDOM.dirichlet(np.ones(3), 300)
     [
         PROBABILITIES,
         PROBABILITIES.tolist(),
+        [[0.9, 0.1], [0.2, 0.8]] * 150,
         PROBABILITIES.round(1).tolist(),
         RANDOM.integers(1, 6, (300, 4)).tolist(),
         [dict(zip("abc", row, strict=True)) for row in PROBABILITIES],
         RANDOM.normal(size=300).round(1),
         RANDOM.normal(5000, 200, size=300).round(),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_scores_and_amounts_are_no_labels(labels):
     with pytest.raises(ValueError, match="rewards="):

@@ -410,6 +410,7 @@ def test_a_new_field_is_ignored_and_counted_unless_no_known_one_is_there():
 
 VECTOR_SPELLINGS = [
     json.dumps,
+    lambda vector: json.dumps([vector]),
     lambda vector: list(map(str, vector)),
     lambda vector: str(tuple(vector)),
     lambda vector: str(np.array(vector)),

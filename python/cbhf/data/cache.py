@@ -1,4 +1,4 @@
-"""Downloads that are checked, kept, and never half there."""
+"""The cache of downloaded files. A file enters it only once its checksum is right."""
 
 import hashlib
 import os

@@ -19,7 +19,7 @@ from cbhf.data.formats.numbered import NAMES_VERSION, names_file
 from cbhf.data.source import PACKINGS, Source
 from cbhf.encoding.matrix import lend
 
-Target = Literal["xc", "libsvm", "parquet"]
+OutputFormat = Literal["xc", "libsvm", "parquet"]
 
 _TARGETS = {".txt": "xc", ".parquet": "parquet"} | {
     suffix: form.lower() for suffix, form in SUFFIXES.items() if form != "ARFF"
@@ -32,7 +32,7 @@ def write(
     path: str | os.PathLike[str],
     test: str | os.PathLike[str] | None = None,
     *,
-    to: Target | None = None,
+    to: OutputFormat | None = None,
 ) -> list[Path]:
     """Write `data`, and give the paths of the files. If one fails, none changes.
 

@@ -29,6 +29,8 @@ def labels_in(value: Any) -> list[Any]:
     >>> labels_in([{"id": 7, "name": "bug"}, None]), labels_in({"cards": 1, "fees": 0})
     (['bug'], ['cards'])
     """
+    if isinstance(value, list) and list(map(type, value)) == [int, int, str]:
+        return value[2:]  # A labelled span of the text: its start, its end and its label.
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return [label for item in value for label in labels_in(item)]
     if isinstance(value, Mapping):

@@ -68,8 +68,10 @@ def indicator_rows(sets: LabelSets) -> "Labels | None":
         raise ValueError(
             f"labels: the vectors of 0 and 1 have {min(lengths)} to {max(lengths)} items"
         )
-    if len(lengths) == 1 and 4 * len(repeating) > len(sets):
-        raise ValueError(f"labels: {quoted(list(repeating[0]))} holds scores. {REWARDS_HINT}")
+    has_fractions = any(isinstance(label, float) and label % 1 for x in sets for label in x)
+    if len(lengths) == 1 and max(lengths) > 1 and (has_fractions or 4 * len(repeating) > len(sets)):
+        example = ", ".join(str(label) for label in next(filter(None, sets)))
+        raise ValueError(f"labels: {quoted(example)} are scores, not labels. {REWARDS_HINT}")
     return None
 
 

@@ -1,4 +1,4 @@
-"""A file of data, wherever it lies and however it is packed."""
+"""A file of data, which may be compressed or lie within a zip archive."""
 
 import bz2
 import gzip
@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TextIO
 
-# Beyond FREE_BYTES, a packed file may unpack to MAX_RATIO times the part of it read so far.
+# A compressed file may always unpack to FREE_BYTES. Beyond that, it may unpack to MAX_RATIO times
+# the part of it that has been read so far.
 FREE_BYTES = 128 << 20
 MAX_RATIO = 200
 
@@ -66,7 +67,7 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
-        """Its bytes, unpacked as they are read. The content tells the packing, not the name."""
+        """Its bytes, unpacked as they are read. The content shows the compression."""
         with ExitStack() as stack:
             plain = stream = stack.enter_context(self.path.open("rb"))
             if self.member is not None:

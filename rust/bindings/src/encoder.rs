@@ -12,7 +12,7 @@ use crate::context;
 use crate::error::{OrRaise, in_python};
 
 /// The values, indices and row starts of a CSR matrix, in SciPy's order.
-pub type Arrays<'py> = (
+pub type CsrArrays<'py> = (
     Bound<'py, PyArray1<f32>>,
     Bound<'py, PyArray1<u32>>,
     Bound<'py, PyArray1<i64>>,
@@ -111,7 +111,7 @@ impl Encoder {
     }
 
     /// Encodes each of `contexts`.
-    fn encode<'py>(&self, contexts: &Bound<'py, PyAny>) -> PyResult<Arrays<'py>> {
+    fn encode<'py>(&self, contexts: &Bound<'py, PyAny>) -> PyResult<CsrArrays<'py>> {
         let py = contexts.py();
         let (mut all, mut row, mut starts) = (RowBuf::default(), RowBuf::default(), vec![0]);
         for (number, context) in contexts.try_iter()?.enumerate() {
@@ -136,7 +136,7 @@ impl Encoder {
         columns: Vec<(String, Py<Cells>)>,
         rows: usize,
         place: Py<PyAny>,
-    ) -> PyResult<Arrays<'py>> {
+    ) -> PyResult<CsrArrays<'py>> {
         let columns: Vec<_> = columns
             .iter()
             .map(|(name, cells)| (&**name, cells.get()))
@@ -168,7 +168,7 @@ impl Encoder {
     }
 }
 
-pub fn arrays(py: Python<'_>, mut rows: RowBuf, starts: Vec<i64>) -> Arrays<'_> {
+pub fn arrays(py: Python<'_>, mut rows: RowBuf, starts: Vec<i64>) -> CsrArrays<'_> {
     rows.values.shrink_to_fit();
     rows.indices.shrink_to_fit();
     let (values, indices) = (rows.values.into_pyarray(py), rows.indices.into_pyarray(py));

@@ -24,6 +24,7 @@ def labels(cells, **options):
         [["a", "b", "a"], ["b"], []],
         [["a", "b"], "b", None],
         ["a#b", "b", None],
+        ["[[0, 4, 'a'], [5, 9, 'b']]", "[[0, 4, 'b']]", "[]"],
         ["{a,b}", "{b}", "{}"],
         ["['a' 'b']", "['b']", None],
         ["('a', 'b')", "('b',)", "()"],
@@ -265,3 +266,8 @@ def test_a_table_of_numbers_can_be_taken_as_it_is():
     assert (data.test.features != data.features).nnz == 0
     with pytest.raises(ValueError, match='raw: "c" are not read as numbers'):
         cbhf.read(table.with_columns(c=pl.lit("web")), raw=True)
+
+
+def test_a_dot_in_a_features_name_does_not_hide_the_usual_label():
+    assert read_table({"y.box": [0.5, 1.5], "label": ["a", "b"]}).actions == ["a", "b"]
+    assert read_table({"x": [0.5, 1.5], "label": [{"name": "a"}] * 2}).actions == ["a"]

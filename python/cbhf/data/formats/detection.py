@@ -7,7 +7,7 @@ from cbhf.data.source import Source
 
 Format = Literal["XC", "LIBSVM", "ARFF", "Parquet", "split", "table"]
 
-# What a suffix says. Reading heeds it only where the content says nothing.
+# The format that each suffix stands for. A reader uses it only if the content shows no format.
 SUFFIXES: dict[str, Format] = {
     ".xc": "XC",
     ".svm": "LIBSVM",
@@ -28,9 +28,10 @@ _ARFF_KEYWORD = re.compile(r"@(relation|attribute)(\s|$)", re.IGNORECASE)
 
 
 def format_of(source: Source) -> Format:
-    """A "table" is anything that is not in a sparse format.
+    """The format of a file.
 
-    "Parquet" is the sparse Parquet that `convert` writes, and a "split" lists row numbers of XC.
+    "Parquet" is only the sparse Parquet that `convert` writes, and a "split" lists the row numbers
+    of XC data. A "table" is anything else.
     """
     with source.open() as stream:
         start = stream.read(263)
@@ -64,7 +65,7 @@ def _content(head: str) -> list[str]:
 
 
 def _numbered_format(lines: list[str]) -> Format | None:
-    """Lenient, so that a faulty file still reaches the reader that can name its fault."""
+    """XC, LIBSVM or neither. It is lenient, so that a faulty file still reaches its reader."""
     first, *rest = lines
     sparse = sum(bool(_SPARSE_ROW.match(line)) for line in rest)
     others = len(rest) - sparse - sum(bool(_ONLY_LABELS.fullmatch(line)) for line in rest)

@@ -27,7 +27,7 @@ class SparseFile:
 
 def parse(source: Source, reader: Callable[[TextIO], T]) -> T:
     """Run a reader of the core on a file, and add the file's name to what it finds wrong."""
-    # The core knows every line end, and translating them here would take a sixth of the time.
+    # The core takes any line ending. Translating them here would add a fifth to the time.
     with source.text(newline="\n") as text:
         try:
             return reader(text)
@@ -39,7 +39,7 @@ def parse(source: Source, reader: Callable[[TextIO], T]) -> T:
 
 
 def part_of(parsed: tuple[Any, Any, list[str]]) -> SparseFile:
-    """What a reader of the core returned, without a copy of its indices or values."""
+    """Wrap what a reader of the core returned, without copying its indices or values."""
     features, labels = (
         sparse.csr_array(
             (values, indices.view(np.int32), starts.astype(np.int32)), (len(starts) - 1, width)

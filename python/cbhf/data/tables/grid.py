@@ -1,4 +1,4 @@
-"""The table within a grid of typed cells: under its title, above its totals."""
+"""Finding the table within a grid of cells that people typed: under a title, above the totals."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -25,13 +25,18 @@ _TOTAL = (
     rf"|{_SUBTOTAL}"
 )
 _GROUP_TOTAL = " Total"
-"""Excel names a subtotal by its group's value, and this."""
+"""Excel names a subtotal by adding this to its group's value, as in "cards Total"."""
 _LAST_ROWS = 3
 _RULE = re.compile(r"[-=:+]{2,}")
 
 
 def header_row(head: Sequence[Sequence[str]], expected: Collection[str]) -> int:
-    """Which of the first rows holds the column names. `expected` are names known to be there."""
+    """Which of the first rows holds the column names.
+
+    That is the first full row with one of the `expected` names. Failing that, it is the first row
+    that is more than half as full as most, unless that is a title: a later row of names is then
+    fuller, or stands after a gap.
+    """
     head = [[cell.strip() for cell in row] for row in head]
     filled = [sum(map(bool, row)) for row in head]
     if not (rows := [number for number, count in enumerate(filled) if count]):
@@ -53,7 +58,7 @@ def header_row(head: Sequence[Sequence[str]], expected: Collection[str]) -> int:
 
 
 def _holds_names(head: Sequence[Sequence[str]], number: int) -> bool:
-    """Names are no figures, and do not come again in their column."""
+    """Whether a row may be the header: none of its cells is a number, or recurs in its column."""
     names = [(at, cell) for at, cell in enumerate(head[number]) if cell]
     return not any(
         re.match(_FIGURE, name) or any(row[at : at + 1] == [name] for row in head[number + 1 :])
@@ -62,7 +67,7 @@ def _holds_names(head: Sequence[Sequence[str]], number: int) -> bool:
 
 
 def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
-    """The rows of `grid` below its row `header`, which names their columns."""
+    """The rows of `grid` below the row `header`, named by it, without empty rows and totals."""
     frame, names_row = trimmed(grid.frame), header
     names = [name or "" for name in frame.row(header)]
     known = set(map(column_key, expected)) & set(map(column_key, names))
@@ -94,8 +99,11 @@ def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
 
 
 def _totals(frame: pl.DataFrame) -> pl.Series:
-    """Marks the rows that are the word Total, or the like, and figures: those with more blanks
-    than is usual, and those that close the table."""
+    """Marks the rows of totals.
+
+    Such a row holds one word such as "Total", and otherwise only figures. It also ends the table,
+    or has more blanks than most rows.
+    """
     blanks = np.zeros(frame.height, np.int32)
     for at in np.flatnonzero(frame.null_count().row(0)).tolist():
         blanks += frame.to_series(at).is_null().to_numpy()
@@ -122,6 +130,6 @@ def _name_totals(
     words, is_word, once = column[rows], column.str.contains(_TOTAL), column.is_unique()
     of_a_group = words.str.strip_suffix(_GROUP_TOTAL).is_in(column.implode())
     named = (once[rows] & (is_word[rows] | of_a_group)).to_numpy()
-    # Only Subtotal may come again, and not where any such word is also a label, as on receipts.
+    # "Subtotal" alone may repeat, but not where such words are also real values, as on receipts.
     subtotals = words.str.contains(_SUBTOTAL).to_numpy() & has_gaps
     return named | subtotals if subtotals.sum() >= (is_word & ~once).sum() else named

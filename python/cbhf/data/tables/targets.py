@@ -46,8 +46,9 @@ class Targets:
 
 def usual_label(table: Table) -> str:
     """The column or the object that holds the labels, where the user has not named one."""
-    names = dict.fromkeys(name.partition(".")[0] for name in table.frame.columns)
-    usual = [name for name in names if column_key(name) in USUAL_NAMES]
+    usual = [name for name in table.frame.columns if column_key(name) in USUAL_NAMES]
+    objects = {name.partition(".")[0] for name in table.frame.columns}
+    usual = usual or [name for name in objects if column_key(name) in ("label", "labels")]
     if len(usual) != 1:
         raise ValueError(
             f"{table.name}: pass --label with the column that holds the labels: "

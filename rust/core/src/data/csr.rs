@@ -4,7 +4,7 @@ use super::{MAX_ACTIONS, Row, Rows};
 use crate::memory::reserve;
 use crate::{Result, invalid};
 
-/// The most stored values in one matrix, so that SciPy's 32-bit offsets serve.
+/// The most stored values in one matrix, so that its offsets fit SciPy's 32-bit integers.
 pub const MAX_VALUES: usize = i32::MAX as usize;
 
 /// An owned CSR matrix with rising indices in each row, and no stored zero.
@@ -56,7 +56,7 @@ impl Csr {
         reserve(&mut self.values, 1 << 16, "the data set")
     }
 
-    /// Closes the row, sorted. Of entries with one index it keeps one, and gives that index.
+    /// Ends the row and sorts it. If an index repeats, one entry is kept and that index is returned.
     fn end_row(&mut self) -> Result<Option<u32>> {
         let start = self.starts[self.height()] as usize;
         let (indices, values) = (&self.indices[start..], &self.values[start..]);
@@ -94,7 +94,7 @@ pub struct Labelled {
 }
 
 impl Labelled {
-    /// A label given twice is still one label, but a feature given twice has no one value.
+    /// A label given twice is still one label, but a feature given twice is an error.
     pub(super) fn end_row(&mut self) -> Result<()> {
         self.labels.end_row()?;
         match self.features.end_row()? {
@@ -103,7 +103,7 @@ impl Labelled {
         }
     }
 
-    /// Gives back the room that was kept for more rows.
+    /// Frees the spare capacity of both matrices.
     pub(super) fn finished(mut self) -> Result<Self> {
         if self.features.height() == 0 {
             return Err(invalid!("holds no rows"));

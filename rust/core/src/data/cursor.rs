@@ -48,7 +48,7 @@ pub fn shown(text: impl AsRef<[u8]>) -> String {
     format!("{start:?}{more}")
 }
 
-/// It never moves past the end of the line.
+/// A position in one line. It never moves past the end of the line.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     line: &'a [u8],

@@ -58,7 +58,7 @@ fn number_actions(data: &mut Labelled) -> Result<()> {
     Ok(())
 }
 
-/// Gives `each` the labels that open a row, and stops at its first feature.
+/// Calls `each` for every label at the start of a row, and stops at the row's first feature.
 pub(super) fn labels(line: &mut Cursor, mut each: impl FnMut(i64) -> Result<()>) -> Result<()> {
     while !line.is_done(b'#') {
         let start = *line;

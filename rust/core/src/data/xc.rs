@@ -12,7 +12,7 @@ use crate::{Result, invalid};
 /// Each blank line takes memory, since it may prove to be a row.
 const MAX_SPARE_BLANKS: usize = 1_000_000;
 
-/// The header is only checked against the rows: nothing is allocated on its word.
+/// Reads the text. The header's counts are checked, but never trusted to size an allocation.
 pub fn read(text: impl BufRead) -> Result<Labelled> {
     let mut lines = Lines::new(text);
     let [height, width, actions] = loop {

@@ -62,7 +62,7 @@ impl DateOrder {
 
     fn as_people_write(self, text: &str) -> Option<DateTime> {
         if let Ok(number) = text.parse() {
-            return DateTime::counted(number);
+            return DateTime::of_number(number);
         }
         let Some(colon) = text.find(':') else {
             return self.date(text).map(DateTime::from);
@@ -152,9 +152,9 @@ impl DateTime {
         }
     }
 
-    /// A spreadsheet's serial day, digits such as 20240131, or Unix time in seconds or their
-    /// thousandths. From 1982 to 2065, no two of them overlap.
-    fn counted(number: f64) -> Option<Self> {
+    /// A spreadsheet's serial day, digits such as 20240131, or Unix time in seconds or milliseconds.
+    /// For dates from 1982 to 2065, a number's size tells which it is.
+    fn of_number(number: f64) -> Option<Self> {
         let seconds = match number {
             30_000.0..70_000.0 => ((number - 25_569.0) * 86_400.0).round(),
             19e6..21e6 => {

@@ -19,9 +19,14 @@ pub fn literal(text: &str) -> Option<Value> {
     (parser.rest.is_empty() && (value.is_array() || value.is_object())).then_some(value)
 }
 
-/// The same as [`literal`], but it also takes decimal numbers with no brackets: `0.1 0.2`.
+/// The same as [`literal`], but it also takes a vector written with no brackets, `0.1 0.2`, or as
+/// a batch of one, `[[0.1, 0.2]]`.
 pub fn literal_or_vector(text: &str) -> Option<Value> {
-    literal(text).or_else(|| {
+    let unwrapped = |value: Value| match value.as_array().map(Vec::as_slice) {
+        Some([inner @ Value::Array(_)]) => inner.clone(),
+        _ => value,
+    };
+    literal(text).map(unwrapped).or_else(|| {
         let words = text
             .split([' ', ',', ';', '|'])
             .filter(|word| !word.is_empty());

@@ -13,8 +13,8 @@ use super::{Cell, ColumnKind, Encoder, FeatureKind, Schema, Version};
 use crate::data::RowBuf;
 use crate::{Error, Result, invalid};
 
-/// States of a column that count as a feature each. Their numbers are part of saved bandits.
-enum State {
+/// Features that a column has besides its value. Their numbers are hashed, so they must not change.
+enum Indicator {
     Missing = 1,
     Month,
     Weekday,
@@ -22,7 +22,7 @@ enum State {
     Item,
 }
 
-impl State {
+impl Indicator {
     fn of(self, column: Hash, value: u32) -> Hash {
         column.number((self as u64) << 32 | u64::from(value))
     }
@@ -219,7 +219,7 @@ impl<'a> RowEncoder<'a> {
     }
 
     fn add_missing(&mut self, place: Place, text: &str) -> Option<()> {
-        is_missing(text).then(|| self.add_state(place, State::Missing, 0))
+        is_missing(text).then(|| self.add_indicator(place, Indicator::Missing, 0))
     }
 
     fn add_category(&mut self, place: Place, cell: Cell<'_>) -> Added {
@@ -249,7 +249,7 @@ impl<'a> RowEncoder<'a> {
                 item.number()
             } {
                 Some(number) => {
-                    let name = State::Item.of(place.name, position);
+                    let name = Indicator::Item.of(place.name, position);
                     let index = FeatureKind::Number.index(name, self.encoder.version);
                     self.add_value(index, number)
                         .or(Err("a list of finite numbers"))?;
@@ -266,12 +266,12 @@ impl<'a> RowEncoder<'a> {
 
     fn add_time(&mut self, place: Place, mut time: DateTime, origin: f64) -> Added {
         if let Some(date) = time.date {
-            self.add_state(place, State::Month, date.month);
-            self.add_state(place, State::Weekday, date.weekday());
+            self.add_indicator(place, Indicator::Month, date.month);
+            self.add_indicator(place, Indicator::Weekday, date.weekday());
         }
         // Spreadsheets hold a date without a time as midnight, so midnight gives no hour.
         if time.seconds != 0 {
-            self.add_state(place, State::Hour, time.seconds / 3600);
+            self.add_indicator(place, Indicator::Hour, time.seconds / 3600);
         }
         if self.encoder.version == Version::One {
             time.offset = 0;
@@ -279,8 +279,8 @@ impl<'a> RowEncoder<'a> {
         self.add_value(place.value, time.days() - origin)
     }
 
-    fn add_state(&mut self, place: Place, state: State, value: u32) {
-        (self.features).count(FeatureKind::Category, state.of(place.name, value));
+    fn add_indicator(&mut self, place: Place, indicator: Indicator, value: u32) {
+        (self.features).count(FeatureKind::Category, indicator.of(place.name, value));
     }
 }
 

@@ -1,8 +1,8 @@
-//! What a column of numbers is like, for those who decide how it is read and describe it.
+//! A summary of a column of numbers, from which its kind is judged and described.
 
 use crate::math::vectorized;
 
-/// Of values such as [`Cells::numbers`](super::Cells::numbers) gives.
+/// The counts and the range of the values that [`Cells::numbers`](super::Cells::numbers) gives.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Survey {
     pub missing: usize,
@@ -16,7 +16,8 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(values: &[f64]) -> Self {
-        // Floats as integers of the same order, and back. Only their minimum compiles to vector code.
+        // This maps a float's bits to an integer with the same order, and back again. The minimum
+        // of integers compiles to vector code, and that of floats does not.
         let flipped = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
         vectorized(
             #[inline(always)]

@@ -72,7 +72,7 @@ impl Places {
 }
 
 /// How an attribute's values are read. The first three are nearly all the values of large files.
-enum Reading {
+enum ValueParser {
     Number,
     BitFeature,
     BitLabel,
@@ -80,16 +80,16 @@ enum Reading {
     Word,
 }
 
-struct Column {
+struct Destination {
     role: Role,
-    reading: Reading,
+    reading: ValueParser,
     /// Its first feature or action, or its column of cells.
     target: u32,
 }
 
 pub struct Columns<'a> {
     attributes: &'a [Attribute],
-    columns: Vec<Column>,
+    columns: Vec<Destination>,
     /// The attributes that store something even when a sparse row omits them.
     never_empty: Vec<usize>,
     classes: FxHashMap<String, u32>,
@@ -149,14 +149,14 @@ impl<'a> Columns<'a> {
             (Role::Class | Role::Ignored, _) => {}
         }
         let reading = match (role, &attribute.kind) {
-            (Role::Feature, AttributeKind::Numeric) => Reading::Number,
-            (Role::Label, AttributeKind::Numeric) => Reading::BitLabel,
-            (Role::Feature, _) if attribute.is_bit() => Reading::BitFeature,
-            (Role::Label, _) if attribute.is_bit() => Reading::BitLabel,
+            (Role::Feature, AttributeKind::Numeric) => ValueParser::Number,
+            (Role::Label, AttributeKind::Numeric) => ValueParser::BitLabel,
+            (Role::Feature, _) if attribute.is_bit() => ValueParser::BitFeature,
+            (Role::Label, _) if attribute.is_bit() => ValueParser::BitLabel,
             (_, AttributeKind::Nominal(values)) => {
-                Reading::Nominal(Places::new(attribute, values).into())
+                ValueParser::Nominal(Places::new(attribute, values).into())
             }
-            _ => Reading::Word,
+            _ => ValueParser::Word,
         };
         let is_empty_by_default = match role {
             Role::Feature | Role::Label => is_one_number && flag.is_none_or(|is_yes| !is_yes[0]),
@@ -166,7 +166,7 @@ impl<'a> Columns<'a> {
         if !is_empty_by_default {
             self.never_empty.push(self.columns.len());
         }
-        self.columns.push(Column {
+        self.columns.push(Destination {
             role,
             reading,
             target,
@@ -188,7 +188,7 @@ impl<'a> Columns<'a> {
     pub fn read(&mut self, attribute: usize, line: &mut Cursor) -> Result<()> {
         let is_bare = matches!(line.peek(), b'0'..=b'9' | b'-');
         let stored = match self.columns[attribute].reading {
-            Reading::Number | Reading::BitFeature | Reading::BitLabel if is_bare => {
+            ValueParser::Number | ValueParser::BitFeature | ValueParser::BitLabel if is_bare => {
                 line.number().and_then(|x| self.store_number(attribute, x))
             }
             _ => self.read_other(attribute, *line).map(|end| *line = end),
@@ -200,9 +200,9 @@ impl<'a> Columns<'a> {
     fn store_number(&mut self, attribute: usize, value: f32) -> Result<()> {
         let (column, data) = (&self.columns[attribute], &mut self.arff.data);
         match column.reading {
-            Reading::Number => data.features.push(column.target, value),
+            ValueParser::Number => data.features.push(column.target, value),
             _ if value != 0.0 && value != 1.0 => Err(invalid!("{value} is neither 0 nor 1")),
-            Reading::BitFeature => data.features.push(column.target, value),
+            ValueParser::BitFeature => data.features.push(column.target, value),
             _ => data.labels.push(column.target, value),
         }
     }
@@ -210,7 +210,7 @@ impl<'a> Columns<'a> {
     #[inline(never)]
     fn read_other<'l>(&mut self, attribute: usize, mut line: Cursor<'l>) -> Result<Cursor<'l>> {
         let may_have_spaces = match &self.columns[attribute].reading {
-            Reading::Nominal(places) => places.have_spaces,
+            ValueParser::Nominal(places) => places.have_spaces,
             _ => matches!(
                 self.attributes[attribute].kind,
                 AttributeKind::String | AttributeKind::Date(_)
@@ -242,7 +242,7 @@ impl<'a> Columns<'a> {
         match (column.role, &column.reading, kind) {
             (Role::Cells, reading, _) => {
                 let cell = match (reading, kind) {
-                    (Reading::Nominal(places), AttributeKind::Nominal(all)) => {
+                    (ValueParser::Nominal(places), AttributeKind::Nominal(all)) => {
                         all[places.find(value)?].clone()
                     }
                     (_, AttributeKind::Numeric) => finite(value).and_then(|_| intact(value))?,
@@ -252,7 +252,7 @@ impl<'a> Columns<'a> {
                 self.cell_count += 1;
                 Ok(())
             }
-            (role, Reading::Nominal(places), _) => {
+            (role, ValueParser::Nominal(places), _) => {
                 let place = places.find(value)?;
                 let matrix = match role {
                     Role::Feature => &mut arff.data.features,
