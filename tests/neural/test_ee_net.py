@@ -13,7 +13,7 @@ OUTCOMES = [{"action": row % 3, "reward": row % 2, "probability": 1} for row in 
 
 @pytest.fixture
 def agent(learner, lessons):
-    agent = learner(EENet(hidden=8, explorer=4, rate=0.1, barrier=0, dtype="float64"), 3)
+    agent = learner(EENet(hidden=8, explorer=4, rate=0.1, smoothing=0, dtype="float64"), 3)
     for _ in range(2):
         agent.learn(lessons(ROWS, 3, *OUTCOMES))
     return agent

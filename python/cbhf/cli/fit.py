@@ -54,7 +54,7 @@ def fit(
     from cbhf.data.dataset import Dataset
     from cbhf.journal.sqlite_file import is_store
     from cbhf.simulation import comparison
-    from cbhf.simulation.run import split
+    from cbhf.simulation.problem import split
 
     log = log or is_store(data)
     if log and test:

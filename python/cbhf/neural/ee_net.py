@@ -55,9 +55,9 @@ class EENetLearner(Learner):
 
     network: Perceptron
 
-    def __init__(self, recipe: NeuralRecipe, explorer_units: int, barrier: float) -> None:
+    def __init__(self, recipe: NeuralRecipe, explorer_units: int, smoothing: float) -> None:
         super().__init__(recipe)
-        self.explorer_units, self.barrier = explorer_units, barrier
+        self.explorer_units, self.smoothing = explorer_units, smoothing
 
     def new_network(self, seed: int) -> Perceptron:
         network, units = Perceptron(self.recipe, seed), self.explorer_units
@@ -100,11 +100,11 @@ class EENetLearner(Learner):
         super().train(lessons, sizes)
 
     def loss_gradient(self, lessons: Lessons) -> LossGradient:
-        """The loss is f₁'s cross-entropy with the rewards and the advice, plus the log barrier."""
+        """The loss is f₁'s cross-entropy with the rewards and the advice, and weakly with its prior."""
         target, weight = regression_targets(lessons, self.network.like)
-        if barrier := self.barrier / lessons.actions:
-            # −ln f₁ is the cross-entropy with a reward of 1, so it joins the weighted mean.
-            target, weight = (target * weight + barrier) / (weight + barrier), weight + barrier
+        if pull := self.smoothing / lessons.actions:
+            prior = 1 / (1 + np.sqrt(lessons.actions))
+            target, weight = (target * weight + pull * prior) / (weight + pull), weight + pull
 
         def loss(outputs: Tensor) -> Tensor:
             logits = outputs[..., 1:]

@@ -151,26 +151,26 @@ class EENet(NeuralRecipe):
 
     Attributes:
         explorer: The number of hidden units in the exploration network.
-        barrier: The weight of the log barrier, −mean ln f₁(x, a) over all actions, which keeps
-            every action in play.
+        smoothing: Each lesson pulls every action's estimate towards its optimistic start, with this
+            weight in all. Otherwise an action that is not played would sink for ever with the rest.
     """
 
     name = "ee-net"
-    paper_settings: ClassVar[Mapping[str, Any]] = {"barrier": 0.0}
+    paper_settings: ClassVar[Mapping[str, Any]] = {"smoothing": 0.0}
     batch: int = 16
     epochs: int = 2
     explorer: int = 16
-    barrier: float = 0.01
+    smoothing: float = 0.01
 
     def __post_init__(self) -> None:
         super().__post_init__()
         count("explorer", self.explorer, 1, 2**12)
-        number("barrier", self.barrier, 0)
+        number("smoothing", self.smoothing, 0)
 
     def build(self) -> Agent:
         with needs("torch"):
             from cbhf.neural.ee_net import EENetLearner
-        return EENetLearner(self, self.explorer, self.barrier)
+        return EENetLearner(self, self.explorer, self.smoothing)
 
 
 @dataclass(frozen=True, kw_only=True)

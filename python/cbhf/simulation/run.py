@@ -21,7 +21,6 @@ from cbhf.feedback import FeedbackLike
 from cbhf.gates import Entropy, Gate, GateLike, GateRecipe, as_gate
 from cbhf.simulation.expert_part import expert_part
 from cbhf.simulation.problem import ORDERS, Data, Order, Problem, for_core, problem_of
-from cbhf.simulation.problem import split as split
 from cbhf.simulation.rewards import RewardsLike, as_rewards
 
 if TYPE_CHECKING:
