@@ -42,7 +42,7 @@ class Decision(NamedTuple):
     audit: bool = False
 
 
-class Expired(NamedTuple):
+class Expiry(NamedTuple):
     """What `Bandit.on_expire` is told when a decision stops waiting for something.
 
     Attributes:

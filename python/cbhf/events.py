@@ -209,6 +209,42 @@ class ActionRenamed(OperatorEvent, kind="action_renamed"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ActionsMerged(OperatorEvent, kind="actions_merged"):
+    """`Bandit.merge_actions` was called with these arguments."""
+
+    actions: Sequence[Name]
+    into: Name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retracted(OperatorEvent, kind="retracted"):
+    """`Bandit.retract` was called with these conditions. Times are in seconds."""
+
+    ids: Sequence[Name] | None = None
+    expert: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnswerChanged(OperatorEvent, kind="answer_changed"):
+    """`Bandit.change_answer` was called with these arguments."""
+
+    id: Name
+    actions: Sequence[Name] = ()
+    rejected: Sequence[Name] = ()
+    expert: str = "expert"
+    context: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Erased(OperatorEvent, kind="erased"):
+    """`Bandit.erase` was called for these decisions."""
+
+    ids: Sequence[Name]
+
+
+@dataclass(frozen=True, kw_only=True)
 class GateSet(OperatorEvent, kind="gate_set"):
     """`Bandit.set_gate` was called with these arguments."""
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import cbhf
-from cbhf.decision import Expired
+from cbhf.decision import Expiry
 from worlds import CORE_AGENTS, Clock, Recorder, clusters, dataset, play
 
 X = [1.0, 2.0]
@@ -91,7 +91,7 @@ def test_silence_gives_the_default_reward_when_its_time_is_up():
     assert bandit.stats()["rewards"] == 0
     bandit.expire()
     assert lessons == [("outcome", 0, 1.0)]
-    assert expired == [Expired(id, question=False, reward=True, default=1.0)]
+    assert expired == [Expiry(id, question=False, reward=True, default=1.0)]
 
 
 def test_silence_credits_nothing_where_two_actions_were_handed_over():

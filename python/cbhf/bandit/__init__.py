@@ -14,7 +14,7 @@ from cbhf._parts.recipe import to_json
 from cbhf._support.arguments import Duration
 from cbhf._support.atomic import replacing
 from cbhf.agents import AgentLike, as_agent
-from cbhf.bandit.changes import Changes
+from cbhf.bandit.corrections import Corrections
 from cbhf.bandit.file import Header, Readable, Reader, Writable, Writer
 from cbhf.bandit.handle import Clock, as_name
 from cbhf.bandit.inspection import Inspection
@@ -35,7 +35,7 @@ _CALIBRATION_ROWS = 1000
 """The most rows on which `fit` calibrates the confidence before it learns them."""
 
 
-class Bandit(Rounds, Changes, Inspection):
+class Bandit(Rounds, Corrections, Inspection):
     """A contextual bandit that asks an expert only when it is unsure.
 
     Args:

@@ -14,11 +14,11 @@ from cbhf.gates import GateLike
 class Changes(Journal):
     """Changes to a bandit's actions, gate and limits."""
 
-    def _change(self, kind: type[events.OperatorEvent], by: str | None, **fields: Any) -> None:
+    def _change(self, kind: type[events.OperatorEvent], by: str | None, **fields: Any) -> int:
         if not isinstance(by, str | None):
             raise TypeError(f"by must be a name, not {by!r}")
         with self._lock:
-            self._submit(kind(time=self._now(), by=by, **fields))
+            return self._submit(kind(time=self._now(), by=by, **fields))
 
     def add_action(
         self, action: Name, description: str | None = None, *, by: str | None = None

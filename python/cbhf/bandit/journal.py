@@ -13,7 +13,7 @@ from cbhf._parts.adapters import gate_part
 from cbhf._parts.recipe import to_json
 from cbhf.bandit.handle import Handle
 from cbhf.bandit.settings import Limits
-from cbhf.decision import Expired, Name
+from cbhf.decision import Expiry, Name
 from cbhf.encoding.contexts import form_of
 from cbhf.encoding.matrix import as_csr, lend
 from cbhf.gates import as_gate
@@ -27,7 +27,7 @@ class Journal(Handle):
     """The events of a bandit, going out and coming in."""
 
     _on_event: Callable[[events.Event], object] | None = None
-    _on_expire: Callable[[Expired], object] | None = None
+    _on_expire: Callable[[Expiry], object] | None = None
     _has_listener = False
 
     @property
@@ -43,12 +43,12 @@ class Journal(Handle):
         self._listen(listener, self._on_expire)
 
     @property
-    def on_expire(self) -> Callable[[Expired], object] | None:
+    def on_expire(self) -> Callable[[Expiry], object] | None:
         """A function that is called whenever a decision stops waiting for something."""
         return self._on_expire
 
     @on_expire.setter
-    def on_expire(self, listener: Callable[[Expired], object] | None) -> None:
+    def on_expire(self, listener: Callable[[Expiry], object] | None) -> None:
         self._listen(self._on_event, listener)
 
     def _listen(self, on_event: Any, on_expire: Any) -> None:
@@ -69,7 +69,7 @@ class Journal(Handle):
             if self._on_event is not None:
                 self._on_event(event)
             if self._on_expire is not None and isinstance(event, events.Expired):
-                self._on_expire(Expired(event.id, event.question, event.reward, event.default))
+                self._on_expire(Expiry(event.id, event.question, event.reward, event.default))
 
     def apply(self, event: events.Event) -> None:
         """Apply an event that this bandit or another one gave to `on_event`.
@@ -94,14 +94,19 @@ class Journal(Handle):
         """The time for a new event."""
         return self._core.read_clock(self._clock())
 
-    def _submit(self, event: events.Event) -> None:
-        """Apply an event that the caller asks for now, and publish it."""
-        self._apply(event, from_journal=False)
+    def _submit(self, event: events.Event) -> int:
+        """Like `_apply`, for an event that the caller asks for now. It is published too."""
+        taken_back = self._apply(event, from_journal=False)
         if self._on_event is not None:
             self._on_event(event)
+        return taken_back
 
-    def _apply(self, event: events.Event, from_journal: bool) -> None:
-        """Change the core, and the little state that is kept in Python."""
+    def _apply(self, event: events.Event, from_journal: bool) -> int:
+        """Change the core, and the little state that is kept in Python.
+
+        Returns:
+            How many things were retracted or erased.
+        """
         match event:
             case events.GateSet():
                 settings = replace(self.settings, gate=as_gate(event.gate), horizon=event.horizon)
@@ -118,12 +123,13 @@ class Journal(Handle):
                 self._apply_to_core(event, from_journal)
                 self._prime([event.action], primer)
             case events.Decided():
-                next_round = self._apply_to_core(event, from_journal)
+                next_round, _ = self._apply_to_core(event, from_journal)
                 self._note_context(next_round - 1, event.ask, event.context)
             case _:
-                self._apply_to_core(event, from_journal)
+                return self._apply_to_core(event, from_journal)[1]
+        return 0
 
-    def _apply_to_core(self, event: events.Event, from_journal: bool) -> int:
+    def _apply_to_core(self, event: events.Event, from_journal: bool) -> tuple[int, int]:
         fields = event.to_dict()
         context = fields.get("context")
         if context is not None and self._embed is not None:

@@ -3,10 +3,12 @@
 mod convert;
 mod stream;
 
+use std::mem::ManuallyDrop;
+
 use cbhf_core::data::{Row, RowBuf};
 use cbhf_core::encoder::Encoder;
 use cbhf_core::invalid;
-use cbhf_core::live::{Advised, Live, Recording, Source};
+use cbhf_core::live::{Advised, Event, Live, Recording, Source};
 use cbhf_core::round::{self, Logged, Request, Timing};
 use cbhf_core::state::{self, migration};
 use numpy::PyReadonlyArray1;
@@ -23,7 +25,8 @@ use convert::{Any, Assessed, Fields, requests, seconds};
 
 #[pyclass(module = "cbhf._core")]
 pub struct Bandit {
-    pub live: Live,
+    /// `Drop` frees this with the GIL released.
+    pub live: ManuallyDrop<Live>,
     encoder: Encoder,
     /// A buffer for the features of the context in hand.
     row: RowBuf,
@@ -32,10 +35,19 @@ pub struct Bandit {
 impl Bandit {
     fn around(live: Live) -> Self {
         Self {
-            live,
+            live: ManuallyDrop::new(live),
             encoder: Encoder::default(),
             row: RowBuf::default(),
         }
+    }
+}
+
+/// Freeing 100,000 open decisions takes a tenth of a second, which other threads should not wait for.
+impl Drop for Bandit {
+    fn drop(&mut self) {
+        // SAFETY: the field is never used again, since its owner is being dropped.
+        let live = unsafe { ManuallyDrop::take(&mut self.live) };
+        Python::attach(|py| py.detach(|| drop(live)));
     }
 }
 
@@ -142,9 +154,10 @@ impl Bandit {
             .or_raise()
     }
 
-    /// Applies an event, given as JSON, and its context if it has one. Gives the next round's number.
-    fn apply(&mut self, event: &str, context: Any, from_journal: bool) -> PyResult<u64> {
-        let event = serde_json::from_str(event)
+    /// Applies an event, given as JSON, and its context if it has one.
+    /// Gives the next round's number, and how many things were retracted or erased.
+    fn apply(&mut self, event: &str, context: Any, from_journal: bool) -> PyResult<(u64, usize)> {
+        let event: Event = serde_json::from_str(event)
             .map_err(|error| invalid!("event: {error}"))
             .or_raise()?;
         let mut row = None;
@@ -157,10 +170,13 @@ impl Bandit {
         } else {
             Source::Request
         };
-        let applied = self.live.apply(&event, row, source);
+        let applied = match event.change.may_take_long() {
+            true => context.py().detach(|| self.live.apply(event, row, source)),
+            false => self.live.apply(event, row, source),
+        };
         // Whoever made the request has been warned already.
         self.live.warnings.clear();
-        applied.or_raise().map(|()| self.live.bandit.round())
+        Ok((self.live.bandit.round(), applied.or_raise()?))
     }
 
     fn read_clock(&mut self, reading: Any) -> PyResult<f64> {

@@ -63,6 +63,8 @@ pub struct Learning {
     /// Rows learned from data sets and logs, and examples replayed.
     fitted: u64,
     replays: u64,
+    /// How many answers have come for decisions whose record was gone.
+    stand_in_rounds: u64,
     watch: RewardWatch,
     /// The test of whether experts disagree with what the agent is sure of.
     dissent: Cusum,

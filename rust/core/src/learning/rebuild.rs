@@ -3,13 +3,16 @@
 use std::collections::HashSet;
 
 use super::fit::in_shuffled_passes;
-use super::{Example, Learning, Scope, Source};
+use super::{Example, Label, Learning, Scope, Source};
 use crate::agents::{Recovery, View};
 use crate::data::RowBuf;
 use crate::lesson::{Lesson, Outcome, Purpose};
 use crate::pulse::Pulse;
-use crate::round::Name;
+use crate::round::{Answer, Name};
 use crate::{Error, Result, invalid};
+
+/// Stand-in rounds, for decisions whose own is no longer known, start here. No real one gets so far.
+const FIRST_STAND_IN_ROUND: u64 = 1 << 62;
 
 impl Learning {
     /// Unlearns the answers that `is_selected` picks by decision, expert and time, and returns
@@ -102,6 +105,42 @@ impl Learning {
             .iter()
             .rfind(|example| example.id.as_ref() == Some(id))?;
         Some((example.round?, example.row.clone()))
+    }
+
+    /// Stores and learns an answer to a decision of which only the id and the features are known.
+    pub fn advised_without_record(
+        &mut self,
+        scope: &mut Scope,
+        id: &Name,
+        row: RowBuf,
+        answer: &Answer,
+    ) -> Result<()> {
+        self.trust.answered(&answer.expert);
+        if answer.abstains() {
+            return Ok(());
+        }
+        self.stand_in_rounds += 1;
+        let label = Label {
+            source: Source::Expert {
+                name: answer.expert.as_str().into(),
+                time: scope.now,
+            },
+            actions: answer.actions.clone(),
+            rejected: answer.rejected.clone(),
+            credence: self.trust.reliability(&answer.expert) as f32,
+            complete: false,
+        };
+        let example = Example {
+            row,
+            round: Some(FIRST_STAND_IN_ROUND + self.stand_in_rounds),
+            id: Some(id.clone()),
+            decisions: scope.counts.decisions,
+            label: Some(Box::new(label)),
+            ..Example::default()
+        };
+        example.teach(scope, self.scale(), true)?;
+        self.store(scope, example);
+        self.replay(scope)
     }
 
     /// Refuses where deriving the agent from the examples would lose what it knows.

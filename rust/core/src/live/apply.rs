@@ -14,10 +14,15 @@ const KEPT_CLOSED: usize = 1000;
 impl Live {
     /// Checks and applies an event that the caller made or stored. It causes no other event.
     ///
-    /// `row` holds the features of the event's context, if it has one.
-    pub fn apply(&mut self, event: &Event, row: Option<RowBuf>, source: Source) -> Result<()> {
+    /// `row` holds the features of the event's context, if it has one. The result is the number of
+    /// things that were retracted or erased.
+    pub fn apply(
+        &mut self,
+        mut event: Event,
+        row: Option<RowBuf>,
+        source: Source,
+    ) -> Result<usize> {
         self.check(&event.change, source)?;
-        let mut event = event.clone();
         if let Change::Decided(decided) = &mut event.change {
             let row = row
                 .as_ref()
@@ -35,8 +40,8 @@ impl Live {
                 self.remove_action(action)?;
             }
         }
-        self.commit(&event, row)?;
-        self.bandit.flush()
+        let taken_back = self.commit(&event, row)?;
+        self.bandit.flush().map(|()| taken_back)
     }
 
     /// Lets the gate and the agent see a recorded decision's context, as they did when it was made.
@@ -66,15 +71,16 @@ impl Live {
         if self.recording.wants(&event.change) {
             self.events.push(event);
         }
-        result
+        result.map(drop)
     }
 
-    /// Changes the state by an event that has been checked.
-    fn commit(&mut self, event: &Event, row: Option<RowBuf>) -> Result<()> {
+    /// Changes the state by an event that has been checked. The result is that of `apply`.
+    fn commit(&mut self, event: &Event, row: Option<RowBuf>) -> Result<usize> {
         if event.change.is_step_of_round() {
             self.bandit
                 .set_time(clock::advance(self.bandit.time(), event.time));
         }
+        let mut taken_back = 0;
         let result = match &event.change {
             Change::Decided(decided) => self.open_decision(decided, row.unwrap_or_default()),
             Change::Advised(advised) => self.take_answer(advised),
@@ -97,6 +103,10 @@ impl Live {
                 self.saved.names.set(self.number(action)?, to.clone());
                 Ok(())
             }
+            Change::ActionsMerged { actions, into } => self.merge_actions(actions, into),
+            Change::Retracted(selection) => self.retract(selection).map(|count| taken_back = count),
+            Change::AnswerChanged(advised) => self.change_answer(advised, row, event.time),
+            Change::Erased { ids } => self.erase(ids).map(|count| taken_back = count),
             Change::LimitsSet(limits) => {
                 self.saved.limits = *limits;
                 Ok(())
@@ -114,7 +124,7 @@ impl Live {
             let closed = &mut self.saved.closed;
             closed.drain(..closed.len().saturating_sub(most));
         }
-        result
+        result.map(|()| taken_back)
     }
 
     /// The number of an action that a checked event names. It may be a removed one.
@@ -164,7 +174,7 @@ impl Live {
         })
     }
 
-    fn take_answer(&mut self, advised: &Advised) -> Result<()> {
+    pub(super) fn take_answer(&mut self, advised: &Advised) -> Result<()> {
         let answer = self.answer(advised)?;
         if let Some(&round) = self.rounds.get(&advised.id) {
             let handed = advised
@@ -222,7 +232,7 @@ impl Live {
     }
 
     /// Moves the decision that the round has just closed, if there is one, among the closed ones.
-    fn file_closed(&mut self) {
+    pub(super) fn file_closed(&mut self) {
         let Some(mut record) = self.bandit.take_closed() else {
             return;
         };

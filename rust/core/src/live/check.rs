@@ -13,7 +13,7 @@ pub enum Source {
     Journal,
 }
 
-fn unknown_decision(id: &Name) -> Error {
+pub(super) fn unknown_decision(id: &Name) -> Error {
     refused!(
         UnknownDecision,
         "id: no decision {id} is open; it is unknown, complete or expired"
@@ -39,7 +39,17 @@ impl Live {
                 names.number(action, "action")?;
                 names.check_free(to, "to")?;
             }
-            Change::FeaturesDropped { .. }
+            Change::ActionsMerged { actions, .. } => {
+                if names.each(actions, "actions")?.is_empty() {
+                    return Err(invalid!("actions: there are none to merge"));
+                }
+            }
+            Change::AnswerChanged(advised) => {
+                self.check_no_contradiction(&advised.actions, &advised.rejected)?
+            }
+            Change::Retracted(_)
+            | Change::Erased { .. }
+            | Change::FeaturesDropped { .. }
             | Change::OpenForgotten
             | Change::LimitsSet(_)
             | Change::LearningSet { .. } => {}

@@ -4,10 +4,12 @@
 //! So it can be stored, and applied again to a copy of the bandit or to another one.
 //! `cbhf.events` has a Python class for each kind, with the same fields.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Limits;
-use crate::round::{Decision, Name};
+use crate::round::{Decision, Name, Selection};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
@@ -39,6 +41,16 @@ pub enum Change {
     ActionRenamed {
         action: Name,
         to: Name,
+    },
+    ActionsMerged {
+        actions: Vec<Name>,
+        into: Name,
+    },
+    Retracted(Selection),
+    /// Any earlier answer to the decision was retracted, and this one given instead.
+    AnswerChanged(Advised),
+    Erased {
+        ids: HashSet<Name>,
     },
     LimitsSet(Limits),
     LearningSet {
@@ -98,6 +110,18 @@ impl Change {
         )
     }
 
+    /// Whether applying it can take time in proportion to all the examples or open decisions.
+    pub fn may_take_long(&self) -> bool {
+        matches!(
+            self,
+            Self::ActionsMerged { .. }
+                | Self::Retracted(_)
+                | Self::AnswerChanged(_)
+                | Self::Erased { .. }
+                | Self::OpenForgotten
+        )
+    }
+
     /// The actions that a step of a round refers to, under the name of the argument that gave them.
     pub(super) fn actions(&self) -> [(&'static str, &[Name]); 3] {
         let (one, none) = (std::slice::from_ref, ("", &[][..]));
@@ -107,7 +131,7 @@ impl Change {
                 ("allowed", decided.allowed.as_deref().unwrap_or_default()),
                 none,
             ],
-            Self::Advised(advised) => [
+            Self::Advised(advised) | Self::AnswerChanged(advised) => [
                 ("actions", &advised.actions),
                 ("rejected", &advised.rejected),
                 ("led_to", advised.led_to.as_slice()),

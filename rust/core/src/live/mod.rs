@@ -10,6 +10,7 @@
 mod apply;
 mod check;
 mod clock;
+mod corrections;
 mod event;
 mod expiry;
 mod names;

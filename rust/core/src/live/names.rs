@@ -56,6 +56,10 @@ impl ActionNames {
             .copied()
     }
 
+    pub(super) fn find_by_present_name(&self, name: &Name) -> Option<u32> {
+        self.active.get(name).copied()
+    }
+
     /// Like [`find`](Self::find), but failing that, the last removed action of this name.
     pub(super) fn find_even_removed(&self, name: &Name) -> Option<u32> {
         let removed = || self.by_number.iter().rfind(|(_, other)| *other == name);
@@ -109,6 +113,24 @@ impl ActionNames {
         if let Some(earlier) = self.by_number.insert(action, name) {
             self.active.remove(&earlier);
             self.aliases.insert(earlier, action);
+        }
+    }
+
+    /// Makes the names and the aliases of the actions `from` aliases of the action `into`.
+    pub(super) fn merge(&mut self, from: &[u32], into: u32) {
+        for target in self
+            .aliases
+            .values_mut()
+            .filter(|target| from.contains(target))
+        {
+            *target = into;
+        }
+        for name in from
+            .iter()
+            .filter_map(|action| self.by_number.remove(action))
+        {
+            self.active.remove(&name);
+            self.aliases.insert(name, into);
         }
     }
 

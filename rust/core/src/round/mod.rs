@@ -5,6 +5,7 @@
 
 mod actions;
 mod checks;
+mod corrections;
 mod decide;
 mod name;
 mod record;
@@ -18,6 +19,7 @@ use serde_bytes::ByteBuf;
 
 pub use crate::learning::{Logged, Source};
 pub use actions::ActionSet;
+pub use corrections::Selection;
 pub use decide::Request;
 pub use name::Name;
 pub use record::{Answer, Decision, Played, Record, Withheld};
@@ -25,7 +27,7 @@ pub use transitions::Timing;
 
 use crate::accuracy::{AccuracyReport, Fallback, Monitor};
 use crate::agents::{Agent, Assessment, Usage};
-use crate::data::{MAX_ACTIONS, RowBuf, Rows};
+use crate::data::{MAX_ACTIONS, Rows};
 use crate::feedback::Feedback;
 use crate::gate::{Gate, GateProgress};
 use crate::learning::{Learning, LearningStats, Scope};
@@ -256,7 +258,7 @@ impl Bandit {
     pub fn drop_features(&mut self, keep: usize) {
         let older = self.state.open.values_mut().rev().skip(keep);
         for record in older.filter(|record| !record.waiting) {
-            (record.row, record.note, record.features_dropped) = (RowBuf::default(), None, true);
+            record.drop_features();
         }
     }
 

@@ -189,6 +189,11 @@ impl Record {
             .chain(self.handed)
     }
 
+    /// Frees the features and the context, after which nothing more is learned from the record.
+    pub(super) fn drop_features(&mut self) {
+        (self.row, self.note, self.features_dropped) = (RowBuf::default(), None, true);
+    }
+
     /// Adds actions to `allowed`, because an agent can learn only about the actions listed there.
     pub(super) fn admit(&mut self, actions: &[u32]) {
         if let Some(allowed) = &mut self.allowed {

@@ -1,0 +1,88 @@
+//! The part of `apply` that takes things back. It runs only for events that have been checked.
+
+use std::collections::HashSet;
+
+use super::check::unknown_decision;
+use super::{Advised, Live, Name, clock};
+use crate::Result;
+use crate::data::RowBuf;
+use crate::round::Selection;
+
+impl Live {
+    pub(super) fn retract(&mut self, selection: &Selection) -> Result<usize> {
+        self.bandit
+            .retract(selection, self.saved.closed.make_contiguous())
+    }
+
+    /// Returns how many examples and records were removed. The ids stay in use, so that a request
+    /// that is sent again cannot bring a context back.
+    pub(super) fn erase(&mut self, ids: &HashSet<Name>) -> Result<usize> {
+        let examples = self.bandit.erase_examples(ids)?;
+        // In the order of their rounds, since that of a set differs from one process to the next.
+        let mut open: Vec<u64> = ids
+            .iter()
+            .filter_map(|id| self.rounds.get(id).copied())
+            .collect();
+        open.sort_unstable();
+        for round in open {
+            self.bandit.abandon(round)?;
+            self.file_closed();
+        }
+        let closed = &mut self.saved.closed;
+        let before = closed.len();
+        closed.retain(|record| record.id.as_ref().is_none_or(|id| !ids.contains(id)));
+        Ok(examples + before - closed.len())
+    }
+
+    /// `row` holds the features of the decision's context, if the caller gave it.
+    pub(super) fn change_answer(
+        &mut self,
+        advised: &Advised,
+        row: Option<RowBuf>,
+        time: f64,
+    ) -> Result<()> {
+        let id = &advised.id;
+        let record = self.find(id).ok().filter(|record| !record.features_dropped);
+        let may_have_answer = record.is_none_or(|record| record.answer.is_some());
+        // The features are fetched first, because the retraction may remove their example.
+        let features_without_record = match record {
+            Some(_) => None,
+            None => {
+                let features = row.or_else(|| self.bandit.stored_features(id));
+                Some(features.ok_or_else(|| unknown_decision(id))?)
+            }
+        };
+        if may_have_answer {
+            let ids = Some([id.clone()].into());
+            self.retract(&Selection {
+                ids,
+                ..Selection::default()
+            })?;
+        }
+        self.bandit
+            .set_time(clock::advance(self.bandit.time(), time));
+        match features_without_record {
+            Some(row) => self
+                .bandit
+                .answer_without_record(id, row, &self.answer(advised)?),
+            None => self.take_answer(advised),
+        }
+    }
+
+    /// If no action has the name `into`, the oldest of `actions` takes it.
+    pub(super) fn merge_actions(&mut self, actions: &[Name], into: &Name) -> Result<()> {
+        let mut others = self.actions().numbers(actions, "actions")?;
+        let existing = self.actions().find_by_present_name(into);
+        let target = existing.unwrap_or(others[0]);
+        others.retain(|&action| action != target);
+        if !others.is_empty() {
+            self.bandit
+                .merge_actions(&others, target, self.saved.closed.make_contiguous())?;
+            self.saved.names.merge(&others, target);
+        }
+        if existing.is_none() {
+            self.saved.names.set(target, into.clone());
+        }
+        Ok(())
+    }
+}
