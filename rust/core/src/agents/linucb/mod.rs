@@ -79,6 +79,9 @@ pub struct Ucb<R: Inverses> {
     offset: Option<Offset>,
     #[serde(default)]
     stray_zeros: StrayZeros,
+    /// Whether an expert has answered in any round.
+    #[serde(default)]
+    was_advised: bool,
     #[serde(skip)]
     scratch: Scratch,
 }
@@ -113,6 +116,7 @@ impl<R: Inverses> Ucb<R> {
             gap: 1.0,
             offset: None,
             stray_zeros: StrayZeros::default(),
+            was_advised: false,
             scratch: Scratch::default(),
         }
     }
@@ -311,7 +315,13 @@ impl<R: Inverses> RowAgent for Ucb<R> {
             self.start_offset(lesson)?;
             self.stray_zeros.observe(lesson);
         }
-        let scale = self.stray_zeros.scale(lesson.scale);
+        let mut scale = self.stray_zeros.scale(lesson.scale);
+        // Only an expert's answers show how often a right action pays. Without any, a label counts
+        // as a success, so that `fit` is the textbook regression on 0 and 1.
+        self.was_advised |= lesson.round.is_some() && lesson.advice.is_some();
+        if !self.was_advised {
+            scale.payoff = 1.0;
+        }
         let lesson = &Lesson { scale, ..*lesson };
         self.estimate(lesson.row);
         let table_bytes = self.coefficients.features() * self.feature_bytes(self.actions);
