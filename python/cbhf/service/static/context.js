@@ -1,8 +1,9 @@
 // Any JSON value, laid out for reading.
 
-import { element } from "./dom.js";
+import { element, wrappable } from "./dom.js";
 
 const MOST = 200;
+const EXCERPT_LENGTH = 400;
 const isPlain = (value) => value === null || typeof value !== "object";
 const isLong = (value) => (isPlain(value) ? /\s\S+\s\S+\s|.{40}/.test(String(value)) : true);
 const spelled = (value) => (value === null || value === "" ? "–" : String(value));
@@ -22,3 +23,16 @@ export function readable(value) {
   );
   return element("dl", {}, ...fields, more && element("div", {}, element("dt", {}, more), element("dd")));
 }
+
+/** The start of a value, on two lines at most. An object's longest fields come first. */
+export function excerpt(value) {
+  const field = ([name, inner]) => (isPlain(inner) && isLong(inner) ? inner : `${name}: ${isPlain(inner) ? spelled(inner) : JSON.stringify(inner)}`);
+  let text = spelled(value);
+  if (Array.isArray(value)) text = JSON.stringify(value);
+  else if (!isPlain(value)) text = Object.entries(value).map(field).sort((a, b) => b.length - a.length).join(" · ");
+  return element("span", { class: "excerpt" }, text.slice(0, EXCERPT_LENGTH));
+}
+
+/** An example that the model learned from, with what was right for it. */
+export const pastCase = ({ context, actions }) =>
+  element("li", {}, excerpt(context), element("span", { class: "pill name" }, ...wrappable(actions.join(", "))));

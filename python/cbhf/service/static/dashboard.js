@@ -1,11 +1,11 @@
 // The owner's view of /stats.
 
+import { accuracyAlerts, drawAccuracy } from "./accuracy.js";
 import { chart } from "./chart.js";
-import { $, bar, duration, element, percent } from "./dom.js";
+import { $, bar, duration, element, percent, update, updateRows, whole } from "./dom.js";
 import { report, request, session, signedIn } from "./session.js";
 
 const POLL_MS = 3000;
-const whole = (value) => Math.floor(value).toLocaleString();
 const figure = (value) => value.toLocaleString(undefined, { maximumSignificantDigits: 3 });
 const orDash = (value, spell) => (value == null ? "–" : spell(value));
 
@@ -28,7 +28,7 @@ const tile = (name, value, detail) =>
   element("div", { class: "card" }, element("dt", { class: "caption" }, name), element("dd", {}, element("strong", {}, value), detail));
 
 function expertRow([name, { trust, checked, answers, wait, followed }]) {
-  const reliability = checked ? element("div", { class: "trust" }, bar(trust), percent(trust)) : "Not yet checked";
+  const reliability = checked ? element("div", { class: "meter" }, bar(trust), percent(trust)) : "Not yet checked";
   return element(
     "tr",
     { class: !followed && "doubted" },
@@ -40,19 +40,40 @@ function expertRow([name, { trust, checked, answers, wait, followed }]) {
   );
 }
 
+/** What the owner should know before anything else, as sentences. */
+function alerts(stats) {
+  const listed = (counts) => Object.entries(counts).map(([name, times]) => `${name} (${whole(times)})`).join(", ");
+  const [missing, unknown] = [stats.missing_columns, stats.unknown_columns].map(listed);
+  return [
+    ...accuracyAlerts(stats),
+    stats.change_suspected && "A change of the world is suspected. A model of the latest answers is on trial, and takes over if it predicts better.",
+    !stats.learning && "Learning is switched off. Answers and rewards are recorded, but the model stays as it is.",
+    missing && `Contexts lacked columns that the model was trained on: ${missing}`,
+    unknown && `Contexts had columns that the model does not know, and ignores: ${unknown}`,
+  ].filter(Boolean);
+}
+
+function drawChanges({ change_suspected: suspected, changes, false_alarms: falseAlarms }) {
+  const counts = { "Suspected now": suspected ? "Yes" : "No", Confirmed: whole(changes), "False alarms": whole(falseAlarms) };
+  const entry = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
+  update($("changes"), ...Object.entries(counts).map(entry));
+}
+
 function draw(stats) {
+  update($("alerts"), ...alerts(stats).map((words) => element("li", {}, words)));
+  drawAccuracy(stats);
+  drawChanges(stats);
+
   const { timeline, budget, waiting_time: waits } = stats;
   const withdrawn = stats.expired_questions + stats.dropped_questions;
   const credit = budget?.credit == null ? `${whole(withdrawn)} withdrawn` : `${whole(budget.credit)} left in the budget`;
-  $("tiles").replaceChildren(
+  update(
+    $("tiles"),
     tile("Recent reward", orDash(stats.recent_reward, figure), `${orDash(stats.mean_reward, figure)} since the start`),
     tile("Decisions", whole(stats.decisions), `${whole(stats.rewards)} rewarded`),
     tile("Questions", whole(stats.questions), `${whole(stats.answers)} answered, ${credit}`),
     tile("Median wait", orDash(waits.median, duration), `nine in ten within ${orDash(waits.p90, duration)}`),
   );
-  const missing = Object.entries(stats.missing_columns).map(([name, times]) => `${name} (${whole(times)})`);
-  $("missing").hidden = !missing.length;
-  $("missing").textContent = `Contexts lacked columns that the model was trained on: ${missing.join(", ")}`;
 
   chart($("reward"), { points: runningMean(timeline, "reward", "rewards", 30), read: figure, empty: "No reward yet" });
   const limit = timeline.filter((span) => span.allowance != null).map((span) => [span.decisions, span.allowance]);
@@ -76,8 +97,7 @@ function draw(stats) {
   });
 
   const rows = Object.entries(stats.experts).sort(([, a], [, b]) => b.answers - a.answers).map(expertRow);
-  const none = element("tr", {}, element("td", { colspan: 5, class: "none" }, "Nobody has answered yet"));
-  $("experts").replaceChildren(...(rows.length ? rows : [none]));
+  updateRows($("experts"), rows, "Nobody has answered yet");
 }
 
 let stats = null;

@@ -16,6 +16,16 @@ export const element = (tag, attributes = {}, ...children) =>
 export const shape = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** Replaces a node's children only if they differ, so that a poll disturbs no focus or selection. */
+export function update(node, ...children) {
+  const fresh = filled(node.cloneNode(), {}, children);
+  if (!fresh.isEqualNode(node)) node.replaceChildren(...fresh.childNodes);
+}
+
+/** Fills a table's body with rows, or with the words `empty` if there are none. */
+export const updateRows = (body, rows, empty) =>
+  update(body, ...rows, !rows.length && element("tr", {}, element("td", { colspan: 9, class: "none" }, empty)));
+
 /** An action's name, which may wrap after each underscore. */
 export const wrappable = (name) => String(name).split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
 
@@ -27,6 +37,10 @@ export function bar(share) {
 }
 
 export const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+
+export const whole = (value) => Math.floor(value).toLocaleString();
+
+export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
   const units = [[86400, "d"], [3600, "h"], [60, "min"]];

@@ -6,17 +6,19 @@ const MOST_ROWS = 150;
 const folded = (text) => String(text).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_]+/g, " ");
 
 export class Picker {
-  /** `answer` is called with the chosen actions. */
-  constructor(answer) {
-    this.answer = answer;
+  /** `onAnswer` is called with the body of the answer's request, and with the answer in words. */
+  constructor(onAnswer) {
+    this.onAnswer = onAnswer;
     $("search").oninput = () => this.draw();
     $("send").onclick = () => this.send();
+    $("none").onclick = (event) => event.detail < 2 && this.answerNone();
   }
 
-  /** Starts on a question. */
-  show(question, actions) {
-    this.beliefs = new Map(question.likeliest.map(({ action, belief }) => [action, belief]));
-    const rest = (question.allowed ?? actions).filter((action) => !this.beliefs.has(action));
+  /** Starts on a question or a past decision, with the session's actions and fallback. */
+  show({ likeliest = [], allowed }, { actions, fallback }) {
+    this.fallback = fallback;
+    this.beliefs = new Map(likeliest.map(({ action, belief }) => [action, belief]));
+    const rest = (allowed ?? actions).filter((action) => !this.beliefs.has(action));
     rest.sort((a, b) => String(a).localeCompare(String(b), undefined, { numeric: true }));
     this.all = [...this.beliefs.keys(), ...rest];
     this.marked = new Set();
@@ -32,10 +34,10 @@ export class Picker {
     this.shown = found.slice(0, MOST_ROWS);
     const rows = this.shown.map((action, place) => this.row(action, !query && place < 9 && place + 1));
     const hidden = found.length - rows.length;
-    const note = hidden ? `Search to see ${hidden.toLocaleString()} more` : !found.length && "No action matches";
+    const note = hidden ? `Search to see ${hidden.toLocaleString()} more` : !found.length && "Nothing matches";
     $("actions").replaceChildren(...rows, ...(note ? [element("li", { class: "more" }, note)] : []));
     $("actions").scrollTop = 0;
-    $("count").textContent = query ? `${found.length} of ${this.all.length}` : `${this.all.length} actions`;
+    $("count").textContent = query ? `${found.length} of ${this.all.length}` : `${this.all.length} choices`;
     this.drawMarks();
   }
 
@@ -65,6 +67,15 @@ export class Picker {
     if (action === undefined) return;
     if (!this.marked.delete(action)) this.marked.add(action);
     this.drawMarks();
+  }
+
+  answer(actions) {
+    this.onAnswer({ actions }, actions.join(", "));
+  }
+
+  /** "None of these" is the fallback where that may be chosen, and otherwise rejects every choice. */
+  answerNone() {
+    this.onAnswer(this.all.includes(this.fallback) ? { actions: [this.fallback] } : { rejected: this.all }, "none of these");
   }
 
   /** Sends the marked actions, and `also` this one. */

@@ -1,6 +1,6 @@
 // One question at a time. An answer is kept here for a few seconds, in which it can be undone.
 
-import { readable } from "./context.js";
+import { pastCase, readable } from "./context.js";
 import { $, duration, wrappable } from "./dom.js";
 import { Picker } from "./picker.js";
 import { Refusal, report, request, session, signedIn } from "./session.js";
@@ -11,11 +11,11 @@ const AWAY_MS = 10 * 60_000;
 const MOST_UNSENT = 10;
 
 const seat = (sessionStorage.seat ??= crypto.getRandomValues(new Uint32Array(2)).join(""));
-const picker = new Picker((actions) => settle(`Answered ${actions.join(", ")}`, { actions }));
+const picker = new Picker((advice, words) => settle(`Answered ${words}`, advice));
 /** Answers and skips that the server has not taken yet, oldest first. */
 let unsent = [];
 let current = null;
-let actions = [];
+let choices = { actions: [], fallback: null };
 let lastTouched = Date.now();
 let renewAt = 0;
 let troubledUntil = 0;
@@ -33,13 +33,20 @@ function show(question) {
   $("idle").hidden = Boolean(question);
   document.title = `${question ? "● " : ""}Review · cbhf`;
   if (!question) return $("idle").focus();
+  $("id").textContent = question.id;
   $("age").textContent = question.age < 5 ? "just now" : `${duration(question.age)} ago`;
   $("context").replaceChildren(readable(question.context));
   $("aside").hidden = question.display === null;
   $("display").replaceChildren(readable(question.display));
-  $("own").replaceChildren(...wrappable(question.action));
-  $("approve").disabled = $("reject").disabled = !actions.includes(question.action);
-  picker.show(question, actions);
+  $("precedents").hidden = !question.similar?.length;
+  $("similar").replaceChildren(...(question.similar ?? []).map(pastCase));
+  $("verdict-title").textContent = question.audit ? "Spot check" : "Suggested";
+  $("own").replaceChildren(...(question.audit ? ["This one has no hints"] : wrappable(question.action)));
+  for (const button of [$("approve"), $("reject")]) {
+    button.hidden = question.audit;
+    button.disabled = !choices.actions.includes(question.action);
+  }
+  picker.show(question, choices);
   $("question").scrollTop = 0;
   scrollTo(0, 0);
   $("question").focus({ preventScroll: true });
@@ -49,8 +56,9 @@ function show(question) {
 async function refresh() {
   const held = await request(`questions?seat=${seat}&limit=${unsent.length + 1}`);
   const now = await session(unsent.filter(({ advice }) => advice).length);
-  const changed = JSON.stringify(actions) !== JSON.stringify(now.actions);
-  actions = now.actions;
+  const offered = { actions: now.actions, fallback: now.fallback };
+  const changed = JSON.stringify(choices) !== JSON.stringify(offered);
+  choices = offered;
   renewAt = Date.now() + Math.min(20_000, now.lease * 250);
   if (Date.now() > troubledUntil) report();
   const free = held.filter(({ id }) => !unsent.some(({ question }) => question.id === id));
@@ -146,7 +154,7 @@ function command({ key, code, shiftKey, ctrlKey, metaKey, altKey, target }) {
   if (key === "Enter" && !onControl) return () => picker.send(typing || !picker.marked.size ? row : undefined);
   if (key === " " && picker.place >= 0) return () => picker.mark(row);
   if (inSearch && (typing || key.length === 1)) return null;
-  const button = { "+": "approve", "=": "approve", "-": "reject", ArrowRight: "skip" }[key];
+  const button = { 0: "none", "+": "approve", "=": "approve", "-": "reject", ArrowRight: "skip" }[key];
   if (button) return () => $(button).click();
   if (/^[1-9]$/.test(key)) return () => $("actions").querySelector(`[aria-keyshortcuts="${key}"]`)?.click();
   if (shiftKey && /^Digit[1-9]$/.test(code)) return () => picker.mark(picker.shown[code.at(-1) - 1]);

@@ -2,15 +2,20 @@
 
 import { $, element } from "./dom.js";
 
-// Each page keeps its own token, so an owner who tries the experts' link keeps the dashboard.
-const page = location.pathname.endsWith("/dashboard") ? "dashboard" : "review";
-const keys = [...new Set([page, "dashboard"])].map((name) => `cbhf-token-${name}`);
+const page = location.pathname.split("/").at(-1);
+// The owner's pages and the experts' keep a token each, so an owner can try the experts' link.
+const keys = ["cbhf-token-review", "cbhf-token-dashboard"];
+if (["dashboard", "history"].includes(page)) keys.reverse();
+
+const TIMEOUT_MS = 15_000;
+// A browser refuses more than 64 KiB of requests that outlive their page, and 10 answers may wait.
+const MOST_KEEPALIVE_BYTES = 6000;
 
 function adoptToken() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!given) return false;
   localStorage.setItem(keys[0], given);
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", location.pathname + location.search);
   return true;
 }
 adoptToken();
@@ -24,18 +29,24 @@ export class Refusal extends Error {
   }
 }
 
-/** GETs, or POSTs a body. A POST goes through even if the page closes. */
-export async function request(path, body) {
-  const response = await fetch(path, {
-    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
-    signal: AbortSignal.timeout(15_000),
-    cache: "no-store",
-    ...(body && { method: "POST", body: JSON.stringify(body), keepalive: true }),
-  });
+async function send(method, path, body, options) {
+  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+  const response = await fetch(path, { method, headers, body, cache: "no-store", ...options });
   const reply = response.status === 204 ? null : await response.json();
   if (!response.ok) throw new Refusal(response.status, reply.detail);
   return reply;
 }
+
+/** GETs, or POSTs a body. A small POST goes through even if the page closes. */
+export function request(path, body) {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  if (!body) return send("GET", path, null, { signal });
+  const bytes = new TextEncoder().encode(JSON.stringify(body));
+  return send("POST", path, bytes, { signal, keepalive: bytes.length <= MOST_KEEPALIVE_BYTES });
+}
+
+/** Sends a request that may rebuild the model, and so has no time limit. */
+export const slowRequest = (method, path, body) => send(method, path, JSON.stringify(body));
 
 export let signedIn = Boolean(token);
 
@@ -73,9 +84,10 @@ export function report(error) {
 }
 
 function header({ name, role, store }) {
-  const link = (href, words) =>
-    element("a", { href, "aria-current": words.toLowerCase() === page && "page", class: words === "API" && "wide" }, words);
-  const links = role === "owner" ? [link("./", "Review"), link("dashboard", "Dashboard"), link("docs", "API")] : [];
+  const link = (path, words, wideOnly = false) =>
+    element("a", { href: `./${path}`, "aria-current": path === page && "page", class: wideOnly && "wide" }, words);
+  const links = [link("", "Review")];
+  if (role === "owner") links.push(link("dashboard", "Dashboard"), link("docs", "API", true));
   const leave = element("button", {}, "Sign out");
   leave.onclick = () => {
     keys.forEach((key) => localStorage.removeItem(key));

@@ -1,43 +1,12 @@
-import os
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from cbhf.journal.stores import open_for_tokens
 from cbhf.service import tokens
 
 UNDO_MS = 4000
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
-    if not (path := next(found, None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, whose timers a test can run on. It must raise nothing and stay on its host."""
-    pages, faults = [], []
-
-    def open_page(client, path="/", **options):
-        pages.append(page := browser.new_page(**options))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: sent.url.startswith(client.url) or faults.append(sent.url))
-        page.clock.install()
-        page.goto(f"{client.url}{path}#token={client.token}")
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert faults == []
 
 
 def shows(page, text):
@@ -50,13 +19,18 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
+def listed(page):
+    """The choices, in the order of their number keys."""
+    return page.locator("#actions .name").all_text_contents()
+
+
 def stop_clock(page):
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)
 
 
 def answer(api, id):
     decision = api.ok("GET", f"/decisions/{id}?wait=30")
-    return decision["advice"], decision["rejected"]
+    return decision["advice"], sorted(decision["rejected"])
 
 
 def test_every_kind_of_answer_from_the_keyboard(serve, visit):
@@ -66,10 +40,12 @@ def test_every_kind_of_answer_from_the_keyboard(serve, visit):
     shows(page, "ticket a")
     assert "token" not in page.url
     stop_clock(page)
+    for_a = listed(page)
     press(page, "2")
     shows(page, "ticket b")
     page.keyboard.type("queue 399\n")
     shows(page, "ticket c")
+    for_c = listed(page)
     press(page, "ArrowDown", "Space", "ArrowDown", "Space", "Shift+Digit5", "Enter")
     shows(page, "ticket d")
     press(page, "+")
@@ -85,9 +61,9 @@ def test_every_kind_of_answer_from_the_keyboard(serve, visit):
     expect(page.get_by_role("heading", name="All caught up")).to_be_visible()
     page.clock.run_for(UNDO_MS)
     assert {id: answer(api, id) for id in "abcdeg"} == {
-        "a": (["queue_001"], []),
+        "a": ([for_a[1]], []),
         "b": (["queue_399"], []),
-        "c": (["queue_000", "queue_001", "queue_004"], []),
+        "c": ([for_c[0], for_c[1], for_c[4]], []),
         "d": ([own["d"]], []),
         "e": ([], [own["e"]]),
         "g": (["queue_123", "queue_321"], []),
@@ -109,9 +85,10 @@ def test_a_slip_is_taken_back_before_it_is_learned(serve, visit):
     shows(page, "ticket a")
     page.clock.run_for(2 * UNDO_MS)
     assert api.stats()["answers"] == 0
+    third = listed(page)[2]
     press(page, "3")
     page.clock.run_for(UNDO_MS)
-    assert answer(api, "a") == (["fraud"], [])
+    assert answer(api, "a") == ([third], [])
 
 
 def test_an_answer_outlasts_a_lost_connection_and_a_closed_page(serve, visit):
@@ -120,7 +97,7 @@ def test_an_answer_outlasts_a_lost_connection_and_a_closed_page(serve, visit):
         api.decide(f"ticket {id}", id=id)
     page = visit(api.for_new("ann"))
     shows(page, "ticket a")
-    press(page, "2")
+    page.keyboard.type("cards\n")
     shows(page, "ticket b")
     page.context.set_offline(True)
     page.clock.run_for(UNDO_MS)
@@ -129,7 +106,7 @@ def test_an_answer_outlasts_a_lost_connection_and_a_closed_page(serve, visit):
     page.clock.run_for(UNDO_MS)
     assert answer(api, "a") == (["cards"], [])
     stop_clock(page)
-    press(page, "3")
+    page.keyboard.type("fraud\n")
     page.goto(f"{api.url}/health")
     assert answer(api, "b") == (["fraud"], [])
 
@@ -151,9 +128,9 @@ def test_markup_in_contexts_actions_and_names_stays_text(serve, visit):
     api.advise(api.decide()["id"], markup, expert=markup)
     api.decide({markup: [markup], "inner": {"text": markup}}, id="a/b?c#d", display=markup)
     page = visit(api)
-    for part in "#context", "#display", "#actions li:first-child":
+    for part in "#context", "#display", "#actions":
         expect(page.locator(part)).to_contain_text(markup)
-    press(page, "1")
+    press(page, str(listed(page).index(markup) + 1))
     expect(page.locator("#said")).to_contain_text(markup)
     assert page.locator("main img, main b").count() == 0
     page.clock.run_for(UNDO_MS)
@@ -165,38 +142,71 @@ def test_markup_in_contexts_actions_and_names_stays_text(serve, visit):
 def test_a_phone_needs_no_sideways_scroll_and_every_control_has_a_name(serve, visit):
     api = serve(actions=["a_very_long_name_" * 6, "x" * 90, "cards"])
     api.decide({"text": "y" * 300, "amount": 5}, id="a")
-    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-    page = visit(api, **phone)
+    page = visit(api, phone=True)
     expect(page.get_by_role("region", name="Question")).to_be_focused()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     tree = page.locator("body").aria_snapshot()
-    assert 'button "cards, 33%"' in tree
+    assert re.search(r'button "cards, \d+%"', tree)
     assert not re.search(r"- (button|checkbox|searchbox|link)(?! \")", tree)
     page.get_by_role("checkbox", name="Mark cards").tap()
     page.get_by_role("button", name="Send cards").tap()
     expect(page.locator("#spoken")).to_contain_text("Answered cards")
     page.clock.run_for(UNDO_MS)
     assert answer(api, "a") == (["cards"], [])
-    board = visit(api, "/dashboard", **phone)
+    board = visit(api, "/dashboard", phone=True)
     expect(board.locator("#experts")).to_contain_text("owner")
     assert board.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_the_dashboard_shows_the_figures_to_the_owner_alone(serve, visit, clock):
-    api = serve(gate="budget:60/day")
-    page = visit(api, "/dashboard")
-    expect(page.locator("#reward")).to_have_text("No reward yet")
-    for number in range(12):
-        id = api.decide(f"ticket {number}")["id"]
-        clock.now += 120
-        api.advise(id, "cards", expert="ann")
-        api.reward(id, 0.75, played="cards")
-    page.reload()
-    expect(page.locator("#tiles strong")).to_have_text(["0.75", "12", re.compile(r"\d"), "2 min"])
-    expect(page.get_by_role("img", name=re.compile("at decision 12"))).to_have_count(3)
-    expect(page.locator("#budget .reading")).to_have_text(re.compile(r"\d+ of 6[01] "))
-    expect(page.get_by_role("row", name="ann")).to_contain_text("%")
-    expect(visit(api.for_new("ben"), "/dashboard").get_by_text("not for this page")).to_be_visible()
+@pytest.mark.parametrize(
+    ("fallback", "expected"),
+    [("other", (["other"], [])), (None, ([], ["billing", "cards", "fraud"]))],
+)
+def test_none_of_these_is_the_fallback_or_rejects_every_choice(serve, visit, fallback, expected):
+    api = serve(fallback=fallback)
+    api.decide("what is the weather like", id="T-17")
+    page = visit(api.for_new("ann"))
+    shows(page, "what is the weather like")
+    expect(page.get_by_role("heading", name="Question T-17")).to_be_visible()
+    assert not re.search("bandit|action", page.locator("body").aria_snapshot(), re.IGNORECASE)
+    press(page, "0")
+    page.clock.run_for(UNDO_MS)
+    assert answer(api, "T-17") == expected
+
+
+@pytest.mark.parametrize("phone", [True, False])
+def test_the_text_and_the_choices_stay_in_view_together(serve, visit, phone):
+    api = serve(actions=[f"queue_{number:02}" for number in range(77)])
+    api.decide("My card has not come. " * 500)
+    page = visit(api.for_new("ann"), phone=phone)
+    expect(page.locator("#question")).to_be_focused()
+    page.locator("#question").evaluate("text => text.scrollTo(0, text.scrollHeight)")
+    assert page.locator("#question").evaluate("text => text.scrollTop") > 1000
+    choices = listed(page)
+    for name in choices[0], choices[2], "None of these", "Approve", "Skip":
+        expect(page.get_by_role("button", name=name)).to_be_in_viewport(ratio=0.99)
+    page.get_by_role("button", name=choices[-1]).scroll_into_view_if_needed()
+    expect(page.locator("#question")).to_be_in_viewport(ratio=0.99)
+
+
+def test_an_audit_comes_with_no_hint(serve, visit):
+    api = serve(gate="accuracy:0.9", agent="softmax")
+    for _ in range(2000):
+        if (decision := api.decide("someone stole my card"))["audit"]:
+            break
+        if decision["ask"]:
+            api.advise(decision["id"], "fraud")
+    assert decision["audit"]
+    page = visit(api.for_new("ann"))
+    shows(page, "someone stole my card")
+    expect(page.get_by_role("heading", name="Spot check")).to_be_visible()
+    assert listed(page) == ["billing", "cards", "fraud"]
+    shown = page.locator("main").inner_text()
+    assert shown.count("fraud") == 1
+    assert not re.search("%|Approve|Reject|Similar", shown)
+    press(page, "+", "-", "2")
+    page.clock.run_for(UNDO_MS)
+    assert answer(api, decision["id"]) == (["cards"], [])
 
 
 def test_a_revoked_token_signs_out_and_a_new_one_signs_in(serve, visit, store):
