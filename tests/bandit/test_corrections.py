@@ -33,6 +33,19 @@ def test_after_a_retraction_it_is_as_good_as_a_twin_that_never_had_those_answers
     assert bandit.stats()["answers"] == 100
 
 
+def test_a_retraction_repairs_a_model_that_knows_more_than_the_store_holds():
+    wide = np.tile(CONTEXTS, 1000 // CONTEXTS.shape[1])
+    rows = np.arange(4200) % 300
+    bandit = cbhf.Bandit(5, "softmax", "always", "teach:trust=false")
+    bandit.fit(cbhf.Dataset(wide[rows], np.eye(5)[RIGHT[rows]]))
+    assert bandit.stats()["examples"] < len(rows)
+    decisions = bandit.decide_batch(wide[:300])
+    bandit.advise_batch(decisions, ((RIGHT[:300] + 1) % 5).tolist())
+    spoiled = np.mean(bandit.assess(wide[TEST]).best == RIGHT[TEST])
+    bandit.retract(decisions)
+    assert spoiled < 0.9 < np.mean(bandit.assess(wide[TEST]).best == RIGHT[TEST])
+
+
 def test_a_retraction_takes_the_answers_that_meet_every_condition():
     bandit = cbhf.Bandit(5, gate="always", clock=(clock := Clock()))
     start = clock.now
