@@ -52,7 +52,7 @@ steps = st.tuples(
 )
 
 
-@pytest.mark.parametrize("agent", ["softmax", "linucb"])
+@pytest.mark.parametrize("agent", ["auto", "linucb"])
 @given(steps=st.lists(steps, min_size=15, max_size=50))
 def test_recovery_gives_back_exactly_what_was_in_memory(tmp_path_factory, agent, steps):
     now = [0.0]

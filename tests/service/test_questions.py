@@ -55,7 +55,7 @@ def test_a_stale_question_expires_and_is_refunded(serve, clock):
 
 
 def test_questions_follow_present_uncertainty_and_are_dropped_once_sure(serve):
-    api = serve(queue=Queue(sure=0.8))
+    api = serve(queue=Queue(sure=0.8), agent="softmax")
     api.decide("my card is lost", id="learned")
     api.decide("an unusual request", id="new")
     assert ids(api) == ["learned", "new"]
