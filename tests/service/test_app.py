@@ -181,10 +181,10 @@ def test_each_role_may_do_only_its_part(serve):
         return {name for name, status in statuses.items() if status not in (401, 403)}
 
     anyone = {"health", "ready", "session", "list_actions"}
-    expert = {"questions", "advise", "skip", *anyone}
+    expert = {"questions", "advise", "change_advice", "skip", *anyone}
     monitor = {"stats", "prometheus", *anyone}
     app = {"decide", "decide_batch", "predict", "reward", "look_up", *expert, *monitor}
-    assert allowed(api.for_new("ann")) == {"find_decisions", *expert}
+    assert allowed(api.for_new("ann")) == {"find_decisions", "retract", *expert}
     assert allowed(api.for_new("grafana", "monitor")) == monitor
     assert allowed(api.for_new("shop", "app")) == app
     assert allowed(api) == set(routes)

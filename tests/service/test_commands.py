@@ -11,6 +11,7 @@ import pytest
 
 import cbhf
 from cbhf.cli import main
+from cbhf.service import corrections
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
@@ -139,10 +140,15 @@ def test_the_example_clients_play_their_rounds(serve, example):
     assert stats["rewards"] == stats["decisions"] > 0
 
 
-def test_fit_takes_a_store_for_a_log(store, tmp_path):
-    with Engine.open(store, Origin(actions=["a", "b"], gate="never")) as engine:
-        for _ in range(40):
+def test_fit_trains_a_fresh_model_from_a_stores_answers_and_rewards(store, tmp_path):
+    with Engine.open(store, Origin(actions=["a", "b", "c"], gate="always")) as engine:
+        for _ in range(30):
+            engine.advise(engine.decide("red car").id, ["b"], expert="ann")
+            engine.advise(engine.decide("red car").id, ["a"], expert="mallory")
+            engine.advise(engine.decide("red car").id, ["a"], expert="mallory")
             decision = engine.decide("blue sky")
-            engine.reward(decision.id, float(decision.action == "b"))
+            engine.reward(decision.id, float(decision.action == "c"))
+        corrections.retract(engine.maintenance, expert="mallory")
     assert run("fit", store, "--save", tmp_path / "fresh.cbhf") == 0
-    assert cbhf.Bandit.load(tmp_path / "fresh.cbhf").best("blue sky") == "b"
+    fresh = cbhf.Bandit.load(tmp_path / "fresh.cbhf")
+    assert (fresh.best("red car"), fresh.best("blue sky")) == ("b", "c")

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -160,3 +161,51 @@ def test_another_version_or_database_is_refused_and_left_alone(store, statement,
     with pytest.raises(ValueError, match=words), Engine.open(store):
         pass
     assert store.read_bytes() == before
+
+
+def test_kill_9_during_corrections_keeps_each_one_that_was_acknowledged(launch, store):
+    erased, retracted, draw, numbers = [], [], random.Random(1), itertools.count()
+    clients, name = [Client(name, ["billing", "cards"]) for name in "ab"], "fraud"
+
+    def correct(api, reached):
+        nonlocal name
+        with suppress(httpx.TransportError):
+            for number in numbers:
+                for id in f"e{number}", f"r{number}":
+                    api.decide(f"secret_{id}_of a customer", id=id, allowed=["billing", "cards"])
+                    api.advise(id, "billing", expert="ann")
+                api.ok("POST", "/versions")
+                api.ok("DELETE", f"/decisions/e{number}")
+                erased.append(f"e{number}")
+                api.ok("POST", "/retractions", {"id": f"r{number}"})
+                retracted.append(f"r{number}")
+                api.ok("PATCH", f"/actions/{name}", {"name": f"fraud{number}"})
+                name = f"fraud{number}"
+                reached.set()
+
+    for kill in range(max(KILLS // 2, 1)):
+        api, reached = launch(*NEW, snapshot_often=kill % 2 == 1), threading.Event()
+        # The last renaming may have happened without being acknowledged.
+        (present,) = set(api.ok("GET", "/actions")["actions"]) - {"billing", "cards"}
+        assert present in (name, f"fraud{next(numbers) - 1}")
+        name = present
+        with ThreadPoolExecutor(3) as pool:
+            runs = [pool.submit(client.run, api, lambda: None) for client in clients]
+            runs.append(pool.submit(correct, api, reached))
+            runs[-1].add_done_callback(lambda _, reached=reached: reached.set())
+            reached.wait(60)
+            time.sleep(draw.uniform(0, 0.3))
+            api.process.kill()
+        for run in runs:
+            run.result()
+        api.process.wait()
+        content = b"".join(file.read_bytes() for file in store.parent.iterdir())
+        assert not [id for id in erased if f"secret_{id}_".encode() in content]
+    with Engine.open(store) as engine:
+        assert erased
+        assert all(engine.journal.find(id).erased_at for id in erased)
+        assert all(engine.find(id).retracted_at for id in retracted)
+        assert engine.bandit.retract(erased + retracted) == 0
+        for reply in (reply for client in clients for reply in client.replies):
+            assert reply["reward"] in (None, engine.find(reply["id"]).reward)
+        assert set(read_log(store)["action"]) <= set(engine.bandit.actions)

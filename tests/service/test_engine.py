@@ -45,7 +45,7 @@ steps = st.tuples(
         ["decide"] * 4
         + ["advise", "reward"] * 2
         + ["pass", "ask", "add", "remove", "gate", "save", "swap"]
-        + ["rename", "restore", "freeze"]
+        + ["retract", "change", "rename", "merge", "restore", "freeze"]
     ),
     st.integers(0, 11),
     st.sampled_from([*ACTIONS, "loans"]),

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from cbhf.journal.stores import read_bandit
-from cbhf.service import figures, tokens
+from cbhf.service import corrections, figures, tokens
 from cbhf.service.engine import Engine
 from cbhf.service.errors import ConflictError
 from cbhf.service.log import read_log
@@ -95,3 +95,10 @@ def test_an_upgrade_that_fails_leaves_the_store_whole(monkeypatch):
         with pytest.raises(ValueError, match="no room"), Engine.open(STORE):
             pass
     assert read_bandit(STORE).stats()["rewards"] == 20
+
+
+def test_a_decision_from_before_the_upgrade_can_be_erased():
+    with Engine.open("store-v1-killed.db", clock=lambda: LAST_EVENT) as engine:
+        for id in read_log("store-v1-killed.db").filter(pl.col("context").str.contains("😀"))["id"]:
+            corrections.erase(engine.maintenance, id)
+        assert "😀".encode() not in b"".join(map(Path.read_bytes, Path().glob("*killed.db*")))

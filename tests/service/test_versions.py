@@ -78,6 +78,18 @@ def test_each_decision_names_its_version_and_an_upload_can_be_undone(serve, cloc
     assert api.ok("POST", "/versions") == api.ok("POST", "/versions")
 
 
+def test_a_restored_version_has_todays_actions_and_no_retracted_answer(serve, clock, clean):
+    api = serve(file=clean, gate="always")
+    spoil(api, clock)
+    spoilt = api.ok("POST", "/versions")["number"]
+    api.ok("POST", "/retractions", {"expert": "owner"})
+    api.ok("PATCH", "/actions/cards", {"name": "payments"})
+    api.ok("POST", "/actions", {"action": "loans"})
+    reply = api.ok("POST", f"/versions/{spoilt}/restore")
+    assert reply["actions"] == ["billing", "payments", "fraud", "loans"]
+    assert choices(api) == ["billing", "payments", "fraud"]
+
+
 def test_a_frozen_model_records_answers_and_stays_frozen_through_an_upload(serve, clean):
     api = serve(file=clean, gate="always")
     api.ok("PUT", "/learning", {"enabled": False})
@@ -91,7 +103,9 @@ def test_a_frozen_model_records_answers_and_stays_frozen_through_an_upload(serve
     assert choices(api)[0] == "fraud"
 
 
-@pytest.mark.parametrize("slow", ["PUT /model", "POST /versions"])
+@pytest.mark.parametrize(
+    "slow", ["PUT /model", "POST /versions", "POST /retractions", "DELETE /decisions/first"]
+)
 def test_requests_go_on_during_slow_work_and_the_new_model_has_them(serve, monkeypatch, slow):
     api, reached, go_on = serve(), threading.Event(), threading.Event()
     api.advise(api.decide(id="first")["id"], "billing")

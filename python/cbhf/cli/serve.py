@@ -40,6 +40,7 @@ def serve(
     max_questions: int = 1000,
     lease: str = "2min",
     sure: float = 0.95,
+    keep: str | None = None,
     versions: int = 10,
 ) -> None:
     """Serve a bandit over HTTP, with a page for its experts.
@@ -83,6 +84,8 @@ def serve(
         How long an abandoned question stays with its expert.
     sure
         A waiting question is dropped once the belief in one action has risen to this.
+    keep
+        Erase decisions once they are this old, such as 90d. The model then unlearns them too.
     versions
         How many versions of the model to keep, so that one can be restored.
     """
@@ -109,6 +112,7 @@ def serve(
     )
     most = count("--max-questions", max_questions, 0)
     queue = Queue(most, seconds("--lease", lease), number("--sure", sure, 0, 1))
+    keep_seconds = None if keep is None else seconds("--keep", keep)
     kept_versions = count("--versions", versions, 3)
     token = os.environ.get("CBHF_TOKEN", "").strip() or None
     with listen(host, count("--port", port, 0, 65535)) as listener:
@@ -120,7 +124,7 @@ def serve(
         with Engine.open(store, origin, queue) as engine:
             print_notes(engine.notes)
             engine.maintenance.kept_versions = kept_versions
-            server = Server(engine, token)
+            server = Server(engine, token, keep_seconds)
             name = socket.gethostname() if address.is_unspecified else host
             url = f"http://{f'[{name}]' if ':' in name else name}:{port}"
             engine.journal.set_note("url", url)

@@ -134,7 +134,9 @@ def new_record(
     )
 
 
-def with_answer(record: DecisionRecord, event: events.Advised) -> DecisionRecord:
+def with_answer(
+    record: DecisionRecord, event: events.Advised | events.AnswerChanged
+) -> DecisionRecord:
     """The record after its first answer, or after one that replaces an earlier one."""
     return record._replace(
         question="answered" if record.question == "open" else record.question,

@@ -57,7 +57,7 @@ class Runtime:
             return asyncio.run_coroutine_threadsafe(self.write(call), loop).result()
 
         maintenance.run = run_on_loop
-        chores = [self._expire, self._take_snapshot]
+        chores = [self._expire, self._take_snapshot, self._erase_old]
         tasks = [loop.create_task(_repeat(chore, HOUSEKEEPING_SECONDS)) for chore in chores]
         tasks.append(loop.create_task(_repeat(self._keep_day_and_version, 60)))
         try:
@@ -117,6 +117,13 @@ class Runtime:
             await self.maintain(versions.keep, "hourly")
         elif await self.read(self.engine.journal.note, "pending"):
             await self.maintain(corrections.finish_pending)
+
+    async def _erase_old(self) -> None:
+        now, last = self.engine.clock(), self._swept_at
+        if self._keep is not None and abs(now - last) >= min(self._keep / 20, 3600):
+            # By the earlier of two readings, so that one wrong reading cannot erase everything.
+            self._swept_at = now
+            await self.maintain(corrections.erase_older, min(now, last) - self._keep)
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:

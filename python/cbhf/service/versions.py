@@ -18,7 +18,7 @@ from cbhf.service.errors import NotFoundError
 from cbhf.service.handover import Terms, hand_over
 from cbhf.service.maintenance import Maintenance
 
-_NOT_REPEATED = ("model_uploaded", "version_restored", "snapshot_repaired")
+_NOT_REPEATED = ("model_uploaded", "version_restored", "snapshot_repaired", events.Erased.kind)
 """Changes that a restored version skips. An erasure has rewritten the version itself."""
 
 
@@ -65,6 +65,11 @@ def upload(
         warm_up(bandit := Bandit.load(file))
     except (ValueError, ImportError, OSError) as error:
         raise ValueError(f"model: {error}") from None
+    # The file may be an export from before some decisions were erased.
+    with work.frozen_journal() as journal:
+        erasures = [one for one in journal.changes() if one.kind == events.Erased.kind]
+    if erased := [id for erasure in erasures for id in erasure.details["ids"]]:
+        bandit.erase(erased)
     keep(work, "before upload", by)
     terms = work.run(lambda: Terms.of(work.live.bandit))
     details = {"kind": "model_uploaded", "by": by, "sha256": fingerprint, "relearn": relearn}
@@ -118,11 +123,17 @@ def repair(work: Maintenance, damage: DamagedModelError) -> str:
 def _brought_up_to_date(journal: Journal, version: Version) -> Bandit:
     """A version's model, with the actions and settings of today, less the answers taken back."""
     warm_up(bandit := read_model(journal, version.model))
-    replica = Replica(bandit, 0)
+    replica, taken_back = Replica(bandit, 0), []
     for change in reversed([one for one in journal.changes() if one.number > version.change]):
-        if change.kind not in _NOT_REPEATED:
+        if change.kind == events.AnswerChanged.kind:
+            taken_back.append(change.details["id"])
+        elif change.kind == events.Retracted.kind:
+            taken_back += change.details["ids"]
+        elif change.kind not in _NOT_REPEATED:
             fields = {"kind": change.kind, "time": change.time, **change.details}
             replica.offer(events.from_dict(fields))
+    if taken_back:
+        bandit.retract(taken_back)
     return bandit
 
 

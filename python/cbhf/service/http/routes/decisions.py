@@ -11,7 +11,8 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from cbhf.decision import Name
 from cbhf.journal.history import DecisionRecord, from_json
-from cbhf.service.engine import Engine
+from cbhf.service import corrections
+from cbhf.service.engine import Engine, has_answer
 from cbhf.service.errors import ConflictError, GoneError
 from cbhf.service.http import replies, requests
 from cbhf.service.http.bodies import json_router
@@ -100,13 +101,19 @@ async def advise(caller: AppOrExpert, id: str, body: requests.Advice) -> replies
     runtime = caller.runtime
     engine, expert, is_expert = runtime.engine, body.expert_for(caller), caller.role == "expert"
 
-    def answer() -> DecisionRecord:
+    def answer() -> DecisionRecord | None:
+        record = engine.find(id)
+        is_repeat = has_answer(record, body.actions, body.rejected, expert)
+        if record.retracted_at is not None and not is_repeat and not is_expert:
+            return None  # A retracted answer makes room for another.
         if is_expert:
             _check_open_to(engine, id, expert)
         in_time = id in runtime.waiters or (body.act and not is_expert)
         return engine.advise(id, body.actions, body.rejected, expert, in_time=in_time)
 
-    record = await runtime.write(answer)
+    record = await runtime.write(answer) or await runtime.maintain(
+        corrections.change_answer, id, body.actions, body.rejected, expert, caller.name
+    )
     return replies.decision(record)
 
 

@@ -3,12 +3,13 @@
 from itertools import islice
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import HTTPException, Query
 
 from cbhf.journal.history import DecisionRecord, Search, from_json
+from cbhf.service import corrections
 from cbhf.service.http import replies, requests
 from cbhf.service.http.bodies import json_router
-from cbhf.service.http.dependencies import Owner, OwnerOrExpert
+from cbhf.service.http.dependencies import AppOrExpert, Caller, Owner, OwnerOrExpert
 
 RECENT_SECONDS = 7 * 86_400
 """For how long experts can see, change and retract their own answers."""
@@ -43,6 +44,51 @@ def _past_decision(record: DecisionRecord) -> replies.PastDecision:
         "answered_at": record.answered_at,
         "correct": record.correct,
     }
+
+
+@router.put("/decisions/{id:decision}/advice", tags=["history"])
+async def change_advice(caller: AppOrExpert, id: str, body: requests.Answer) -> replies.Decision:
+    """Give a decision of any age this answer, in place of any that it has. The old is unlearned.
+
+    An expert's token changes its own answers of the last 7 days.
+    """
+    runtime = caller.runtime
+    expert = body.expert_for(caller)
+    await _check_may_take_back(caller, id)
+    change = corrections.change_answer
+    record = await runtime.maintain(change, id, body.actions, body.rejected, expert, caller.name)
+    return replies.decision(record)
+
+
+@router.post("/retractions", tags=["history"])
+async def retract(caller: OwnerOrExpert, body: requests.Retraction) -> replies.Retracted:
+    """Unlearn the answers that meet all the given conditions, as if they had never come.
+
+    An expert's token retracts one of its own answers of the last 7 days, by `id`.
+    """
+    runtime = caller.runtime
+    id = None if body.id is None else str(body.id)
+    await _check_may_take_back(caller, id)
+    conditions = id, body.expert, body.since, body.until
+    count = await runtime.maintain(corrections.retract, *conditions, by=caller.name)
+    return {"retracted": count, "version": runtime.engine.version}
+
+
+async def _check_may_take_back(caller: Caller, id: str | None) -> None:
+    if caller.role == "expert":
+        runtime = caller.runtime
+        record = None if id is None else await runtime.read(runtime.engine.find, id)
+        recently = runtime.engine.clock() - RECENT_SECONDS
+        if not record or record.expert != caller.name or (record.answered_at or 0) < recently:
+            raise HTTPException(
+                403, "id: an expert may take back only a recent answer of their own"
+            )
+
+
+@router.delete("/decisions/{id:decision}", tags=["history"], status_code=204)
+async def erase(caller: Owner, id: str) -> None:
+    """Erase a decision. Once this has returned, its context is nowhere in the store's files."""
+    await caller.runtime.maintain(corrections.erase, id, caller.name)
 
 
 @router.get("/changes", tags=["history"])

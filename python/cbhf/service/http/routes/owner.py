@@ -51,6 +51,14 @@ async def rename_action(caller: Owner, action: str, body: requests.NewName) -> r
     return {"actions": runtime.engine.bandit.actions}
 
 
+@router.post("/merges", tags=["owner"])
+async def merge_actions(caller: Owner, body: requests.Merge) -> replies.Actions:
+    """Make several actions one, which knows what they all knew. The history follows."""
+    runtime = caller.runtime
+    await runtime.maintain(corrections.merge_actions, body.actions, body.into, caller.name)
+    return {"actions": runtime.engine.bandit.actions}
+
+
 @router.put("/gate", tags=["owner"])
 async def set_gate(caller: Owner, body: requests.NewGate) -> replies.Gate:
     """Change the gate, such as to `budget:0.05`, `budget:60/day` or `accuracy:0.95`."""
