@@ -132,8 +132,9 @@ def _brought_up_to_date(journal: Journal, version: Version) -> Bandit:
         elif change.kind not in _NOT_REPEATED:
             fields = {"kind": change.kind, "time": change.time, **change.details}
             replica.offer(events.from_dict(fields))
-    if taken_back:
-        bandit.retract(taken_back)
+    records = filter(None, map(journal.find, taken_back))
+    if learned := [record.id for record in records if record.number < version.decisions]:
+        bandit.retract(learned)
     return bandit
 
 
