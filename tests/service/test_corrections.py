@@ -202,8 +202,12 @@ def test_renaming_and_merging_lose_nothing_and_the_history_follows(serve):
     texts = "lost card", "wrong invoice", "theft"
     assert [best(api, text) for text in texts] == ["payments", "payments", "security"]
     assert api.ok("GET", "/questions")[0]["allowed"] == ["payments"]
-    assert api.reward("cards", played="cards")["played"] == "payments"
-    assert found(api, "action=payments") == ["open", "billing", "cards"]
+    for _ in "first", "retried":
+        assert api.reward("cards", played="cards")["played"] == "payments"
+        assert api.decide("hello", id="open", allowed=["cards", "billing"])["action"] == "payments"
+    assert api.reward("open")["played"] == "payments"
+    assert set(found(api, "action=payments")) >= {"open", "billing", "cards"}
+    assert found(api, "action=cards") == found(api, "action=billing") == []
     log = read_log(api.store)
     assert log["advice"].to_list() == ['["payments"]', '["payments"]', '["security"]', None]
     assert (log["allowed"][0], log["retired"][-1]) == ('["payments","security"]', "[]")

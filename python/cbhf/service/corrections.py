@@ -55,7 +55,7 @@ def retract(
             return 0
         copy = Replica.load(journal)
     # The history has chosen the answers, so that it and the bandit cannot disagree about them.
-    event = _event_of(work, copy.bandit, lambda: copy.bandit.retract(ids, by=by))
+    event = _event_of(work, copy.bandit, lambda: copy.bandit.retract(list(ids), by=by))
     change = {**event, "expert": expert, "since": since, "until": until}
     pending = {"retracted": ids, "time": event["time"]}
     work.switch_to(copy, began, lambda: _record(work, change, pending), "retraction", by)
@@ -76,6 +76,9 @@ def change_answer(
     context, began = from_json(work.run(lambda: live.find(id)).context), work.checkpoint()
     with work.frozen_journal() as journal:
         copy = Replica.load(journal)
+    actions, rejected = work.run(
+        lambda: (live.present_names(actions), live.present_names(rejected))
+    )
     options = {"rejected": rejected, "expert": expert, "context": context, "by": by}
     change = _event_of(work, copy.bandit, lambda: copy.bandit.change_answer(id, actions, **options))
 
@@ -110,10 +113,7 @@ def _rename(
     change = _event_of(work, copy.bandit, lambda: call(copy.bandit))
 
     def record() -> None:
-        for question in live.queue.open.values():
-            if question.allowed:
-                renamed = (new if name in old else name for name in question.allowed)
-                question.allowed = list(dict.fromkeys(renamed))
+        live.record_new_name(old, new)
         _record(work, change, {"renamed": old, "to": new, "before": live.timeline.decisions})
 
     work.switch_to(copy, began, record)
@@ -148,7 +148,7 @@ def _erase(work: Maintenance, ids: list[str], first: int, details: dict[str, Any
     live, began = work.live, work.checkpoint()
     with work.frozen_journal() as journal:
         copy = Replica.load(journal)
-    event = _event_of(work, copy.bandit, lambda: copy.bandit.erase(ids))
+    event = _event_of(work, copy.bandit, lambda: copy.bandit.erase(list(ids)))
 
     def record() -> None:
         for id in live.queue.open.keys() & ids:
@@ -214,7 +214,7 @@ def _erase_from_versions(work: Maintenance, ids: list[str], first: int) -> None:
             try:
                 with work.frozen_journal() as reader:
                     bandit = read_model(reader, version.model)
-                bandit.erase(ids)
+                bandit.erase(list(ids))
                 version = version._replace(model=work.store_model(bandit)[0])
             except DamagedModelError:
                 version = version._replace(model="")  # Nobody can tell what it holds, so it goes.

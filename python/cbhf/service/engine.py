@@ -131,6 +131,7 @@ class Engine(Recorder):
         Raises:
             ConflictError: The id was used for another context.
         """
+        allowed = allowed and self.present_names(allowed)
         if id is not None and (earlier := self._repeated(id, context, allowed)):
             return earlier
         texts = _texts(context, display)
@@ -139,6 +140,10 @@ class Engine(Recorder):
 
     def decide_batch(self, requests: Sequence[DecisionRequest]) -> list[DecisionRecord]:
         """`decide` for each request. If one is refused, none is decided."""
+        requests = [
+            one._replace(allowed=self.present_names(one.allowed)) if one.allowed else one
+            for one in requests
+        ]
         earlier = [
             None if id is None else self._repeated(id, context, allowed)
             for context, allowed, id, _ in requests
@@ -154,8 +159,10 @@ class Engine(Recorder):
 
     def _repeated(self, id: str, context: Any, allowed: list[Name] | None) -> DecisionRecord | None:
         record = self.find_if_any(id)
-        if record and (from_json(record.context), from_json(record.allowed)) != (context, allowed):
-            raise ConflictError(f"id: {id!r} was used for another context or other actions")
+        if record is not None:
+            had = from_json(record.context), set(from_json(record.allowed) or ())
+            if had != (context, set(allowed or ())):
+                raise ConflictError(f"id: {id!r} was used for another context or other actions")
         return record
 
     def advise(
@@ -180,6 +187,7 @@ class Engine(Recorder):
             ConflictError: The decision has another answer.
         """
         record = self.find(id)
+        actions, rejected = self.present_names(actions), self.present_names(rejected)
         if record.advice is not None:
             if not has_answer(record, actions, rejected, expert):
                 raise ConflictError(f"id: decision {id!r} has another answer; PUT replaces it")
@@ -206,6 +214,8 @@ class Engine(Recorder):
         record = self.find(id)
         if not (type(reward) is float and abs(reward) <= MAX_REWARD):
             reward = number("reward", reward, -MAX_REWARD, MAX_REWARD)
+        played = None if played is None else self.present_name(played)
+        correct = None if correct is None else self.present_name(correct)
         if record.outcome == "rewarded":
             credited = record.action if played is None else played
             if (record.reward, record.played, record.correct) != (reward, credited, correct):

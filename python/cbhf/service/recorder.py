@@ -1,10 +1,11 @@
 """A live bandit whose every event goes to a journal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cbhf import events
 from cbhf.bandit import Bandit, Clock
+from cbhf.decision import Name
 from cbhf.journal import history
 from cbhf.journal.history import DecisionRecord, from_json, to_json
 from cbhf.journal.interface import Journal
@@ -36,7 +37,7 @@ class Recorder:
     def __init__(self, journal: Journal, queue: Queue, clock: Clock) -> None:
         self.journal, self.queue, self.clock = journal, queue, clock
         self._unrecorded: list[events.Event] = []
-        self._read_counts()
+        self._read_state()
 
     def start(self, bandit: Bandit) -> None:
         """Go on with a bandit that has had exactly the journal's events."""
@@ -63,11 +64,12 @@ class Recorder:
         """Forget what was not committed, everywhere but in the bandit and the queue."""
         self._unrecorded.clear()
         self.journal.rollback()
-        self._read_counts()
+        self._read_state()
 
-    def _read_counts(self) -> None:
+    def _read_state(self) -> None:
         self.timeline = Timeline(self.journal.periods())
         self.version = max((version.number for version in self.journal.versions()), default=0)
+        self._new_names: dict[Name, Name] = dict(self.journal.note("new_names") or [])
 
     def find(self, id: str) -> DecisionRecord:
         """Look up a decision, however old.
@@ -86,6 +88,25 @@ class Recorder:
         if record is not None and record.erased_at is not None:
             raise GoneError(f"id: decision {id!r} has been erased")
         return record
+
+    def present_name(self, action: Name) -> Name:
+        """The name under which the history has an action, which may have been renamed or merged."""
+        is_former = action in self._new_names and action not in self.bandit.actions
+        return self._new_names[action] if is_former else action
+
+    def present_names(self, actions: Iterable[Name]) -> list[Name]:
+        """`present_name` for each action. Those that are now one are listed once."""
+        return list(dict.fromkeys(map(self.present_name, actions)))
+
+    def record_new_name(self, old: Sequence[Name], new: Name) -> None:
+        """Let the waiting questions, and requests that still use the `old` names, follow."""
+        for question in self.queue.open.values():
+            if question.allowed:
+                renamed = (new if name in old else name for name in question.allowed)
+                question.allowed = list(dict.fromkeys(renamed))
+        earlier = {name: new if now in old else now for name, now in self._new_names.items()}
+        self._new_names = earlier | dict.fromkeys(old, new)
+        self.journal.set_note("new_names", list(self._new_names.items()))
 
     def allowance(self, credit: float | None) -> float | None:
         """All the questions that a budget has allowed so far, if it now has this much `credit`."""

@@ -134,7 +134,7 @@ def _brought_up_to_date(journal: Journal, version: Version) -> Bandit:
             replica.offer(events.from_dict(fields))
     records = filter(None, map(journal.find, taken_back))
     if learned := [record.id for record in records if record.number < version.decisions]:
-        bandit.retract(learned)
+        bandit.retract(list(learned))
     return bandit
 
 
