@@ -100,7 +100,7 @@ class EENetLearner(Learner):
         super().train(lessons, sizes)
 
     def loss_gradient(self, lessons: Lessons) -> LossGradient:
-        """The loss is f₁'s cross-entropy with the rewards and the advice, and weakly with its prior."""
+        """The loss is f₁'s cross-entropy with the rewards, the advice and, weakly, its prior."""
         target, weight = regression_targets(lessons, self.network.like)
         if pull := self.smoothing / lessons.actions:
             prior = 1 / (1 + np.sqrt(lessons.actions))

@@ -9,7 +9,7 @@ from typing import Any
 
 from cbhf._support.extras import needs
 from cbhf._support.faults import reason
-from cbhf.study.job import Batch, JobResult, StudyData
+from cbhf.study.job import JobBatch, JobResult, StudyData
 from cbhf.study.pool import Deliver
 from cbhf.study.worker import Worker, WorkerDiedError
 
@@ -19,7 +19,7 @@ with needs("dask"):
 _this_thread = threading.local()
 
 
-def work_in_subprocess(batch: Batch, data: StudyData) -> list[JobResult]:
+def work_in_subprocess(batch: JobBatch, data: StudyData) -> list[JobResult]:
     """Run a batch on a Dask worker, in a process that the worker keeps for this thread.
 
     If a crash ended the Dask worker itself, the scheduler would blame every run queued there.
@@ -47,10 +47,10 @@ class DaskWorkers:
         self._held: list[Any] = []
 
     def start(
-        self, batches: Sequence[Batch], data: Mapping[str, StudyData], deliver: Deliver
+        self, batches: Sequence[JobBatch], data: Mapping[str, StudyData], deliver: Deliver
     ) -> None:
         """Begin. `deliver` gets the outcomes of each batch, from another thread."""
-        waiting, finished = dict[Any, Batch](), SimpleQueue[Any]()
+        waiting, finished = dict[Any, JobBatch](), SimpleQueue[Any]()
         for place, checksum in enumerate(dict.fromkeys(batch.checksum for batch in batches)):
             # Data is sent as a task, which the scheduler can repeat if a worker is lost.
             with warnings.catch_warnings(action="ignore", category=UserWarning):

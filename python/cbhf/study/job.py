@@ -60,7 +60,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Batch:
+class JobBatch:
     """What a worker is handed: one job, or several that a `device` trains as a stack."""
 
     jobs: Sequence[Job]
@@ -86,7 +86,7 @@ class JobResult:
     error: str | None = None
 
 
-def work(batch: Batch, sent: StudyData) -> list[JobResult]:
+def work(batch: JobBatch, sent: StudyData) -> list[JobResult]:
     """Run a batch, in as many stacks as the device's memory calls for."""
     if batch.version != __version__:
         return batch.failed(f"the worker has cbhf {__version__}, not {batch.version}")
@@ -101,7 +101,7 @@ def work(batch: Batch, sent: StudyData) -> list[JobResult]:
     return [outcome for stack in stacks for outcome in _attempt(stack, data)]
 
 
-def _attempt(batch: Batch, data: Data) -> list[JobResult]:
+def _attempt(batch: JobBatch, data: Data) -> list[JobResult]:
     """Run a batch. A stack that fails is halved, until it fits in memory or one job is to blame."""
     started = time.perf_counter()
     try:

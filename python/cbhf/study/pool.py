@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
 from cbhf._support.faults import reason
-from cbhf.study.job import Batch, JobResult, StudyData
+from cbhf.study.job import JobBatch, JobResult, StudyData
 from cbhf.study.worker import Worker
 
 Deliver = Callable[[list[JobResult]], object]
@@ -24,7 +24,7 @@ class LocalWorkers:
         self._seconds: dict[object, float] = {}
 
     def start(
-        self, batches: Sequence[Batch], data: Mapping[str, StudyData], deliver: Deliver
+        self, batches: Sequence[JobBatch], data: Mapping[str, StudyData], deliver: Deliver
     ) -> None:
         """Begin. `deliver` gets the results of each batch, from another thread."""
         stacks = deque(batch for batch in batches if batch.device)
@@ -41,9 +41,9 @@ class LocalWorkers:
             worker.end()
 
     def _feed(
-        self, queues: list[deque[Batch]], data: Mapping[str, StudyData], deliver: Deliver
+        self, queues: list[deque[JobBatch]], data: Mapping[str, StudyData], deliver: Deliver
     ) -> None:
-        worker, suspects = None, list[Batch]()
+        worker, suspects = None, list[JobBatch]()
         while not self.closed and (chunk := [suspects.pop()] if suspects else self._take(queues)):
             try:
                 worker = worker or self._worker()
@@ -60,11 +60,11 @@ class LocalWorkers:
                     self._seconds[_kind(batch)] = measures["wall_seconds"] * len(outcomes)
                 deliver(outcomes)
 
-    def _take(self, queues: list[deque[Batch]]) -> list[Batch]:
+    def _take(self, queues: list[deque[JobBatch]]) -> list[JobBatch]:
         """The next batch, and more if batches of their kind have proved to be short."""
-        chunk: list[Batch] = []
+        chunk: list[JobBatch] = []
         with self._lock:
-            queue, seconds = next(filter(None, queues), deque[Batch]()), 0.0
+            queue, seconds = next(filter(None, queues), deque[JobBatch]()), 0.0
             while queue:
                 seconds += self._seconds.get(_kind(queue[0]), CHUNK_SECONDS)
                 if chunk and (seconds >= CHUNK_SECONDS or queue[0].checksum != chunk[0].checksum):
@@ -80,6 +80,6 @@ class LocalWorkers:
             return self._workers[-1]
 
 
-def _kind(batch: Batch) -> object:
+def _kind(batch: JobBatch) -> object:
     job = batch.jobs[0]
     return job.checksum, job.agent.identity, job.rounds, job.evaluations

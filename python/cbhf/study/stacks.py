@@ -7,12 +7,12 @@ from cbhf._support.extras import needs
 from cbhf.neural.recipes import PolicyRecipe
 from cbhf.neural.settings import check_device
 from cbhf.neural.stack import MAX_RUNS
-from cbhf.study.job import Batch, Job, StudyData
+from cbhf.study.job import Job, JobBatch, StudyData
 
 
 def batches_of(
     jobs: Sequence[Job], data: Mapping[str, StudyData], device: str, *, local: bool
-) -> list[Batch]:
+) -> list[JobBatch]:
     """One data set after another, and in each one seed after another, the longest runs first.
 
     The worker cuts a stack further, to the memory of its own device.
@@ -28,9 +28,9 @@ def batches_of(
         if device != "cpu" and isinstance(job.agent.recipe, PolicyRecipe):
             alike[job.checksum, job.agent.identity, job.rounds].append(job)
         else:
-            singles.append(Batch([job]))
+            singles.append(JobBatch([job]))
     stacks = []
     for group in alike.values():
         size = -(-len(group) // -(-len(group) // MAX_RUNS))
-        stacks += [Batch(group[at : at + size], device) for at in range(0, len(group), size)]
+        stacks += [JobBatch(group[at : at + size], device) for at in range(0, len(group), size)]
     return stacks + singles

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from cbhf._support.messages import counted
-from cbhf.study.job import Batch, Job, JobResult, StudyData
+from cbhf.study.job import Job, JobBatch, JobResult, StudyData
 from cbhf.study.plan import Plan
 from cbhf.study.pool import Deliver
 from cbhf.study.results_folder import SETTINGS, ResultsFolder
@@ -26,7 +26,7 @@ class Workers(Protocol):
     size: int
 
     def start(
-        self, batches: Sequence[Batch], data: Mapping[str, StudyData], deliver: Deliver
+        self, batches: Sequence[JobBatch], data: Mapping[str, StudyData], deliver: Deliver
     ) -> None:
         """Begin. `deliver` gets the results of each batch, from another thread."""
 
@@ -67,7 +67,7 @@ class Sweep:
     def run(
         self,
         store: ResultsFolder,
-        batches: Sequence[Batch],
+        batches: Sequence[JobBatch],
         workers: Workers,
         progress: Callable[[Sequence[JobResult]], object] | None,
     ) -> None:

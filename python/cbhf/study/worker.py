@@ -15,7 +15,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from cbhf.study.job import Batch, JobResult, StudyData, work
+from cbhf.study.job import JobBatch, JobResult, StudyData, work
 
 # With one thread each, workers do not compete, and sums come out the same however many there are.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -38,7 +38,7 @@ class Worker:
         )
         self._holds: StudyData | None = None
 
-    def run(self, batches: Sequence[Batch], data: StudyData) -> list[list[JobResult]]:
+    def run(self, batches: Sequence[JobBatch], data: StudyData) -> list[list[JobResult]]:
         """Run the batches, and return the results of each."""
         try:
             _send((batches, None if data is self._holds else data), self._process.stdin)
