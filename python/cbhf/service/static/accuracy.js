@@ -52,7 +52,7 @@ function actionRow([name, { decisions, automated, accuracy }]) {
   return element(
     "tr",
     {},
-    element("td", {}, ...wrappable(name)),
+    element("td", {}, element("a", { href: `history?${new URLSearchParams({ action: name })}` }, ...wrappable(name))),
     element("td", { class: "figure wide" }, whole(decisions)),
     element("td", { class: "figure" }, automated === null ? "–" : percent(automated)),
     element("td", { class: "figure" }, accuracy ? percent(accuracy.value) : "–", checks),

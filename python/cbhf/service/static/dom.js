@@ -42,6 +42,10 @@ export const whole = (value) => Math.floor(value).toLocaleString();
 
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+/** Seconds since 1970, in the browser's language and time zone. */
+export const dateAndTime = (seconds) =>
+  new Date(1000 * seconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
 export function duration(seconds) {
   const units = [[86400, "d"], [3600, "h"], [60, "min"]];
   const [size, unit] = units.find(([size]) => seconds >= 1.5 * size) ?? [1, "s"];

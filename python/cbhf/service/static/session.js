@@ -86,8 +86,8 @@ export function report(error) {
 function header({ name, role, store }) {
   const link = (path, words, wideOnly = false) =>
     element("a", { href: `./${path}`, "aria-current": path === page && "page", class: wideOnly && "wide" }, words);
-  const links = [link("", "Review")];
-  if (role === "owner") links.push(link("dashboard", "Dashboard"), link("docs", "API", true));
+  const links = [link("", "Review"), link("answers", "Your answers", role === "owner")];
+  if (role === "owner") links.push(link("dashboard", "Dashboard"), link("history", "History"), link("docs", "API", true));
   const leave = element("button", {}, "Sign out");
   leave.onclick = () => {
     keys.forEach((key) => localStorage.removeItem(key));
