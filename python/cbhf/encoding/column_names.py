@@ -12,7 +12,7 @@ from cbhf._core import column_key as column_key
 from cbhf._core import well_formed
 from cbhf._support.messages import quoted, some
 
-Names = str | Sequence[str]
+ColumnNames = str | Sequence[str]
 """Columns: a list, or one string with commas between them. `tag_*` stands for several."""
 
 
@@ -27,7 +27,7 @@ def find_column(columns: Sequence[str], name: str, argument: str = "column") -> 
     raise ValueError(f"{argument}: no column {quoted(name)}; there are {some(columns)}{hint}")
 
 
-def find_columns(columns: Sequence[str], names: Names | None, argument: str) -> list[str]:
+def find_columns(columns: Sequence[str], names: ColumnNames | None, argument: str) -> list[str]:
     """All of `columns` that `names` stand for. A name that matches nothing is refused.
 
     A name also stands for its repeats in the header, and an object's name for its fields.
@@ -62,7 +62,7 @@ def find_columns(columns: Sequence[str], names: Names | None, argument: str) -> 
     return list(dict.fromkeys(found))
 
 
-def listed(names: Names | None, argument: str) -> list[str]:
+def listed(names: ColumnNames | None, argument: str) -> list[str]:
     """An option that takes one name or several, as a list."""
     if names is None or isinstance(names, str | int):
         return [] if names in (None, "") else [str(names)]

@@ -12,7 +12,7 @@ import polars as pl
 from cbhf import _core
 from cbhf._support.messages import counted, quoted
 from cbhf.encoding.cells import Notations, check_decimal_mark, of_types, plain_numbers
-from cbhf.encoding.column_names import Names, find_columns
+from cbhf.encoding.column_names import ColumnNames, find_columns
 from cbhf.encoding.frames import with_objects_parsed
 from cbhf.encoding.kinds import (
     Interpretation,
@@ -34,10 +34,10 @@ UNUSED = ("label", "left out")
 class Choices:
     """What the user has settled: the kind of some columns, and how to read ambiguous cells."""
 
-    ignore: Names = ()
-    text: Names = ()
-    category: Names = ()
-    number: Names = ()
+    ignore: ColumnNames = ()
+    text: ColumnNames = ()
+    category: ColumnNames = ()
+    number: ColumnNames = ()
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
 

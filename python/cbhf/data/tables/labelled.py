@@ -12,7 +12,7 @@ from cbhf.data.tables.leaks import leaking_columns
 from cbhf.data.tables.opening import open_table
 from cbhf.data.tables.targets import Targets, labels_of, rewards_of, usual_label
 from cbhf.encoding.cells import checked_numbers
-from cbhf.encoding.column_names import Names, column_key, find_column, listed
+from cbhf.encoding.column_names import ColumnNames, column_key, find_column, listed
 from cbhf.encoding.contexts import Contexts, Embed
 from cbhf.encoding.schema import UNUSED, Choices, TableSchema, layout_of, used_columns
 from cbhf.encoding.table import Table
@@ -22,8 +22,8 @@ def read_table(
     source: Any,
     *,
     test: Any = None,
-    label: Names | None = None,
-    rewards: Names | None = None,
+    label: ColumnNames | None = None,
+    rewards: ColumnNames | None = None,
     embed: Embed = False,
     raw: bool = False,
     separator: str | None = None,

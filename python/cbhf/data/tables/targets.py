@@ -18,7 +18,7 @@ from cbhf.data.label_checks import check_classes
 from cbhf.data.labels import Labels, indicator_rows, named_labels
 from cbhf.decision import Name
 from cbhf.encoding.cells import checked_numbers, flags_of, numbers_of
-from cbhf.encoding.column_names import Names, column_key, find_columns, listed
+from cbhf.encoding.column_names import ColumnNames, column_key, find_columns, listed
 from cbhf.encoding.table import Table
 
 USUAL_NAMES = ("label", "labels", "class", "category", "intent", "target", "queue", "tags", "y")
@@ -57,7 +57,7 @@ def usual_label(table: Table) -> str:
     return usual[0]
 
 
-def rewards_of(table: Table, names: Names, decimal: str | None) -> Targets:
+def rewards_of(table: Table, names: ColumnNames, decimal: str | None) -> Targets:
     """The rewards in these columns. With a pattern, an action's name is what its `*` matches."""
     columns = find_columns(table.frame.columns, names, "rewards")
     rewards = np.column_stack([checked_numbers(table, name, decimal) for name in columns])
@@ -72,7 +72,12 @@ def rewards_of(table: Table, names: Names, decimal: str | None) -> Targets:
 
 
 def labels_of(
-    table: Table, label: Names, separator: str | None, *, are_classes: bool, known: Sequence[Name]
+    table: Table,
+    label: ColumnNames,
+    separator: str | None,
+    *,
+    are_classes: bool,
+    known: Sequence[Name],
 ) -> Targets:
     """The labels in the columns that `label` names.
 

@@ -8,7 +8,7 @@ from cbhf.data.dataset import Dataset
 from cbhf.data.source import source_of
 from cbhf.data.tables import open_table
 from cbhf.decision import Name
-from cbhf.encoding.column_names import Names
+from cbhf.encoding.column_names import ColumnNames
 from cbhf.journal.sqlite_file import is_store
 from cbhf.logs.contexts import Values
 from cbhf.logs.formats.obp import is_bandit_feedback, read_bandit_feedback
@@ -29,8 +29,8 @@ def read(
     reward: str | None = None,
     cost: str | None = None,
     probability: str | None = None,
-    context: Names = (),
-    ignore: Names = (),
+    context: ColumnNames = (),
+    ignore: ColumnNames = (),
     asked: str | None = None,
     allowed: str | None = None,
     floor: float | str | None = None,

@@ -14,7 +14,7 @@ from cbhf._support.messages import quoted, some
 from cbhf.data.tables import Table
 from cbhf.decision import Name
 from cbhf.encoding.cells import Floats, checked_numbers, decimal_mark, flags_of, values_of
-from cbhf.encoding.column_names import Names, column_key, find_column, find_columns
+from cbhf.encoding.column_names import ColumnNames, column_key, find_column, find_columns
 from cbhf.encoding.frames import series_of
 from cbhf.logs.action_sets import NameLists
 from cbhf.logs.contexts import Columns, LoggedContexts, Values, only
@@ -44,8 +44,8 @@ class ColumnOptions:
     asked: str | None = None
     allowed: str | None = None
     floor: float | str | None = None
-    context: Names = ()
-    ignore: Names = ()
+    context: ColumnNames = ()
+    ignore: ColumnNames = ()
     actions: int | Iterable[Name] | None = None
     retired: Iterable[Name] = ()
     choices: dict[str, Any] = field(default_factory=dict)
