@@ -39,15 +39,17 @@ def cluster(tmp_path_factory, until):
 
 def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cluster, own, until):
     address, workers = cluster
-    log, victim = Path("starts").resolve(), workers[0][0]
+    log = Path("starts").resolve()
     log.touch()
     agents = [f"{own}:Fixed:sleep=0.15,log={log}", "softmax"]
     grid = {"data": "demo", "agent": agents, "rounds": 50, "seeds": 10}
     with ThreadPoolExecutor(1) as background:
         sweep = background.submit(study.sweep, grid, "there", scheduler=address)
-        until(lambda: sweep.done() or log.read_text().split().count(str(victim.pid)) >= 2)
+        until(lambda: sweep.done() or len(log.read_text().split()) >= 4)
         assert not sweep.done(), sweep.result()
-        victim.kill()
+        # On a busy machine one worker may get all the runs, so the victim is one that has begun.
+        busy = int(log.read_text().split()[1])
+        next(worker for worker, _ in workers if worker.pid == busy).kill()
         there = sweep.result()
     assert set(log.read_text().split()[1::2]) == {str(worker.pid) for worker, _ in workers}
     assert not [path for _, folder in workers for path in folder.rglob("*.parquet")]
