@@ -22,6 +22,7 @@ class Auto(AgentRecipe):
         noise: The kernel learner's noise variance λ. A larger one smooths more.
         optimism: The bonus, in logits, of an action of which nothing is known yet.
         explore: The share of plays that are uniform, so that the bandit's logs can be evaluated.
+            It falls, to a tenth of this at most, while under one play in ten fails.
         memory_mb: Once its linear weights take this many megabytes, they ignore new features.
 
     >>> import cbhf

@@ -47,6 +47,13 @@ pub struct Outcome {
     pub approved: Option<bool>,
 }
 
+impl Outcome {
+    /// Whether the action was played because an expert advised it.
+    pub fn is_experts_pick(&self) -> bool {
+        self.probability.is_none() && self.approved == Some(true)
+    }
+}
+
 /// Actions that somebody recommended or ruled out.
 #[derive(Clone, Copy, Debug)]
 pub struct Advice<'a> {
@@ -61,6 +68,19 @@ pub struct Advice<'a> {
     pub complete: bool,
 }
 
+impl<'a> Advice<'a> {
+    /// Advice that is known to be right.
+    pub fn sure(actions: &'a [u32]) -> Self {
+        Self {
+            actions,
+            rejected: &[],
+            weight: 1.0,
+            credence: 1.0,
+            complete: false,
+        }
+    }
+}
+
 /// What the rewards so far say of their scale, for agents that must not depend on the units.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scale {
@@ -71,6 +91,8 @@ pub struct Scale {
     /// A reward outside these is an outlier: far from the others, and the only one so far.
     pub least: f64,
     pub most: f64,
+    /// Two different rewards have been seen.
+    pub varies: bool,
     /// Nearly every reward is `low` or `high`, as clicks and right answers are.
     pub two_valued: bool,
     /// The mean [`success`](Self::success) of a right action: 1 where it always pays.
@@ -87,6 +109,7 @@ impl Scale {
         high: 1.0,
         least: -Self::REACH,
         most: Self::REACH,
+        varies: true,
         two_valued: true,
         payoff: 1.0,
     };

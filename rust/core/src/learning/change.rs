@@ -163,6 +163,9 @@ impl Learning {
         else {
             return Ok(());
         };
+        if winner == Winner::Agent && self.may_be_outage() && alarm.evidence > 0.0 {
+            return Ok(());
+        }
         if winner == Winner::Challenger || self.watch.cusum.evidence > Cusum::SUSPICIOUS {
             self.watch.start_again();
         }

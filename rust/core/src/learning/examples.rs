@@ -328,3 +328,37 @@ impl Examples {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rewarded(round: u64, action: u32) -> Example {
+        let outcome = Outcome {
+            action,
+            reward: 1.0,
+            probability: None,
+            approved: None,
+        };
+        Example {
+            round: Some(round),
+            outcome: Some(outcome),
+            ..Example::default()
+        }
+    }
+
+    #[test]
+    fn a_full_store_keeps_a_rare_action_and_the_newest_of_the_rest() {
+        let actions: ActionSet = serde_json::from_str(r#"{"total": 2, "active": null}"#).unwrap();
+        let (mut store, most) = (Examples::default(), 100 * size_of::<Example>());
+        for round in 0..5000 {
+            store.push(rewarded(round, u32::from(round < 5)));
+            store.shrink_to(most, &actions);
+        }
+        let mut rounds: Vec<u64> = store.iter().filter_map(|example| example.round).collect();
+        rounds.sort_unstable();
+        assert_eq!(rounds, (0..5).chain(4905..5000).collect::<Vec<_>>());
+        assert!(store.revise(3, |example| assert_eq!(example.round, Some(3))));
+        assert!(!store.revise(100, |_| ()));
+    }
+}

@@ -89,12 +89,13 @@ impl Learning {
             .for_each(|&reward| self.levels.observe(reward));
         let actions = scope.actions.allowed(None).iter().collect();
         let prior = Prior::new(log, actions, scope.seed);
-        let rounds = features.len()
-            + if scope.agent.takes_prior() {
-                prior.rounds()
-            } else {
-                0
-            };
+        // Labels say far more about the actions that a log left untried than imagined rounds can.
+        let has_labels = self
+            .examples
+            .iter()
+            .any(|example| example.label.is_some() && !example.is_name());
+        let imagines = scope.agent.takes_prior() && !has_labels;
+        let rounds = features.len() + if imagines { prior.rounds() } else { 0 };
         self.learn_rows(scope, rounds, pulse, |row| {
             let (row, outcome) = match row.checked_sub(features.len()) {
                 Some(imagined) => prior.round(imagined),

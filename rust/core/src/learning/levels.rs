@@ -122,6 +122,7 @@ impl Levels {
             high,
             least: least.min(low - reach).max(f64::MIN),
             most: most.max(low + reach).min(f64::MAX),
+            varies: self.known(),
             two_valued: !self.is_graded,
             payoff,
         }

@@ -152,13 +152,7 @@ impl Learning {
                 round: Some(record.decision.round),
                 first: !std::mem::replace(&mut record.learned.context, true),
                 outcome: None,
-                advice: Some(Advice {
-                    actions: &[action],
-                    rejected: &[],
-                    weight: 1.0,
-                    credence: 1.0,
-                    complete: false,
-                }),
+                advice: Some(Advice::sure(std::slice::from_ref(&action))),
                 scale: self.scale(),
                 purpose: Purpose::New,
             };

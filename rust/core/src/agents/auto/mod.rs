@@ -9,6 +9,7 @@
 //! A learner that is dear and adds next to nothing is switched off. The agent `kernel` is this one
 //! without its linear learners.
 
+mod lead;
 mod means;
 mod pool;
 mod ridge;
@@ -21,22 +22,22 @@ use super::softmax::{Belief, Model, Optimism, Training};
 use super::{Assessment, Query, Recovery, Replays, RowAgent};
 use crate::Result;
 use crate::data::Row;
-use crate::lesson::{Lesson, Purpose, Scale};
+use crate::lesson::{Advice, Lesson, Purpose, Scale};
 use crate::math;
+use crate::mean::Mean;
 use crate::policy::Allowed;
+use lead::Lead;
 use pool::Pool;
-use value::{Inputs, Value};
+use value::{Inputs, Value, agreement};
 
-/// About this many recent lessons decide which view leads.
-const LEAD_WINDOW: f32 = 3000.0;
-/// The view that suits the rewards, by whether they take two values, starts this many nats ahead.
-const HEAD_START: f32 = 3.0;
-/// A view that is this many nats behind has lost.
-const DECISIVE_LEAD: f32 = 50.0;
 /// A learner is dear from this many multiplications for each context.
 const DEAR: usize = 50_000;
+/// With this many landmarks, the kernel has had a fair trial on any data.
+const LONG_TRIAL: usize = 1000;
 /// A dear kernel must add this many nats to the log-likelihood of a lesson.
 const LEAST_KERNEL_GAIN: f32 = 0.02;
+/// Below this share of failures, the share of uniform plays falls in proportion, to a tenth at most.
+const RARE_FAILURES: f64 = 0.1;
 /// The kernel's weight for a reward that is a measurement, and not a plain success or failure.
 const GRADED_WEIGHT: f32 = 0.3;
 /// Advice that is less likely than this to be right gets no landmark.
@@ -68,12 +69,13 @@ pub struct Auto {
     pool: Pool,
     optimism: Optimism,
     value: Option<Value>,
-    /// By how many nats the choice view has predicted recent lessons better than the value view.
-    lead: f32,
+    lead: Lead,
     /// The scale in which the regressions hold rewards. It is fixed at the first reward.
     unit: Option<Scale>,
     /// The mean success of a right action, as of the last lesson.
     payoff: f32,
+    /// The share of recent rewards that were failures.
+    failures: Mean,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -106,15 +108,16 @@ impl Auto {
             pool: Pool::default(),
             optimism: Optimism::default(),
             value: Some(Value::new(linear)),
-            lead: 0.0,
+            lead: Lead::default(),
             unit: None,
             payoff: 1.0,
+            failures: Mean::default(),
         }
     }
 
     fn value_leads(&self) -> bool {
         let two_valued = self.unit.is_none_or(|unit| unit.two_valued);
-        self.value.is_some() && self.lead + if two_valued { HEAD_START } else { -HEAD_START } < 0.0
+        self.value.is_some() && self.lead.favours_value(two_valued)
     }
 
     /// The choice view's belief in the present context, and the offset of its likelihood.
@@ -142,15 +145,16 @@ impl Auto {
         let chance = lesson
             .outcome
             .map(|outcome| belief.success_chance(outcome.action, offset));
+        // Where only outcomes are taught, an expert's pick that paid stands for the advice.
+        let paid_pick = lesson.outcome.as_ref().filter(|outcome| {
+            lesson.first && outcome.is_experts_pick() && lesson.scale.success(outcome.reward) > 0.5
+        });
         let advice = lesson
             .advice
-            .filter(|advice| advice.weight > 0.0 && !advice.actions.is_empty());
-        let choice_agrees = advice.is_some_and(|advice| {
-            let top = math::max(&belief.probabilities);
-            advice
-                .actions
-                .iter()
-                .any(|&action| belief.probabilities[action as usize] == top)
+            .or(paid_pick.map(|outcome| Advice::sure(std::slice::from_ref(&outcome.action))));
+        let advice = advice.filter(|advice| advice.weight > 0.0 && !advice.actions.is_empty());
+        let choice_agreement = advice.map_or(0.0, |advice| {
+            agreement(&belief.probabilities, advice.actions)
         });
         let (Some(value), Some(unit)) = (&mut self.value, self.unit) else {
             return Ok(());
@@ -159,20 +163,20 @@ impl Auto {
             row: lesson.row,
             kernel: values(&mut self.kernel),
         };
-        self.lead *= 1.0 - LEAD_WINDOW.recip();
         if let Some(advice) = advice {
-            // Where just one view's best action is advised, that counts as odds of 2 to 1 for it.
-            let difference =
-                f32::from(choice_agrees) - f32::from(value.learn_advice(inputs, allowed, advice)?);
-            self.lead += advice.weight * difference * std::f32::consts::LN_2;
+            let value_agreement = value.learn_advice(inputs, allowed, advice)?;
+            self.lead
+                .judge_advice(choice_agreement, value_agreement, advice.weight);
         }
         if let Some((outcome, chance)) = lesson.outcome.zip(chance) {
             let reward = in_unit(unit, lesson.scale, outcome.reward);
-            let choice_error =
-                reward - in_unit(unit, lesson.scale, lesson.scale.reward(chance.into()));
-            let value_error = value.learn_reward(inputs, outcome.action as usize, reward)?;
-            let nats = (value_error.powi(2) - choice_error.powi(2)) / (2.0 * value.noise());
-            self.lead += nats.clamp(-2.0, 2.0);
+            let prediction =
+                reward - value.learn_reward(inputs, outcome.action as usize, reward)?;
+            // Rewards that are all alike, or that follow an expert's pick, test no ranking.
+            if lesson.scale.varies && !outcome.is_experts_pick() {
+                self.lead
+                    .judge_reward(reward, chance, prediction, value.noise());
+            }
         }
         Ok(())
     }
@@ -192,34 +196,12 @@ impl Auto {
                 .map(|softmax| softmax.logits(lesson.row));
             self.pool.learn(linear, kernel.values(), lesson);
         }
-        let wrong = |actions: &[u32]| {
-            let belief = |action: u32| {
-                (
-                    action,
-                    self.pool.belief.probabilities[action as usize] + 1e-20,
-                )
-            };
-            let left = || {
-                allowed
-                    .iter()
-                    .filter(|action| !actions.contains(action))
-                    .map(belief)
-            };
-            let total: f32 = left().map(|other| other.1).sum();
-            let likeliest = left()
-                .max_by(|a, b| a.1.total_cmp(&b.1))
-                .map(|(action, p)| (action, p / total));
-            Finding::Wrong {
-                actions: actions.to_vec(),
-                runner_up: likeliest.filter(|other| other.1 > 0.5),
-            }
-        };
         let advice = lesson.advice.filter(|advice| {
             advice.credence >= LEAST_CREDENCE || (!lesson.first && lesson.round.is_some())
         });
         let advice = advice.map(|advice| Observation {
             finding: match advice.actions.is_empty() && !advice.complete {
-                true => wrong(advice.rejected),
+                true => Finding::Wrong(advice.rejected.to_vec()),
                 false => Finding::Right(advice.actions.to_vec()),
             },
             weight: advice.credence,
@@ -229,15 +211,16 @@ impl Auto {
                 outcome.action,
                 in_unit(unit, lesson.scale, outcome.reward).clamp(-10.0, 10.0),
             );
-            let (finding, weight) = match lesson.scale.success(outcome.reward) > 0.5 {
-                _ if !unit.two_valued || allowed.count() == 1 => {
-                    (Finding::Earned { action, value }, GRADED_WEIGHT)
-                }
+            let success = lesson.scale.success(outcome.reward);
+            let is_verdict =
+                unit.two_valued && allowed.count() > 1 && !(0.1..0.9).contains(&success);
+            let (finding, weight) = match success > 0.5 {
+                _ if !is_verdict => (Finding::Earned { action, value }, GRADED_WEIGHT),
                 true => (Finding::Right(vec![action]), 1.0),
                 // Where even a right action seldom pays, a failure says little. The noise λ of the
                 // landmark then grows as the odds that a right action fails.
                 false => (
-                    wrong(&[action]),
+                    Finding::Wrong(vec![action]),
                     self.settings.noise / (self.settings.noise + (1.0 - self.payoff) / self.payoff),
                 ),
             };
@@ -246,25 +229,34 @@ impl Auto {
         kernel.learn(lesson, advice, outcome)
     }
 
-    fn switch_off_dear_learners(&mut self, features: usize) {
-        let gain = || match &self.value {
-            Some(value) if self.value_leads() => value.kernel_gain(),
-            _ => self.pool.kernel_gain(),
+    /// Whether the kernel has had a fair trial, and adds too little for what it costs.
+    ///
+    /// On words alone it is nearly a linear model, so it is judged as soon as it is dear. Numbers
+    /// can take many examples to show a curve. Beside an embedding, its cost does not matter.
+    fn kernel_is_idle(&self, features: usize) -> bool {
+        let Some(kernel) = self
+            .kernel
+            .as_ref()
+            .filter(|kernel| !kernel.metric().has_embedding())
+        else {
+            return false;
         };
-        let price =
-            self.kernel
-                .as_ref()
-                .map_or(0, |kernel| kernel.len() * (features + self.actions)) as f32
-                / DEAR as f32;
-        let linear_suffices = self.value_leads() || self.pool.weights()[0] > 0.5;
-        if self.softmax.is_some()
-            && linear_suffices
-            && price > 1.0
-            && gain() < price * LEAST_KERNEL_GAIN
-        {
+        let price = (kernel.len() * (features + self.actions)) as f32 / DEAR as f32;
+        let was_tried =
+            kernel.len() >= LONG_TRIAL || (price > 1.0 && !kernel.metric().has_numbers());
+        let least_gain = price.max(1.0) * LEAST_KERNEL_GAIN;
+        was_tried
+            && match &self.value {
+                Some(value) if self.value_leads() => value.kernel_gain() < least_gain,
+                _ => self.pool.weights()[0] > 0.5 && self.pool.kernel_gain() < least_gain,
+            }
+    }
+
+    fn switch_off_dear_learners(&mut self, features: usize) {
+        if self.softmax.is_some() && self.kernel_is_idle(features) {
             self.kernel = None;
         }
-        if self.lead > DECISIVE_LEAD && features * self.actions > DEAR / 20 {
+        if self.lead.value_has_lost() && features * self.actions > DEAR / 20 {
             self.value = None;
         }
     }
@@ -352,7 +344,10 @@ impl RowAgent for Auto {
     }
 
     fn assess(&mut self, query: &Query, out: &mut Assessment) {
-        out.policy.reset(self.settings.explore);
+        // Uniform plays are mostly mistakes. An agent that hardly ever fails makes fewer of them.
+        let failures = self.failures.with_prior(1.0, 10.0) / RARE_FAILURES;
+        out.policy
+            .reset(self.settings.explore * failures.clamp(0.1, 1.0));
         out.familiarity = self
             .kernel
             .as_mut()
@@ -380,6 +375,11 @@ impl RowAgent for Auto {
                 self.learn_value(lesson, allowed)?;
                 self.learn_kernel(lesson, allowed)?;
                 self.optimism.learn(lesson);
+                if let Some(outcome) = lesson.outcome.filter(|_| lesson.scale.varies) {
+                    let failed =
+                        !lesson.scale.two_valued || lesson.scale.success(outcome.reward) <= 0.5;
+                    self.failures.add(f64::from(failed), 1.0, 500.0);
+                }
                 self.switch_off_dear_learners(lesson.row.indices.len());
             }
             Purpose::Name => self.learn_kernel(lesson, allowed)?,
@@ -440,7 +440,7 @@ impl RowAgent for Auto {
             low.abs() > 3.0 || !(0.25..4.0).contains(&span) || scale.two_valued != unit.two_valued;
         if has_moved {
             let mut value = Value::new(self.softmax.is_some());
-            (*unit, self.lead) = (scale, 0.0);
+            (*unit, self.lead) = (scale, Lead::default());
             self.value = value.set_actions(self.actions).is_ok().then_some(value);
         }
         has_moved

@@ -45,6 +45,16 @@ pub struct Inputs<'a> {
     pub kernel: &'a [f32],
 }
 
+/// The probability that an action with the highest score is advised, if ties are broken at random.
+pub fn agreement(scores: &[f32], advised: &[u32]) -> f32 {
+    let best = math::max(scores);
+    let hits = advised
+        .iter()
+        .filter(|&&action| scores[action as usize] == best)
+        .count();
+    hits as f32 / scores.iter().filter(|&&score| score == best).count().max(1) as f32
+}
+
 impl Value {
     pub fn new(linear: bool) -> Self {
         Self {
@@ -171,20 +181,17 @@ impl Value {
     }
 
     /// Learns that the advised actions earn more than the best one is thought to, unless that is
-    /// among them. Returns whether it is.
+    /// among them. Returns the [`agreement`] beforehand.
     pub fn learn_advice(
         &mut self,
         inputs: Inputs,
         allowed: Allowed,
         advice: Advice,
-    ) -> Result<bool> {
+    ) -> Result<f32> {
         let best = math::max(self.estimates(inputs, allowed));
-        let agrees = advice
-            .actions
-            .iter()
-            .any(|&action| self.estimates[action as usize] == best);
+        let agreement = agreement(&self.estimates, advice.actions);
         let target = best + self.noise().sqrt();
-        if let Some(ridge) = self.ridge.as_mut().filter(|_| !agrees) {
+        if let Some(ridge) = self.ridge.as_mut().filter(|_| agreement < 1.0) {
             for &action in advice.actions {
                 ridge.learn(
                     inputs.row,
@@ -194,7 +201,7 @@ impl Value {
                 )?;
             }
         }
-        Ok(agrees)
+        Ok(agreement)
     }
 
     /// One sweep of coordinate descent on the normal equations, from the last solution. The prior

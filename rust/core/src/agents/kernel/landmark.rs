@@ -11,11 +11,8 @@ use crate::policy::Allowed;
 pub enum Finding {
     /// These actions are right, and the other allowed ones are wrong.
     Right(Vec<u32>),
-    /// These actions are wrong. The likeliest of the rest is right with the given probability.
-    Wrong {
-        actions: Vec<u32>,
-        runner_up: Option<(u32, f32)>,
-    },
+    /// These actions are wrong. If that leaves just one, it is right.
+    Wrong(Vec<u32>),
     /// This action earned this much, which says nothing of the others.
     Earned { action: u32, value: f32 },
 }
@@ -40,13 +37,15 @@ impl Finding {
                     .iter()
                     .for_each(|&action| set(action, Interval::RIGHT));
             }
-            Self::Wrong { actions, runner_up } => {
+            Self::Wrong(actions) => {
+                if allowed.count() == actions.len() + 1 {
+                    allowed
+                        .iter()
+                        .for_each(|action| set(action, Interval::RIGHT));
+                }
                 actions
                     .iter()
                     .for_each(|&action| set(action, Interval::WRONG));
-                runner_up
-                    .iter()
-                    .for_each(|&(action, chance)| set(action, Interval::at_least(chance)));
             }
             &Self::Earned { action, value } => set(action, Interval::exactly(value)),
         }

@@ -225,6 +225,14 @@ impl Metric {
         }
     }
 
+    pub fn has_numbers(&self) -> bool {
+        !self.numbers.is_empty()
+    }
+
+    pub fn has_embedding(&self) -> bool {
+        self.has_embedding
+    }
+
     /// How many dense columns a point has.
     pub fn columns(&self) -> usize {
         self.columns

@@ -25,6 +25,10 @@ use regression::{Interval, Regression};
 
 /// A coefficient that is this near its best is left as it is.
 const TOLERANCE: f32 = 0.03;
+/// Once there are more than a few landmarks, a context gets none if every value is this near to
+/// what it should be.
+const FEW_LANDMARKS: usize = 256;
+const SLACK: f32 = 0.35;
 /// The most coordinate steps that one lesson causes for one action.
 const STEPS: usize = 6;
 const STEPS_AFTER_EVICTION: usize = 2;
@@ -87,6 +91,10 @@ impl Kernel {
             hand: 0,
             cache: None,
         }
+    }
+
+    pub fn metric(&self) -> &Metric {
+        &self.metric
     }
 
     /// How many landmarks it has.
@@ -198,8 +206,8 @@ impl Kernel {
                 .intervals
                 .resize(self.regressions.len(), Interval::ANY);
             observation.finding.intervals(allowed, &mut cache.intervals);
-            if slot.is_none() {
-                slot = self.insert(lesson, &mut cache)?;
+            if slot.is_none() && !self.is_known(&observation.finding, &cache) {
+                slot = Some(self.insert(lesson, &mut cache)?);
             }
             if let Some(slot) = slot {
                 self.impose(slot, observation, &cache);
@@ -217,8 +225,17 @@ impl Kernel {
         Ok(())
     }
 
-    /// Makes the present context a landmark, unless the set is full and already predicts it.
-    fn insert(&mut self, lesson: &Lesson, cache: &mut Cache) -> Result<Option<usize>> {
+    /// Whether the regressions already say, with a wide margin, what a right or wrong action shows.
+    /// Such a context would hardly move them, and leaving it out keeps the set small.
+    fn is_known(&self, finding: &Finding, cache: &Cache) -> bool {
+        let mut pairs = cache.intervals.iter().zip(&cache.values);
+        self.landmarks.len() >= FEW_LANDMARKS
+            && !matches!(finding, Finding::Earned { .. })
+            && pairs.all(|(interval, &value)| interval.shortfall(value).abs() <= SLACK)
+    }
+
+    /// Makes the present context a landmark, and returns its slot.
+    fn insert(&mut self, lesson: &Lesson, cache: &mut Cache) -> Result<usize> {
         let capacity = self
             .settings
             .landmarks
@@ -239,10 +256,6 @@ impl Kernel {
             self.gains.push(0.0);
             cache.similarities.push(1.0);
         } else {
-            let mut pairs = cache.intervals.iter().zip(&cache.values);
-            if pairs.all(|(interval, &value)| interval.shortfall(value).abs() <= TOLERANCE) {
-                return Ok(None);
-            }
             slot = self.least_important();
             let evicted = std::mem::replace(&mut self.landmarks[slot], landmark());
             self.evict(slot, evicted.row.row(), cache);
@@ -260,7 +273,7 @@ impl Kernel {
             regression.occupy(slot, value);
         }
         self.inserted += 1;
-        Ok(Some(slot))
+        Ok(slot)
     }
 
     fn least_important(&mut self) -> usize {

@@ -30,7 +30,7 @@ impl Interval {
         high: 0.0,
     };
 
-    pub const fn at_least(low: f32) -> Self {
+    const fn at_least(low: f32) -> Self {
         Self {
             low,
             high: f32::MAX,

@@ -74,7 +74,7 @@ impl Belief {
             let success = lesson.scale.success(outcome.reward).clamp(-3.0, 5.0) as f32;
             let error = self.add_outcome(outcome.action, success, 1.0, offset);
             // An action that an expert picked succeeds more often than the belief can know.
-            if outcome.probability.is_some() || outcome.approved != Some(true) {
+            if !outcome.is_experts_pick() {
                 self.offset_gradient = error;
             }
         }
