@@ -1,4 +1,4 @@
-"""Reward for each question: the tables of docs/reward.md. Nothing here is timed."""
+"""Reward for each question: the tables of docs/reward.md. A test fails if its target is missed."""
 
 import functools
 import itertools
@@ -12,17 +12,24 @@ import vw
 from cbhf.experts import Recorded, Simulated
 
 SEEDS = range(5)
-SETS = ["bibtex", "delicious", "yahoo-arts", "banking77", "scene", "mediamill-2000"]
+SIX_SETS = ["bibtex", "delicious", "yahoo-arts", "banking77", "scene", "mediamill-2000"]
+# What the linear agent alone earned on them at 10%, online and held out. No set may fall by .01.
+LINEAR_AT_TEN_PERCENT = [
+    (0.625, 0.601), (0.646, 0.626), (0.652, 0.634), (0.837, 0.867), (0.758, 0.761), (0.793, 0.796),
+]  # fmt: skip
 
 
 @pytest.fixture(scope="module")
 def data(shared):
     @functools.cache
     def read(name, **options):
-        if name != "banking77":
+        if name == "banking77":
+            train, test = shared("banking77/train.csv"), shared("banking77/test.csv")
+            return cbhf.read(train, test=test, label="category", **options)
+        if name in SIX_SETS:
             return cbhf.read(shared(name))
-        train, test = shared("banking77/train.csv"), shared("banking77/test.csv")
-        return cbhf.read(train, test=test, label="category", **options)
+        train, test = shared(f"{name}/train.csv.gz"), shared(f"{name}/test.csv.gz")
+        return cbhf.read(train, test=test, label="label", **options)
 
     return read
 
@@ -33,26 +40,144 @@ def earned(data, seeds=SEEDS, **settings):
     return np.mean([(run["reward"], run["held_out"]) for run in runs], axis=0)
 
 
-def row(name, pairs, mean=True):
-    pairs = [*pairs, np.mean(pairs, axis=0)] if mean else pairs
+def row(name, *pairs):
     cells = [" / ".join(f"{value:.3f}".removeprefix("0") for value in pair) for pair in pairs]
     return f"| {name} | {' | '.join(cells)} |"
 
 
-@pytest.fixture
-def table(data, report):
-    def add(title, rows, seeds=SEEDS):
-        report(f"\n| {title} | {' | '.join(SETS)} | mean |")
-        for name, settings in rows.items():
-            report(row(name, [earned(data(each), seeds, **settings) for each in SETS]))
-
-    return add
+def reaches(figures, targets):
+    return bool(np.all(np.round(figures, 3) >= targets))
 
 
-def test_beside_vowpal_wabbit(table, data, report):
-    table("defaults", {"cbhf, 10%": {}, "cbhf, 2%": {"gate": "budget:0.02"}})
+@pytest.mark.parametrize(
+    ("name", "share", "target"),
+    [
+        ("letter", 0.02, (0.75, 0.82)),
+        ("pendigits", 0.02, (0.98, 0.99)),
+        ("magic", 0.02, (0.85, 0.86)),
+        ("adult", 0.02, (0.86, 0.845)),
+        ("letter", 0, (0.45, 0.57)),
+    ],
+)
+def test_tables_with_rewards(data, report, name, share, target):
+    pair = earned(data(name), gate=f"budget:{share}" if share else "never")
+    report(row(f"{name}, {share:.0%}", pair, target))
+    assert reaches(pair, target)
+
+
+def test_shuttle_as_a_plain_array(shared, report):
+    frame = pl.read_csv(shared("shuttle/train.csv.gz"))
+    contexts, labels, mistakes = frame.drop("label").to_numpy(), frame["label"].to_list(), 0
+    for seed in SEEDS:
+        bandit = cbhf.Bandit(sorted(set(labels)), gate="never", seed=seed)
+        for place in np.random.default_rng(seed).permutation(len(labels)):
+            decision = bandit.decide(contexts[place])
+            bandit.reward(decision, float(decision.action == labels[place]))
+            mistakes += decision.action != labels[place]
+    report(f"| shuttle, no expert | {mistakes / len(SEEDS):.0f} mistakes | 150 |")
+    assert mistakes / len(SEEDS) <= 150
+
+
+@pytest.mark.parametrize(
+    ("share", "target", "floors"),
+    [(0.02, (0.64, 0.69), 0), (0.1, (0.725, 0.725), np.subtract(LINEAR_AT_TEN_PERCENT, 0.01))],
+    ids=["2%", "10%"],
+)
+def test_six_sets_with_rewards(data, report, share, target, floors):
+    pairs = [earned(data(name), gate=f"budget:{share}") for name in SIX_SETS]
+    report(row(f"six sets and their mean, {share:.0%}", *pairs, np.mean(pairs, axis=0), target))
+    assert reaches(np.mean(pairs, axis=0), target)
+    assert reaches(pairs, np.round(floors, 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [("letter", 0.94), ("pendigits", 0.99), ("magic", 0.875), ("adult", 0.85)]
+)
+def test_held_out_after_fit(data, report, name, target):
+    train, test, scores = data(name), data(name).test, []
+    for seed in SEEDS:
+        best = cbhf.Bandit(train.actions, seed=seed).fit(train).assess(test.features).best
+        scores.append(test.labels[range(len(test)), [*map(train.actions.index, best)]].mean())
+    report(row(f"{name}, after fit", [np.mean(scores)], [target]))
+    assert reaches(np.mean(scores), target)
+
+
+@pytest.mark.parametrize(
+    ("name", "embed", "share", "quality", "target"),
+    [
+        ("banking77", False, 0.02, 0.9, 0.53),
+        ("hwu64", False, 0.02, 0.9, 0.52),
+        ("banking77", True, 0.05, 0.9, 0.84),
+        ("hwu64", True, 0.05, 0.9, 0.81),
+        ("banking77", True, 0.077, 1.0, 0.90),
+        ("letter", False, 0.1, 0.9, 0.83),
+        ("it-tickets", False, 0.1, 0.9, 0.78),
+    ],
+)
+def test_with_no_reward(data, report, name, embed, share, quality, target):
+    pair = earned(data(name, embed=embed), gate=f"budget:{share}", expert=quality, rewards="none")
+    report(row(f"{name}, {embed=}, {share:.1%}, q = {quality}, no reward", pair, [target]))
+    assert reaches(pair[1], target)
+
+
+@pytest.mark.parametrize("agent", ["auto", "softmax"])
+def test_under_the_papers_gate_a_better_expert_gives_a_better_agent(data, report, agent):
+    settings = {"agent": agent, "gate": "entropy:2.5", "feedback": "ar"}
+    pairs = [earned(data("bibtex"), expert=quality, **settings) for quality in (0.3, 0.6, 0.9)]
+    report(row(f"bibtex, {agent}, ar, q = 0.3, 0.6, 0.9", *pairs))
+    assert pairs[0][1] < pairs[1][1] < pairs[2][1]
+
+
+def test_rare_rewards_are_no_worse_than_none(data, report):
+    def runs(rewards):
+        yahoo = data("yahoo-arts")
+        return [cbhf.simulate(yahoo, expert=1.0, rewards=rewards, seed=s) for s in range(20)]
+
+    rare, none = runs(cbhf.Rewards(pays=0.05)), runs("none")
+    held_out = [np.mean([run.summary["held_out"] for run in each]) for each in (rare, none)]
+    report(row("yahoo-arts, held out: a right action pays 1 time in 20 / no reward", held_out))
+    assert all(run.bandit.stats()["experts"]["expert"]["followed"] for run in rare)
+    assert held_out[0] >= held_out[1] - 0.01
+
+
+def test_with_no_expert_calibration_costs_nothing(data, report):
+    agents = ["auto", "softmax", "softmax:calibrate=false"]
+    pairs = [earned(data("bibtex"), range(20), agent=agent, gate="never") for agent in agents]
+    report(row(f"bibtex, no expert: {', '.join(agents)}", *pairs))
+    assert pairs[0][1] >= pairs[2][1] - 0.01
+
+
+def test_a_better_expert_earns_more(data, report):
+    qualities = [0.2, 0.6, 1.0]
+    for mistakes in ("random", "plausible"):
+        experts = [Simulated(quality, mistakes=mistakes) for quality in qualities]
+        pairs = [earned(data("bibtex"), expert=expert) for expert in experts]
+        report(row(f"bibtex, {mistakes} mistakes, q = {qualities}", *pairs))
+        assert pairs[0][0] < pairs[1][0] < pairs[2][0]
+
+
+def test_the_budget_gate_beats_asking_at_random(data, report):
+    gates = ["budget:0.05", "first:0.05", "random:0.05"]
+    pairs = [earned(data("banking77"), gate=gate) for gate in gates]
+    report(row(f"banking77: {', '.join(gates)}", *pairs))
+    assert pairs[0][0] > pairs[2][0]
+
+
+def test_trust_helps_with_real_workers(shared, report):
+    files = {name: shared(f"music-crowd/{name}.csv.gz") for name in ("gold", "test", "mturk")}
+    songs = cbhf.read(files["gold"], test=files["test"], label="class", ignore=["id"])
+    rows = pl.read_csv(files["gold"]).select("id").with_row_index()
+    answers = pl.read_csv(files["mturk"]).join(rows, on="id", maintain_order="left")
+    workers = Recorded(*(answers[column].to_list() for column in ("index", "annotator", "class")))
+    kinds = ("teach", "teach:trust=false", "ar")
+    pairs = [earned(songs, range(20), gate="budget:0.3", feedback=f, expert=workers) for f in kinds]
+    report(row(f"music-crowd: {', '.join(kinds)}", *pairs))
+    assert pairs[0][0] > pairs[1][0]
+
+
+def test_it_beats_vowpal_wabbit_tuned_for_each_set(data, report):
     results = []
-    for each in map(data, SETS):
+    for each in map(data, SIX_SETS):
         play = functools.partial(vw.with_expert, each, (vw.lines(each), vw.lines(each.test)))
         tried = itertools.product(["dr", "ips", "dm"], [0.1, 0.5])
         first = {(o := f"--cb_type {kind} -l {rate}"): play(o, 0) for kind, rate in tried}
@@ -60,89 +185,6 @@ def test_beside_vowpal_wabbit(table, data, report):
         first |= {(o := f"{best} --epsilon {share}"): play(o, 0) for share in (0.01, 0)}
         best = max(first, key=lambda options: sum(first[options]))
         results.append(np.mean([first[best], *(play(best, seed) for seed in SEEDS[1:])], axis=0))
-    report(row("Vowpal Wabbit, 10%", results))
-
-
-def test_embeddings(data, report):
-    pair = earned(data("banking77", embed=True), gate="budget:0.02")
-    report("\n" + row("banking77 with embeddings, 2%", [pair], mean=False))
-
-
-def test_ingredients(table):
-    agent = {"optimism": "optimism=0", "rehearsal": "memory=0", "growth": "growth=false"}
-    agent["calibration"] = "calibrate=false"
-    rows = {"nothing": {}, **{name: {"agent": f"softmax:{off}"} for name, off in agent.items()}}
-    rows["trust"] = {"feedback": "teach:trust=false"}
-    rows["the advised set (`ar`)"] = {"feedback": "ar"}
-    for share, quality in [(0.1, 0.9), (0.02, 0.9), (0.1, 0.3), (0, 0.9)]:
-        base = {"gate": f"budget:{share}", "expert": quality}
-        table(f"without, at {share:.0%}, q = {quality}", {k: base | v for k, v in rows.items()})
-
-
-def test_gates(table):
-    gates = ["budget:{}", "budget:{},by=entropy", "first:{}", "random:{}"]
-    specs = [gate.format(share) for share in (0.02, 0.05, 0.1, 0.3) for gate in gates]
-    table("gate", {spec: {"gate": spec} for spec in specs})
-
-
-def test_expert_quality(table):
-    # With little advice, runs differ widely, so these take more seeds.
-    table("expert", {"none": {"gate": "never"}, "useless": {"expert": 0.0}}, range(30))
-    pairs = itertools.product(["random", "plausible"], [0.2, 0.4, 0.6, 0.8, 1.0])
-    table("expert", {f"{m}, q = {q}": {"expert": Simulated(q, mistakes=m)} for m, q in pairs})
-
-
-def test_rewards(table):
-    late = {"rewards": cbhf.Rewards(delay=500), "expert": Simulated(delay=50)}
-    rows = {
-        "r − 1": {"rewards": cbhf.Rewards(low=-1, high=0)},
-        "100 r": {"rewards": cbhf.Rewards(high=100)},
-        "never come": {"rewards": cbhf.Rewards(arrive=0)},
-        "pay one time in 20, q = 1": {"rewards": cbhf.Rewards(pays=0.05), "expert": 1.0},
-        "500 rounds late, answers 50": late,
-    }
-    table("rewards", rows)
-
-
-def test_real_workers(shared, report):
-    files = {name: shared(f"music-crowd/{name}.csv.gz") for name in ("gold", "test", "mturk")}
-    songs = cbhf.read(files["gold"], test=files["test"], label="class", ignore=["id"])
-    rows = pl.read_csv(files["gold"]).select("id").with_row_index()
-    answers = pl.read_csv(files["mturk"]).join(rows, on="id", maintain_order="left")
-    workers = Recorded(*(answers[column].to_list() for column in ("index", "annotator", "class")))
-    report("\n| music-crowd | trust | face value | ar |")
-    for gate in ("budget:0.3", "always"):
-        kinds = ("teach", "teach:trust=false", "ar")
-        pairs = [earned(songs, range(30), gate=gate, feedback=f, expert=workers) for f in kinds]
-        report(row(gate, pairs, mean=False))
-
-
-def changing(data, gate, change, seed):
-    """Mean reward in the second half of one pass with no horizon, and all the questions asked."""
-    draws, count, half = np.random.default_rng(seed), len(data.actions), len(data) // 2
-    order, rights = draws.permutation(len(data)), vw.labels(data)
-    known = count if change == "labels permuted" else count // 2
-    bandit, renamed, paid = cbhf.Bandit(known, gate=gate, seed=seed), np.arange(count), []
-    for round, row in enumerate(order):
-        if round == half:
-            renamed = draws.permutation(count) if known == count else renamed
-            for action in range(known, count):
-                bandit.add_action(action)
-            known = count
-        right = [action for action in renamed[rights[row]] if action < known]
-        if right:
-            decision = bandit.decide(data.features[[row]])
-            if decision.ask:
-                guess = draws.choice(known, len(right), replace=False)
-                decision = bandit.advise(decision, right if draws.random() < 0.9 else guess)
-            bandit.reward(decision, float(decision.action in right))
-            paid += [decision.action in right] * (round >= half)
-    return np.mean(paid), bandit.stats()["questions"] / bandit.stats()["decisions"]
-
-
-def test_a_changing_world(data, report):
-    report(f"\n| reward after the change / share asked | {' | '.join(SETS)} | mean |")
-    for change in ("labels permuted", "half the actions new"):
-        for gate in ("budget:0.1,head_start=0", "random:0.1"):
-            runs = [[changing(data(name), gate, change, s) for s in range(3)] for name in SETS]
-            report(row(f"{change}, {gate}", np.mean(runs, axis=1)))
+    report(row("Vowpal Wabbit, 10%", *results, np.mean(results, axis=0)))
+    ours = [earned(data(name)) for name in SIX_SETS]
+    assert np.all(np.greater(ours, results))

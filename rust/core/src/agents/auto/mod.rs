@@ -246,9 +246,10 @@ impl Auto {
             kernel.len() >= LONG_TRIAL || (price > 1.0 && !kernel.metric().has_numbers());
         let least_gain = price.max(1.0) * LEAST_KERNEL_GAIN;
         was_tried
+            && self.pool.kernel_gain() < least_gain
             && match &self.value {
                 Some(value) if self.value_leads() => value.kernel_gain() < least_gain,
-                _ => self.pool.weights()[0] > 0.5 && self.pool.kernel_gain() < least_gain,
+                _ => self.pool.weights()[0] > 0.5,
             }
     }
 
@@ -348,10 +349,7 @@ impl RowAgent for Auto {
         let failures = self.failures.with_prior(1.0, 10.0) / RARE_FAILURES;
         out.policy
             .reset(self.settings.explore * failures.clamp(0.1, 1.0));
-        out.familiarity = self
-            .kernel
-            .as_mut()
-            .map(|kernel| math::max(kernel.values()).clamp(0.0, 1.0));
+        out.familiarity = self.kernel.as_mut().map(Kernel::familiarity);
         if let (true, Some(value)) = (self.value_leads(), &mut self.value) {
             let inputs = Inputs {
                 row: query.row,

@@ -171,6 +171,17 @@ impl Kernel {
         &cache.values
     }
 
+    /// The geometric mean of the highest value in the present context, and of its similarity to the
+    /// nearest landmark. Both are low for a context unlike any example.
+    pub fn familiarity(&mut self) -> f32 {
+        let top = math::max(self.values()).clamp(0.0, 1.0);
+        let nearest = self
+            .cache
+            .as_ref()
+            .map_or(0.0, |cache| math::max(&cache.similarities));
+        (top * nearest.max(0.0)).sqrt()
+    }
+
     /// Learns what a lesson about the present context has shown.
     ///
     /// A landmark follows its round's advice while that is more likely right than wrong, and
