@@ -32,8 +32,8 @@ use value::{Inputs, Value, agreement};
 
 /// A learner is dear from this many multiplications for each context.
 const DEAR: usize = 50_000;
-/// With this many landmarks, the kernel has had a fair trial on any data.
-const LONG_TRIAL: usize = 1000;
+/// The numbers of landmarks at which the kernel is judged on any data.
+const TRIAL: std::ops::Range<usize> = 1000..1500;
 /// A dear kernel must add this many nats to the log-likelihood of a lesson.
 const LEAST_KERNEL_GAIN: f32 = 0.02;
 /// Below this share of failures, the share of uniform plays falls in proportion, to a tenth at most.
@@ -229,27 +229,25 @@ impl Auto {
         kernel.learn(lesson, advice, outcome)
     }
 
-    /// Whether the kernel has had a fair trial, and adds too little for what it costs.
+    /// Whether the kernel is on trial, and adds too little for what it costs.
     ///
     /// On words alone it is nearly a linear model, so it is judged as soon as it is dear. Numbers
-    /// can take many examples to show a curve. Beside an embedding, its cost does not matter.
+    /// can take many examples to show a curve, and there it stays if it does most of the work.
+    /// Beside an embedding its cost does not matter. Once the trial is over it stays for good,
+    /// since a model in use must not suddenly lose a part.
     fn kernel_is_idle(&self, features: usize) -> bool {
-        let Some(kernel) = self
-            .kernel
-            .as_ref()
-            .filter(|kernel| !kernel.metric().has_embedding())
-        else {
+        let Some(kernel) = &self.kernel else {
             return false;
         };
-        let price = (kernel.len() * (features + self.actions)) as f32 / DEAR as f32;
-        let was_tried =
-            kernel.len() >= LONG_TRIAL || (price > 1.0 && !kernel.metric().has_numbers());
+        let (landmarks, metric) = (kernel.len(), kernel.metric());
+        let price = (landmarks * (features + self.actions)) as f32 / DEAR as f32;
+        let has_begun = landmarks >= TRIAL.start || (price > 1.0 && !metric.has_numbers());
         let least_gain = price.max(1.0) * LEAST_KERNEL_GAIN;
-        was_tried
+        (has_begun && landmarks < TRIAL.end && !metric.has_embedding())
             && self.pool.kernel_gain() < least_gain
             && match &self.value {
                 Some(value) if self.value_leads() => value.kernel_gain() < least_gain,
-                _ => self.pool.weights()[0] > 0.5,
+                _ => !metric.has_numbers() || self.pool.weights()[0] > 0.5,
             }
     }
 

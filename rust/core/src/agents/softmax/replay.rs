@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::lesson::Lesson;
 
 /// The replays for an answer, and for each lesson of a burst.
-const REPLAYS: f32 = 3.0;
+const ANSWER_REPLAYS: f32 = 3.0;
+const BURST_REPLAYS: f32 = 6.0;
 /// A run is a burst once its probability in a shuffled stream is below e to the minus this.
 const BURST_NATS: f32 = 4.0;
 
@@ -50,7 +51,7 @@ impl ReplaySchedule {
                 (runs.saturating_add(1), self.total_runs + 1, 0.0);
         }
         if self.surprise > BURST_NATS {
-            self.due += REPLAYS;
+            self.due += BURST_REPLAYS;
         }
     }
 
