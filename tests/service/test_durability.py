@@ -96,7 +96,10 @@ def test_a_full_disk_gives_an_error_and_leaves_memory_and_store_in_step(launch, 
 
     api, clients = launch(*NEW), [Client(name) for name in "abcd"]
     unlimited = resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (600_000, unlimited[1]))
+    for client in clients * 5:
+        client.step(api)
+    # No room at all: under a higher limit, a checkpoint would let the write-ahead log start over.
+    resource.prlimit(api.process.pid, resource.RLIMIT_FSIZE, (1, unlimited[1]))
 
     def fill(client):
         with pytest.raises(AssertionError, match="the store cannot be written"):
