@@ -211,7 +211,7 @@ def test_a_store_and_its_exports_are_one_log(tmp_path):
 @pytest.mark.parametrize("names", [[f"queue {n:02}" for n in range(50)], list(range(10, 60))])
 def test_a_stores_log_knows_the_actions_never_played_and_those_removed(tmp_path, name, names):
     with Engine.open(
-        store := tmp_path / "router.db", Origin(actions=names, gate="never")
+        store := tmp_path / "router.db", Origin(actions=names, agent="softmax", gate="never")
     ) as engine:
         made = [engine.decide({"n": number}) for number in range(10)]
         for one in made:
