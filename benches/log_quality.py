@@ -43,8 +43,6 @@ LOGGERS = {
     "fixed, 30% exploration": fixed(0.3),
     "fixed, 1% exploration": fixed(0.01),
     "learning, 30% exploration": learning(Softmax(explore=0.3), "never"),
-    "the default bandit, with an expert": learning("auto", "budget"),
-    "greedy": fixed(0.0),
 }
 
 

@@ -53,9 +53,10 @@ def test_other_rounds_of_the_same_logger_and_rows_are_not_mistaken_for_it():
 
 @pytest.mark.parametrize("agent", ["softmax", "linucb", "bootstrap-ts"])
 def test_a_simulations_bandit_has_learned_from_its_trace(agent):
-    run = cbhf.simulate(DATA, agent)
+    run, other = (cbhf.simulate(DATA, agent, seed=seed) for seed in (0, 1))
     assert verdict(run, saved(run.bandit)).trained_on_log
     assert verdict(read(run.trace, data=run.data), run.bandit).trained_on_log
+    assert not verdict(other, run.bandit).trained_on_log
 
 
 def test_a_live_bandit_has_learned_from_its_own_log():

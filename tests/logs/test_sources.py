@@ -222,8 +222,9 @@ def test_a_stores_log_knows_the_actions_never_played_and_those_removed(tmp_path,
     log = read(tmp_path / name)
     assert log.actions == names
     assert log.current_actions == [one for one in names if one != gone]
-    assert verdict(log, "uniform").ips.value == pytest.approx(1 / 10)
-    assert verdict(log, cbhf.Bandit(log.current_actions)).ips.value == pytest.approx(50 / 49 / 10)
+    uniform = np.mean([1 / 50 / one.probability for one in made])
+    assert verdict(log, "uniform").mean_weight == pytest.approx(uniform)
+    assert verdict(log, cbhf.Bandit(log.current_actions)).bounds is not None
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")

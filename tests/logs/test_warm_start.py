@@ -56,7 +56,7 @@ def test_vw_action_one_is_the_first(tmp_path):
 
 def test_an_experts_rounds_teach_and_those_without_a_reward_do_not():
     log = Log(["x"] * 200, ["a", "b"] * 100, [None, 1] * 100, [0.5, None] * 100)
-    assert cbhf.Bandit(["a", "b"]).fit_log(log).best("x") == "b"
+    assert cbhf.Bandit(["a", "b"], "softmax").fit_log(log).best("x") == "b"
 
 
 def test_a_refused_log_changes_nothing():
@@ -88,7 +88,7 @@ def test_a_rare_action_that_pays_more_beats_the_loggers_favourite(agent, actions
 def test_what_a_bandit_has_learned_from_plain_text_outlasts_a_table(encoder):
     texts = ["my card is lost", "this bill is wrong"] * 20
     data = cbhf.Dataset(texts, ["cards", "billing"] * 20, encoder=encoder)
-    bandit = cbhf.Bandit(["cards", "billing"]).fit(data)
+    bandit = cbhf.Bandit(["cards", "billing"], "softmax").fit(data)
     rows = [{"body": text, "action": "cards", "reward": 1, "prob": 0.5} for text in texts[:4:2]]
     bandit.fit_log([*rows, {"body": "a bill", "action": "cards", "reward": 0, "prob": 0.5}])
     assert [bandit.best(text) for text in texts[:2]] == ["cards", "billing"]

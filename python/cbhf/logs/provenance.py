@@ -3,9 +3,10 @@
 A bandit learns from logged rounds in two ways, and keeps a record of each:
 
 - `fit_log` writes fingerprints of some of the rounds into `bandit.provenance`.
-- Live or in a simulation, it keeps a count of its rewards, which its own log reproduces.
+- Live or in a simulation, it keeps a checksum of its rewards, which its own log reproduces.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,9 @@ def _was_written_by(bandit: Bandit, log: Log) -> bool:
         return False
     if not len(rewarded):
         return 0 < int(np.count_nonzero(answered)) == int(stats["answers"])
-    return True
+    # A bandit that was saved without the checksum is judged by the counts alone.
+    saved, checksum = bandit._core.reward_checksum(), float((rewarded + 1) @ rewards[rewarded])
+    return math.isnan(saved) or math.isclose(saved, checksum, rel_tol=1e-6)
 
 
 def _has_fingerprints(log: Log, hashes: NDArray[np.uint64], fitted: dict[str, Any]) -> bool:

@@ -357,12 +357,8 @@ impl Bandit {
         questions.collect()
     }
 
-    /// (round, key of the context, action number, probability) of a sample of the rounds learned.
-    fn seen(&self) -> Vec<(u64, u64, u32, f64)> {
-        let sightings = self.live.bandit.seen().sightings().iter();
-        sightings
-            .map(|s| (s.round, s.key, s.action, s.probability))
-            .collect()
+    fn reward_checksum(&self) -> f64 {
+        self.live.bandit.reward_checksum()
     }
 
     fn stats(&self, #[pyo3(from_py_with = seconds)] now: f64) -> PyResult<String> {

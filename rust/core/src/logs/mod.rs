@@ -4,10 +4,8 @@ mod context_hash;
 mod moments;
 mod prior;
 mod reward_model;
-mod seen;
 
 pub use context_hash::context_hash;
 pub use moments::moments;
 pub use prior::Prior;
 pub use reward_model::{LoggedRounds, RewardModel};
-pub use seen::{Seen, Sighting};

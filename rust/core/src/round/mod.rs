@@ -31,7 +31,6 @@ use crate::data::{MAX_ACTIONS, Rows};
 use crate::feedback::Feedback;
 use crate::gate::{Gate, GateProgress};
 use crate::learning::{Learning, LearningStats, Scope};
-use crate::logs::Seen;
 use crate::mean::Mean;
 use crate::pulse::Pulse;
 use crate::{Result, invalid, state};
@@ -90,7 +89,9 @@ struct State {
     learning: Learning,
     /// Learning is switched off: answers and rewards are recorded, but never learned.
     frozen: bool,
-    seen: Seen,
+    /// Σ (round + 1) × reward over the rewards learned, by which the bandit knows its own log.
+    /// It is NaN for a bandit from a file that was saved without it.
+    reward_checksum: f64,
     recent_reward: Mean,
     /// The share of recently settled decisions whose reward never came.
     recent_unrewarded: Mean,
@@ -262,8 +263,8 @@ impl Bandit {
         }
     }
 
-    pub fn seen(&self) -> &Seen {
-        &self.state.seen
+    pub fn reward_checksum(&self) -> f64 {
+        self.state.reward_checksum
     }
 
     /// The learning, and the parts that it works on.
@@ -320,17 +321,7 @@ impl Bandit {
     /// See [`Learning::fit_log`].
     pub fn fit_log(&mut self, features: Rows, log: &Logged, pulse: &mut Pulse) -> Result<()> {
         let (learning, mut scope) = self.learning();
-        learning.fit_log(&mut scope, features, log, pulse)?;
-        for (row, context) in features.iter().enumerate() {
-            let probability = Some(log.probabilities[row]).filter(|p| *p > 0.0);
-            self.state.seen.offer(
-                row as u64,
-                context,
-                log.actions[row],
-                probability.unwrap_or(1.0),
-            );
-        }
-        Ok(())
+        learning.fit_log(&mut scope, features, log, pulse)
     }
 
     /// Puts a fresh gate in place, which counts its rounds and its spending from now.

@@ -133,11 +133,8 @@ impl Bandit {
             state.counts.rewards += 1;
             state.recent_reward.add(played.reward, 1.0, RECENT);
             state.recent_unrewarded.add(0.0, 1.0, RECENT);
-            if record.played_own_choice() && !state.frozen {
-                let probability = record.decision.probability;
-                state
-                    .seen
-                    .offer(round, record.row.row(), played.action, probability);
+            if !state.frozen {
+                state.reward_checksum += (round + 1) as f64 * played.reward;
             }
             bandit.check_reward(record);
             bandit.learn(record, Step::Rewarded { correct })?;

@@ -63,7 +63,7 @@ pub fn upgrade(live: &[u8], round: &[u8], out: &mut Vec<u8>) -> Result<()> {
             last_change: old.last_change,
             changes: old.changes,
         },
-        seen: old.seen,
+        reward_checksum: f64::NAN,
         recent_reward: old.recent_reward,
         recent_unrewarded: old.recent_unrewarded,
     };
@@ -95,7 +95,7 @@ struct NewRound {
     gate_period: GatePeriod,
     counts: Counts,
     learning: NewLearning,
-    seen: Seen,
+    reward_checksum: f64,
     recent_reward: Mean,
     recent_unrewarded: Mean,
 }
@@ -171,7 +171,7 @@ struct OldRound {
     watch: Watch,
     trust: Trust,
     fitted: u64,
-    seen: Seen,
+    _seen: Seen,
     recent_reward: Mean,
     recent_unrewarded: Mean,
 }
