@@ -18,6 +18,7 @@ __all__ = [
     "RewardModel",
     "__version__",
     "agent_adapter",
+    "annotate_examples",
     "ascend_sparse",
     "column_key",
     "context_hashes",
@@ -34,6 +35,7 @@ __all__ = [
     "read_vw",
     "read_xc",
     "simd_level",
+    "similar_examples",
     "simulate",
     "simulate_stack",
     "uncertainty",
@@ -170,6 +172,10 @@ class RewardModel:
 
 # kernels.rs
 
+def annotate_examples(bandit: Bandit, rows: Matrix, notes: list[str]) -> None: ...
+def similar_examples(
+    bandit: Bandit, context: Matrix, count: int
+) -> list[tuple[str | None, list[str | int], str, float, int | None]]: ...
 def uncertainty(beliefs: NDArray[np.float32]) -> NDArray[np.float32]: ...
 def simd_level() -> str: ...
 

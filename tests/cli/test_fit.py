@@ -47,6 +47,30 @@ def test_the_default_agent_reaches_its_held_out_reward(fit, shared, name, least)
     assert json.loads(fit(shared(name), "--save", "b.cbhf", "--json").out)["held_out"] >= least
 
 
+def test_without_held_out_rows_it_is_scored_by_cross_validation(fit):
+    output = fit("t.csv", "--label", "queue", "--save", "b.cbhf", "--plot", "score.png").out
+    assert "Cross-validated accuracy: 1.000, on 40 rows" in output
+    assert "100% automated at 95% accuracy" in output
+    assert Path("score.png").read_bytes().startswith(b"\x89PNG")
+    assert (
+        "automated"
+        not in fit("t.csv", "--save", "b.cbhf", "--label", "queue", "--no-cross-validate").out
+    )
+
+
+def test_the_fallback_is_right_for_held_out_rows_that_fit_no_action(fit):
+    Path("u.csv").write_text(
+        "amount,text,queue\n1,my card is lost,cards\n2,nice weather today,chat\n"
+    )
+    result = json.loads(
+        fit("t.csv", "--test", "u.csv", "--save", "b.cbhf", "--fallback", "other", "--json").out
+    )
+    assert Bandit.load("b.cbhf").fallback == "other"
+    assert {score["action"]: score["rows"] for score in result["scorecard"]["by_action"]}[
+        "other"
+    ] == 1
+
+
 def test_a_log_teaches_by_its_rewards(fit):
     rounds = ["card lost,a,1,0.5", "card lost,b,0,0.5", "bad bill,a,0,0.5", "bad bill,b,1,0.5"]
     Path("log.csv").write_text("\n".join(["text,arm,reward,probability", *rounds * 25]))
@@ -98,4 +122,4 @@ def test_the_saved_bandit_has_no_action_from_the_test_file(fit, test):
     output = fit("train.svm", "--test", "test.svm", "--save", "b.cbhf")
     assert Bandit.load("b.cbhf").actions == ["1", "2"]
     assert "only the held-out rows have" in output.err
-    assert ("Held-out reward: 0.500" in output.out) == test.startswith("1")
+    assert ("Held-out accuracy: 0.500" in output.out) == test.startswith("1")

@@ -140,6 +140,27 @@ def test_text_stays_text_in_the_terminal_and_the_file(tickets, review):
     assert set(routed()["cbhf_action"]) <= {"[red]a", "'@b"}
 
 
+def test_the_input_keeps_its_own_columns_names_and_cells(tickets, review, tmp_path):
+    lines = [" Text ,Tag,Tag,", "my card is lost now, a ,b,007", "the invoice has a fee,c,d,x"]
+    (tmp_path / "odd.csv").write_text("\n".join(lines))
+    review("q\n", file="odd.csv")
+    written = (tmp_path / "routed.csv").read_text().splitlines()
+    assert [line.rsplit(",", 3)[0] for line in written] == lines
+
+
+def test_nested_fields_are_written_back_nested(tmp_path):
+    texts = ["my card is lost now", "the invoice has a fee"]
+    table = pl.DataFrame({"ticket": [{"text": text, "amount": 3} for text in texts]})
+    table.write_ndjson(tmp_path / "in.jsonl")
+    ReviewFiles(tmp_path / "in.jsonl", tmp_path / "out.parquet", list(WORDS), 0.95).write()
+    assert pl.read_parquet(tmp_path / "out.parquet")[:, :-3].equals(table)
+
+
+def test_none_of_these_gives_the_fallback(tickets, review):
+    assert "n none of these" in review("n\nq\n", "--fallback", "other")
+    assert set(by_expert()["action"]) == {"other"}
+
+
 def test_labels_in_the_file_are_kept_and_learned(tickets, review):
     queues = pl.Series([queue.upper() for queue in tickets[:60]] + [None] * 240)
     pl.read_csv("tickets.csv").with_columns(queue=queues).write_csv("tickets.csv")

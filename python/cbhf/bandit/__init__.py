@@ -15,9 +15,9 @@ from cbhf._support.arguments import Duration
 from cbhf._support.atomic import replacing
 from cbhf.agents import AgentLike, as_agent
 from cbhf.bandit.corrections import Corrections
+from cbhf.bandit.explanation import Explaining
 from cbhf.bandit.file import Header, Readable, Reader, Writable, Writer
 from cbhf.bandit.handle import Clock, as_name
-from cbhf.bandit.inspection import Inspection
 from cbhf.bandit.migration import read_old_file
 from cbhf.bandit.rounds import Rounds
 from cbhf.bandit.settings import Limits, Settings
@@ -35,7 +35,7 @@ _CALIBRATION_ROWS = 1000
 """The most rows on which `fit` calibrates the confidence before it learns them."""
 
 
-class Bandit(Rounds, Corrections, Inspection):
+class Bandit(Rounds, Corrections, Explaining):
     """A contextual bandit that asks an expert only when it is unsure.
 
     Args:
@@ -139,6 +139,7 @@ class Bandit(Rounds, Corrections, Inspection):
             for step, rows in steps:
                 if len(rows):
                     step((lend(data.features[rows]), lend(data.labels[rows])), names)
+            self._keep_rows(data)
         return self
 
     def fit_log(self, log: Any, **options: Any) -> Self:

@@ -15,6 +15,7 @@ def review(
     out: Path,
     actions: str | None = None,
     from_: Annotated[Path | None, Parameter(name="--from")] = None,
+    fallback: str | None = None,
     questions: int | None = None,
     sure: float = 0.95,
     save: Path | None = None,
@@ -34,6 +35,8 @@ def review(
         Names with commas between them, or @FILE with one on each line.
     from_
         A saved bandit to start from, in place of --actions.
+    fallback
+        The action for rows that fit no other. It is added to --actions, and the reply n gives it.
     questions
         The most answers to give. By default a tenth of the rows, and at least 5 for each action.
     sure
@@ -55,7 +58,7 @@ def review(
         raise ValueError("--save needs a file of its own")
     most = None if questions is None else count("--questions", questions, 0)
     start = from_ or action_names(actions or "")
-    files = ReviewFiles(file, out, start, number("--sure", sure, 0, 1), **table.given())
+    files = ReviewFiles(file, out, start, number("--sure", sure, 0, 1), fallback, **table.given())
     console, rows, session = Console(highlight=False), len(files.table.frame), files.review
     for note in files.notes:
         console.print(plain(f"note: {note}", "dim"), soft_wrap=True)

@@ -13,11 +13,12 @@ from cbhf._support.messages import counted
 from cbhf._support.table_export import check_format, write_table
 from cbhf.bandit import Bandit
 from cbhf.data.tables import Table, find_column, open_table
+from cbhf.data.tables.targets import cell_labels
 from cbhf.decision import Name
+from cbhf.encoding.action_names import find_actions
 from cbhf.encoding.column_names import find_columns
 from cbhf.encoding.contexts import Contexts
-from cbhf.encoding.schema import Choices, layout_of
-from cbhf.logs.actions import places
+from cbhf.encoding.schema import Choices, layout_of, used_columns
 from cbhf.logs.contexts import Columns, only
 from cbhf.logs.forms import in_form_of
 from cbhf.review.routing import Answer, Review
@@ -34,6 +35,7 @@ class ReviewFiles:
         out: Where the routed table is written.
         start: The names of the actions, or the file of a saved bandit.
         sure: A row is not asked about once one action has this much of the belief.
+        fallback: The action for rows that fit no other.
         **options: The options of `read_table`.
 
     Attributes:
@@ -43,7 +45,13 @@ class ReviewFiles:
     """
 
     def __init__(
-        self, source: Path, out: Path, start: list[Name] | Path, sure: float, **options: Any
+        self,
+        source: Path,
+        out: Path,
+        start: list[Name] | Path,
+        sure: float,
+        fallback: str | None = None,
+        **options: Any,
     ) -> None:
         self.out, self.answers_file = out, out.with_name(f"{out.name}.answers.json")
         check_format(out)
@@ -62,7 +70,7 @@ class ReviewFiles:
         if not isinstance(label, str | None):
             raise ValueError("--label takes one column here: that of the rows routed already")
         label = label and find_column(table.frame.columns, label, "label")
-        bandit, used = self._bandit(start, label, options)
+        bandit, used = self._bandit(start, fallback, label, options)
         contexts = in_form_of(bandit, Columns(replace(table, frame=only(table.frame, used))))
         rows = contexts.encode(bandit.contexts, self.notes)
         actions = [str(name) for name in bandit.actions]
@@ -77,14 +85,19 @@ class ReviewFiles:
         self.save_answers()
 
     def _bandit(
-        self, start: list[Name] | Path, label: str | None, options: dict[str, Any]
+        self,
+        start: list[Name] | Path,
+        fallback: str | None,
+        label: str | None,
+        options: dict[str, Any],
     ) -> tuple[Bandit, list[str]]:
         """The bandit to start from, and the columns that it reads."""
         frame = self.table.frame
         if isinstance(start, Path):
             ignored = [label, *find_columns(frame.columns, options.pop("ignore", ()), "ignore")]
-            if options:
-                raise ValueError(f"--from FILE settles --{next(iter(options))}; leave one out")
+            if options or fallback:
+                settled = next(iter(options), "fallback")
+                raise ValueError(f"--from FILE settles --{settled}; leave one out")
             bandit = Bandit.load(start)
             ignores = bandit.contexts.core.ignores
             used = [name for name in frame.columns if name not in ignored and not ignores(name)]
@@ -92,8 +105,8 @@ class ReviewFiles:
             embed = options.pop("embed", False)
             layout = layout_of(self.table, Choices(**options), {label: ""} if label else None)
             self.notes += layout.notes
-            bandit = Bandit(start, embed=Contexts(embed, core=layout.core))
-            used = [one.name for one in layout.columns if one.kind not in ("label", "left out")]
+            bandit = Bandit(start, fallback=fallback, embed=Contexts(embed, core=layout.core))
+            used = [name for name in used_columns(frame, layout.core).columns if name != label]
         if not used:
             raise ValueError(
                 "; ".join([f"{self.table.name}: no column to learn from", *self.notes])
@@ -139,13 +152,14 @@ class ReviewFiles:
 
     def write(self) -> pl.DataFrame:
         """Write the input's columns followed by the review's result, and return that result."""
-        result, frame = self.review.result(), self.table.frame
+        result, frame = self.review.result(), self.table.original
         prefix = ""
         while {prefix + name for name in result.columns} & set(map(str.lower, frame.columns)):
             prefix += "cbhf_"
         added = result.rename(lambda name: prefix + name)
         semicolons = self.table.separator == ";"
-        write_table(frame.hstack(added), self.out, semicolons, bom=self.table.for_excel)
+        header = [*(self.table.header or frame.columns), *added.columns]
+        write_table(frame.hstack(added), self.out, semicolons, self.table.for_excel, header)
         self._written = fingerprint(self.out)
         self.save_answers()
         return result
@@ -153,14 +167,22 @@ class ReviewFiles:
 
 def _known(table: Table, label: str, separator: str | None, actions: list[str]) -> list[Answer]:
     """The answers that the table already holds in its column `label`."""
-    rows = {
-        row: [cell] if separator in (None, "none") else cell.split(separator)
-        for row, cell in enumerate(table.frame[label].cast(pl.String))
-        if cell is not None
-    }
-    distinct = list({name for names in rows.values() for name in names})
-    found = dict(zip(distinct, places(distinct, actions).tolist(), strict=True))
-    known = [(row, list(dict.fromkeys(found[n] for n in names))) for row, names in rows.items()]
-    if strays := [row for row, right in known if -1 in right]:
-        raise table.refusal(label, strays[0], ", which is not one of the actions")
+    column = table.frame[label]
+    # A cell that spells an action is never split, whatever marks the action's name holds.
+    cells = (
+        column.cast(pl.String).to_list() if not column.dtype.is_nested() else [None] * len(column)
+    )
+    lists = [
+        [cell] if cell in actions else names
+        for cell, names in zip(cells, cell_labels(column, separator), strict=True)
+    ]
+    distinct = list({name for names in lists for name in names})
+    found = dict(zip(distinct, find_actions(distinct, actions), strict=True))
+    known = []
+    for row, names in enumerate(lists):
+        right = [place for name in names if (place := found[name]) is not None]
+        if len(right) < len(names):
+            raise table.refusal(label, row, ", which is not one of the actions")
+        if right:
+            known.append((row, list(dict.fromkeys(right))))
     return known

@@ -24,7 +24,6 @@ _CANDIDATES = 2000
 """The next question is chosen from a random sample of this many rows."""
 _CELLS = 2**22
 """The most rows × actions that are assessed in one call, which bounds the memory."""
-_PASSES = 3
 _FOLDS = 5
 _PROOF = 8
 """A new bandit only counts as sure once it has predicted this many answers in a row."""
@@ -62,6 +61,7 @@ class Review:
         fresh: bool = True,
     ) -> None:
         self.fresh = fresh
+        self.fallback = None if start.fallback is None else start.actions.index(start.fallback)
         self.rows, self.sure, self.actions = rows, sure, [str(name) for name in start.actions]
         self.answers, self.known = list(answers), list(known)
         # Equal rows form a group, and only the first row of each group is ever asked about.
@@ -135,8 +135,7 @@ class Review:
     def trained(self, answers: Sequence[Answer] | None = None) -> Bandit:
         """A new copy of the starting bandit, fitted to these answers or by default to all."""
         bandit = Bandit.from_bytes(self._start)
-        for _ in range(_PASSES):
-            self._teach(bandit, [*self.known, *self.answers] if answers is None else answers)
+        self._teach(bandit, [*self.known, *self.answers] if answers is None else answers)
         return bandit
 
     def _sharpness(self) -> float:

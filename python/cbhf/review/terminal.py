@@ -19,6 +19,7 @@ from cbhf.review.routing import UncertainRow
 _MENU = 9
 _LONGEST_CELL = 2000
 _COMMANDS = {"s": "skip", "u": "undo", "q": "quit", "?": "list"}
+_NONE_OF_THESE = {"n": "none of these"}
 
 
 def plain(value: object, style: str = "") -> Text:
@@ -65,7 +66,8 @@ class Terminal:
         self.actions = self.review.actions
         # A name always means its action, so numbers and letters give way to names that look alike.
         self.numbered = not any(name.isdecimal() for name in self.actions)
-        self.slash = "/" * any(name.lower() in _COMMANDS for name in self.actions)
+        self.commands = _COMMANDS if self.review.fallback is None else _NONE_OF_THESE | _COMMANDS
+        self.slash = "/" * any(name.lower() in self.commands for name in self.actions)
 
     def run(self) -> bool:
         """Ask the questions, and return whether the review came to its end."""
@@ -103,9 +105,11 @@ class Terminal:
             self._show_menu(menu, question)
             typed = self.console.input("[bold cyan]›[/] ").strip()
             word = typed.lower().removeprefix("/")
-            command = _COMMANDS.get(word, word if word in _COMMANDS.values() else None)
+            command = self.commands.get(word, word if word in self.commands.values() else None)
             if _folded(typed) in map(_folded, self.actions):
                 return matches(typed, self.actions)[:1]
+            if command == "none of these" and self.review.fallback is not None:
+                return [self.review.fallback]
             if command == "list":
                 menu = sorted(likeliest, key=self.actions.__getitem__)
             elif command:
@@ -154,7 +158,7 @@ class Terminal:
         for number, place in enumerate(menu, 1):
             key = f"{number:>3}" if self.numbered else "  •"
             lines.add_row(key, plain(self.actions[place]), f"{question.belief[place]:.0%}")
-        commands = " · ".join(f"{self.slash}{key} {name}" for key, name in _COMMANDS.items())
+        commands = " · ".join(f"{self.slash}{key} {name}" for key, name in self.commands.items())
         self.console.print(lines)
         what = "Numbers or names" if self.numbered else "Names"
         self.console.print(f"{what}, with commas between · {commands}", style="dim")

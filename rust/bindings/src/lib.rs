@@ -16,6 +16,7 @@ mod numbers;
 
 mod error;
 
+mod examples;
 mod kernels;
 mod questions;
 
@@ -35,6 +36,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_FEATURES", cbhf_core::data::MAX_FEATURES)?;
 
     module.add_function(wrap_pyfunction!(kernels::simd_level, module)?)?;
+    module.add_function(wrap_pyfunction!(examples::annotate_examples, module)?)?;
+    module.add_function(wrap_pyfunction!(examples::similar_examples, module)?)?;
     module.add_function(wrap_pyfunction!(questions::uncertainty, module)?)?;
 
     module.add_class::<encoder::Encoder>()?;

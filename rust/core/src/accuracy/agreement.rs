@@ -39,6 +39,10 @@ impl Agreement {
         super::push_bounded(&mut self.opinions, Opinion { expert, actions }, REMEMBERED);
     }
 
+    pub fn actions_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        self.opinions.iter_mut().flat_map(|one| &mut one.actions)
+    }
+
     pub fn estimate(&self) -> Option<Estimate> {
         let mut sample = Sample::default();
         self.agreed.iter().for_each(|&one| sample.add(one, 1.0));

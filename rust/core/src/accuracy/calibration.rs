@@ -26,7 +26,7 @@ const PRIOR: Prior = [
 ];
 /// The share of the prior's variance by which the weights drift while the agent's experience grows
 /// by a factor of e. An agent changes quickly at first, and then ever more slowly.
-const DRIFT: f64 = 0.05;
+const DRIFT: f64 = 0.01;
 /// Past this many lessons the drift slows no further, since the world keeps changing too.
 const MATURE: f64 = 5000.0;
 /// The test for a sudden change looks for odds of being right that are this many times off.
@@ -117,11 +117,16 @@ impl Calibrator {
             .iter()
             .any(|&sum| sum > CHANGE_EVIDENCE)
         {
-            (self.lessons, self.change_evidence) = (0.0, [0.0; 2]);
-            self.model.forget(1.0, &PRIOR);
+            self.reopen();
         }
         self.age(1);
         self.model.learn(&inputs, right);
+    }
+
+    /// Makes the weights as uncertain as at the start, so that the next checks decide them.
+    fn reopen(&mut self) {
+        (self.lessons, self.change_evidence) = (0.0, [0.0; 2]);
+        self.model.forget(1.0, &PRIOR);
     }
 
     /// Allows for the agent having learned this many more lessons.

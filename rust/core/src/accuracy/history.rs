@@ -62,18 +62,24 @@ impl History {
         }
     }
 
-    /// Settles the oldest unsettled decision and returns it, unless its reward may still come.
-    pub fn settle_next(&mut self) -> Option<Entry> {
+    /// Settles the oldest unsettled decision, unless its reward may still come.
+    /// Returns its round and its entry.
+    pub fn settle_next(&mut self) -> Option<(u64, Entry)> {
         let entry = *self.entries.get(self.entries.len() - self.unsettled)?;
         let overdue = self.unsettled as u64 > self.patience.max(1);
         if entry.alone && entry.reward == RewardCheck::Missing && !overdue {
             return None;
         }
+        let round = self.end - self.unsettled as u64;
         self.unsettled -= 1;
         if self.entries.len() - self.unsettled > RECENT {
             self.entries.pop_front();
         }
-        Some(entry)
+        Some((round, entry))
+    }
+
+    pub fn actions_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        self.entries.iter_mut().map(|entry| &mut entry.action)
     }
 
     /// The last [`RECENT`] decisions, settled or not, each with its round.

@@ -12,6 +12,13 @@ pub type Inputs = [f64; INPUTS];
 /// The mean and the standard deviation of each weight, before any outcome has been seen.
 pub type Prior = [(f64, f64); INPUTS];
 
+/// The positive nodes of six-point Gauss–Hermite quadrature for the standard normal, with weights.
+const QUADRATURE: [(f64, f64); 3] = [
+    (0.616_706_590_192_594, 0.408_828_469_556_029),
+    (1.889_175_877_753_711, 0.088_615_746_041_915),
+    (3.324_257_433_552_119, 0.002_555_784_402_056),
+];
+
 pub fn sigmoid(log_odds: f64) -> f64 {
     1.0 / (1.0 + (-log_odds).exp())
 }
@@ -53,25 +60,25 @@ impl BayesianLogistic {
         dot(x, &self.covariance.each_ref().map(|row| dot(row, x))).max(0.0)
     }
 
-    /// Learns one outcome, by a Laplace approximation of the new posterior.
+    /// Learns one outcome by assumed-density filtering: the new Gaussian has the mean and the
+    /// covariance of the exact posterior. Those depend only on the first two moments of w · x.
     pub fn learn(&mut self, x: &Inputs, outcome: bool) {
         let gain = self.covariance.each_ref().map(|row| dot(row, x));
-        let (before, variance) = (dot(&self.mean, x), dot(&gain, x));
-        // The new mean is mean + gain · r, where r = outcome − σ(before + variance · r). Each step
-        // uses the steepest slope that σ can have, ¼, so it never overshoots as Newton's can.
-        let (mut residual, mut p) = (0.0, 0.5);
-        for _ in 0..50 {
-            p = sigmoid(before + variance * residual);
-            let step = (f64::from(outcome) - p - residual) / (1.0 + variance / 4.0);
-            residual += step;
-            if (variance * step).abs() < 0.01 {
-                break;
+        let variance = dot(&gain, x).max(1e-12);
+        let (before, deviation) = (dot(&self.mean, x), variance.sqrt());
+        let sign = if outcome { 1.0 } else { -1.0 };
+        // The moments of t = (w · x − before) / deviation, which was standard normal.
+        let (mut total, mut first, mut second) = (f64::MIN_POSITIVE, 0.0, 0.0);
+        for (node, weight) in QUADRATURE {
+            for t in [-node, node] {
+                let mass = weight * sigmoid(sign * (before + deviation * t));
+                (total, first, second) = (total + mass, first + mass * t, second + mass * t * t);
             }
         }
-        let information = p * (1.0 - p);
-        let shrink = information / (1.0 + information * variance);
+        let shift = first / total;
+        let shrink = (1.0 - (second / total - shift * shift)).clamp(0.0, 0.9) / variance;
         for row in 0..INPUTS {
-            self.mean[row] += gain[row] * residual;
+            self.mean[row] += gain[row] * shift / deviation;
             let old = self.covariance[row];
             self.covariance[row] = from_fn(|at| old[at] - shrink * (gain[row] * gain[at]));
         }

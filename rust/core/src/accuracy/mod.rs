@@ -12,7 +12,7 @@ mod history;
 pub mod logistic;
 mod report;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,11 +29,15 @@ use history::{Entry, History, RewardCheck, rewarded_share};
 
 /// How many answered audits are kept.
 const AUDITS_KEPT: usize = 500;
+/// Taking back this many answers at once starts the calibration again.
+const MANY_RETRACTED: usize = 10;
 /// Rewards make audits needless once this share of the decisions gets one.
 const REWARDED_ENOUGH: f64 = 0.9;
 /// That share is measured every this many rounds, on the last `REWARDED_SAMPLE` settled decisions.
 const REWARDED_PERIOD: u64 = 32;
 const REWARDED_SAMPLE: usize = 128;
+/// Rewards are plentiful, so after the first rounds only one in this many calibrates, to save time.
+const REWARD_STRIDE: u64 = 4;
 
 /// What a later check of a decision needs to know about how it was made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,6 +107,8 @@ impl Monitor {
         self.calibrator.learn(&signals, right);
         if decision.audit && probability > 0.0 {
             let (round, action) = (decision.round, decision.action);
+            // An answer that is changed replaces the earlier one.
+            self.audits.retain(|audit| audit.round != round);
             let place = self.audits.partition_point(|audit| audit.round < round);
             self.audits.insert(
                 place,
@@ -141,17 +147,38 @@ impl Monitor {
             .add(f64::from(reward == 1.0), 1.0, window);
     }
 
+    /// Forgets the audits of these rounds, whose answers have been taken back.
+    pub fn retract(&mut self, rounds: &HashSet<u64>) {
+        self.audits.retain(|audit| !rounds.contains(&audit.round));
+        // The calibrator cannot unlearn them. One answer hardly matters to it, but many do.
+        if rounds.len() >= MANY_RETRACTED {
+            self.calibrator = Calibrator::default();
+        }
+    }
+
+    /// Counts all that was recorded for the actions `from` as that of `into`.
+    pub fn merge_actions(&mut self, from: &[u32], into: u32) {
+        let audited = self.audits.iter_mut().map(|audit| &mut audit.action);
+        let recorded = audited
+            .chain(self.history.actions_mut())
+            .chain(self.agreement.actions_mut());
+        recorded
+            .filter(|action| from.contains(action))
+            .for_each(|action| *action = into);
+    }
+
     /// False where even an action that everyone agrees on mostly earns 0, as with clicks.
     fn right_actions_pay(&self) -> bool {
         self.agreed_reward.with_prior(1.0, 4.0) > 0.5
     }
 
     fn settle(&mut self) {
-        while let Some(entry) = self.history.settle_next() {
+        while let Some((round, entry)) = self.history.settle_next() {
             if let RewardCheck::Binary(right) = entry.reward
                 && let Some(signals) = &entry.signals
                 && entry.alone
                 && self.rewards_tell
+                && (round < history::RECENT as u64 || round.is_multiple_of(REWARD_STRIDE))
             {
                 self.calibrator.learn(signals, right);
             }

@@ -15,11 +15,11 @@ use crate::accuracy::{Signals, push_bounded};
 use crate::{Result, state};
 
 /// How many recent decisions the threshold is chosen on.
-const RECENT: usize = 400;
+const RECENT: usize = 1000;
 /// The threshold is chosen again every this many rounds.
-const PERIOD: u64 = 8;
+const PERIOD: u64 = 16;
 /// The margin above the target, in posterior standard deviations of the mean confidence.
-const MARGIN: f64 = 0.5;
+const MARGIN: f64 = 0.25;
 /// After t decisions made alone, a share `AUDIT_SCALE` / ∛t is audited. The margin falls as
 /// 1 / √audits, and the cube root minimises the questions spent on the audits and the margin together.
 const AUDIT_SCALE: f64 = 0.5;

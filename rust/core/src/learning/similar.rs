@@ -1,14 +1,29 @@
 //! The stored examples that are most like a context.
 
+use rustc_hash::FxHashMap;
+
 use super::{Example, Learning};
 use crate::agents::{Metric, Point};
-use crate::data::Row;
+use crate::data::{Row, Rows};
+use crate::logs::context_hash;
 
 /// How many of the newest labelled examples are searched, and how many the metric is fitted to.
 const SEARCHED: usize = 10_000;
 const SAMPLED: usize = 500;
 
 impl Learning {
+    /// Gives each stored example that has no note the note of the row that it equals, if any.
+    pub fn annotate(&mut self, rows: Rows, notes: &[String]) {
+        let notes: FxHashMap<u64, &String> = rows.iter().map(context_hash).zip(notes).collect();
+        self.revise_examples(|example| {
+            if example.note.is_none() && example.round.is_none() {
+                example.note = notes
+                    .get(&context_hash(example.row.row()))
+                    .map(|note| note.as_str().into());
+            }
+        });
+    }
+
     /// The `count` nearest examples that show a right action, nearest first. Each comes with its
     /// similarity, which is 1 for the same context and about 0 for two drawn at random.
     pub fn similar(&self, row: Row, count: usize) -> Vec<(f32, &Example)> {

@@ -1,8 +1,9 @@
-//! Passes answers, rewards and labelled rows to the parts that measure how good the bandit is.
+//! Passes answers, rewards and labelled rows to the parts that measure and explain the bandit.
 
 use super::{Bandit, Record, Request};
 use crate::accuracy::{Fallback, Signals, familiarity, top_action};
-use crate::data::Rows;
+use crate::data::{Row, Rows};
+use crate::learning::Example;
 use crate::logs::context_hash;
 use crate::{Result, invalid};
 
@@ -59,6 +60,16 @@ impl Bandit {
             }
         }
         Ok(())
+    }
+
+    /// See [`crate::learning::Learning::similar`].
+    pub fn similar_examples(&self, row: Row, count: usize) -> Vec<(f32, &Example)> {
+        self.state.learning.similar(row, count)
+    }
+
+    /// See [`crate::learning::Learning::annotate`].
+    pub fn annotate_examples(&mut self, rows: Rows, notes: &[String]) {
+        self.state.learning.annotate(rows, notes);
     }
 
     /// The record has just been answered, and the agent has yet to learn from that.

@@ -51,6 +51,7 @@ impl Bandit {
                 record.forget_answer();
             }
         }
+        self.state.monitor.retract(&rounds);
         let answers = &mut self.state.counts.answers;
         *answers = answers.saturating_sub(rounds.len() as u64);
         Ok(rounds.len())
@@ -94,6 +95,7 @@ impl Bandit {
     ) -> Result<()> {
         let (learning, mut scope) = self.learning();
         learning.merge_actions(&mut scope, from, into)?;
+        self.state.monitor.merge_actions(from, into);
         for record in self.state.open.values_mut().chain(closed) {
             record.merge_actions(from, into);
         }

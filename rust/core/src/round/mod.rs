@@ -312,7 +312,10 @@ impl Bandit {
     ) -> Result<()> {
         let state = &mut self.state;
         state.fitted.rows += features.len() as u64;
-        state.fitted.round = state.counts.decisions;
+        // A new action's name must not make the rows from before that action count as recent.
+        if source != Source::Name {
+            state.fitted.round = state.counts.decisions;
+        }
         state.monitor.calibrator.age(features.len());
         let (learning, mut scope) = self.learning();
         learning.fit(&mut scope, features, labels, actions, source, pulse)
