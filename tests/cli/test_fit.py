@@ -112,7 +112,7 @@ def test_the_figure_without_a_column_that_gives_the_label_away_is_shown_too(fit)
     result = json.loads(fit("leak.csv", "--test", "leak.csv", "--save", "b.cbhf", "--json").out)
     assert (result["held_out"], result["without_leaks"]["columns"]) == (1, ["team"])
     assert result["without_leaks"]["held_out"] < 0.6
-    assert 'reward without "team": 0.' in fit("leak.csv", "--save", "b.cbhf").out
+    assert 'accuracy without "team": 0.' in fit("leak.csv", "--save", "b.cbhf").out
 
 
 @pytest.mark.parametrize("test", ["1 1:1\n7 2:1\n", "-1 1:1\n-1 2:1\n"])

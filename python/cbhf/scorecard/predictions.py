@@ -1,7 +1,7 @@
 """A bandit's choices on labelled rows that it has not learned from."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +51,8 @@ def predict(bandit: Bandit, test: Dataset) -> Predictions:
         chosen[part] = [positions[name] for name in assessment.best]
         confidence[part] = assessment.confidence
     given = test.labels
-    labels = sparse.csr_array((given.data, given.indices, given.indptr), (len(test), len(actions)))
+    shape = len(test), len(actions)
+    labels: Any = sparse.csr_array((given.data, given.indices, given.indptr), shape)
     if bandit.fallback is not None:
         rows = np.flatnonzero(np.diff(labels.indptr) == 0)
         cells = rows, np.full(len(rows), positions[bandit.fallback])

@@ -12,21 +12,21 @@ use crate::gate::top_two;
 
 /// Beliefs are clipped this far from 0 and 1, beyond which their differences mean nothing.
 const CLIP: f32 = 1e-4;
-/// Before any check, confidence equals the belief, except that it rises only half as fast above a
+/// Before any check, confidence equals the belief, except that it rises a quarter less fast above a
 /// belief of 0.97. The entries follow [`Signals::inputs`].
 const PRIOR: Prior = [
-    (0.0, 1.0),
-    (1.0, 0.3),
-    (0.0, 0.2),
-    (0.0, 0.2),
-    (-0.5, 0.2),
-    (0.0, 0.4),
-    (0.0, 1.0),
+    (0.0, 0.7),
+    (1.0, 0.2),
+    (0.0, 0.1),
+    (0.0, 0.1),
+    (-0.25, 0.15),
+    (0.0, 0.3),
+    (0.0, 0.3),
     (0.0, 0.0),
 ];
 /// The share of the prior's variance by which the weights drift while the agent's experience grows
 /// by a factor of e. An agent changes quickly at first, and then ever more slowly.
-const DRIFT: f64 = 0.01;
+const DRIFT: f64 = 0.5;
 /// Past this many lessons the drift slows no further, since the world keeps changing too.
 const MATURE: f64 = 5000.0;
 /// The test for a sudden change looks for odds of being right that are this many times off.

@@ -1,7 +1,6 @@
 //! Bayesian logistic regression on a few inputs, updated one outcome at a time.
 
 use std::array::from_fn;
-use std::f64::consts::FRAC_PI_8;
 
 use serde::{Deserialize, Serialize};
 
@@ -47,12 +46,6 @@ impl BayesianLogistic {
     /// The probability under the most probable weights.
     pub fn probability(&self, x: &Inputs) -> f64 {
         sigmoid(dot(&self.mean, x))
-    }
-
-    /// The probability averaged over the posterior, by MacKay's approximation. It is closer to ½
-    /// where the outcomes so far say little about such an input.
-    pub fn expected_probability(&self, x: &Inputs) -> f64 {
-        sigmoid(dot(&self.mean, x) / (1.0 + FRAC_PI_8 * self.variance(x)).sqrt())
     }
 
     /// The posterior variance of w · x.

@@ -8,21 +8,21 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::budget::{self, Account, Budget};
+use super::budget::{self, Account, Budget, is_warmed_up};
 use super::{Gate, GateInput, GateProgress};
 use crate::accuracy::logistic::{BayesianLogistic, INPUTS};
 use crate::accuracy::{Signals, push_bounded};
 use crate::{Result, state};
 
 /// How many recent decisions the threshold is chosen on.
-const RECENT: usize = 1000;
+const RECENT: usize = 500;
 /// The threshold is chosen again every this many rounds.
 const PERIOD: u64 = 16;
 /// The margin above the target, in posterior standard deviations of the mean confidence.
-const MARGIN: f64 = 0.25;
+const MARGIN: f64 = 0.4;
 /// After t decisions made alone, a share `AUDIT_SCALE` / ∛t is audited. The margin falls as
 /// 1 / √audits, and the cube root minimises the questions spent on the audits and the margin together.
-const AUDIT_SCALE: f64 = 0.5;
+const AUDIT_SCALE: f64 = 0.4;
 /// The limits of that share. The lower one keeps a change of the world from going unnoticed.
 const AUDIT_RATES: (f64, f64) = (0.01, 0.2);
 /// The limits of the factor by which one decision's chance of an audit differs from the share.
@@ -58,9 +58,7 @@ impl Accuracy {
 
     fn threshold(&self, model: &BayesianLogistic) -> Option<f64> {
         let inputs = self.selection.recent.iter().map(Signals::inputs);
-        let mut ranked: Vec<_> = inputs
-            .map(|x| (model.expected_probability(&x), x))
-            .collect();
+        let mut ranked: Vec<_> = inputs.map(|x| (model.probability(&x), x)).collect();
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         // `surplus` is Σ (p − target) over the top part, and `gradient` its gradient by the weights.
         let (mut surplus, mut gradient, mut threshold) = (0.0, [0.0; INPUTS], None);
@@ -87,16 +85,16 @@ impl Gate for Accuracy {
         if input.progress.round.is_multiple_of(PERIOD) {
             self.selection.threshold = self.threshold(model);
         }
-        let confidence = model.expected_probability(&input.signals.inputs());
         let is_unsure = self
             .selection
             .threshold
-            .is_none_or(|least| confidence < least);
+            .is_none_or(|least| input.confidence < least);
         let is_affordable = self
             .budget
             .as_mut()
             .is_none_or(|budget| budget.affords(input));
-        Ok(is_unsure && is_affordable)
+        // An agent that has hardly learned anything can be sure, and wrong.
+        Ok((is_unsure || !is_warmed_up(input)) && is_affordable)
     }
 
     fn audit_probability(&self, input: &GateInput) -> f64 {

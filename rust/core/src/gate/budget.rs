@@ -150,7 +150,7 @@ fn warm_up(input: &GateInput) -> f64 {
     WARM_UP * (input.belief.len() as f64).sqrt()
 }
 
-fn is_warmed_up(input: &GateInput) -> bool {
+pub(super) fn is_warmed_up(input: &GateInput) -> bool {
     input.lessons as f64 >= warm_up(input)
 }
 
