@@ -29,7 +29,7 @@ pub struct ReplaySchedule {
 impl ReplaySchedule {
     /// Notes a lesson of a round.
     pub fn note(&mut self, lesson: &Lesson, actions: usize) {
-        self.due += 0.0 + REPLAYS * lesson.advice.map_or(0.0, |advice| advice.weight);
+        self.due += ANSWER_REPLAYS * lesson.advice.map_or(0.0, |advice| advice.weight);
         let advised = lesson
             .advice
             .and_then(|advice| advice.actions.first().copied());
