@@ -43,7 +43,7 @@ def test_an_audit_hides_the_bandits_choice_and_its_answer_measures_accuracy(serv
     ann = api.for_new("ann")
     (question,) = ann.ok("GET", "/questions")
     assert (question["id"], question["audit"]) == (decision["id"], True)
-    assert (question["action"], question["likeliest"]) == (None, [])
+    assert (question["action"], question["likeliest"], question["similar"]) == (None, [], [])
     ann.advise(question["id"], ACTIONS[number % 3])
     stats = api.stats()
     assert stats["accuracy"]["checks"] == 1
@@ -59,3 +59,18 @@ def test_each_day_keeps_its_last_figures(store, clock):
             clock.now += 43_200  # From 2027-01-15 08:00 UTC.
         days = [(day["date"], day["decisions"]) for day in figures.stats(engine)["days"]]
     assert days == [("2027-01-15", 2), ("2027-01-16", 4), ("2027-01-17", 4)]
+
+
+def test_a_decision_is_explained_by_past_cases_and_strange_ones_are_grouped(serve):
+    api = serve(fallback="other")
+    for text, right in list(zip(TEXTS, ACTIONS, strict=True)) * 3:
+        api.advise(api.decide(text)["id"], right)
+    api.decide("the card is lost", id="a/1")
+    reasons = api.ok("GET", "/explanations/a/1")
+    assert (reasons["action"], reasons["examples"][0]["context"]) == ("cards", TEXTS[1])
+    (question,) = api.for_new("ann").ok("GET", "/questions")
+    assert question["similar"][0]["actions"] == ["cards"]
+    for number in range(4):
+        api.decide(f"pizza delivery tonight {number}", id=number)
+    assert {one["id"] for one in api.ok("GET", "/unfamiliar")["groups"][0]} == set("0123")
+    assert api.ok("GET", "/session")["fallback"] == "other"

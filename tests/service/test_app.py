@@ -183,7 +183,7 @@ def test_each_role_may_do_only_its_part(serve):
     anyone = {"health", "ready", "session", "list_actions"}
     expert = {"questions", "advise", "change_advice", "skip", *anyone}
     monitor = {"stats", "prometheus", *anyone}
-    app = {"decide", "decide_batch", "predict", "reward", "look_up", *expert, *monitor}
+    app = {"decide", "decide_batch", "predict", "reward", "look_up", "explain", *expert, *monitor}
     assert allowed(api.for_new("ann")) == {"find_decisions", "retract", *expert}
     assert allowed(api.for_new("grafana", "monitor")) == monitor
     assert allowed(api.for_new("shop", "app")) == app

@@ -5,6 +5,7 @@ from typing import Any
 
 from cbhf import events
 from cbhf.bandit import Bandit, Clock
+from cbhf.bandit.explanation import Explanation
 from cbhf.decision import Name
 from cbhf.journal import history
 from cbhf.journal.history import DecisionRecord, from_json, to_json
@@ -28,11 +29,13 @@ class Recorder:
         bandit: The model that decides now. Maintenance replaces it, so do not keep a reference.
         timeline: The history in sums.
         version: The number of the model's present version.
+        explanations: Those of waiting questions by id, since a page asks for them again and again.
     """
 
     bandit: Bandit
     timeline: Timeline
     version: int
+    explanations: dict[str, Explanation]
 
     def __init__(self, journal: Journal, queue: Queue, clock: Clock) -> None:
         self.journal, self.queue, self.clock = journal, queue, clock
@@ -48,7 +51,7 @@ class Recorder:
     def use(self, bandit: Bandit) -> None:
         """Record this bandit's events from now on."""
         bandit.clock, bandit.on_event = self.clock, self._unrecorded.append
-        self.bandit = bandit
+        self.bandit, self.explanations = bandit, {}
 
     def commit(self) -> None:
         """Return once all that has happened is durable."""
@@ -160,6 +163,7 @@ class Recorder:
         self.timeline.count_change(old, new)
         if new.question != "open" and new.id in self.queue.open:
             self.queue.remove(new.id)
+            self.explanations.pop(new.id, None)
 
     def record_change(self, fields: dict[str, Any]) -> None:
         """Add a change, in the form of an event's `to_dict`, to the lasting list of changes."""

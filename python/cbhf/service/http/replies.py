@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from cbhf.bandit.explanation import Explanation
 from cbhf.journal.history import DecisionRecord, Outcome, QuestionState, from_json
 
 Action = str | int
@@ -151,6 +152,66 @@ class Learning(TypedDict):
     enabled: bool
 
 
+class SimilarCase(TypedDict):
+    """Something that the bandit has learned from."""
+
+    context: Any
+    actions: list[Action]
+    source: str
+    similarity: float
+
+
+def similar_cases(explanation: Explanation) -> list[SimilarCase]:
+    """The examples of an explanation, as the API shows them."""
+    return [
+        {
+            "context": one.context,
+            "actions": one.actions,
+            "source": one.source,
+            "similarity": one.similarity,
+        }
+        for one in explanation.examples
+    ]
+
+
+class Alternative(TypedDict):
+    """An action, and the chance that it is right."""
+
+    action: Action
+    confidence: float
+
+
+class Feature(TypedDict):
+    """A word or a column, and how much it speaks for the action."""
+
+    name: str | int
+    weight: float
+
+
+class Reasons(TypedDict):
+    """What the present model makes of a decision's context, and why."""
+
+    action: Action
+    confidence: float
+    familiarity: float
+    alternatives: list[Alternative]
+    examples: list[SimilarCase]
+    features: list[Feature]
+
+
+class Member(TypedDict):
+    """A decision in a group."""
+
+    id: str
+    context: Any
+
+
+class Unfamiliar(TypedDict):
+    """Groups of similar contexts that are unlike what the bandit knows, largest first."""
+
+    groups: list[list[Member]]
+
+
 class Question(TypedDict):
     """An open question."""
 
@@ -161,6 +222,7 @@ class Question(TypedDict):
     audit: Annotated[bool, Field(description="A random check, which comes with no suggestion.")]
     action: Annotated[Action | None, Field(description="The bandit's choice; null in an audit.")]
     likeliest: list[Likely]
+    similar: Annotated[list[SimilarCase], Field(description="Only for a question that you hold.")]
     entropy: Annotated[float, Field(description="The bandit's present uncertainty, in nats.")]
     age: Annotated[float, Field(description="Seconds since it was put.")]
     held_by: str | None

@@ -9,7 +9,7 @@ from cbhf.journal.history import DecisionRecord, Search, from_json
 from cbhf.service import corrections
 from cbhf.service.http import replies, requests
 from cbhf.service.http.bodies import json_router
-from cbhf.service.http.dependencies import AppOrExpert, Caller, Owner, OwnerOrExpert
+from cbhf.service.http.dependencies import App, AppOrExpert, Caller, Owner, OwnerOrExpert
 
 RECENT_SECONDS = 7 * 86_400
 """For how long experts can see, change and retract their own answers."""
@@ -89,6 +89,40 @@ async def _check_may_take_back(caller: Caller, id: str | None) -> None:
 async def erase(caller: Owner, id: str) -> None:
     """Erase a decision. Once this has returned, its context is nowhere in the store's files."""
     await caller.runtime.maintain(corrections.erase, id, caller.name)
+
+
+@router.get("/explanations/{id:path}", tags=["history"])
+async def explain(caller: App, id: str) -> replies.Reasons:
+    """Get the alternatives, similar past cases and weighty words or columns for a decision.
+
+    They are those of the present model, which may have learned more since it decided.
+    """
+    engine = caller.runtime.engine
+    found = await caller.runtime.read(
+        lambda: engine.bandit.explain(from_json(engine.find(id).context))
+    )
+    return {
+        "action": found.action,
+        "confidence": found.confidence,
+        "familiarity": found.familiarity,
+        "alternatives": [{"action": name, "confidence": p} for name, p in found.alternatives],
+        "examples": replies.similar_cases(found),
+        "features": [{"name": name, "weight": weight} for name, weight in found.features],
+    }
+
+
+@router.get("/unfamiliar", tags=["history"])
+async def unfamiliar(caller: Owner) -> replies.Unfamiliar:
+    """Get recurring contexts among the last 200 that fit no action, as a missing one gives."""
+    runtime = caller.runtime
+    recent = await runtime.query(lambda journal: list(journal.search(Search(), newest=200)))
+    contexts = [from_json(record.context) for record in recent]
+    groups = (
+        await runtime.read(lambda: runtime.engine.bandit.unfamiliar(contexts)) if recent else []
+    )
+    return {
+        "groups": [[{"id": recent[i].id, "context": contexts[i]} for i in one] for one in groups]
+    }
 
 
 @router.get("/changes", tags=["history"])

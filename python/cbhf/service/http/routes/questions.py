@@ -35,12 +35,12 @@ async def questions(
         seat, count = (caller.name, query.seat), min(query.limit or 1, MAX_HELD)
     chosen, items = await runtime.write(engine.questions, count, seat), []
     for start in range(0, len(chosen), CHUNK):
-        items += await runtime.read(_as_json, engine, chosen[start : start + CHUNK])
+        items += await runtime.read(_as_json, engine, chosen[start : start + CHUNK], bool(seat))
         await asyncio.sleep(0)  # A long list lets the other requests through.
     return Response(b"[%b]" % b",".join(items), media_type="application/json")
 
 
-def _as_json(engine: Engine, questions: list[Question]) -> list[bytes]:
+def _as_json(engine: Engine, questions: list[Question], with_similar: bool) -> list[bytes]:
     """The JSON of each of these questions that is still open."""
     questions = [question for question in questions if question.id in engine.queue.open]
     beliefs, now, items = likeliest(questions, engine.bandit), engine.clock(), []
@@ -54,12 +54,22 @@ def _as_json(engine: Engine, questions: list[Question]) -> list[bytes]:
             "audit": question.audit,
             "action": None if question.audit else record.action,
             "likeliest": [{"action": name, "belief": p} for name, p in beliefs[question.id]],
+            "similar": _similar(engine, question) if with_similar else [],
             "entropy": question.entropy,
             "age": now - record.time,
             "held_by": seat[0] if seat else None,
         }
         items.append(to_json(reply))
     return items
+
+
+def _similar(engine: Engine, question: Question) -> list[replies.SimilarCase]:
+    """Past cases like this one. An audit gets none, since they would hint at an answer."""
+    if question.audit:
+        return []
+    if question.id not in engine.explanations:
+        engine.explanations[question.id] = engine.bandit.explain(question.context, 3)
+    return replies.similar_cases(engine.explanations[question.id])
 
 
 @router.post("/questions/{id:path}/skip", tags=["expert"], status_code=204)
