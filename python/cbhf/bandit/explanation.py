@@ -83,16 +83,13 @@ class Explaining(Inspection):
         others = np.where(np.arange(len(actions)) == best, 0, found.belief[0].astype(float))
         chances = others * (1 - confidence) / max(others.sum(), 1e-30)
         ranked = [place for place in np.argsort(-chances)[: top - 1].tolist() if chances[place] > 0]
+        examples = (Example(json.loads(case[0] or "null"), *case[1:]) for case in similar)
         return Explanation(
             actions[best],
             confidence,
             float(found.familiarity[0]),
             [(actions[best], confidence), *((actions[at], float(chances[at])) for at in ranked)],
-            [
-                Example(json.loads(note or "null"), *fields)
-                for note, *fields in similar
-                if fields[0]
-            ],  # type: ignore[arg-type]
+            [example for example in examples if example.actions],
             [(name, weight) for name, weight in features[:top] if weight],
         )
 
