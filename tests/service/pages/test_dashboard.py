@@ -66,3 +66,18 @@ def test_the_dashboard_shows_the_figures_to_the_owner_alone(serve, visit, clock)
     expect(page.locator("#budget .reading")).to_have_text(re.compile(r"\d+ of 6[01] "))
     expect(page.get_by_role("row", name="ann")).to_contain_text("%")
     expect(visit(api.for_new("ben"), "/dashboard").get_by_text("not for this page")).to_be_visible()
+
+
+def test_recurring_unfamiliar_contexts_are_shown_together_and_lead_to_the_history(serve, visit):
+    api = serve()
+    known = {"my invoice is wrong": "billing", "a new card": "cards", "a thief took it": "fraud"}
+    for text, action in [*known.items()] * 3:
+        api.advise(api.decide(text)["id"], action)
+    strangers = [f"<b>mortgage</b> rates for {years} years" for years in (5, 10, 20, 30)]
+    for number, text in enumerate(strangers):
+        api.decide(text, id=f"M-{number}")
+    page = visit(api, "/dashboard")
+    page.locator("#unfamiliar summary", has_text="4 times").click()
+    assert sorted(page.locator("#unfamiliar a").all_text_contents()) == sorted(strangers)
+    page.get_by_role("link", name=strangers[2]).click()
+    expect(page.locator("#decisions li")).to_have_text([re.compile("^M-2 ")])

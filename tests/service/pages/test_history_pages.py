@@ -63,6 +63,18 @@ def test_an_owner_finds_decisions_by_text_action_expert_and_local_date(api, visi
     lists(page, "T-2", "T-1")
 
 
+def test_an_owner_sees_why_a_decision_was_made(api, visit):
+    decision = api.decide("who stole it", id="T-4")
+    page = visit(api, "/history")
+    open_decision(page, "T-4")
+    sure = f"{decision['action']}, {decision['confidence']:.0%} sure"
+    expect(page.locator(".facts")).to_contain_text(sure)
+    why = page.get_by_role("region", name="Why")
+    expect(why.locator(".chances li").first).to_contain_text("fraud")
+    expect(why.locator(".features li").first).to_contain_text("stole +")
+    expect(why.locator(".cases li").first).to_contain_text("someone stole my card")
+
+
 def test_a_long_history_comes_in_pages(serve, visit):
     api = serve(gate="never")
     ids = [f"T-{number}" for number in range(60)]

@@ -189,6 +189,15 @@ def test_the_text_and_the_choices_stay_in_view_together(serve, visit, phone):
     expect(page.locator("#question")).to_be_in_viewport(ratio=0.99)
 
 
+def test_similar_past_cases_come_with_their_answers(serve, visit):
+    api = serve()
+    for text, action in ("my <b>invoice</b> is wrong", "billing"), ("a thief took it", "fraud"):
+        api.advise(api.decide(text)["id"], action)
+    api.decide("this invoice is wrong too")
+    nearest = visit(api.for_new("ann")).locator("#similar li").first
+    expect(nearest.locator("span")).to_have_text(["my <b>invoice</b> is wrong", "billing"])
+
+
 def test_an_audit_comes_with_no_hint(serve, visit):
     api = serve(gate="accuracy:0.9", agent="softmax")
     for _ in range(2000):

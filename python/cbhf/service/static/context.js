@@ -33,6 +33,8 @@ export function excerpt(value) {
   return element("span", { class: "excerpt" }, text.slice(0, EXCERPT_LENGTH));
 }
 
-/** An example that the model learned from, with what was right for it. */
-export const pastCase = ({ context, actions }) =>
-  element("li", {}, excerpt(context), element("span", { class: "pill name" }, ...wrappable(actions.join(", "))));
+/** Examples that the model learned from, each with what was right. Some have no context to show. */
+export const pastCases = (examples) =>
+  examples
+    .filter(({ context }) => context !== null)
+    .map(({ context, actions }) => element("li", {}, excerpt(context), element("span", { class: "pill name" }, ...wrappable(actions.join(", ")))));

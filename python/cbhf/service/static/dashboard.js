@@ -4,6 +4,7 @@ import { accuracyAlerts, drawAccuracy } from "./accuracy.js";
 import { chart } from "./chart.js";
 import { $, bar, duration, element, percent, update, updateRows, whole } from "./dom.js";
 import { report, request, session, signedIn } from "./session.js";
+import { refreshUnfamiliar } from "./unfamiliar.js";
 
 const POLL_MS = 3000;
 const figure = (value) => value.toLocaleString(undefined, { maximumSignificantDigits: 3 });
@@ -107,6 +108,7 @@ async function poll() {
       stats = await request("stats");
       await session();
       draw(stats);
+      await refreshUnfamiliar();
       report();
     }
   } catch (error) {

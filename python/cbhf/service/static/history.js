@@ -4,6 +4,7 @@ import { answerInWords, changeAnswer, eraseDecision, isAnswered, retractAnswer }
 import { decisionRow, openDecision } from "./decision.js";
 import { button, confirmChange } from "./dialog.js";
 import { $, counted, dateAndTime, element, percent } from "./dom.js";
+import { explanation } from "./explanation.js";
 import { PagedList } from "./paging.js";
 import { report, request, session, signedIn, slowRequest } from "./session.js";
 import { loadVersionsAndChanges } from "./versions.js";
@@ -29,6 +30,7 @@ function open(decision) {
       Reward: reward !== null && `${reward} for ${played ?? own}${decision.outcome === "defaulted" ? ", by default" : ""}`,
       "Reported as right": correct,
     },
+    aside: explanation(decision.id),
     buttons: [
       button("Erase", () => eraseDecision(decision), { class: "bad" }),
       isAnswered(decision) && button("Retract", () => retractAnswer(decision)),

@@ -1,6 +1,6 @@
 // One question at a time. An answer is kept here for a few seconds, in which it can be undone.
 
-import { pastCase, readable } from "./context.js";
+import { pastCases, readable } from "./context.js";
 import { $, duration, wrappable } from "./dom.js";
 import { Picker } from "./picker.js";
 import { Refusal, report, request, session, signedIn } from "./session.js";
@@ -38,8 +38,8 @@ function show(question) {
   $("context").replaceChildren(readable(question.context));
   $("aside").hidden = question.display === null;
   $("display").replaceChildren(readable(question.display));
-  $("precedents").hidden = !question.similar?.length;
-  $("similar").replaceChildren(...(question.similar ?? []).map(pastCase));
+  $("similar").replaceChildren(...pastCases(question.similar));
+  $("precedents").hidden = !$("similar").hasChildNodes();
   $("verdict-title").textContent = question.audit ? "Spot check" : "Suggested";
   $("own").replaceChildren(...(question.audit ? ["This one has no hints"] : wrappable(question.action)));
   for (const button of [$("approve"), $("reject")]) {

@@ -78,7 +78,7 @@ export function report(error) {
   if (!signedIn) return;
   if (error?.status === 401) return askForToken("This token is not in force. Ask the owner for a new link.");
   if (error?.status === 403) return askForToken("This token is not for this page.");
-  const words = !error ? "" : error instanceof Refusal ? error.message : "The server cannot be reached. Trying again…";
+  const words = !error ? "" : error instanceof Refusal ? error.message : "The server cannot be reached.";
   if ($("trouble").textContent !== words) $("trouble").textContent = words;
   $("trouble").hidden = !error;
 }
