@@ -233,4 +233,4 @@ def test_a_revoked_token_signs_out_and_a_new_one_signs_in(serve, visit, store):
 def test_the_api_reference_lists_the_routes(serve, visit):
     page = visit(serve(), "/docs")
     expect(page.locator("details").first).to_contain_text("Shown to the expert")
-    expect(page.get_by_text("/decisions/{id}/advice")).to_be_visible()
+    expect(page.get_by_text("/decisions/{id}/reward", exact=True)).to_be_visible()
