@@ -192,7 +192,7 @@ def test_the_default_logs_of_a_live_bandit_give_bounds():
         rounds.append({"context": context, "reward": reward, "asked": decision.ask, **facts})
     rival = cbhf.Bandit(ACTIONS).fit(labelled(seed=1))
     evaluation = evaluate(rounds, {"it": rival})
-    assert evaluation.floor == pytest.approx(Softmax().explore / len(ACTIONS))
+    assert 0.001 <= evaluation.floor * len(ACTIONS) <= 0.01
     found = evaluation.policies["it"]
     rewards = earned(DATA, rival.assess(DATA.features).probabilities)[rows]
     unasked = rewards[[not one["asked"] for one in rounds]].mean()

@@ -183,7 +183,7 @@ pub trait Agent: Send + Sync {
         Ok(())
     }
 
-    /// Rewards have fallen for good, so what was learned may not hold.
+    /// What was learned may not hold: rewards have fallen for good, or the advice was guesswork.
     fn unsettle(&mut self) {}
 
     fn recovery(&self) -> Recovery {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Example, Label, Learning, Scope, Source};
+use crate::agents::Recovery;
 use crate::data::Rows;
 use crate::lesson::Outcome;
 use crate::logs::Prior;
@@ -12,6 +13,8 @@ use crate::{Result, invalid};
 
 /// How many lessons an agent that gathers them is handed at a time.
 const BATCH: usize = 256;
+/// How many stored examples are replayed beside each row that is added to earlier ones.
+const REPLAYS: usize = 3;
 
 /// The columns of a log, beside its contexts.
 pub struct Logged<'a> {
@@ -126,6 +129,12 @@ impl Learning {
         example: impl Fn(usize) -> Example,
     ) -> Result<()> {
         self.follow_scale(scope)?;
+        // Passes over the new rows alone would make the agent lean towards them.
+        let has_earlier = self.examples.iter().any(|example| !example.is_name());
+        let replays = match scope.agent.recovery() {
+            Recovery::Challenge if has_earlier => REPLAYS,
+            _ => 0,
+        };
         in_shuffled_passes(scope, rows, pulse, |scope, row, first| {
             let example = Example {
                 decisions: scope.counts.decisions,
@@ -136,7 +145,7 @@ impl Learning {
                 self.fitted += u64::from(!example.is_name());
                 self.store(scope, example);
             }
-            Ok(())
+            self.replay_examples(scope, replays, usize::MAX)
         })
     }
 }

@@ -65,6 +65,8 @@ pub struct Learning {
     replays: u64,
     /// How many answers have come for decisions whose record was gone.
     stand_in_rounds: u64,
+    /// Rewards have once shown an expert to be guessing.
+    has_exposed_guesses: bool,
     watch: RewardWatch,
     /// The test of whether experts disagree with what the agent is sure of.
     dissent: Cusum,
@@ -220,7 +222,17 @@ impl Learning {
             success,
             followed: record.by_expert(),
         };
-        record.credence = self.trust.check(&hearing, &check, self.levels.known());
+        let credence = self.trust.check(&hearing, &check, self.levels.known());
+        // The first answers were taken on trust. If they turn out to be guesses, and are much of what
+        // the agent knows, it does better to let go of them.
+        let relied_on_answers = scope.counts.rewards + self.fitted < 10 * scope.counts.answers;
+        if !self.has_exposed_guesses && self.trust.is_guessing(hearing.expert) {
+            self.has_exposed_guesses = true;
+            if relied_on_answers {
+                scope.agent.unsettle();
+            }
+        }
+        record.credence = credence;
     }
 
     /// Teaches whatever the feedback says is due and the agent has not had yet.
@@ -376,9 +388,14 @@ impl Learning {
         self.examples.shrink_to(most, scope.actions);
     }
 
-    /// Gives the agent as many stored examples again as it asks for, drawn at random.
+    /// Gives the agent as many stored examples again as it asks for.
     fn replay(&mut self, scope: &mut Scope) -> Result<()> {
         let Replays { count, among } = scope.agent.take_replays();
+        self.replay_examples(scope, count, among)
+    }
+
+    /// Teaches `count` examples again, drawn from the newest `among`.
+    fn replay_examples(&mut self, scope: &mut Scope, count: usize, among: usize) -> Result<()> {
         let (stored, among) = (self.examples.len(), among.min(self.examples.len()));
         for _ in 0..if among > 0 { count } else { 0 } {
             self.replays += 1;

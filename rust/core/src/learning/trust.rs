@@ -405,6 +405,10 @@ impl Trust {
         mean(&reliabilities, &self.payoffs)
     }
 
+    pub fn is_guessing(&self, expert: &str) -> bool {
+        self.reliability(expert) < RELIABILITIES[1] / 2.0
+    }
+
     /// Whether the expert seems only to guess, or their advice has earned less than the agent's own
     /// choice by two standard errors.
     pub fn proved_worse(&self, expert: &str) -> bool {
@@ -417,7 +421,7 @@ impl Trust {
         let own = own.with_prior(self.own.value / 2.0, PRIOR_COUNT);
         let variance = |rate: f64| rate.clamp(0.0, 1.0) * (1.0 - rate.clamp(0.0, 0.9));
         let error = (variance(own) / earns.weight + variance(earns.value) / own_weight).sqrt();
-        earns.value + 2.0 * error < own || self.reliability(expert) < RELIABILITIES[1] / 2.0
+        earns.value + 2.0 * error < own || self.is_guessing(expert)
     }
 
     pub fn report(&self, scale: Scale) -> BTreeMap<&str, Report> {

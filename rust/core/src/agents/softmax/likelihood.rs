@@ -3,8 +3,9 @@
 //! The belief is p = softmax(z) over the allowed actions, for logits z. There are two likelihoods:
 //!
 //! - Advice is a draw from p.
-//! - A played action a succeeds with probability σ(SLOPE · logit(pₐ) + offset). The offset rises
-//!   where a context has many right actions, and falls where even the right one seldom pays.
+//! - A played action a succeeds with probability c · σ(SLOPE · logit(pₐ) + offset). The offset
+//!   rises where a context has many right actions. The [`ceiling`] c is 1 unless even a right
+//!   action seldom pays.
 
 use crate::lesson::Lesson;
 use crate::math;
@@ -17,6 +18,12 @@ const OUTCOME_WEIGHT: f32 = 0.7;
 /// One right action is enough. So this share of the pull of an advised set goes to those of its
 /// actions that are believed already, and the rest is spread evenly.
 const FAVOURED_SHARE: f32 = 0.35;
+
+/// The most often that any action is taken to succeed. It is twice the estimated payoff, so that
+/// an estimate that is somewhat low does no harm.
+pub fn ceiling(lesson: &Lesson) -> f32 {
+    (2.0 * lesson.scale.payoff as f32).min(1.0)
+}
 
 #[derive(Clone, Default)]
 pub struct Belief {
@@ -51,7 +58,7 @@ impl Belief {
         }
     }
 
-    /// The probability that an action succeeds if it is played.
+    /// The probability that an action succeeds if it is played, as a share of the ceiling.
     pub fn success_chance(&self, action: u32, offset: f32) -> f32 {
         let odds = self.probabilities[action as usize] / self.others(action).max(1e-9);
         1.0 / (1.0 + (-SLOPE * odds.max(1e-9).ln() - offset).exp())
@@ -65,14 +72,14 @@ impl Belief {
         if let Some(advice) = lesson.advice {
             self.add_advice(advice.actions, advice.weight);
             for &action in advice.rejected {
-                self.add_outcome(action, 0.0, advice.weight, offset);
+                self.add_outcome(action, 0.0, advice.weight, offset, 1.0);
             }
         }
         // With no other action, an outcome says nothing of which is best.
         let has_choice = Allowed::new(lesson.allowed, self.gradient.len()).count() > 1;
         if let Some(outcome) = lesson.outcome.filter(|_| has_choice) {
             let success = lesson.scale.success(outcome.reward).clamp(-3.0, 5.0) as f32;
-            let error = self.add_outcome(outcome.action, success, 1.0, offset);
+            let error = self.add_outcome(outcome.action, success, 1.0, offset, ceiling(lesson));
             // An action that an expert picked succeeds more often than the belief can know.
             if !outcome.is_experts_pick() {
                 self.offset_gradient = error;
@@ -97,8 +104,21 @@ impl Belief {
     }
 
     /// The gradient is linear in the success, so any real reward will do. Returns the error.
-    fn add_outcome(&mut self, action: u32, success: f32, weight: f32, offset: f32) -> f32 {
-        let error = success - self.success_chance(action, offset);
+    fn add_outcome(
+        &mut self,
+        action: u32,
+        success: f32,
+        weight: f32,
+        offset: f32,
+        ceiling: f32,
+    ) -> f32 {
+        let chance = self.success_chance(action, offset);
+        let damping = if ceiling < 1.0 {
+            (1.0 - chance) / (1.0 - ceiling * chance)
+        } else {
+            1.0
+        };
+        let error = (success - ceiling * chance) * damping;
         let pull = OUTCOME_WEIGHT * weight * error;
         let own = self.gradient[action as usize];
         math::axpy(
@@ -155,13 +175,21 @@ mod tests {
 
     #[test]
     fn an_outcome_follows_its_logistic_likelihood_even_where_the_belief_rounds_to_one() {
-        for (lead, success) in [(0.4, 1.0), (0.4, 0.3), (19.0, 0.0)] {
+        for (lead, success, ceiling) in [
+            (0.4, 1.0, 1.0),
+            (0.4, 0.3, 1.0),
+            (19.0, 0.0, 1.0),
+            (1.0, 0.0, 0.1),
+            (1.0, 1.0, 0.1),
+        ] {
             let add = |belief: &mut Belief| {
-                belief.add_outcome(0, success as f32, 1.0, 0.0);
+                belief.add_outcome(0, success as f32, 1.0, 0.0, ceiling as f32);
             };
             check(&[lead, -1.0, 0.2], add, |p| {
                 let odds = (p[0] / (p[1] + p[2])).powf(SLOPE.into());
-                f64::from(OUTCOME_WEIGHT / SLOPE) * (success * odds.ln() - odds.ln_1p())
+                let (paid, failed) = (ceiling * odds, 1.0 + (1.0 - ceiling) * odds);
+                let logs = success * paid.ln() + (1.0 - success) * failed.ln() - odds.ln_1p();
+                f64::from(OUTCOME_WEIGHT / SLOPE) * logs
             });
         }
     }

@@ -10,7 +10,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::likelihood::Belief;
+use super::likelihood::{Belief, ceiling};
 use super::replay::ReplaySchedule;
 use crate::Result;
 use crate::data::Row;
@@ -57,7 +57,7 @@ const REPEAT_RATE: f32 = 0.5;
 /// An action that is believed one half succeeds at least half as often as a right one pays.
 /// Without this floor, an agent that knows nothing yet would blame its failures on the payoff.
 fn least_offset(lesson: &Lesson) -> f32 {
-    let payoff = lesson.scale.payoff as f32;
+    let payoff = lesson.scale.payoff as f32 / ceiling(lesson);
     (payoff / (2.0 - payoff)).ln()
 }
 
