@@ -185,7 +185,9 @@ for round in range(100):
     bandit.reward(bandit.advise(decision, [round]) if decision.ask else decision, round % 2)
 print(bandit.stats()["rewards"], bandit.stats()["answers"])
 """
-    assert python(code, agent).split() == ["100", "20"]
+    # Its replicates would fill the default `memory_mb`, which is all that this process has.
+    limit = ":memory_mb=1000" if agent == "bootstrap-ts" else ""
+    assert python(code, agent + limit).split() == ["100", "20"]
 
 
 def test_the_width_of_an_index_does_not_matter_and_a_huge_one_is_refused():

@@ -56,11 +56,11 @@ def test_a_stale_question_expires_and_is_refunded(serve, clock):
 
 def test_questions_follow_present_uncertainty_and_are_dropped_once_sure(serve):
     api = serve(queue=Queue(sure=0.8), agent="softmax")
-    api.decide("my card is lost", id="learned")
+    api.decide("my purse was stolen", id="learned")
     api.decide("an unusual request", id="new")
     assert ids(api) == ["learned", "new"]
     for lesson in range(30):
-        for text, right in ("my card is lost", "cards"), ("wrong invoice total", "billing"):
+        for text, right in ("my purse was stolen", "cards"), ("wrong invoice total", "billing"):
             api.advise(api.decide(text)["id"], right)
         if lesson == 0:
             assert ids(api) == ["new", "learned"]

@@ -127,7 +127,7 @@ impl Learning {
             }
             record.credence = credence.unwrap_or_else(|| self.trust.reliability(&answer.expert));
         }
-        self.check(scope, record);
+        self.check(scope, record)?;
         self.teach(scope, record, belated)
     }
 
@@ -144,7 +144,7 @@ impl Learning {
         self.levels.observe(reward);
         self.follow_scale(scope)?;
         self.watch_reward(scope, record)?;
-        self.check(scope, record);
+        self.check(scope, record)?;
         // The outcome is learned first, while the agent still believes what it played on.
         self.teach(scope, record, false)?;
         if let Some(action) = correct {
@@ -208,14 +208,14 @@ impl Learning {
     }
 
     /// Once a round has both advice and a reward, judges the one by the other.
-    fn check(&mut self, scope: &mut Scope, record: &mut Record) {
+    fn check(&mut self, scope: &mut Scope, record: &mut Record) -> Result<()> {
         let Some((hearing, played)) = hearing(record, scope.actions).zip(record.played) else {
-            return;
+            return Ok(());
         };
         let success = self.scale().success(played.reward);
         // During an outage good advice fails too.
         if success < 0.5 && self.may_be_outage() {
-            return;
+            return Ok(());
         }
         let check = Check {
             played: played.action,
@@ -229,10 +229,11 @@ impl Learning {
         if !self.has_exposed_guesses && self.trust.is_guessing(hearing.expert) {
             self.has_exposed_guesses = true;
             if relied_on_answers {
-                scope.agent.unsettle();
+                self.discredit(scope, hearing.expert)?;
             }
         }
         record.credence = credence;
+        Ok(())
     }
 
     /// Teaches whatever the feedback says is due and the agent has not had yet.

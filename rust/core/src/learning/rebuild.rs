@@ -173,6 +173,23 @@ impl Learning {
         self.teach_examples(scope, false)
     }
 
+    /// Lets go of an expert's answers, which have turned out to be guesses.
+    pub(super) fn discredit(&mut self, scope: &mut Scope, expert: &str) -> Result<()> {
+        let has_all_examples = !self.has_dropped_examples && !self.predates_examples;
+        if scope.agent.recovery() != Recovery::Challenge || !has_all_examples {
+            scope.agent.unsettle();
+            return Ok(());
+        }
+        self.revise_examples(|example| {
+            if let Some(label) = &mut example.label
+                && matches!(&label.source, Source::Expert { name, .. } if **name == *expert)
+            {
+                label.credence = 0.0;
+            }
+        });
+        self.rebuild(scope)
+    }
+
     pub(super) fn revise_examples(&mut self, mut change: impl FnMut(&mut Example)) {
         self.examples.revise_all(&mut change);
         self.superseded.revise_all(change);
