@@ -6,6 +6,7 @@ import sys
 import time
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -54,7 +55,7 @@ def fastest_driver(data, folder, rows):
 
 
 @pytest.mark.parametrize(
-    ("name", "target"), [("bibtex", 10), ("delicious", 20), ("yahoo-arts", None), ("scene", None)]
+    ("name", "target"), [("bibtex", 10), ("delicious", 25), ("yahoo-arts", None), ("scene", None)]
 )
 def test_simulate(race, shared, tmp_path, name, target):
     data = cbhf.read(shared(name))
@@ -110,8 +111,14 @@ def test_the_command(race, shared):
     race("cbhf run bibtex, start to end", run, unit="commands", repeats=3)
 
 
-def test_decide_and_reward(race, shared):
-    data = cbhf.read(shared("bibtex"))
+def letter(shared):
+    frame = pl.read_csv(shared("letter/train.csv.gz"))
+    return cbhf.Dataset(frame.drop("label").to_numpy(), frame["label"].to_list())
+
+
+@pytest.mark.parametrize(("name", "target"), [("bibtex", 20), ("letter", 5)])
+def test_decide_and_reward(race, shared, name, target):
+    data = letter(shared) if name == "letter" else cbhf.read(shared(name))
     rows = [data.features[[row]] for row in range(len(data))]
     right, text = [set(each.tolist()) for each in vw.labels(data)], vw.lines(data)[:2000]
 
@@ -130,13 +137,13 @@ def test_decide_and_reward(race, shared):
         model.finish()
 
     race(
-        "decide + reward, bibtex",
+        f"decide + reward, {name}",
         ours,
         peer,
         work=len(rows),
         peer_work=2000,
         peer_name="VW",
-        target=20,
+        target=target,
         repeats=10,
     )
 
