@@ -401,7 +401,12 @@ impl Learning {
         for _ in 0..if among > 0 { count } else { 0 } {
             self.replays += 1;
             let mut draws = Draws::new(scope.seed, Stream::Agent, self.replays);
-            let example = self.examples.get(stored - 1 - draws.below(among));
+            let mut draw = || self.examples.get(stored - 1 - draws.below(among));
+            // Rewards that are all alike rank nothing, so they must not crowd the labels out.
+            let is_useful = |example: &&Example| example.label.is_some() || self.levels.known();
+            let Some(example) = std::iter::repeat_with(&mut draw).take(10).find(is_useful) else {
+                continue;
+            };
             example.teach(scope, self.scale(), false)?;
         }
         Ok(())
