@@ -34,6 +34,8 @@ use value::{Inputs, Value, agreement};
 const DEAR: usize = 50_000;
 /// The numbers of landmarks at which the kernel is judged on any data.
 const TRIAL: std::ops::Range<usize> = 1000..1500;
+/// On words alone, no gain is worth a kernel that is this many times dear.
+const HIGHEST_PRICE: f32 = 8.0;
 /// A dear kernel must add this many nats to the log-likelihood of a lesson.
 const LEAST_KERNEL_GAIN: f32 = 0.02;
 /// Below this share of failures, the share of uniform plays falls in proportion, to a tenth at most.
@@ -242,7 +244,10 @@ impl Auto {
         let (landmarks, metric) = (kernel.len(), kernel.metric());
         let price = (landmarks * (features + self.actions)) as f32 / DEAR as f32;
         let has_begun = landmarks >= TRIAL.start || (price > 1.0 && !metric.has_numbers());
-        let least_gain = price.max(1.0) * LEAST_KERNEL_GAIN;
+        let least_gain = match price > HIGHEST_PRICE && !metric.has_numbers() {
+            true => f32::INFINITY,
+            false => price.max(1.0) * LEAST_KERNEL_GAIN,
+        };
         (has_begun && landmarks < TRIAL.end && !metric.has_embedding())
             && self.pool.kernel_gain() < least_gain
             && match &self.value {
