@@ -111,11 +111,6 @@ fn hearing<'a>(record: &'a Record, actions: &ActionSet) -> Option<Hearing<'a>> {
 }
 
 impl Learning {
-    /// A decision has been made.
-    pub fn decided(&mut self, _scope: &mut Scope, _record: &mut Record) -> Result<()> {
-        Ok(())
-    }
-
     /// The record has been given its answer. A `belated` one came after the record had closed.
     pub fn advised(&mut self, scope: &mut Scope, record: &mut Record, belated: bool) -> Result<()> {
         if let Some(answer) = &record.answer {

@@ -246,10 +246,8 @@ impl Bandit {
             state.counts.questions += 1;
             state.gate_period.spent += 1;
         }
-        let (learning, mut scope) = self.learning();
-        let result = learning.decided(&mut scope, &mut record);
         self.state.open.insert(round, record);
-        result
+        Ok(())
     }
 
     /// [`propose`](Self::propose) and [`open_record`](Self::open_record) in one call.

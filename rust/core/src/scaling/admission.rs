@@ -2,8 +2,8 @@
 //!
 //! Most of the words in real text, such as order numbers and typing errors, occur once, and their
 //! weights would never be used. While the model is small that costs little, and where answers are
-//! few every word helps, so all features are admitted. Beyond a size of n₀ features, a model that
-//! has n admits a feature only on sighting number
+//! few every word helps, so all features are admitted. Once the model has n > n₀ features, a new one
+//! gets weights only when it has been seen this many times:
 //!
 //! 2 + ⌊4 log₂(n / n₀)⌋,
 //!

@@ -30,11 +30,11 @@ use lead::Lead;
 use pool::Pool;
 use value::{Inputs, Value, agreement};
 
-/// A learner is dear from this many multiplications for each context.
+/// A learner counts as expensive ("dear") from this many multiplications for each context.
 const DEAR: usize = 50_000;
 /// The numbers of landmarks at which the kernel is judged on any data.
 const TRIAL: std::ops::Range<usize> = 1000..1500;
-/// On words alone, no gain is worth a kernel that is this many times dear.
+/// On words alone, a kernel that costs this many times `DEAR` is switched off whatever it adds.
 const HIGHEST_PRICE: f32 = 8.0;
 /// A dear kernel must add this many nats to the log-likelihood of a lesson.
 const LEAST_KERNEL_GAIN: f32 = 0.02;

@@ -16,7 +16,7 @@ pub struct Regressors {
     pub dense: Vec<f64>,
     /// zᵀz, including the features that the model has no weights for.
     pub squared_norm: f64,
-    /// The part of `squared_norm` that those features make up.
+    /// The part of `squared_norm` that comes from features without weights.
     pub unseen: f64,
     /// One more than the highest known feature in this row.
     pub extent: usize,
