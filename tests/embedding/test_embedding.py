@@ -51,6 +51,13 @@ def test_vectors_have_unit_length_whatever_their_batch(model):
     assert model.embed([]).shape == (0, 384)
 
 
+def test_vectors_that_the_caller_has_are_not_computed_again(model):
+    own = EmbeddingModel(DEFAULT_MODEL)
+    own.known[TEXTS[0]] = np.ones(384, np.float32)
+    np.testing.assert_array_equal(own.embed(TEXTS[:2]), [np.ones(384), model.embed(TEXTS[1:2])[0]])
+    assert pickle.loads(pickle.dumps(own)).known == {}
+
+
 def test_a_long_job_shows_progress_on_a_terminal_alone(model, monkeypatch, capsys):
     monkeypatch.setattr("cbhf.encoding.embedding.embedder._QUIET_TEXTS", 1)
     for terminal in (False, True):

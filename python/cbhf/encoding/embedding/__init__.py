@@ -74,6 +74,11 @@ class EmbeddingModel:
     def __getstate__(self) -> dict[str, Any]:
         return asdict(self)  # Without `_pipeline`, whose paths hold on this machine only.
 
+    @cached_property
+    def known(self) -> dict[str, NDArray[np.float32]]:
+        """Vectors that the caller has already, by text. `embed` uses them, and never adds any."""
+        return {}
+
     def embed(self, texts: Sequence[str], *, cache: bool = False) -> NDArray[np.float32]:
         """A row of unit length for each text, or of zeros for a text that the model cannot read.
 
@@ -86,11 +91,14 @@ class EmbeddingModel:
             OSError: The model cannot be found.
         """
         embedder = load(self._pipeline)
-        readable = [text for text in dict.fromkeys(texts) if embedder.can_read(text)]
+        # Each is read once, since another thread may remove it.
+        vectors = {text: row for text in texts if (row := self.known.get(text)) is not None}
+        new = (text for text in dict.fromkeys(texts) if text not in vectors)
+        readable = [text for text in new if embedder.can_read(text)]
         if cache:
-            vectors = EmbeddingCache(self._pipeline.fingerprint).vectors(readable, embedder)
-        else:
-            vectors = dict(embedder(readable))
+            vectors |= EmbeddingCache(self._pipeline.fingerprint).vectors(readable, embedder)
+        elif readable:
+            vectors.update(embedder(readable))
         rows = np.zeros((len(texts), embedder.width), np.float32)
         for row, text in enumerate(texts):
             rows[row] = vectors.get(text, 0)
