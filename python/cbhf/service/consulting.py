@@ -1,0 +1,129 @@
+"""The service asks its language models the questions that are addressed to them."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from cbhf import errors
+from cbhf._support.messages import quoted
+from cbhf.bandit import Bandit
+from cbhf.experts.consulting import TOO_LATE, Call, is_for
+from cbhf.experts.llm import LLM, Reply
+from cbhf.journal.interface import StoreError
+from cbhf.service.runtime import Runtime
+
+POLL_SECONDS = 1.0
+"""How often to look for questions whose lease has run out, which no commit announces."""
+GRACE_SECONDS = 5.0
+"""How long calls in flight may take to finish, and to be stored, when the server stops."""
+_LEASE_MARGIN = 30.0
+"""A lease outlasts the model's time-out by this much, so that no replica repeats a running call."""
+_log = logging.getLogger("cbhf.service")
+
+
+def check_names(bandit: Bandit, llms: Sequence[LLM]) -> None:
+    """Refuse a model that no question could be addressed to."""
+    for llm in llms:
+        if llm.name not in (bandit.experts or ()):
+            raise ValueError(
+                f"--llm: the bandit has no expert named {quoted(llm.name)}. Give each expert's "
+                f"price for a question, as in --experts {llm.name}=0.002,team=1.50"
+            )
+
+
+@asynccontextmanager
+async def asking(runtime: Runtime, llms: Sequence[LLM]) -> AsyncIterator[None]:
+    """Have the models answer a served bandit's questions, for the length of a block."""
+    runtime.engine.models.update(llm.name for llm in llms)
+    consultants = [_Consultant(runtime, llm) for llm in llms]
+    dispatchers = [asyncio.create_task(one.dispatch()) for one in consultants]
+    try:
+        yield
+    finally:
+        await _cancel(dispatchers)
+        if calls := [call for one in consultants for call in one.calls]:
+            await asyncio.wait(calls, timeout=GRACE_SECONDS)
+            await _cancel(calls)
+
+
+async def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class _Consultant:
+    """Keeps up to `llm.concurrency` calls of one model in flight.
+
+    A question is leased and its charge is stored before the call. If the server dies in between,
+    the charge stays, and the question is asked again once the lease has run out.
+    """
+
+    def __init__(self, runtime: Runtime, llm: LLM) -> None:
+        self.runtime, self.engine, self.llm = runtime, runtime.engine, llm
+        self.calls: set[asyncio.Task[None]] = set()
+        self._seat, self._wake = (llm.name, secrets.token_hex(8)), asyncio.Event()
+        runtime.after_commit.append(self._wake.set)
+
+    async def dispatch(self) -> None:
+        """Begin a call whenever there is a question and room for it, until cancelled."""
+        while True:
+            self._wake.clear()
+            try:
+                await self._begin_calls()
+            except Exception as error:
+                _report(error)
+                await asyncio.sleep(POLL_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._wake.wait()
+
+    async def _begin_calls(self) -> None:
+        name, room = self.llm.name, self.llm.concurrency - len(self.calls)
+        if room and await self.runtime.read(self.engine.has_free, name):
+            lease = self.llm.timeout + _LEASE_MARGIN
+            claimed = await self.runtime.write(self.engine.claim_for, name, self._seat, room, lease)
+            for question in claimed:
+                self.calls.add(call := asyncio.create_task(self._consult(question.id)))
+                call.add_done_callback(self._ended)
+
+    def _ended(self, call: asyncio.Task[None]) -> None:
+        self.calls.discard(call)
+        self._wake.set()
+        if not call.cancelled() and (error := call.exception()):
+            _report(error)
+
+    async def _consult(self, id: str) -> None:
+        if call := await self.runtime.write(self._reserve, id):
+            reply = await asyncio.wrap_future(self.llm.ask(call.case))
+            await self.runtime.write(self._finish, id, call, reply)
+
+    # These two run in the engine's own turn, so nothing changes between their steps.
+
+    def _reserve(self, id: str) -> Call | None:
+        engine = self.engine
+        if not is_for(engine.bandit, id, self.llm):
+            return None
+        if (call := Call.reserve(engine.bandit, id, self.llm, engine.charge)) is None:
+            engine.decline(id)
+        return call
+
+    def _finish(self, id: str, call: Call, reply: Reply) -> None:
+        engine = self.engine
+        if not is_for(engine.bandit, id, self.llm):
+            return
+        call.settle(engine.bandit, reply, engine.charge)
+        with suppress(*TOO_LATE):
+            if reply.action is not None:
+                with suppress(errors.UnknownActionError):
+                    in_time = engine.is_awaited(id)
+                    engine.advise(id, [reply.action], expert=self.llm.name, in_time=in_time)
+                    return
+            engine.decline(id)
+
+
+def _report(error: BaseException) -> None:
+    if not isinstance(error, StoreError):  # The group commit has logged that.
+        _log.error("a question could not be put to the model", exc_info=error)
