@@ -35,8 +35,6 @@ def test_it_passes_check_agent(name):
 
 @every_agent
 def test_teach_beats_ar_at_equal_questions(shared, name):
-    if name in ("neural-ucb", "neural-ts"):
-        pytest.xfail("their squared error is slow to learn one advised action among 159")
     data = cbhf.read(shared("bibtex"))
     teach, ar = (
         cbhf.simulate(data, name, "first:0.3", feedback, rounds=1000).summary

@@ -54,3 +54,11 @@ def test_neural_ts_plays_an_action_as_often_as_its_draw_is_the_higher(
     expected = stats.norm.cdf((means[:, 0] - means[:, 1]) / np.hypot(*deviations.T))
     votes = agent.assess(sparse.csr_array(ROWS), None, None)[1]
     assert votes[:, 0] / 4000 == pytest.approx(expected, abs=0.025)
+
+
+def test_advice_pulls_other_actions_down_to_a_failure_and_never_up_to_one(learner, lessons):
+    lesson = lessons(ROWS[:1], 4, {"advised": [0], "action": 3, "reward": 0})
+    gradient = learner(NeuralUCB(**SETTINGS), 4).loss_gradient(lesson)
+    outputs = torch.tensor([[[0, 0.25, 0.5, -0.5, -0.5]]], dtype=torch.float64)
+    # The last action was played, so it has the advice's weight and that of its own reward.
+    assert gradient(outputs).flatten().tolist() == [0, -0.75, 0.5, 0, -1]

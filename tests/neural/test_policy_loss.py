@@ -1,13 +1,14 @@
 """The policy agents' objectives, against values and gradients worked out by hand."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
 import cbhf
-from cbhf.neural import PPO, ActorCritic, Reinforce, Rollout, objectives
+from cbhf.neural import PPO, ActorCritic, Reinforce, Rollout, derivatives, objectives
 
 POLICY = np.array([0.5, 0.3, 0.2])
 VALUE = 0.25
@@ -50,6 +51,16 @@ def test_clipping_stops_only_the_moves_that_have_gone_far_enough(ratio, advantag
     loss = objectives.ppo(Rollout(log_ratio, zero, zero, zero, torch.tensor(advantage), zero), 0.2)
     loss.backward()
     assert (-loss.item(), -log_ratio.grad.item()) == pytest.approx((value, slope))
+
+
+@pytest.mark.parametrize("clip", [0.1, 0.2, 10])
+def test_ppos_derivatives_in_closed_form_are_those_that_autograd_finds(clip):
+    draws = torch.tensor(np.random.default_rng(0).normal(size=(7, 1000)))
+    draws[0, :100] *= 1000  # These ratios overflow, or vanish.
+    draws[4, ::7] = 0
+    rollout, weight = Rollout(*draws[:6]), draws[6].relu()
+    expected = derivatives.by_autograd(partial(objectives.ppo, clip=clip), rollout, weight)
+    torch.testing.assert_close(derivatives.of_ppo(rollout, weight, clip), expected)
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,21 @@ class NeuralUCBLearner(Learner):
         super().train(lessons, sizes)
 
     def loss_gradient(self, lessons: Lessons) -> LossGradient:
-        """The loss is f's squared error against the rewards and the advice."""
+        """The loss is f's squared error against the rewards and the advice.
+
+        An action that was neither played nor advised has an error only where f is above 0. Its
+        best estimate is still the chance that it is advised. But holding hundreds of outputs at
+        exactly 0 is easiest with no hidden unit active, and ReLUs that have died learn no more.
+        """
         target, weight = regression_targets(lessons, self.network.like)
-        return gradient_of(lambda outputs: 0.5 * (weight * (outputs[..., 1:] - target) ** 2).sum())
+        played = lessons.action[None, :, None] == np.arange(lessons.actions)
+        one_sided = (target == 0) & to_tensor(~played, target)
+
+        def loss(outputs: Tensor) -> Tensor:
+            error = outputs[..., 1:] - target
+            return 0.5 * (weight * torch.where(one_sided, error.relu(), error).square()).sum()
+
+        return gradient_of(loss)
 
     def _information(self, name: str) -> Tensor:
         """Σ g² for the weights of this name. It is padded with zeros whenever they have grown."""

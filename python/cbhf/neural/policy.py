@@ -1,7 +1,7 @@
 """The loss and the learner of PPO, PPO-LSTM, REINFORCE and actor-critic."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from cbhf.agents.protocol import Lessons, Rows
 from cbhf.neural.custom import CustomNetwork
+from cbhf.neural.derivatives import derivatives
 from cbhf.neural.devices import to_tensor
 from cbhf.neural.learner import Learner
 from cbhf.neural.masks import Mask, masked, scaled_rewards, softmax, weight_table
@@ -62,7 +63,7 @@ class PolicyGradient:
 
     The loss is the sum of:
 
-    - the agent's objective on the policy's own draws, which autograd differentiates;
+    - the agent's objective on the policy's own draws;
     - −w ln π for actions that were advised or are imitated, and for the log barrier;
     - −w ln(1 − π) for actions that were rejected or are avoided.
 
@@ -84,12 +85,12 @@ class PolicyGradient:
         # The advised actions share their lesson's weight.
         share = lessons.weight / np.maximum(np.diff(lessons.advised_lists[0]), 1)
         self.wanted = weight_table(lessons.advised_lists, share, actions, like)
-        self.wanted.scatter_add_(1, self.action, imitated_weight[:, None])
+        self.wanted.scatter_add_(1, self.action, imitated_weight.unsqueeze(1))
         if terms.barrier:
             uniform: Tensor | float = 1 / actions
             if self.allowed is not None:
                 uniform = to_tensor(self.allowed / self.allowed.sum(1, keepdims=True), like)
-            self.wanted += self.drawn[:, None] * (terms.barrier * uniform)
+            self.wanted += self.drawn.unsqueeze(1) * (terms.barrier * uniform)
 
         # These two terms are often absent, and are then skipped.
         self.avoided = avoided_weight if np.count_nonzero(avoided) else None
@@ -100,35 +101,22 @@ class PolicyGradient:
 
     def __call__(self, outputs: Tensor) -> Tensor:
         rows = outputs.flatten(0, 1)
-        value, log_policy = rows[:, 0], masked(rows[:, 1:], self.allowed).log_softmax(1)
+        value, log_policy = rows.select(1, 0), masked(rows[:, 1:], self.allowed).log_softmax(1)
         played, policy = log_policy.gather(1, self.action).view(-1), log_policy.exp()
-        at_played, at_value, at_others = self._objective_gradients(played, value, log_policy)
+        self.before_update = self.before_update or self._old_and_advantage(played, value)
+        old, advantage = self.before_update
+        rollout = Rollout(played, old, self.reward, value, advantage, log_policy)
+        at_played, at_value, at_others = derivatives(self.objective, rollout, self.drawn)
 
         if self.avoided is not None:
             at_played = at_played.addcmul(self.avoided, _odds(played.exp()))
         at_log_policy = -self.wanted if at_others is None else at_others - self.wanted
-        at_log_policy.scatter_add_(1, self.action, at_played[:, None])
+        at_log_policy.scatter_add_(1, self.action, at_played.unsqueeze(1))
         if self.rejected is not None:
             at_log_policy.addcmul_(self.rejected, _odds(policy))
         # The derivative of ln π(a) by logit b is 1(a = b) − π(b).
         at_logits = at_log_policy.addcmul_(policy, at_log_policy.sum(1, keepdim=True), value=-1)
-        return torch.cat([at_value[:, None], at_logits], 1).view(outputs.shape)
-
-    def _objective_gradients(
-        self, played: Tensor, value: Tensor, log_policy: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The objective's gradient at each argument. Most objectives do not read the last."""
-        self.before_update = self.before_update or self._old_and_advantage(played, value)
-        old, advantage = self.before_update
-        tracked = played, value, log_policy = [
-            tensor.detach().requires_grad_() for tensor in (played, value, log_policy)
-        ]
-        losses = self.objective(Rollout(played, old, self.reward, value, advantage, log_policy))
-        if getattr(losses, "shape", None) != self.reward.shape or not losses.requires_grad:
-            raise ValueError("objective must return one loss for each round, with its gradient")
-        found: Any = torch.autograd.grad(losses.dot(self.drawn), tracked, allow_unused=True)
-        at_played, at_value = (torch.zeros_like(old) if at is None else at for at in found[:2])
-        return at_played, at_value, found[2]
+        return torch.cat([at_value.unsqueeze(1), at_logits], 1).view_as(outputs)
 
     def _old_and_advantage(self, log_probability: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         # An expert's action has no logged probability, so it takes the one that π gives it now.

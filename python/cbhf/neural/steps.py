@@ -7,20 +7,11 @@ nothing for a feature that is absent, and leaves alone a run of a stack that has
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.optim.adagrad import adagrad
 
 INITIAL_SQUARES = 1e-12
 """Every sum of squared gradients starts here, so that nothing is divided by 0."""
-
-_PLAIN_ADAGRAD: dict[str, Any] = {
-    "lr_decay": 0.0,
-    "weight_decay": 0.0,
-    "eps": 0.0,
-    "maximize": False,
-}
 
 
 def step_size(rate: float, anneal: float | None, steps: NDArray[Any]) -> NDArray[np.float64]:
@@ -33,10 +24,5 @@ def descend(
     weights: list[Tensor], squares: list[Tensor], gradients: list[Tensor], size: Tensor
 ) -> None:
     """Take one step in place. `size` broadcasts to the weights, so each run may have its own."""
-    # PyTorch's fused kernel takes a single size, and reads memory in order whatever the strides.
-    if size.is_cpu and size.numel() == 1 and all(map(Tensor.is_contiguous, weights + gradients)):
-        counts = [torch.zeros((), device="cpu")] * len(weights)  # Only a decay would read them.
-        adagrad(weights, gradients, squares, counts, fused=True, lr=size.item(), **_PLAIN_ADAGRAD)
-        return
     for layer, sums, gradient in zip(weights, squares, gradients, strict=True):
         layer.addcmul_(gradient, sums.addcmul_(gradient, gradient).rsqrt().mul_(size), value=-1)
