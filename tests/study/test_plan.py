@@ -206,6 +206,14 @@ def test_a_source_takes_the_options_of_a_table(tmp_path):
     assert data.actions == ["café", "thé"]
 
 
+def test_a_source_may_be_a_table_of_rewards_with_its_numbers_as_they_are(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y,reward_a,reward_b\n3,0.5,0.25,1\n7,2,0.5,0\n")
+    source = {"path": tmp_path / "t.csv", "rewards": "reward_*", "raw": True}
+    (data,) = plan(data="t", source={"t": source}).data.values()
+    assert data.features.toarray().tolist() == [[3, 0.5], [7, 2]]
+    assert data.rewards.tolist() == [[0.25, 1], [0.5, 0]]
+
+
 def test_a_baseline_stays_one_though_another_grid_has_its_point():
     grids = {"all": {"agent": ["softmax", "linucb"]}, "b": {"agent": "linucb", "baseline": True}}
     found = [(point["agent"], point["baseline"]) for point in plan(grid=grids).points]

@@ -13,8 +13,9 @@ from cbhf.data.read import read
 from cbhf.environments import Environment, names_an_environment
 from cbhf.study.typos import refuse_unknown
 
-_TABLE_KEYS = ("category", "number", "separator", "decimal", "dates", "sheet", "encoding")
-_KEYS = ("path", *[*inspect.signature(read).parameters][1:-1], *_TABLE_KEYS)
+_TABLE_KEYS = ("rewards", "raw", "separator", "sheet", "encoding")
+_COLUMN_KEYS = ("category", "number", "decimal", "dates")
+_KEYS = ("path", *[*inspect.signature(read).parameters][1:-1], *_TABLE_KEYS, *_COLUMN_KEYS)
 
 
 @dataclass(frozen=True)
