@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
+from service.postgres import running
 
 from cbhf.journal.stores import open_for_tokens
 from cbhf.questions import Queue
@@ -41,8 +42,32 @@ def clock():
     return Clock()
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_stores: run it with a `store` on each database")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_stores") and "store" in metafunc.fixturenames:
+        metafunc.parametrize("store", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running() as server:
+        yield server
+
+
 @pytest.fixture
-def store(tmp_path):
+def postgres_url(postgres):
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture
+def store(request, tmp_path):
+    """A path, and in a test that is marked `both_stores` also a URL."""
+    if getattr(request, "param", "sqlite") == "postgresql":
+        return request.getfixturevalue("postgres_url")
     return tmp_path / "router.db"
 
 
@@ -95,7 +120,7 @@ def serve(store, clock):
     """Starts a server on a thread, with the `clock`. It takes `Origin`'s arguments, too."""
 
     @contextmanager
-    def running(queue=None, keep=None, **origin):
+    def serving(queue=None, keep=None, **origin):
         if "file" not in origin:
             origin = {"actions": ["billing", "cards", "fraud"], "gate": "always", **origin}
         with (
@@ -113,7 +138,7 @@ def serve(store, clock):
                 thread.join()
 
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(running(**options))
+        yield lambda **options: stack.enter_context(serving(**options))
 
 
 @pytest.fixture

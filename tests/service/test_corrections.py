@@ -13,6 +13,8 @@ from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 
+pytestmark = pytest.mark.both_stores
+
 ACTIONS = ["billing", "cards", "fraud"]
 
 

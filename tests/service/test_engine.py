@@ -14,6 +14,8 @@ from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 
+pytestmark = pytest.mark.both_stores
+
 ACTIONS = ["billing", "cards", "fraud"]
 TEXTS = ["my invoice is wrong", "my card is lost", "someone stole my money", "hello"]
 ALWAYS = Origin(actions=ACTIONS, gate="always")
@@ -22,11 +24,6 @@ ALWAYS = Origin(actions=ACTIONS, gate="always")
 def swap(engine, bandit):
     """Gives how many open decisions the bandit took over, and how many were closed."""
     return versions.upload(engine.maintenance, io.BytesIO(bandit.to_bytes()))[1:]
-
-
-def restart(engine):
-    engine.rollback()
-    engine.start(engine.load_bandit())
 
 
 def picture(engine):
@@ -103,7 +100,7 @@ def test_recovery_gives_back_exactly_what_was_in_memory(tmp_path_factory, agent,
                 pass
         engine.commit()
         before = picture(engine)
-        restart(engine)
+        engine.reload()
         assert picture(engine) == before
         log, stats = read_log(path), before[2]
         assert stats["decisions"] == len(log)
@@ -136,7 +133,7 @@ def test_a_restart_applies_the_recorded_action_and_never_decides_again(store):
         other = next(action for action in ACTIONS if action != record.action)
         edit = "UPDATE events SET events = json_set(events, '$[0].action', ?)"
         engine.journal.db.execute(edit, [other])
-        restart(engine)
+        engine.reload()
         assert [question.action for question in engine.bandit.questions()] == [other]
 
 
@@ -153,7 +150,7 @@ def test_after_a_snapshot_a_restart_has_no_event_to_apply(store, monkeypatch, sm
         engine.maintenance.snapshot()
         assert not engine.maintenance.has_new_events()
         assert len(list(engine.journal.events_after(0))) <= 1
-        restart(engine)
+        engine.reload()
         assert picture(engine) == before
 
 

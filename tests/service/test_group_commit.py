@@ -1,11 +1,15 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from cbhf.journal.interface import StoreError
 from cbhf.service.engine import Engine
 from cbhf.service.group_commit import GroupCommit
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
+
+pytestmark = pytest.mark.both_stores
 
 
 def together(*calls):

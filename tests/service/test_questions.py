@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 
 from cbhf.questions import CHUNK, Queue, uncertainty
 from cbhf.service.engine import Engine
 from cbhf.service.origin import Origin
+
+pytestmark = pytest.mark.both_stores
 
 
 def ids(client, query=""):

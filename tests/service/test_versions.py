@@ -15,6 +15,8 @@ from cbhf.service.engine import Engine
 from cbhf.service.maintenance import Maintenance, thinned
 from cbhf.service.origin import Origin
 
+pytestmark = pytest.mark.both_stores
+
 ACTIONS = ["billing", "cards", "fraud"]
 TEXTS = ["my invoice is wrong", "my card is lost", "someone stole my money"]
 

@@ -8,20 +8,21 @@ from cbhf._support.atomic import replacing
 
 
 def export(
-    store: Path,
+    store: str,
     out: Path | None = None,
     /,
     *,
     log: Path | None = None,
     bandit: Path | None = None,
     backup: Path | None = None,
+    name: str = "default",
 ) -> None:
     """Write a store's log, its bandit or a backup. A server may be running.
 
     Parameters
     ----------
     store
-        The file of `cbhf serve`.
+        The file of `cbhf serve`, or the URL of its PostgreSQL database.
     out
         Any one of the three, told by its ending: .parquet, .csv or .tsv; .cbhf; .db.
     log
@@ -29,12 +30,13 @@ def export(
     bandit
         The bandit as it is now, for `Bandit.load` or `cbhf serve --from`.
     backup
-        A whole store, with its tokens. The file must be new.
+        A whole SQLite store, with its tokens and all its bandits. The file must be new.
+    name
+        The bandit whose log or model is written, if the store has several.
     """
     from cbhf._support.table_export import check_format, write_table
     from cbhf.journal.export import read_log
-    from cbhf.journal.sqlite_file import is_store
-    from cbhf.journal.stores import back_up, read_bandit
+    from cbhf.journal.stores import back_up, is_store, read_bandit
 
     given = {"log": log, "bandit": bandit, "backup": backup}
     if out:
@@ -55,11 +57,11 @@ def export(
             check_format(path)
     if target := paths.get("log"):
         with _private(target) as draft:
-            write_table(table := read_log(store), draft)
+            write_table(table := read_log(store, name), draft)
         print(f"Wrote {len(table):,} decisions to {target}")
     if target := paths.get("bandit"):
         with _private(target) as draft:
-            read_bandit(store).save(draft)
+            read_bandit(store, name).save(draft)
         print(f"Wrote the bandit to {target}")
     if target := paths.get("backup"):
         back_up(store, target)

@@ -7,27 +7,29 @@ import numpy as np
 import polars as pl
 
 from cbhf.journal.history import DecisionRecord, Search, to_json
-from cbhf.journal.stores import Location, open_to_read
+from cbhf.journal.locations import Location
+from cbhf.journal.stores import DEFAULT, open_to_read
+from cbhf.journal.tables import NAME_COLUMNS
 
 LOG_FORMAT = "cbhf-store-log-1"
 """What the column `format` holds in every row, so that readers need not guess."""
 
-_NAMES = ("action", "led_to", "played", "correct")
 _TEXTS = ("id", "context", "allowed", "question", "expert", "advice", "rejected", "outcome")
 _TIMES = ("time", "answered_at", "rewarded_at", "retracted_at")
 _TYPES = {
-    **dict.fromkeys((*_NAMES, *_TEXTS), pl.String),
+    **dict.fromkeys((*NAME_COLUMNS, *_TEXTS), pl.String),
     **dict.fromkeys((*_TIMES, "probability", "floor", "entropy", "confidence"), pl.Float64),
     **dict.fromkeys(("number", "audit", "version"), pl.Int64),
     "reward": pl.Float64,
 }
 
 
-def read_log(path: Location) -> pl.DataFrame:
+def read_log(path: Location, bandit: str = DEFAULT) -> pl.DataFrame:
     """Read a store's log. A server may be running on it.
 
     Args:
-        path: The file of `cbhf serve`.
+        path: The file of `cbhf serve`, or the URL of its PostgreSQL database.
+        bandit: The name of one of the store's bandits.
 
     Returns:
         A row for each decision, oldest first, in the columns that docs/service.md lists. Erased
@@ -35,7 +37,7 @@ def read_log(path: Location) -> pl.DataFrame:
         text, also where they are numbers.
     """
     parts = [pl.DataFrame(schema=_TYPES)]
-    with open_to_read(path) as journal:
+    with open_to_read(path, bandit) as journal:
         action_sets, records = journal.action_sets(), journal.search(Search())
         while batch := list(islice(records, 20_000)):
             parts.append(_as_frame(batch))
@@ -69,7 +71,7 @@ def read_log(path: Location) -> pl.DataFrame:
 
 def _as_frame(records: list[DecisionRecord]) -> pl.DataFrame:
     columns = dict(zip(DecisionRecord._fields, zip(*records, strict=True), strict=True))
-    for field in _NAMES:
+    for field in NAME_COLUMNS:
         columns[field] = tuple(None if name is None else str(name) for name in columns[field])
     return pl.DataFrame({field: columns[field] for field in _TYPES}, schema=_TYPES)
 

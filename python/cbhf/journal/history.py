@@ -23,6 +23,12 @@ def from_json(text: str | None) -> Any:
     return None if text is None else json.loads(text)
 
 
+def check_storable(argument: str, text: str) -> None:
+    """Refuse an id or an expert's name that PostgreSQL could not store, on either database."""
+    if isinstance(text, str) and "\0" in text:
+        raise ValueError(f"{argument} must not contain the character U+0000")
+
+
 class DecisionRecord(NamedTuple):
     """A decision, and all that has happened to it since. Times are seconds since 1970.
 
@@ -53,6 +59,16 @@ class DecisionRecord(NamedTuple):
         rewarded_at: When the reward came.
         retracted_at: When the answer was retracted. The bandit no longer counts it.
         erased_at: When the decision was erased. Its `context` and `display` are then blank.
+        addressee: The expert to whom its question is put, or was put last, where there are prices.
+        cost: What its questions have cost, where there are prices.
+        earlier: A JSON list of the answers that came before the one above, each an object with
+            the fields of `Answer`. There are some only if its question was passed on.
+        ranking: A JSON list of the best few, if several were asked for.
+        probabilities: A JSON list with the probability of each place in `ranking`.
+        rewards: A JSON list of [item, reward], if rewards were given item by item.
+        answer_position: The journal's position when the answer came.
+        reward_position: Its position when the reward came.
+        candidates: A JSON list of [id, features], if it chose among candidates. Blank once erased.
     """
 
     context: str
@@ -81,6 +97,20 @@ class DecisionRecord(NamedTuple):
     rewarded_at: float | None = None
     retracted_at: float | None = None
     erased_at: float | None = None
+    addressee: str | None = None
+    cost: float | None = None
+    earlier: str | None = None
+    ranking: str | None = None
+    probabilities: str | None = None
+    rewards: str | None = None
+    answer_position: int | None = None
+    reward_position: int | None = None
+    candidates: str | None = None
+
+    @property
+    def offered(self) -> dict[Name, Any] | None:
+        """The features of each candidate by its id, if it chose among candidates."""
+        return None if self.candidates is None else dict(json.loads(self.candidates))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +128,7 @@ class Search:
         answered_since: Its answer came at this time or later.
         answered_until: Its answer came before this time.
         active_since: It is still open, or an answer or a reward came after this time.
+        active_after: The same, with a position in the journal in place of a time.
     """
 
     id: str | None = None
@@ -110,6 +141,7 @@ class Search:
     answered_since: float | None = None
     answered_until: float | None = None
     active_since: float | None = None
+    active_after: int | None = None
 
 
 def new_record(
@@ -135,7 +167,7 @@ def new_record(
 
 
 def with_answer(
-    record: DecisionRecord, event: events.Advised | events.AnswerChanged
+    record: DecisionRecord, event: events.Advised | events.AnswerChanged, position: int
 ) -> DecisionRecord:
     """The record after its first answer, or after one that replaces an earlier one."""
     return record._replace(
@@ -146,10 +178,11 @@ def with_answer(
         answered_at=event.time,
         led_to=event.led_to if isinstance(event, events.Advised) else record.led_to,
         retracted_at=None,
+        answer_position=position,
     )
 
 
-def with_reward(record: DecisionRecord, event: events.Rewarded) -> DecisionRecord:
+def with_reward(record: DecisionRecord, event: events.Rewarded, position: int) -> DecisionRecord:
     """The record after its reward."""
     return record._replace(
         outcome="rewarded",
@@ -157,15 +190,23 @@ def with_reward(record: DecisionRecord, event: events.Rewarded) -> DecisionRecor
         played=event.played,
         correct=event.correct,
         rewarded_at=event.time,
+        reward_position=position,
     )
 
 
-def with_expiry(record: DecisionRecord, event: events.Expired, dropped: bool) -> DecisionRecord:
+def with_expiry(
+    record: DecisionRecord, event: events.Expired, position: int, dropped: bool = False
+) -> DecisionRecord:
     """The record after it stopped waiting. A `dropped` question was withdrawn as needless."""
     if event.question:
         record = record._replace(question="dropped" if dropped else "expired")
     if event.default is not None:
-        return record._replace(outcome="defaulted", reward=event.default, rewarded_at=event.time)
+        return record._replace(
+            outcome="defaulted",
+            reward=event.default,
+            rewarded_at=event.time,
+            reward_position=position,
+        )
     return record._replace(outcome="expired") if event.reward else record
 
 

@@ -5,17 +5,40 @@ position, and positions only rise, so a copy of the bandit follows the journal b
 events after the last position that it has applied.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from cbhf.events import Event
 from cbhf.journal.history import DecisionRecord, Search
+from cbhf.journal.locations import Location
 from cbhf.journal.timeline import Period
+from cbhf.questions import Hold
+
+PATIENCE_SECONDS = 5
+"""How long a replica waits for the database, or for its turn to write, before it gives up."""
 
 
 class StoreError(OSError):
     """The database could not be read or written."""
+
+
+class UnavailableError(StoreError):
+    """The database is away for now. A commit that was under way may or may not have happened."""
+
+
+class Batch(NamedTuple):
+    """Events that were stored together.
+
+    Attributes:
+        position: One more than that of the batch before.
+        events: In the order in which they happened.
+        embeddings: For each event, what `Journal.append` was given. It may be empty instead.
+    """
+
+    position: int
+    events: list[Event]
+    embeddings: Sequence[bytes | None]
 
 
 class Snapshot(NamedTuple):
@@ -28,12 +51,15 @@ class Snapshot(NamedTuple):
         switched_at: The events from `position` up to this one happened while it was being made
             ready to replace another model. It may refuse some, such as the reward of a decision
             that it has erased.
+        lineage: The key of the latest model that replaced another. When this changes, a replica
+            can no longer get to the present model by applying events to its own.
     """
 
     model: str
     size: int
     position: int
     switched_at: int = 0
+    lineage: str = ""
 
 
 class Version(NamedTuple):
@@ -47,6 +73,7 @@ class Version(NamedTuple):
         time: When it was saved.
         decisions: How many decisions the store had made by then.
         change: The number of the latest change by then, or 0.
+        position: It has had the events up to this position. None if a store of version 2 kept it.
     """
 
     number: int
@@ -56,6 +83,7 @@ class Version(NamedTuple):
     time: float
     decisions: int
     change: int
+    position: int | None = None
 
 
 class Change(NamedTuple):
@@ -77,12 +105,72 @@ class Change(NamedTuple):
 
 
 class Token(NamedTuple):
-    """What is known of a token, which is never the token itself."""
+    """What is known of a token, which is never the token itself.
+
+    Attributes:
+        name: Whose it is.
+        role: What it may do.
+        created: When it was made.
+        revoked: When it was ended, if it was.
+        bandits: The names of the only bandits that it admits to, or None for all.
+    """
 
     name: str
     role: str
     created: float
     revoked: float | None
+    bandits: tuple[str, ...] | None = None
+
+
+class Head(NamedTuple):
+    """How much other connections have written. Only a change in these counts means anything."""
+
+    commits: int
+    commits_with_notes: int
+
+
+class Peers(Protocol):
+    """What the replicas that share a journal settle among themselves, through the database.
+
+    Attributes:
+        is_locked: Whether this connection has the lock for writing, from `Journal.begin`.
+        has_turn: Whether this replica is the one that may do slow work.
+        busy_since: When, by `time.monotonic`, the statement began that is running now, if one is.
+    """
+
+    is_locked: bool
+    has_turn: bool
+    busy_since: float | None
+
+    def head(self) -> Head:
+        """How much the others have written by now."""
+
+    def join(self) -> None:
+        """Count among the serving replicas, for as long as this journal is open."""
+
+    def own_number(self) -> int:
+        """The number by which the others know this replica, until it has to connect again."""
+
+    def others(self) -> set[int]:
+        """The numbers of the other serving replicas."""
+
+    def take_turn(self) -> bool:
+        """Try to become the one that may do slow work. A turn ends with the connection."""
+
+    def end_turn(self) -> None:
+        """Give the turn up, at the next call of `head`. Any thread may call this."""
+
+    def holds(self) -> dict[str, Hold]:
+        """Who holds or has skipped each question, by its id, in the order of first claims."""
+
+    def set_holds(self, changed: Mapping[str, Hold | None]) -> None:
+        """Store some entries of `holds`, and delete those that are None."""
+
+    def set_awaited(self, id: str, is_awaited: bool) -> None:
+        """Say whether an application is waiting at this replica for a decision's answer."""
+
+    def is_awaited(self, id: str) -> bool:
+        """Whether one is waiting at another replica that is still there."""
 
 
 class Journal(Protocol):
@@ -90,12 +178,23 @@ class Journal(Protocol):
 
     Writes gather in a transaction until `commit`, and this connection's reads see them at once.
     Every method may raise `StoreError`, after which the caller must `rollback`.
+
+    Attributes:
+        location: The path or the URL that was opened. Never show it, since it may hold a password.
+        name: What messages call the store.
+        peers: The other replicas, or None where the database admits only one server.
+        written: The position of the latest events that this connection stored, or 0.
     """
 
+    location: Location
     name: str
-    """What messages call the store. It never holds a password."""
+    peers: Peers | None
+    written: int
 
     # Transactions
+
+    def begin(self) -> None:
+        """Wait until no other connection writes, and keep it so. A write also does this."""
 
     @property
     def has_uncommitted(self) -> bool:
@@ -118,14 +217,20 @@ class Journal(Protocol):
 
     # Events
 
-    def append(self, event: Event) -> None:
-        """Add an event. A new decision's context is not stored here, but in its record."""
+    def append(self, event: Event, embedding: bytes | None = None) -> None:
+        """Add an event. A new decision's context is not stored here, but in its record.
+
+        The `embedding` of that context is handed on to any other replicas.
+        """
+
+    def next_position(self) -> int:
+        """The position of the batch that is being gathered, which is then stored even if empty."""
 
     def position(self) -> int:
         """The position of the latest events."""
 
-    def events_after(self, start: int) -> Iterator[tuple[int, list[Event]]]:
-        """Each batch of events after a position, in order, with its own position."""
+    def events_after(self, start: int) -> Iterator[Batch]:
+        """Each batch of events after a position, in order."""
 
     def delete_events(self, up_to: int, most: int) -> int:
         """Delete old batches `up_to` a position, until `most` events are gone. Returns how many."""
@@ -140,6 +245,9 @@ class Journal(Protocol):
 
     def find(self, id: str) -> DecisionRecord | None:
         """The decision with this id, erased or not."""
+
+    def find_all(self, ids: Iterable[str]) -> dict[str, DecisionRecord]:
+        """Those of these decisions that exist. Under the lock, a `find` of one is then free."""
 
     def search(self, search: Search, newest: int | None = None) -> Iterator[DecisionRecord]:
         """The matching decisions, oldest first; or only the `newest` so many, newest first."""
@@ -156,8 +264,11 @@ class Journal(Protocol):
     def set_actions(self, since: int, actions: str) -> None:
         """Set one entry of `action_sets`."""
 
-    def periods(self) -> list[Period]:
-        """The periods of the timeline, oldest first."""
+    def periods(self, known: Sequence[Period] = (), position: int = 0) -> list[Period]:
+        """The periods of the timeline, oldest first.
+
+        Those that are `known` as of a `position`, and have not changed since, are not read again.
+        """
 
     def set_periods(self, changed: Mapping[int, Period], count: int) -> None:
         """Store some periods by their place, and delete any beyond the first `count`."""
@@ -214,5 +325,17 @@ class Journal(Protocol):
     def tokens(self) -> list[Token]:
         """Every token that there has been, oldest first."""
 
+    def tokens_in_force(self) -> dict[bytes, Token]:
+        """The tokens that have not been revoked, by their digests."""
+
     def find_token(self, digest: bytes) -> Token | None:
         """The token in force that has this digest."""
+
+    def bandits(self) -> dict[str, str]:
+        """The key of each named bandit of the store. The default bandit's journal has these."""
+
+    def set_bandits(self, bandits: Mapping[str, str]) -> None:
+        """Replace the list of named bandits."""
+
+    def directory_stamp(self) -> str | None:
+        """A value that changes whenever the tokens or the named bandits do."""

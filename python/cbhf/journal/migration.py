@@ -1,7 +1,8 @@
-"""Bringing a store of version 1, which cbhf 0.2.0 wrote, up to the present version.
+"""Bringing a SQLite store of an earlier version up to the present one.
 
-Version 1 kept the history in one table. Its journal held entries of (kind, time, subject), most of
-which only named a row of that table, so they are replayed once here and end in a new snapshot.
+Version 1, which cbhf 0.2.0 wrote, kept the history in one table. Its journal held entries of (kind,
+time, subject), most of which only named a row of that table, so they are replayed once here and end
+in a new snapshot. Version 2 only lacks some columns and the table of candidates.
 """
 
 import json
@@ -13,11 +14,32 @@ from cbhf.journal.history import QuestionState, Search, from_json
 from cbhf.journal.interface import Snapshot, Version
 from cbhf.journal.models import write_model
 from cbhf.journal.sqlite import SqliteJournal
-from cbhf.journal.sqlite_file import SCHEMA
+from cbhf.journal.sqlite_file import SCHEMA, TYPES
+from cbhf.journal.tables import ADDED_IN_VERSION_3
 from cbhf.journal.timeline import Timeline
 
 _COLUMNS = """number, id, time, allowed, action, probability, floor, entropy, question, expert,
     advice, rejected, answered_at, led_to, outcome, reward, played, correct, rewarded_at"""
+
+
+def upgrade_version_2(journal: SqliteJournal) -> None:
+    """Add what is missing, in one transaction. No row is rewritten."""
+    db = journal.db
+    db.execute("BEGIN IMMEDIATE")
+    for column, kind in ADDED_IN_VERSION_3.items():
+        db.execute(f"ALTER TABLE rounds ADD COLUMN {column} {kind.format(**TYPES)}")
+    db.execute("ALTER TABLE periods ADD COLUMN position INTEGER NOT NULL DEFAULT 0")
+    db.execute("DROP VIEW decisions")
+    for statement in SCHEMA:
+        db.execute(statement)
+    journal.commit()
+
+
+def read_version_2(journal: SqliteJournal) -> None:
+    """Let this connection read the store as one of the present version, without changing it."""
+    missing = ", ".join(f"NULL AS {column}" for column in (*ADDED_IN_VERSION_3, "candidates"))
+    journal.db.execute(f"CREATE TEMP VIEW decisions AS SELECT *, {missing} FROM main.decisions")
+    journal.db.execute("CREATE TEMP VIEW periods AS SELECT *, 0 AS position FROM main.periods")
 
 
 def upgrade_version_1(journal: SqliteJournal) -> None:
@@ -50,7 +72,7 @@ def upgrade_version_1(journal: SqliteJournal) -> None:
     journal.set_periods(dict(enumerate(timeline.periods)), len(timeline.periods))
     model, size = write_model(bandit, journal.add_model_part)
     journal.set_snapshot(Snapshot(model, size, 0))
-    first = Version(1, model, "upgrade", None, ledger["now"], timeline.decisions, change=0)
+    first = Version(1, model, "upgrade", None, ledger["now"], timeline.decisions, 0, 0)
     journal.set_versions([first])
     journal.set_note("gate", ledger["gate"])
     db.execute("DELETE FROM notes WHERE name = 'ledger'")

@@ -7,7 +7,8 @@ from typing import Any
 
 from cbhf.bandit import Bandit
 from cbhf.events import Decided, Event
-from cbhf.journal.interface import Journal
+from cbhf.journal import embeddings
+from cbhf.journal.interface import Batch, Journal
 
 PART = 2**19
 """Bytes of a model's file in one write. A request may have to wait for one such write."""
@@ -15,6 +16,10 @@ PART = 2**19
 
 class DamagedModelError(ValueError):
     """A stored model cannot be loaded."""
+
+
+class EventsGoneError(ValueError):
+    """A replica has fallen so far behind that a snapshot has replaced the events it needs."""
 
 
 class _PartWriter(io.RawIOBase):
@@ -87,19 +92,28 @@ class Replica:
         """The snapshot with every later event applied. The journal must not change meanwhile."""
         snapshot = journal.snapshot()
         replica = cls(read_model(journal, snapshot.model), snapshot.position)
-        for position, events in journal.events_after(snapshot.position):
-            apply = replica.offer if position <= snapshot.switched_at else replica.bandit.apply
-            for event in events:
-                apply(event)
-            replica.position = position
+        for batch in journal.events_after(snapshot.position):
+            replica.take(batch, may_refuse=batch.position <= snapshot.switched_at)
         return replica
 
     def catch_up(self, journal: Journal) -> None:
         """Offer it what has happened since to the bandit that it is going to replace."""
-        for position, events in journal.events_after(self.position):
-            for event in events:
-                self.offer(event)
-            self.position = position
+        for batch in journal.events_after(self.position):
+            self.take(batch, may_refuse=True)
+
+    def take(self, batch: Batch, may_refuse: bool = False) -> None:
+        """Apply the next batch of events, or with `may_refuse` only offer them.
+
+        Raises:
+            EventsGoneError: It is not the next one.
+        """
+        if batch.position != self.position + 1:
+            raise EventsGoneError(f"the journal lacks the events after position {self.position}")
+        apply = self.offer if may_refuse else self.bandit.apply
+        with embeddings.from_batch(self.bandit, batch):
+            for event in batch.events:
+                apply(event)
+        self.position = batch.position
 
     def offer(self, event: Event) -> None:
         """Apply an event that happened to another model, unless it makes no sense for this one."""

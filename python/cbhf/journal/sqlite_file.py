@@ -5,45 +5,26 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from cbhf.journal import tables
 from cbhf.journal.interface import StoreError
 
 APPLICATION_ID = int.from_bytes(b"cbhf")
-VERSION = 2
+VERSION = 3
+TYPES = {"integer": "INTEGER", "real": "REAL", "name": "", "bytes": "BLOB"}
 
-# Erasure shapes two of these tables. When SQLite moves rows between pages it leaves stale copies
+# Erasure shapes three of the tables. When SQLite moves rows between pages it leaves stale copies
 # behind, which `secure_delete` does not clear, so whatever holds a user's text must never move.
-# - `contexts` only grows at its end, and a row is erased by overwriting it at the same length.
+# - `contexts` and `candidates` only grow at their end, and a row is erased by overwriting it at the
+#   same length. So they must never gain a column, which would lengthen each row that is written.
 # - `padding` pushes a model's bytes out of their row into overflow pages, which never move.
-# A column that holds an action has no type, since a name is text or a whole number.
-SCHEMA = f"""
-CREATE TABLE contexts (number INTEGER PRIMARY KEY, context TEXT NOT NULL, display TEXT);
-CREATE TABLE rounds (
-    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time REAL NOT NULL, allowed TEXT,
-    action NOT NULL, probability REAL NOT NULL, floor REAL NOT NULL, entropy REAL NOT NULL,
-    confidence REAL, audit INTEGER NOT NULL DEFAULT 0, version INTEGER,
-    question TEXT, expert TEXT, advice TEXT, rejected TEXT, answered_at REAL, led_to,
-    outcome TEXT, reward REAL, played, correct, rewarded_at REAL, retracted_at REAL, erased_at REAL
-);
-CREATE INDEX answers ON rounds (answered_at) WHERE answered_at IS NOT NULL;
-CREATE VIEW decisions AS SELECT context, display, rounds.* FROM rounds JOIN contexts USING (number);
-CREATE TABLE events (position INTEGER PRIMARY KEY, count INTEGER NOT NULL, events TEXT NOT NULL);
-CREATE TABLE periods (place INTEGER PRIMARY KEY, period TEXT NOT NULL);
-CREATE TABLE changes (
-    number INTEGER PRIMARY KEY, time REAL NOT NULL, by TEXT, kind TEXT NOT NULL,
-    details TEXT NOT NULL
-);
-CREATE TABLE models (
-    part INTEGER PRIMARY KEY, model TEXT NOT NULL, padding BLOB NOT NULL, content BLOB NOT NULL
-);
-CREATE TABLE IF NOT EXISTS action_sets (since INTEGER PRIMARY KEY, actions TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS tokens (
-    hash BLOB PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL,
-    created REAL NOT NULL, revoked REAL
-) WITHOUT ROWID;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION}
-""".split(";")
+SCHEMA = [
+    *tables.statements(**TYPES),
+    """CREATE TABLE IF NOT EXISTS models (
+        part INTEGER PRIMARY KEY, model TEXT NOT NULL, padding BLOB NOT NULL, content BLOB NOT NULL
+    )""",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
+]
 
 
 def connect(path: Path, timeout: float = 10, mode: str = "rw") -> sqlite3.Connection:

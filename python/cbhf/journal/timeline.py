@@ -79,7 +79,7 @@ class Timeline:
 
     def __init__(self, periods: list[Period]) -> None:
         self.periods = periods
-        self.decisions = self.total().counts["decisions"]
+        self.decisions = sum(period.counts["decisions"] for period in periods)
         self.length = periods[0].counts["decisions"] if periods else 1
         self.unsaved: set[int] = set()
 

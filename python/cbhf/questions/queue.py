@@ -1,16 +1,16 @@
 """The questions that wait for an answer: their order, and which expert holds which.
 
-None of this is stored. No call looks at every question, so a long queue delays the decisions no
-more than a short one.
+Nothing here is stored, but replicas exchange their `holds`. A question is looked at only when it is
+ranked or might be handed out, so a long queue delays the decisions no more than a short one.
 """
 
 import time
 from bisect import bisect_left, insort
-from collections import OrderedDict
-from collections.abc import Iterable
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +29,21 @@ _LEAST_LESSONS = 10
 _RANKING_SECONDS = 0.01
 
 
+class Hold(NamedTuple):
+    """Who holds a question and who has skipped it. The fields are those of `Question`."""
+
+    expert: str | None
+    seat: Seat | None
+    held_until: float
+    skipped: tuple[Seat, ...]
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> Self:
+        """The hold that JSON has turned into these nested lists."""
+        expert, seat, held_until, skipped = fields
+        return cls(expert, seat and tuple(seat), held_until, tuple(map(tuple, skipped)))
+
+
 @dataclass(eq=False, slots=True)
 class Question:
     """A question that waits for an answer.
@@ -40,6 +55,8 @@ class Question:
         allowed: The actions that the decision was limited to, if any.
         asked_entropy: The entropy of the belief when the question was asked.
         audit: Whether it was drawn at random, to measure accuracy.
+        expert: Whom it is addressed to, where experts have prices.
+        candidates: The features of each candidate by its id, if the decision had candidates.
         entropy: The entropy of the belief when the question was last ranked.
         uncertainty: What it is ranked by. It is the highest possible until its first ranking.
         seat: Who claimed it last.
@@ -53,6 +70,8 @@ class Question:
     allowed: list[Name] | None
     asked_entropy: float
     audit: bool = False
+    expert: str | None = None
+    candidates: dict[Name, Any] | None = None
     entropy: float = 0.0
     uncertainty: float = 1.0
     seat: Seat | None = None
@@ -91,23 +110,33 @@ class Queue:
     def __init__(self, most: int = 1000, lease: float = 120.0, sure: float = 0.95) -> None:
         self.most, self.lease, self.sure = most, lease, sure
         self._held: dict[str, Question] = {}
+        self._skipped: dict[str, Question] = {}
         self.fill([])
 
     def fill(self, questions: Iterable[Question]) -> None:
         """Replace all the questions."""
         self.open = OrderedDict((question.id, question) for question in questions)
         self.ranked = sorted(self.open.values(), key=Question.rank)
-        self._held = {id: question for id, question in self._held.items() if id in self.open}
+        self._held, self._skipped = (
+            {id: question for id, question in some.items() if self.open.get(id) is question}
+            for some in (self._held, self._skipped)
+        )
+        self._addressed: defaultdict[str | None, dict[str, Question]] = defaultdict(dict)
+        for question in self.open.values():
+            self._addressed[question.expert][question.id] = question
 
     def add(self, question: Question) -> None:
         """Add a new question. The next `rerank` begins with it."""
         self._insert(question)
         self.open.move_to_end(question.id, last=False)
+        self._addressed[question.expert][question.id] = question
 
     def remove(self, id: str) -> None:
         """Take an open question out."""
         self._held.pop(id, None)
-        self._delete(self.open[id])
+        self._skipped.pop(id, None)
+        self._delete(question := self.open[id])
+        del self._addressed[question.expert][id]
 
     def _insert(self, question: Question) -> None:
         self.open[question.id] = question
@@ -151,25 +180,65 @@ class Queue:
                 break
         return [question for question in needless if question.holder(now) is None]
 
-    def claim(self, seat: Seat, count: int, now: float) -> list[Question]:
+    def best(self, count: int, wanted: Callable[[Question], bool]) -> list[Question]:
+        """The first `count` of the ranked questions that are `wanted`, whoever holds them."""
+        return list(islice(filter(wanted, self.ranked), count))
+
+    def claim(
+        self, seat: Seat, count: int, now: float, wanted: Callable[[Question], bool]
+    ) -> list[Question]:
         """Let a seat hold `count` questions: first those that it has, then the best free ones."""
+
+        def is_free(question: Question) -> bool:
+            return (
+                question.holder(now) is None and seat not in question.skipped and wanted(question)
+            )
+
         self._held = {id: question for id, question in self._held.items() if question.holder(now)}
         own = [question for question in self._held.values() if question.seat == seat]
-        free = (q for q in self.ranked if q.holder(now) is None and seat not in q.skipped)
-        claimed = own[:count] + list(islice(free, max(count - len(own), 0)))
+        claimed = own[:count] + self.best(max(count - len(own), 0), is_free)
         for question in own[count:]:
             question.seat = None
-        for question in claimed:
-            question.seat, question.held_until = seat, now + self.lease
-            self._held[question.id] = question
+        self.hold(claimed, seat, now + self.lease)
         return claimed
+
+    def free_for(self, expert: str, count: int, now: float) -> list[Question]:
+        """Up to `count` questions that are addressed to an expert and not held, oldest first."""
+        addressed = self._addressed[expert].values()
+        return list(islice((one for one in addressed if one.holder(now) is None), count))
+
+    def hold(self, questions: Iterable[Question], seat: Seat, until: float) -> None:
+        """Let a seat hold these questions until a time."""
+        for question in questions:
+            question.seat, question.held_until = seat, until
+            self._held[question.id] = question
 
     def skip(self, id: str, seat: Seat) -> None:
         """Leave a question to the other seats."""
         if question := self.open.get(id):
             question.skipped |= {seat}
+            self._skipped[id] = question
             if question.seat == seat:
                 question.seat = None
+
+    def holds(self) -> dict[str, Hold]:
+        """The questions that have been claimed or skipped, by id."""
+        return {
+            id: Hold(one.expert, one.seat, one.held_until, tuple(sorted(one.skipped)))
+            for id, one in (self._held | self._skipped).items()
+        }
+
+    def set_holds(self, holds: Mapping[str, Hold]) -> None:
+        """Replace all the `holds`. One on a question that has been closed or passed on is void."""
+        for question in (self._held | self._skipped).values():
+            question.seat, question.skipped = None, frozenset()
+        self._held, self._skipped = {}, {}
+        for id, hold in holds.items():
+            if id in self.open and self.open[id].expert == hold.expert:
+                for seat in hold.skipped:
+                    self.skip(id, seat)
+                if hold.seat:
+                    self.hold([self.open[id]], hold.seat, hold.held_until)
 
 
 def likeliest(questions: list[Question], bandit: Bandit) -> dict[str, list[tuple[Name, float]]]:

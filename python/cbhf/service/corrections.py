@@ -72,6 +72,7 @@ def change_answer(
     by: str | None = None,
 ) -> DecisionRecord:
     """Give a decision this answer in place of any that it has, however old the decision is."""
+    history.check_storable("expert", expert)
     live = work.live
     context, began = from_json(work.run(lambda: live.find(id)).context), work.checkpoint()
     with work.frozen_journal() as journal:
@@ -85,7 +86,7 @@ def change_answer(
     def record() -> None:
         event, old = events.from_dict(change), live.find(id)
         assert isinstance(event, events.AnswerChanged)
-        live.update(old, history.with_answer(old, event))
+        live.update(old, history.with_answer(old, event, live.journal.next_position()))
         live.record_change(change)
 
     work.switch_to(copy, began, record)
@@ -193,7 +194,7 @@ def finish_pending(work: Maintenance) -> None:
 
 
 def _rename_in_history(work: Maintenance, names: dict[Name, Name], before: int) -> None:
-    with work.live.journal.reader() as journal:
+    with work.frozen_journal() as journal:
         records = journal.search(Search(before=before))
         ids = [record.id for record in records if history.with_names(record, names) != record]
     work.edit_history(ids, lambda record: history.with_names(record, names))

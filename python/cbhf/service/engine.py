@@ -1,6 +1,5 @@
 """A bandit behind a store: every request is durable, and safe to repeat."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,16 +9,18 @@ from cbhf._parts.recipe import describe
 from cbhf._support.arguments import number
 from cbhf.bandit import Bandit, Clock
 from cbhf.decision import Decision, Name
-from cbhf.journal.history import DecisionRecord, from_json, to_json
+from cbhf.journal import embeddings
+from cbhf.journal.history import DecisionRecord, check_storable, from_json, to_json
 from cbhf.journal.interface import Journal, StoreError
-from cbhf.journal.models import DamagedModelError, Replica
-from cbhf.journal.stores import open_to_serve
-from cbhf.questions import Question, Queue, Seat
+from cbhf.journal.locations import Location, is_url
+from cbhf.journal.models import DamagedModelError
+from cbhf.journal.stores import file_of, open_to_serve
+from cbhf.questions import Queue
 from cbhf.service import corrections, versions
 from cbhf.service.errors import ConflictError, NotFoundError
 from cbhf.service.maintenance import Maintenance
 from cbhf.service.origin import Origin, built_in, fingerprint
-from cbhf.service.recorder import Recorder
+from cbhf.service.questioning import Questioning
 
 MAX_REWARD = 1e15
 
@@ -31,9 +32,11 @@ class DecisionRequest(NamedTuple):
     allowed: list[Name] | None = None
     id: str | None = None
     display: Any = None
+    candidates: Any = None
+    top: int = 1
 
 
-class Engine(Recorder):
+class Engine(Questioning):
     """The requests that a served bandit takes. Use it from one thread, and through `open`.
 
     The bandit checks every rule of a round. The engine adds only what needs the whole history:
@@ -53,58 +56,69 @@ class Engine(Recorder):
     @contextmanager
     def open(
         cls,
-        path: str | os.PathLike[str],
+        path: Location,
         origin: Origin | None = None,
         queue: Queue | None = None,
         clock: Clock = time.time,
+        key: str = "",
     ) -> Iterator[Self]:
         """Serve a store for the length of a `with` block. Leaving the block commits.
 
+        On PostgreSQL, a change keeps the other replicas from writing until it is committed.
+
         Args:
-            path: The SQLite file.
+            path: The SQLite file, or the URL of a PostgreSQL database.
             origin: What to make the store from, if it is missing.
             queue: The limits on questions.
             clock: Gives the time in seconds.
+            key: That of a named bandit, from `directory`. It is made only with an `origin`.
 
         Raises:
             ValueError: The file is not a store, or `origin` does not describe a bandit.
             OSError: Another server has the store, or it cannot be read or written.
         """
-        origin = origin or Origin()
+        may_make, origin = origin is not None or not key, origin or Origin()
         # Before the file is touched, so that a bad argument leaves nothing behind.
-        bandit = None if os.path.lexists(path) else origin.bandit()
-        with open_to_serve(path) as journal:
+        is_new = may_make and not is_url(path) and not file_of(path, key).exists()
+        bandit = origin.bandit() if is_new else None
+        with open_to_serve(path, key, may_make) as journal:
             engine = cls(journal, queue or Queue(), clock)
-            if engine.version:
+            if engine.version or not engine._create(bandit or origin.bandit(), origin):
                 engine._resume(origin)
-            else:
-                engine._create(bandit or origin.bandit(), origin)
             del bandit
-            versions.warm_up(engine.bandit)
+            embeddings.warm_up(engine.bandit)
             yield engine
             engine.commit()
-            with suppress(StoreError):  # Without room for a snapshot, the events stay.
-                engine.maintenance.snapshot_at_rest()
+            # Without a snapshot, as for want of room, the events stay.
+            with suppress(StoreError):
+                peers = journal.peers
+                if peers is None or (not peers.others() and peers.take_turn()):
+                    engine.maintenance.snapshot_at_rest()
 
-    def _create(self, bandit: Bandit, origin: Origin) -> None:
-        self.start(bandit)
-        self.journal.set_actions(0, to_json(bandit.actions))
-        self.journal.set_note("gate", describe(bandit.settings.gate))
-        self.journal.set_note("model", fingerprint(origin.file))
-        self.maintenance.snapshot_at_rest(version="start")
+    def _create(self, bandit: Bandit, origin: Origin) -> bool:
+        """Returns False if another replica has made the store meanwhile."""
+        with self.maintenance.turn():
+            self.begin()
+            if self.version:
+                self.commit()
+                return False
+            self.use(bandit)
+            self.journal.set_actions(0, to_json(bandit.actions))
+            self.journal.set_note("gate", describe(bandit.settings.gate))
+            self.journal.set_note("model", fingerprint(origin.file))
+            self.maintenance.snapshot_at_rest(version="start")
+            return True
 
     def _resume(self, origin: Origin) -> None:
         try:
-            self.start(self.load_bandit())
+            self.reload()
         except DamagedModelError as damage:
-            self.notes.append(versions.repair(self.maintenance, damage))
-        corrections.finish_pending(self.maintenance)
+            with self.maintenance.turn():
+                self.notes.append(versions.repair(self.maintenance, damage))
+        if self.journal.note("pending"):
+            with self.maintenance.turn():
+                corrections.finish_pending(self.maintenance)
         self.notes += origin.differences(self.bandit, self.gate, self.journal.note("model"))
-
-    def load_bandit(self) -> Bandit:
-        """A new bandit with all that has been committed. Any thread may call this."""
-        with self.journal.reader() as journal, journal.frozen():
-            return Replica.load(journal).bandit
 
     @property
     def gate(self) -> str:
@@ -131,6 +145,7 @@ class Engine(Recorder):
         Raises:
             ConflictError: The id was used for another context.
         """
+        self.begin()
         allowed = allowed and self.present_names(allowed)
         if id is not None and (earlier := self._repeated(id, context, allowed)):
             return earlier
@@ -140,24 +155,27 @@ class Engine(Recorder):
 
     def decide_batch(self, requests: Sequence[DecisionRequest]) -> list[DecisionRecord]:
         """`decide` for each request. If one is refused, none is decided."""
+        self.begin()
+        self.journal.find_all(request.id for request in requests if request.id is not None)
         requests = [
             one._replace(allowed=self.present_names(one.allowed)) if one.allowed else one
             for one in requests
         ]
         earlier = [
             None if id is None else self._repeated(id, context, allowed)
-            for context, allowed, id, _ in requests
+            for context, allowed, id, *_ in requests
         ]
         new = [request for request, record in zip(requests, earlier, strict=True) if not record]
         texts = [_texts(request.context, request.display) for request in new]
         if new:
-            contexts, allowed, ids, _ = zip(*new, strict=True)
+            contexts, allowed, ids, *_ = zip(*new, strict=True)
             has_room = len(self.queue.open) < self.queue.most
             self.bandit.decide_batch(list(contexts), allowed, ids, ask=has_room)
         made = iter(self.record_events(texts))
         return [record or next(made) for record in earlier]
 
     def _repeated(self, id: str, context: Any, allowed: list[Name] | None) -> DecisionRecord | None:
+        check_storable("id", id)
         record = self.find_if_any(id)
         if record is not None:
             had = from_json(record.context), set(from_json(record.allowed) or ())
@@ -186,6 +204,8 @@ class Engine(Recorder):
         Raises:
             ConflictError: The decision has another answer.
         """
+        check_storable("expert", expert)
+        self.begin()
         record = self.find(id)
         actions, rejected = self.present_names(actions), self.present_names(rejected)
         if record.advice is not None:
@@ -211,6 +231,7 @@ class Engine(Recorder):
         Raises:
             ConflictError: The decision has another reward.
         """
+        self.begin()
         record = self.find(id)
         if not (type(reward) is float and abs(reward) <= MAX_REWARD):
             reward = number("reward", reward, -MAX_REWARD, MAX_REWARD)
@@ -225,22 +246,6 @@ class Engine(Recorder):
         self.record_events()
         return self.find(id)
 
-    def tick(self) -> None:
-        """Expire what is overdue."""
-        self.bandit.expire()
-        self.record_events()
-
-    def questions(self, count: int, seat: Seat | None = None) -> list[Question]:
-        """The `count` best questions, which a `seat` then holds. Needless ones are dropped."""
-        self.tick()
-        now, periods = self.clock(), self.timeline.periods
-        lessons = sum(period.answers.total() + period.counts["rewards"] for period in periods)
-        for question in self.queue.rerank(self.bandit, lessons, now):
-            if question.id in self.queue.open:  # Dropping one question may expire another.
-                self.bandit.expire(question.id, question_only=True)
-                self.record_events(dropped=question.id)
-        return self.queue.ranked[:count] if seat is None else self.queue.claim(seat, count, now)
-
     # Quick changes. Each takes `by`, the name of whoever makes it, for the list of changes.
 
     def action_named(self, spelling: Name) -> Name:
@@ -254,18 +259,21 @@ class Engine(Recorder):
         self, action: Name, description: str | None = None, by: str | None = None
     ) -> None:
         """Add an action, unless it is there."""
+        self.begin()
         if str(action) not in map(str, self.bandit.actions):
             self.bandit.add_action(action, description, by=by)
             self.record_events()
 
     def remove_action(self, action: Name, by: str | None = None) -> None:
         """Never choose this action again."""
+        self.begin()
         self.bandit.remove_action(self.action_named(action), by=by)
         self.record_events()
 
     def set_gate(self, gate: str, horizon: int | None = None, by: str | None = None) -> None:
         """Put a fresh gate in place, unless it is the present one."""
         gate = built_in("gate", gate)
+        self.begin()
         if (gate, horizon) != (self.gate, self.bandit.settings.horizon):
             self.bandit.set_gate(gate, horizon, by=by)
             self.record_events()
@@ -273,6 +281,7 @@ class Engine(Recorder):
 
     def set_learning(self, enabled: bool, by: str | None = None) -> None:
         """Freeze the model, or let it learn again. It goes on deciding and recording."""
+        self.begin()
         if enabled != self.bandit.learning:
             self.bandit.set_learning(enabled, by=by)
             self.record_events()

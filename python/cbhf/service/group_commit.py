@@ -3,143 +3,213 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from cbhf.journal.interface import StoreError
+from cbhf.journal import embeddings
+from cbhf.journal.interface import PATIENCE_SECONDS, StoreError, UnavailableError
 from cbhf.service.engine import Engine
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_LARGEST_GROUP = 256
+AWAY = "the database cannot be reached; repeat the request in a moment"
+_LARGEST_GROUP = 1000
+"""In calls, of which a batch counts as many as it has contexts."""
 _log = logging.getLogger("cbhf.service")
 
 
-class GroupCommit:
-    """Runs calls of the engine on the event loop, and returns each result once it is durable.
+class _Call(NamedTuple):
+    run: Callable[[], Any]
+    writes: bool
+    contexts: Sequence[Any]
+    future: "asyncio.Future[Any]"
 
-    The commit blocks the loop. The requests that arrive meanwhile form the next group, and no
-    other work can overlap a commit that fails.
+
+class _Refused(NamedTuple):
+    error: Exception
+
+
+class GroupCommit:
+    """Runs calls of one engine in groups, and returns each result once it is durable.
+
+    A group runs on the engine's own thread: it catches up with any other replicas, makes its calls
+    and commits. The calls that arrive meanwhile form the next group. So the event loop waits
+    neither for a database nor for a busy bandit.
+
+    Args:
+        engine: The bandit and its store.
+        after_change: Called on the event loop after a group that wrote, caught up or failed.
 
     Attributes:
-        failure: Why the last write failed, until a write succeeds again.
+        error: Why the store cannot be written, until it can be again.
         commits: How many commits there have been since the start.
-        busy_seconds: How long the engine's calls have taken in all.
+        busy_seconds: How much processor time the engine's work has taken in all.
     """
 
-    def __init__(self, engine: Engine, after_commit: Callable[[], None] = lambda: None) -> None:
-        self.failure: str | None = None
+    def __init__(self, engine: Engine, after_change: Callable[[], None] = lambda: None) -> None:
+        self.error: StoreError | None = None
         self.commits, self.busy_seconds = 0, 0.0
-        self._engine, self._after_commit = engine, after_commit
-        self._recovery: asyncio.Task[None] | None = None
-        self._group: list[asyncio.Future[str | None]] = []
+        self._engine, self._after_change = engine, after_change
+        self._thread = ThreadPoolExecutor(1, "cbhf-engine")
+        self._waiting: deque[_Call] = deque()
+        self._group: list[_Call] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    @property
+    def failure(self) -> str | None:
+        """The message of `error`."""
+        return None if self.error is None else str(self.error)
 
     async def write(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a call that changes the engine.
 
         Raises:
+            UnavailableError: The database is away. The change may or may not have been stored.
             StoreError: The change could not be stored, and has been undone.
         """
-        if self.failure:
-            await self.recovered()
-            self._check_writable()
-        return await self.read(call, *args, **kwargs)
+        return await self.submit(partial(call, *args, **kwargs), writes=True)
 
     async def read(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a call that changes nothing. This also works while the disk is full."""
-        while self._recovery:
-            await self.recovered()
-        began = time.perf_counter()
+        return await self.submit(partial(call, *args, **kwargs), writes=False)
+
+    def submit(
+        self, call: Callable[[], T], *, writes: bool, contexts: Sequence[Any] = ()
+    ) -> "asyncio.Future[T]":
+        """`read` or `write`, with the `contexts` that the call is going to decide."""
+        if isinstance(self.error, UnavailableError):
+            raise UnavailableError(AWAY)
+        return self._enqueue(call, writes, contexts)
+
+    async def follow(self) -> None:
+        """Catch up with any other replicas. While the database is away, only this tries it."""
+        await self._enqueue(lambda: None, False, ())
+
+    def _enqueue(self, call: Callable[[], T], writes: bool, contexts: Sequence[Any]) -> Any:
+        loop = asyncio.get_running_loop()
+        self._waiting.append(_Call(call, writes, contexts, future := loop.create_future()))
+        self._worker = self._worker or loop.create_task(self._work())
+        return future
+
+    def check_for_silence(self) -> None:
+        """Give up on the calls that wait for a database which has stopped replying."""
+        peers = self._engine.journal.peers
+        since = peers and peers.busy_since
+        if since and time.monotonic() - since > PATIENCE_SECONDS:
+            self._fail(UnavailableError(f"{self._engine.journal.name}: it does not reply"))
+
+    async def close(self) -> None:
+        """Finish the calls that have been given, and end the thread."""
+        if self._worker:
+            await asyncio.wait([self._worker])
+        self._thread.shutdown()
+
+    # On the event loop
+
+    async def _work(self) -> None:
+        loop = asyncio.get_running_loop()
         try:
-            result = call(*args, **kwargs)
-        except (ValueError, TypeError):
-            # A refusal changes nothing, but its reason may be a change that is not yet committed.
-            await self._committed()
-            raise
-        except StoreError as error:
-            raise StoreError(self._fail(error)) from None
-        except Exception as error:
-            self._fail(error)
-            raise
-        self.busy_seconds += time.perf_counter() - began
-        await self._committed()
-        return result
+            while self._waiting:
+                await self._gather()
+                try:
+                    results, has_changed = await loop.run_in_executor(
+                        self._thread, self._run, self._group, self.error
+                    )
+                except Exception as error:
+                    self._fail(error)
+                else:
+                    self._succeed(results, has_changed)
+        finally:
+            self._worker = None
 
-    async def _committed(self) -> None:
-        if self._engine.journal.has_uncommitted:
-            loop = asyncio.get_running_loop()
-            if not self._group:
-                loop.call_soon(self._gather, 0, 0)
-            self._group.append(future := loop.create_future())
-            if failure := await future:
-                raise StoreError(failure)
+    async def _gather(self) -> None:
+        """Form a group, once no call has come for two turns of the loop.
 
-    def _gather(self, size: int, quiet_turns: int) -> None:
-        """Commit once the group has not grown for two turns of the loop.
-
-        A request that has arrived needs that many turns to join the group.
+        A request that has arrived needs that many turns to get here.
         """
-        quiet_turns = quiet_turns + 1 if len(self._group) == size else 0
-        if quiet_turns < 2 and len(self._group) < _LARGEST_GROUP:
-            asyncio.get_running_loop().call_soon(self._gather, len(self._group), quiet_turns)
-        else:
-            self._commit()
+        quiet_turns = 0
+        while quiet_turns < 2 and (before := len(self._waiting)) < _LARGEST_GROUP:
+            await asyncio.sleep(0)
+            quiet_turns = quiet_turns + 1 if len(self._waiting) == before else 0
+        self._group, size = [], 0
+        while self._waiting and size < _LARGEST_GROUP:
+            self._group.append(call := self._waiting.popleft())
+            size += max(len(call.contexts), 1)
 
-    def _commit(self) -> None:
-        if not self._group:
-            return  # A failure has ended the group already.
-        try:
-            self._engine.commit()
-        except Exception as error:
-            self._fail(error)
-            return
-        self.commits += 1
-        self._release(None)
-        self._after_commit()
-
-    def _release(self, failure: str | None) -> None:
-        group, self._group = self._group, []
-        for future in group:
-            if not future.done():
-                future.set_result(failure)
-
-    def _fail(self, error: Exception) -> str:
-        self.failure = failure = f"the store cannot be written ({error}); nothing was changed"
-        _log.error("%s", failure)
-        self._release(failure)
-        self._recovery = asyncio.create_task(self._recover())
-        return failure
-
-    async def _recover(self) -> None:
-        """Replace the bandit, which is ahead of the journal now, by one loaded from it."""
-        while True:
-            try:
-                self._engine.rollback()
-                self._engine.start(await asyncio.to_thread(self._engine.load_bandit))
-            except (OSError, ValueError, MemoryError) as error:
-                self.failure = f"the store cannot be read ({error})"
-                _log.error("%s", self.failure)
-                await asyncio.sleep(1)
-            else:
-                self._recovery = None
-                return
-
-    async def recovered(self) -> None:
-        """Return once the engine is in step with its journal.
-
-        Raises:
-            StoreError: That takes too long.
-        """
-        if self._recovery and not (await asyncio.wait([self._recovery], timeout=10))[0]:
-            raise StoreError(self.failure)
-
-    def _check_writable(self) -> None:
-        """Try a write that is cheap to undo, since each failed change costs a whole recovery."""
-        if self.failure and not self._recovery:
-            try:
-                self._engine.journal.check_writable()
-            except StoreError:
-                raise StoreError(self.failure) from None
-            self.failure = None
+    def _succeed(self, results: list[Any], has_changed: bool) -> None:
+        has_written = any(
+            call.writes and not isinstance(result, _Refused)
+            for call, result in zip(self._group, results, strict=True)
+        )
+        if isinstance(self.error, UnavailableError) or (self.error and has_written):
+            self.error = None
             _log.warning("the store can be written again")
+        for call, result in zip(self._group, results, strict=True):
+            if not call.future.done():
+                if isinstance(result, _Refused):
+                    call.future.set_exception(result.error)
+                else:
+                    call.future.set_result(result)
+        self._group = []
+        if has_changed:
+            self._after_change()
+
+    def _fail(self, cause: Exception) -> None:
+        failed, before = self._group, self.failure
+        if isinstance(cause, UnavailableError):
+            # The cause names the database's host, which only the log should show.
+            self.error, failed = UnavailableError(AWAY), [*failed, *self._waiting]
+            self._waiting.clear()
+        else:
+            self.error = StoreError(f"the store cannot be written ({cause}); nothing was changed")
+        if self.failure != before:
+            trace = None if isinstance(cause, StoreError) else cause
+            _log.error("the store cannot be written: %s", cause, exc_info=trace)
+        for call in failed:
+            if not call.future.done():
+                call.future.set_exception(type(self.error)(self.failure))
+        self._after_change()
+
+    # On the engine's thread
+
+    def _run(self, group: list[_Call], error: StoreError | None) -> tuple[list[Any], bool]:
+        """Each call's result or refusal, and whether anything has changed."""
+        engine, began = self._engine, time.thread_time()
+        try:
+            has_followed, writes = engine.follow(), any(call.writes for call in group)
+            refusal = self._still_unwritable(error) if writes and error else None
+            contexts = [context for call in group for context in call.contexts]
+            with embeddings.ahead(engine.bandit, contexts):
+                if writes and not refusal:
+                    has_followed |= engine.begin()
+                results = [refusal if refusal and one.writes else _outcome(one) for one in group]
+            has_written = engine.commit()
+        except Exception:
+            engine.rollback()
+            raise
+        if has_written or has_followed:
+            self.busy_seconds += time.thread_time() - began
+        self.commits += has_written
+        return results, has_written or has_followed
+
+    def _still_unwritable(self, error: StoreError) -> _Refused | None:
+        """Try a write that is cheap to undo, since each failed change costs a whole recovery."""
+        try:
+            self._engine.journal.check_writable()
+        except UnavailableError:
+            raise
+        except StoreError:
+            return _Refused(StoreError(str(error)))
+        return None
+
+
+def _outcome(call: _Call) -> Any:
+    try:
+        return call.run()
+    except (ValueError, TypeError) as error:
+        # A refusal changes nothing. It waits for the commit, since its reason may be part of that.
+        return _Refused(error)

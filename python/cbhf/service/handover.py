@@ -11,7 +11,7 @@ from cbhf.bandit import Bandit
 from cbhf.bandit.settings import Settings
 from cbhf.gates import Budget
 from cbhf.journal.history import DecisionRecord, Search, from_json
-from cbhf.journal.interface import Journal
+from cbhf.journal.interface import Journal, Version
 from cbhf.journal.models import Replica
 
 
@@ -28,14 +28,47 @@ class Terms(NamedTuple):
         return cls(bandit.settings, bandit.stats().get("credit"), bandit.learning)
 
 
-def hand_over(bandit: Bandit, journal: Journal, terms: Terms, learn_since: float) -> Replica:
+class Lessons(NamedTuple):
+    """The past answers and rewards that a model is to learn.
+
+    Attributes:
+        position: Those that came after this position in the journal. Times cannot tell, since a
+            version and an answer may have the same one.
+        time: Where there is no position, those that came after this time.
+    """
+
+    position: int | None
+    time: float
+
+    @classmethod
+    def after(cls, version: Version) -> Self:
+        """Those that a version has not had."""
+        return cls(version.position, version.time)
+
+    def search(self) -> Search:
+        """Finds the decisions that have one, and those that are still open."""
+        if self.position is None:
+            return Search(active_since=self.time)
+        return Search(active_after=self.position)
+
+    def include(self, time: float, position: int | None) -> bool:
+        """Whether what came at this time and position is one of them."""
+        return time > self.time if self.position is None else (position or 0) > self.position
+
+
+ALL, NONE = Lessons(None, -math.inf), Lessons(None, math.inf)
+Step = tuple[events.Event, int | None]
+"""An event, with its position in the journal if it is known and can teach something."""
+
+
+def hand_over(bandit: Bandit, journal: Journal, terms: Terms, lessons: Lessons) -> Replica:
     """Give a model the open decisions of a journal, with their deadlines, and the service's terms.
 
     Args:
         bandit: The model that will take over.
         journal: It must not change meanwhile.
         terms: The gate, the budget's credit and the deadlines.
-        learn_since: It learns the answers and rewards that came after this time, and no others.
+        lessons: It learns these, and no others.
 
     Returns:
         The model, as a replica at the journal's present position.
@@ -43,8 +76,8 @@ def hand_over(bandit: Bandit, journal: Journal, terms: Terms, learn_since: float
     replica = Replica(bandit, journal.position())
     bandit.forget_open()
     bandit.set_gate("never")
-    for event in _in_order(journal.search(Search(active_since=learn_since))):
-        if bandit.learning != (is_lesson := event.time > learn_since):
+    for event, position in _in_order(journal.search(lessons.search())):
+        if bandit.learning != (is_lesson := lessons.include(event.time, position)):
             bandit.apply(events.LearningSet(time=event.time, enabled=is_lesson))
         replica.offer(event)
 
@@ -58,24 +91,45 @@ def hand_over(bandit: Bandit, journal: Journal, terms: Terms, learn_since: float
     return replica
 
 
-def _in_order(records: Iterable[DecisionRecord]) -> Iterator[events.Event]:
+def _in_order(records: Iterable[DecisionRecord]) -> Iterator[Step]:
     """The events that these records sum up, in the order of their times."""
-    later: list[tuple[float, int, int, events.Event]] = []
+    later: list[tuple[float, int, int, Step]] = []
     for record in records:
         while later and later[0][0] <= record.time:
             yield heapq.heappop(later)[-1]
-        for place, event in enumerate(_events(record)):
-            heapq.heappush(later, (event.time, record.number, place, event))
+        for place, step in enumerate(_steps(record)):
+            heapq.heappush(later, (step[0].time, record.number, place, step))
     while later:
         yield heapq.heappop(later)[-1]
 
 
-def _events(record: DecisionRecord) -> Iterator[events.Event]:
+def _steps(record: DecisionRecord) -> Iterator[Step]:
     """Events that leave a decision as its record has it. A retracted answer is left out."""
     id, time = record.id, record.time
-    yield events.Decided(
-        id=id,
-        time=time,
+    yield _decided(record), None
+    answered = max(time, record.answered_at or -math.inf)
+    if record.expert is not None and record.retracted_at is None:
+        advised = events.Advised(
+            id=id,
+            time=answered,
+            actions=from_json(record.advice),
+            rejected=from_json(record.rejected),
+            expert=record.expert,
+            led_to=record.led_to,
+        )
+        yield advised, record.answer_position
+    elif record.question not in (None, "open"):
+        yield events.Expired(id=id, time=time, question=True, reward=False), None
+    if record.reward is not None:
+        yield _rewarded(record, record.reward), record.reward_position
+    elif record.outcome is not None:
+        yield events.Expired(id=id, time=answered, question=False, reward=True), None
+
+
+def _decided(record: DecisionRecord) -> events.Decided:
+    return events.Decided(
+        id=record.id,
+        time=record.time,
         context=from_json(record.context),
         allowed=from_json(record.allowed),
         action=record.action,
@@ -86,26 +140,14 @@ def _events(record: DecisionRecord) -> Iterator[events.Event]:
         confidence=record.confidence or 0.0,
         audit=bool(record.audit),
     )
-    answered = max(time, record.answered_at or -math.inf)
-    if record.expert is not None and record.retracted_at is None:
-        yield events.Advised(
-            id=id,
-            time=answered,
-            actions=from_json(record.advice),
-            rejected=from_json(record.rejected),
-            expert=record.expert,
-            led_to=record.led_to,
-        )
-    elif record.question not in (None, "open"):
-        yield events.Expired(id=id, time=time, question=True, reward=False, default=None)
-    if record.reward is not None:
-        handed = record.action if record.led_to is None else record.led_to
-        yield events.Rewarded(
-            id=id,
-            time=max(time, record.rewarded_at or -math.inf),
-            reward=record.reward,
-            played=handed if record.played is None else record.played,
-            correct=record.correct,
-        )
-    elif record.outcome is not None:
-        yield events.Expired(id=id, time=answered, question=False, reward=True, default=None)
+
+
+def _rewarded(record: DecisionRecord, reward: float) -> events.Rewarded:
+    handed = record.action if record.led_to is None else record.led_to
+    return events.Rewarded(
+        id=record.id,
+        time=max(record.time, record.rewarded_at or -math.inf),
+        reward=reward,
+        played=handed if record.played is None else record.played,
+        correct=record.correct,
+    )

@@ -4,6 +4,9 @@ The live bandit is never locked for long. Slow work is done in a background thre
 is loaded from the journal. The copy is stored, catches up with what has happened meanwhile, and
 takes the live bandit's place in one short transaction. All writes go through `Maintenance.run`, in
 steps that are each too short to be noticed.
+
+Among replicas, one at a time has the *turn* for slow work. It announces a stored copy before that
+takes over, and waits until the others have loaded it in their own background threads.
 """
 
 import time
@@ -12,10 +15,11 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeVar
 
 from cbhf.bandit import Bandit
+from cbhf.journal import embeddings
 from cbhf.journal.history import DecisionRecord
-from cbhf.journal.interface import Journal, Snapshot, StoreError, Version
-from cbhf.journal.models import Replica, write_model
-from cbhf.service.recorder import Recorder
+from cbhf.journal.interface import Journal, Snapshot, StoreError, UnavailableError, Version
+from cbhf.journal.models import Replica, read_model, write_model
+from cbhf.service.following import Follower, Successor
 
 T = TypeVar("T")
 
@@ -26,6 +30,9 @@ _SMALL_FILE = 2**23
 _FEW_OPEN_DECISIONS = 5000
 _LAST_CATCH_UP_SECONDS = 0.01
 _MOST_CATCH_UPS = 100
+_POLL_SECONDS = 0.02
+_LOADING_SECONDS = 30.0
+"""After this long, a model takes over although some replica has not loaded it yet."""
 
 
 class Checkpoint(NamedTuple):
@@ -40,19 +47,45 @@ class Maintenance:
 
     Attributes:
         live: The engine. From a background thread, touch it only through `run`.
-        run: Runs a function on the engine's own thread, commits, and returns its result.
+        submit: Runs a function on the engine's own thread, commits, and returns its result.
         kept_versions: How many versions of the model to keep.
     """
 
-    def __init__(self, live: Recorder) -> None:
+    def __init__(self, live: Follower) -> None:
         self.live, self.kept_versions = live, KEPT_VERSIONS
-        self.run = self.run_here
+        self.submit = self.submit_here
+        self._needs_turn = False
 
-    def run_here(self, call: Callable[[], T]) -> T:
-        """What `run` is for a caller on the engine's own thread."""
+    def submit_here(self, call: Callable[[], T]) -> T:
+        """What `submit` is for a caller on the engine's own thread."""
+        self.live.begin()
         result = call()
         self.live.commit()
         return result
+
+    def run(self, call: Callable[[], T]) -> T:
+        """`submit` a step of slow work, unless another replica may have begun slow work since."""
+        peers = self.live.journal.peers if self._needs_turn else None
+        results = self.submit(lambda: [] if peers and not peers.has_turn else [call()])
+        if not results:
+            raise UnavailableError("the database was away during this request; repeat it")
+        return results[0]
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait until no other replica does slow work, and keep it so within the block."""
+        if not (peers := self.live.journal.peers):
+            yield
+            return
+        try:
+            while not self.submit(peers.take_turn):
+                time.sleep(_POLL_SECONDS)
+            self._needs_turn = True
+            yield
+        finally:
+            self._needs_turn = False
+            peers.end_turn()
+        self.submit(lambda: None)
 
     def checkpoint(self) -> Checkpoint:
         """Commit all that has happened, and note how far that is."""
@@ -105,6 +138,7 @@ class Maintenance:
     def snapshot_at_rest(self, version: str | None = None) -> None:
         """As `snapshot`, in one transaction and with no copy, while no requests are served."""
         live = self.live
+        live.begin()
         if version or self.has_new_events():
             stored = write_model(live.bandit, live.journal.add_model_part)
             snapshot = Snapshot(*stored, live.journal.position())
@@ -115,10 +149,10 @@ class Maintenance:
         self, snapshot: Snapshot, began: Checkpoint, reason: str | None, by: str | None
     ) -> None:
         live = self.live
-        live.journal.set_snapshot(snapshot)
+        live.journal.set_snapshot(snapshot._replace(lineage=live.lineage))
         if reason is not None:
             live.version += 1
-            when = began.time, live.timeline.decisions, began.change
+            when = began.time, live.timeline.decisions, began.change, snapshot.position
             kept = [
                 *live.journal.versions(),
                 Version(live.version, snapshot.model, reason, by, *when),
@@ -132,6 +166,7 @@ class Maintenance:
             yield
         finally:
             with suppress(StoreError):  # The next piece of maintenance tries again.
+                self.run(lambda: self.live.announce(None))
                 self.delete_unused()
 
     def delete_unused(self) -> None:
@@ -169,7 +204,8 @@ class Maintenance:
             live.record_events()
             copy.catch_up(live.journal)
             replaced: Bandit | None = getattr(live, "bandit", None)
-            live.use(copy.bandit)
+            live.take_over(copy, model)
+            live.announce(None)
             for id in live.queue.open.keys() & copy.refused:
                 live.queue.remove(id)
             self._adopt(Snapshot(model, size, position, copy.position), began, version, by)
@@ -178,13 +214,65 @@ class Maintenance:
 
         with self.cleaning_up():
             model, size = self.store_model(copy.bandit)
-            with live.journal.reader() as journal:
-                for _ in range(_MOST_CATCH_UPS):
-                    started = time.perf_counter()
-                    copy.catch_up(journal)
-                    if time.perf_counter() - started < _LAST_CATCH_UP_SECONDS:
-                        break
+            self._wait_until_loaded(model, copy)
+            self._nearly_catch_up(copy)
             self.run(switch)
+
+    def _nearly_catch_up(self, copy: Replica) -> None:
+        """Leave so few events that the engine's own thread can apply them unnoticed."""
+        with self.live.journal.reader() as journal:
+            for _ in range(_MOST_CATCH_UPS):
+                started = time.perf_counter()
+                copy.catch_up(journal)
+                if time.perf_counter() - started < _LAST_CATCH_UP_SECONDS:
+                    break
+
+    def _wait_until_loaded(self, model: str, copy: Replica) -> None:
+        """Announce a stored copy to any other replicas, and give them time to load it."""
+        live, peers = self.live, self.live.journal.peers
+
+        def is_loaded_everywhere() -> bool:
+            if peers is None or not (others := peers.others()):
+                return True
+            if live.successor is None or live.successor.model != model:
+                live.announce(Successor(model, copy.position, peers.own_number(), []))
+                return False
+            return others.issubset(live.successor.ready)
+
+        deadline = time.monotonic() + _LOADING_SECONDS
+        while not self.run(is_loaded_everywhere) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+    def stand_by(self) -> None:
+        """Load the model that another replica has announced, and keep it up to date.
+
+        Unlike all other slow work, this goes on during that replica's turn.
+        """
+        live, peers = self.live, self.live.journal.peers
+
+        def wanted() -> Successor | None:
+            successor = live.successor
+            if peers is None or successor is None or successor.replica == peers.own_number():
+                return None
+            if successor.replica not in peers.others():
+                live.announce(None)  # That replica has gone.
+            return live.successor
+
+        def hand_in() -> None:
+            if peers and (now := wanted()) and live.standby and live.standby[0] == now.model:
+                live.standby[1].catch_up(live.journal)
+                live.announce(now._replace(ready=sorted({*now.ready, peers.own_number()})))
+
+        if not (successor := self.submit(wanted)):
+            live.standby = None
+            return
+        if live.standby is None or live.standby[0] != successor.model:
+            with self.frozen_journal() as journal:
+                copy = Replica(read_model(journal, successor.model), successor.position)
+            embeddings.warm_up(copy.bandit)
+            self._nearly_catch_up(copy)
+            live.standby = successor.model, copy
+        self.submit(hand_in)
 
     def edit_history(
         self, ids: Sequence[str], edit: Callable[[DecisionRecord], DecisionRecord]
@@ -192,7 +280,7 @@ class Maintenance:
         """Change the records of these decisions, a few at a time."""
 
         def edit_some() -> None:
-            for record in filter(None, map(self.live.journal.find, some)):
+            for record in self.live.journal.find_all(some).values():
                 if (edited := edit(record)) != record:
                     self.live.update(record, edited)
 

@@ -7,7 +7,7 @@ from cbhf import events
 from cbhf.bandit import Bandit, Clock
 from cbhf.bandit.explanation import Explanation
 from cbhf.decision import Name
-from cbhf.journal import history
+from cbhf.journal import embeddings, history
 from cbhf.journal.history import DecisionRecord, from_json, to_json
 from cbhf.journal.interface import Journal
 from cbhf.journal.timeline import Timeline
@@ -20,7 +20,7 @@ class Recorder:
 
     The bandit changes first, because it checks the request, and its events are then recorded.
     Nothing may be acknowledged before `commit` returns. If a write fails, the bandit is ahead of
-    the journal: call `rollback`, and `start` again with a bandit loaded from the journal.
+    the journal: `following.Follower` then loads it again.
 
     Attributes:
         journal: Where everything is stored.
@@ -40,37 +40,35 @@ class Recorder:
     def __init__(self, journal: Journal, queue: Queue, clock: Clock) -> None:
         self.journal, self.queue, self.clock = journal, queue, clock
         self._unrecorded: list[events.Event] = []
-        self._read_state()
-
-    def start(self, bandit: Bandit) -> None:
-        """Go on with a bandit that has had exactly the journal's events."""
-        self.use(bandit)
-        known, ids = self.queue.open, (str(decision.id) for decision in bandit.questions())
-        self.queue.fill(known.get(id) or _question(self.find(id)) for id in ids)
 
     def use(self, bandit: Bandit) -> None:
         """Record this bandit's events from now on."""
         bandit.clock, bandit.on_event = self.clock, self._unrecorded.append
         self.bandit, self.explanations = bandit, {}
 
-    def commit(self) -> None:
-        """Return once all that has happened is durable."""
+    def refill_queue(self) -> None:
+        """Let the queue have exactly the bandit's questions. Those that it had keep their rank."""
+        waiting = {str(decision.id): decision for decision in self.bandit.questions()}
+        kept = {id: question for id, question in self.queue.open.items() if id in waiting}
+        for id, record in self.journal.find_all(waiting.keys() - kept.keys()).items():
+            kept[id] = _question(record)
+        for question in kept.values():
+            question.allowed = question.allowed and self.present_names(question.allowed)
+        self.queue.fill(kept[id] for id in waiting)
+
+    def commit(self) -> bool:
+        """Return once all that has happened is durable, and say whether anything had."""
         self.record_events()
         timeline = self.timeline
         if timeline.unsaved:
             changed = {place: timeline.periods[place] for place in timeline.unsaved}
             self.journal.set_periods(changed, len(timeline.periods))
             timeline.unsaved.clear()
+        has_written = self.journal.has_uncommitted
         self.journal.commit()
+        return has_written
 
-    def rollback(self) -> None:
-        """Forget what was not committed, everywhere but in the bandit and the queue."""
-        self._unrecorded.clear()
-        self.journal.rollback()
-        self._read_state()
-
-    def _read_state(self) -> None:
-        self.timeline = Timeline(self.journal.periods())
+    def _read_notes(self) -> None:
         self.version = max((version.number for version in self.journal.versions()), default=0)
         self._new_names: dict[Name, Name] = dict(self.journal.note("new_names") or [])
 
@@ -128,21 +126,21 @@ class Recorder:
         Returns:
             The records of the new decisions.
         """
-        made, texts = [], iter(texts)
+        made, texts, journal = [], iter(texts), self.journal
         for event in self._unrecorded:
-            self.journal.append(event)
+            journal.append(event, embeddings.to_store(self.bandit, event))
             match event:
                 case events.Decided():
                     made.append(self._add(event, *next(texts)))
                 case events.Rewarded():
                     old = self.find(str(event.id))
-                    self.update(old, history.with_reward(old, event))
+                    self.update(old, history.with_reward(old, event, journal.next_position()))
                 case events.Advised():
                     old = self.find(str(event.id))
-                    self.update(old, history.with_answer(old, event))
+                    self.update(old, history.with_answer(old, event, journal.next_position()))
                 case events.Expired():
-                    old = self.find(str(event.id))
-                    self.update(old, history.with_expiry(old, event, event.id == dropped))
+                    old, position = self.find(str(event.id)), journal.next_position()
+                    self.update(old, history.with_expiry(old, event, position, event.id == dropped))
                 case events.OperatorEvent():
                     self.record_change(event.to_dict())
         self._unrecorded.clear()
@@ -152,18 +150,26 @@ class Recorder:
         record = history.new_record(event, self.timeline.decisions, self.version, context, display)
         self.journal.add_decision(record)
         if event.ask:
-            self.queue.add(_question(record))
+            self.track_question(record)
         if complete := self.timeline.count_decision(record):
             complete.allowance = self.allowance(self.bandit.stats().get("credit"))
         return record
 
     def update(self, old: DecisionRecord, new: DecisionRecord) -> None:
-        """Store and count a change to a decision. A question that is over leaves the queue."""
+        """Store and count a change to a decision."""
         self.journal.update_decision(new)
         self.timeline.count_change(old, new)
-        if new.question != "open" and new.id in self.queue.open:
-            self.queue.remove(new.id)
-            self.explanations.pop(new.id, None)
+        if (new.question, new.addressee) != (old.question, old.addressee):
+            self.track_question(new)
+
+    def track_question(self, record: DecisionRecord) -> None:
+        """Bring the queue in line with a record. A question that was passed on starts afresh."""
+        is_open, queued = record.question == "open", self.queue.open.get(record.id)
+        if queued and not (is_open and queued.expert == record.addressee):
+            self.queue.remove(record.id)
+            self.explanations.pop(record.id, None)
+        if is_open and record.id not in self.queue.open:
+            self.queue.add(_question(record))
 
     def record_change(self, fields: dict[str, Any]) -> None:
         """Add a change, in the form of an event's `to_dict`, to the lasting list of changes."""
@@ -174,4 +180,5 @@ class Recorder:
 
 def _question(record: DecisionRecord) -> Question:
     context, allowed = from_json(record.context), from_json(record.allowed)
-    return Question(record.id, record.number, context, allowed, record.entropy, bool(record.audit))
+    asked = record.entropy, bool(record.audit), record.addressee, record.offered
+    return Question(record.id, record.number, context, allowed, *asked)

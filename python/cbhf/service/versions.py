@@ -6,16 +6,16 @@ whoever asks. Unless `relearn` is set, the new model learns no answer or reward 
 
 import hashlib
 import io
-import math
 from typing import Any, NamedTuple
 
 from cbhf import events
 from cbhf.bandit import Bandit
+from cbhf.journal.embeddings import warm_up
 from cbhf.journal.history import DecisionRecord, with_expiry
 from cbhf.journal.interface import Journal, Version
 from cbhf.journal.models import DamagedModelError, Replica, read_model
 from cbhf.service.errors import NotFoundError
-from cbhf.service.handover import Terms, hand_over
+from cbhf.service.handover import ALL, NONE, Lessons, Terms, hand_over
 from cbhf.service.maintenance import Maintenance
 
 _NOT_REPEATED = ("model_uploaded", "version_restored", "snapshot_repaired", events.Erased.kind)
@@ -34,11 +34,6 @@ class Handover(NamedTuple):
     version: int
     carried: int
     closed: int
-
-
-def warm_up(bandit: Bandit) -> None:
-    """Load any embedding model now, so that no decision waits for it or finds it missing."""
-    bandit.contexts.primers(["ready"])
 
 
 def keep(work: Maintenance, reason: str, by: str | None = None) -> Version:
@@ -73,7 +68,7 @@ def upload(
     keep(work, "before upload", by)
     terms = work.run(lambda: Terms.of(work.live.bandit))
     details = {"kind": "model_uploaded", "by": by, "sha256": fingerprint, "relearn": relearn}
-    result = _install(work, bandit, terms, -math.inf if relearn else math.inf, "upload", details)
+    result = _install(work, bandit, terms, ALL if relearn else NONE, "upload", details)
     work.run(lambda: work.live.journal.set_note("model", fingerprint))
     return result
 
@@ -93,8 +88,8 @@ def restore(
     keep(work, "before restore", by)
     terms = work.run(lambda: Terms.of(work.live.bandit))
     details = {"kind": "version_restored", "by": by, "restored": number, "relearn": relearn}
-    since = found[0].time if relearn else math.inf
-    return _install(work, bandit, terms, since, f"restore of {number}", details)
+    lessons = Lessons.after(found[0]) if relearn else NONE
+    return _install(work, bandit, terms, lessons, f"restore of {number}", details)
 
 
 def repair(work: Maintenance, damage: DamagedModelError) -> str:
@@ -113,8 +108,8 @@ def repair(work: Maintenance, damage: DamagedModelError) -> str:
         except DamagedModelError:
             continue
         details = {"kind": "snapshot_repaired", "by": None, "restored": version.number}
-        _install(work, bandit, Terms.of(bandit), version.time, "repair", details)
-        work.live.start(bandit)
+        _install(work, bandit, Terms.of(bandit), Lessons.after(version), "repair", details)
+        work.live.refill_queue()
         return f"{damage}. Version {version.number} is used, and has learned what came after it"
     way_on = f"serve a backup, or make a new model with: cbhf fit {journal.name} --save FILE"
     raise DamagedModelError(f"{damage}. No version loads either: {way_on}")
@@ -132,7 +127,7 @@ def _brought_up_to_date(journal: Journal, version: Version) -> Bandit:
         elif change.kind not in _NOT_REPEATED:
             fields = {"kind": change.kind, "time": change.time, **change.details}
             replica.offer(events.from_dict(fields))
-    records = filter(None, map(journal.find, taken_back))
+    records = journal.find_all(taken_back).values()
     if learned := [record.id for record in records if record.number < version.decisions]:
         bandit.retract(list(learned))
     return bandit
@@ -142,13 +137,13 @@ def _install(
     work: Maintenance,
     bandit: Bandit,
     terms: Terms,
-    learn_since: float,
+    lessons: Lessons,
     reason: str,
     details: dict[str, Any],
 ) -> Handover:
     live, began = work.live, work.checkpoint()
     with work.frozen_journal() as journal:
-        copy = hand_over(bandit, journal, terms, learn_since)
+        copy = hand_over(bandit, journal, terms, lessons)
     carried, closed = bandit.stats()["open"], []
 
     def record() -> None:
@@ -156,12 +151,13 @@ def _install(
 
     def close(record: DecisionRecord) -> DecisionRecord:
         question, reward = record.question == "open", record.outcome is None
-        if question or reward:
-            closed.append(record.id)
+        if not (question or reward):
+            return record
+        closed.append(record.id)
         expired = events.Expired(
             id=record.id, time=began.time, question=question, reward=reward, default=None
         )
-        return with_expiry(record, expired, dropped=False)
+        return with_expiry(record, expired, position=0)
 
     work.switch_to(copy, began, record, reason, details["by"])
     work.edit_history(copy.refused, close)

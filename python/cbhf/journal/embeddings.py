@@ -1,0 +1,70 @@
+"""Embedding each context once, however many replicas apply its decision.
+
+Embedding takes longer than all the rest of a decision. So a replica embeds before it takes the lock
+for writing, and stores the vectors beside the events, each after the fingerprint of its model.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbhf.bandit import Bandit
+from cbhf.events import Decided, Event
+from cbhf.journal.interface import Batch
+
+
+def warm_up(bandit: Bandit) -> None:
+    """Load any embedding model now, so that no decision waits for it or finds it missing."""
+    bandit.contexts.primers(["ready"])
+
+
+@contextmanager
+def ahead(bandit: Bandit, contexts: Iterable[Any]) -> Iterator[None]:
+    """Embed these contexts together now, so that the bandit need not within the block."""
+    vectors = {}
+    if model := bandit.contexts.embedding:
+        passages = set()
+        for context in contexts:
+            with suppress(ValueError, TypeError):  # Its own request will be refused for this.
+                passages.add(bandit.contexts.core.passage(context))
+        if texts := sorted(passages):
+            vectors = dict(zip(texts, model.embed(texts), strict=True))
+    with _knowing(bandit, vectors):
+        yield
+
+
+def to_store(bandit: Bandit, event: Event) -> bytes | None:
+    """The embedding of a new decision's context, if it was made `ahead`."""
+    if (model := bandit.contexts.embedding) and model.known and isinstance(event, Decided):
+        vector = model.known.get(bandit.contexts.core.passage(event.context))
+        if vector is not None:
+            return f"{model.fingerprint} ".encode() + vector.astype("<f4").tobytes()
+    return None
+
+
+@contextmanager
+def from_batch(bandit: Bandit, batch: Batch) -> Iterator[None]:
+    """Within the block, the bandit uses those embeddings of a batch that its own model made."""
+    vectors = {}
+    if model := bandit.contexts.embedding:
+        for event, stored in zip(batch.events, batch.embeddings, strict=False):
+            fingerprint, _, vector = (stored or b"").partition(b" ")
+            if isinstance(event, Decided) and fingerprint.decode() == model.fingerprint:
+                vectors[bandit.contexts.core.passage(event.context)] = np.frombuffer(vector, "<f4")
+    with _knowing(bandit, vectors):
+        yield
+
+
+@contextmanager
+def _knowing(bandit: Bandit, vectors: dict[str, NDArray[np.float32]]) -> Iterator[None]:
+    known = bandit.contexts.embedding.known if vectors and bandit.contexts.embedding else {}
+    before = dict(known)
+    known.update(vectors)
+    try:
+        yield
+    finally:
+        known.clear()
+        known.update(before)
