@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
-from service.postgres import running
 
 from cbhf.journal.stores import open_for_tokens
 from cbhf.questions import Queue
@@ -16,6 +15,7 @@ from cbhf.service import tokens
 from cbhf.service.engine import Engine
 from cbhf.service.http.server import Server, listen
 from cbhf.service.origin import Origin
+from service.postgres import running
 
 OWNER = "the-owners-token-for-tests"
 SNAPSHOT_OFTEN = """
@@ -44,10 +44,12 @@ def clock():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "both_stores: run it with a `store` on each database")
+    config.addinivalue_line("markers", "sqlite_only: an exception to its module's both_stores")
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("both_stores") and "store" in metafunc.fixturenames:
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if "both_stores" in marks and "sqlite_only" not in marks and "store" in metafunc.fixturenames:
         metafunc.parametrize("store", ["sqlite", "postgresql"], indirect=True)
 
 

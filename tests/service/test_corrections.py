@@ -4,10 +4,11 @@ import json
 import random
 import re
 
+import psycopg
 import pytest
 
 import cbhf
-from cbhf.journal.stores import read_bandit
+from cbhf.journal.stores import is_url, read_bandit
 from cbhf.service import corrections, versions
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
@@ -29,6 +30,13 @@ def best(api, text):
 
 
 def all_bytes(store):
+    """All of a SQLite store's files, or all that a query can read of a PostgreSQL one."""
+    if is_url(store):
+        with psycopg.connect(store) as db:
+            tables = db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'cbhf'")
+            queries = [f"SELECT * FROM cbhf.{table}" for (table,) in tables]
+            values = [value for query in queries for row in db.execute(query) for value in row]
+        return b"".join(one if isinstance(one, bytes) else str(one).encode() for one in values)
     return b"".join(file.read_bytes() for file in store.parent.glob(f"{store.name}*"))
 
 
@@ -141,6 +149,7 @@ def test_an_erased_decision_is_in_no_byte_of_the_store_and_does_not_come_back(se
     assert api.delete("/decisions/none").status_code == 404
 
 
+@pytest.mark.sqlite_only
 def test_erasure_leaves_no_stale_copy_however_the_rows_have_grown(store, clock):
     """With the text beside the columns that change, SQLite leaves copies where it moved a row."""
     draw, origin = random.Random(0), Origin(actions=ACTIONS, agent="softmax", gate="periodic:50")

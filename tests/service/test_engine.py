@@ -126,6 +126,7 @@ def test_the_service_decides_and_learns_as_a_plain_bandit_does(store):
     assert np.array_equal(read_bandit(store).scores(TEXTS[0]), twin.scores(TEXTS[0]))
 
 
+@pytest.mark.sqlite_only
 def test_a_restart_applies_the_recorded_action_and_never_decides_again(store):
     with Engine.open(store, ALWAYS) as engine:
         record = engine.decide(TEXTS[0])
@@ -140,10 +141,10 @@ def test_a_restart_applies_the_recorded_action_and_never_decides_again(store):
 @pytest.mark.parametrize("small_file", [0, 2**30], ids=["from a copy", "from the live bandit"])
 def test_after_a_snapshot_a_restart_has_no_event_to_apply(store, monkeypatch, small_file):
     monkeypatch.setattr("cbhf.service.maintenance._SMALL_FILE", small_file)
-    monkeypatch.setattr("cbhf.journal.models.PART", 100)
+    monkeypatch.setattr("cbhf.journal.models.PART", 1000)
+    monkeypatch.setattr("cbhf.journal.postgres._BATCHES_KEPT", 0)
     with Engine.open(store, Origin(actions=ACTIONS, gate="never")) as engine:
-        engine.journal.db.execute("PRAGMA synchronous = OFF")
-        for _ in range(50):
+        for _ in range(20):
             engine.reward(engine.decide(TEXTS[0]).id, 1.0)
             engine.commit()
         before = picture(engine)

@@ -43,6 +43,7 @@ def test_a_failed_commit_fails_every_reply_that_rested_on_it(store, monkeypatch)
                 group.read(engine.find, "a"),
                 return_exceptions=True,
             )
+            patch.undo()
             return replies, await group.read(lambda: engine.bandit.stats())
 
         ((replies, stats),) = together(scenario())

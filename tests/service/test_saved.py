@@ -1,4 +1,4 @@
-"""Stores of version 1, as cbhf 0.2.0 wrote them. They are never written again."""
+"""Stores as earlier code wrote them, such as version 1 by cbhf 0.2.0. They are never rewritten."""
 
 import json
 import shutil
@@ -59,9 +59,12 @@ def test_a_saved_store_goes_on(clock):
     assert stats["experts"]["ann"]["checked"] >= 12, "the checks in the snapshot are kept"
 
 
-@pytest.mark.parametrize("name", ["store-v1-numbered", "store-v1-killed"])
+@pytest.mark.parametrize("name", ["store-v1-numbered", "store-v1-killed", "store-v2"])
 def test_a_saved_store_has_the_model_figures_and_log_that_its_release_reported(name):
-    """The first has LinUCB and deadlines. The second had a swap, and left a write-ahead log."""
+    """The first has LinUCB and deadlines. The second had a swap, and left a write-ahead log.
+
+    The later ones have a retraction, an erasure, and events after their snapshot.
+    """
     store, had = f"{name}.db", json.loads(Path(f"{name}.json").read_text())
     old_log = pl.read_parquet(f"{name}.parquet")
     for _ in "upgraded", "reopened":

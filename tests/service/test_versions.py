@@ -1,16 +1,15 @@
 """Uploading, restoring, freezing and repairing the model."""
 
-import sqlite3
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 import cbhf
 from cbhf.journal.interface import Version
-from cbhf.journal.stores import read_bandit
-from cbhf.service import versions
+from cbhf.journal.stores import open_for_tokens, read_bandit, shown
+from cbhf.service import corrections, versions
 from cbhf.service.engine import Engine
 from cbhf.service.maintenance import Maintenance, thinned
 from cbhf.service.origin import Origin
@@ -61,6 +60,24 @@ def test_a_clean_model_learns_past_answers_again_only_if_asked(serve, clock, cle
         for number in range(30):
             api.reward(number, 1, played=ACTIONS[number % 3])
         assert choices(api) == ACTIONS
+
+
+def test_relearning_goes_by_the_order_of_events_where_their_times_are_equal(store, clock):
+    with Engine.open(store, Origin(actions=ACTIONS, gate="always"), clock=clock) as engine:
+        for text, right in zip(TEXTS, ACTIONS, strict=True):
+            engine.decide(text, id=right)
+        engine.advise("billing", ["billing"])
+        engine.advise("fraud", ["cards"])
+        kept = versions.keep(engine.maintenance, "requested").number
+        corrections.change_answer(engine.maintenance, "fraud", ["fraud"])
+        engine.advise("cards", ["cards"])
+        later = versions.keep(engine.maintenance, "requested").number
+        for number in kept, later:
+            versions.restore(engine.maintenance, number, relearn=True)
+            assert engine.bandit.assess(TEXTS).best == ACTIONS
+            examples = engine.bandit.explain(" ".join(TEXTS), 9).examples
+            taught = [one.actions for one in examples if one.source == "expert"]
+            assert sorted(taught) == [[action] for action in ACTIONS], "each is learned once"
 
 
 def test_each_decision_names_its_version_and_an_upload_can_be_undone(serve, clock, clean):
@@ -152,9 +169,10 @@ def test_old_versions_are_thinned_out_so_that_every_age_keeps_one():
 
 
 def damage(store, models):
-    with closing(sqlite3.connect(store)) as db, db:
+    with open_for_tokens(store) as journal:
         edit = "UPDATE models SET content = substr(content, 1, 99) WHERE model = ?"
-        db.executemany(edit, [[model] for model in models])
+        journal._write_each(edit, [[model] for model in models])
+        journal.commit()
 
 
 def test_a_damaged_snapshot_gives_way_to_the_last_good_version_and_the_history(store, clock):
@@ -170,7 +188,7 @@ def test_a_damaged_snapshot_gives_way_to_the_last_good_version_and_the_history(s
     damage(store, damaged)
     with Engine.open(store, clock=clock) as engine:
         (note,) = engine.notes
-        assert str(store) in note
+        assert shown(store) in note
         assert "Version 2 is used" in note
         assert engine.bandit.assess(TEXTS).best == ACTIONS
         assert (list(engine.queue.open), str(engine.bandit.settings.gate)) == (
@@ -182,5 +200,5 @@ def test_a_damaged_snapshot_gives_way_to_the_last_good_version_and_the_history(s
         assert engine.notes == []
         everything = [engine.journal.snapshot(), *engine.journal.versions()]
     damage(store, [one.model for one in everything])
-    with pytest.raises(ValueError, match=r"cbhf fit .*router\.db"), Engine.open(store):
+    with pytest.raises(ValueError, match=re.escape(f"cbhf fit {shown(store)}")), Engine.open(store):
         pass

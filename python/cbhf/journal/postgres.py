@@ -16,7 +16,7 @@ MIGRATIONS = [
     [
         *tables.statements(integer="BIGINT", real="DOUBLE PRECISION", name="JSON", bytes="BYTEA"),
         "ALTER TABLE events ADD COLUMN embeddings BYTEA[]",
-        "CREATE TABLE models (part BIGINT PRIMARY KEY, model TEXT NOT NULL, content BYTEA NOT NULL)",
+        "CREATE TABLE models (part BIGINT PRIMARY KEY, model TEXT, content BYTEA NOT NULL)",
         "CREATE TABLE holds (id TEXT PRIMARY KEY, hold TEXT NOT NULL, place BIGSERIAL)",
         "CREATE TABLE waits (id TEXT, replica INTEGER, PRIMARY KEY (id, replica))",
         "CREATE TABLE head (version INTEGER, commits BIGINT, commits_with_notes BIGINT)",

@@ -224,7 +224,7 @@ class Queue:
     def holds(self) -> dict[str, Hold]:
         """The questions that have been claimed or skipped, by id."""
         return {
-            id: Hold(one.expert, one.seat, one.held_until, tuple(sorted(one.skipped)))
+            id: Hold(one.expert, one.seat, one.held_until * bool(one.seat), tuple(sorted(one.skipped)))
             for id, one in (self._held | self._skipped).items()
         }
 

@@ -133,6 +133,8 @@ class Engine(Questioning):
         allowed: list[Name] | None = None,
         id: str | None = None,
         display: Any = None,
+        candidates: Any = None,
+        top: int = 1,
     ) -> DecisionRecord:
         """Decide, or give the decision that this `id` and context already have.
 
@@ -141,6 +143,8 @@ class Engine(Questioning):
             allowed: The actions to choose from. By default, all.
             id: The application's own id. By default, one is made.
             display: JSON values that only the expert sees.
+            candidates: For a bandit with no list of actions, what it chooses among this time.
+            top: How many of the best to rank.
 
         Raises:
             ConflictError: The id was used for another context.
@@ -150,6 +154,8 @@ class Engine(Questioning):
         if id is not None and (earlier := self._repeated(id, context, allowed)):
             return earlier
         texts = _texts(context, display)
+        if candidates is not None or top != 1:
+            raise ValueError("candidates: this bandit takes none, and ranks nothing")
         self.bandit.decide(context, allowed, id, ask=len(self.queue.open) < self.queue.most)
         return self.record_events([texts])[0]
 

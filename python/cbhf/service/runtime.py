@@ -110,7 +110,7 @@ class Runtime:
 
         def decide() -> list[DecisionRecord]:
             if len(requests) == 1:
-                return [engine.decide(*requests[0][:4])]
+                return [engine.decide(*requests[0])]
             return engine.decide_batch(requests)
 
         return await self.group_commit.submit(decide, writes=True, contexts=contexts)
@@ -181,7 +181,7 @@ class Runtime:
         self.group_commit.check_for_silence()
 
     async def _stand_by(self) -> None:
-        # Not on the thread for slow work, where a job may be waiting for that replica's turn to end.
+        # Not on the thread for slow work, where a job may be waiting for that replica to finish.
         if self.engine.successor or self.engine.standby:
             await asyncio.to_thread(self.engine.maintenance.stand_by)
 
