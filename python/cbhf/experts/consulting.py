@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -26,8 +26,7 @@ Bandit: TypeAlias = Any
 Charge: TypeAlias = Callable[[Any, float], object]
 """`Bandit.charge`, or the service's method that also records the charge."""
 
-TOO_LATE = (errors.UnknownDecisionError, errors.AlreadyAnsweredError, errors.DecisionExpiredError)
-"""What `advise` raises if the decision has moved on while the model was working."""
+T = TypeVar("T")
 
 _log = logging.getLogger("cbhf.experts")
 
@@ -70,6 +69,16 @@ def case_for(
     return Case(context, offered, bandit.descriptions, examples, fallback)
 
 
+def _case_of_candidates(bandit: Bandit, llm: LLM, decision: Decision) -> Case:
+    """Each candidate is described by its features."""
+    context, candidates = decision.context, decision.candidates
+    ids = list(candidates)
+    if len(ids) > llm.shortlist:
+        scores = bandit.scores(context, candidates=candidates)
+        ids = [ids[place] for place in _likeliest(scores, llm.shortlist)]
+    return Case(context, ids, candidates)
+
+
 def _likeliest(scores: Any, count: int) -> Any:
     """The places of the highest scores, in their own order, which hides the bandit's ranking."""
     return np.sort(np.argsort(-scores, kind="stable")[:count])
@@ -99,14 +108,17 @@ class Call:
         """
         asked = bandit.question(id)
         decision = asked.decision
-        if decision.context is None:
+        if decision.candidates:
+            case = _case_of_candidates(bandit, llm, decision)
+        elif decision.context is None:
             _log.warning("%s was not asked: it reads only text and dicts", llm.model)
             return None
-        case = case_for(bandit, llm, decision.context, asked.allowed, audit=decision.audit)
+        else:
+            case = case_for(bandit, llm, decision.context, asked.allowed, audit=decision.audit)
         if not case.actions:
             return None
         if (most := llm.most_cost(case)) is None:
-            most = bandit.experts[llm.name].price if bandit.experts else 0.0
+            most = bandit.experts[llm.name].price if llm.name in bandit.experts else 0.0
         try:
             # An earlier charge is that of a call which a crash cut short, and it may be billed.
             charge(id, (asked.charged or 0.0) + most)
@@ -114,14 +126,32 @@ class Call:
             return None
         return cls(id, llm, case, most)
 
-    def settle(self, bandit: Bandit, reply: Reply, charge: Charge) -> None:
-        """Replace the advance charge by the cost. Call it only while `is_for` the model."""
+    def finish(
+        self,
+        bandit: Bandit,
+        reply: Reply,
+        charge: Charge,
+        advise: Callable[[Name], T],
+        decline: Callable[[], T],
+    ) -> T | None:
+        """Replace the advance charge by the cost, and then answer or decline the question.
+
+        Returns:
+            What `advise` or `decline` gives. If the question stopped being the model's while it
+            was working, the reply is dropped, the advance charge stays, and the result is None.
+        """
+        if not is_for(bandit, self.id, self.llm):
+            return None
         if reply.cost is not None:
             others = max((bandit.question(self.id).charged or 0.0) - self.reserved, 0.0)
             try:
                 charge(self.id, others + reply.cost)
             except errors.OverBudgetError:
                 _log.warning("%s reported more tokens than it was sent or allowed", self.llm.model)
+        if reply.action is not None:
+            with suppress(errors.UnknownActionError):  # It has been removed meanwhile.
+                return advise(reply.action)
+        return decline()
 
 
 def is_for(bandit: Bandit, id: Name, llm: LLM) -> bool:
@@ -154,46 +184,41 @@ def _steps(
     """Yields each call that the caller must wait for, and last the decision to act on."""
     if not isinstance(decision, Decision):
         raise TypeError(f"decision must be what decide returned, not {decision!r:.60}")
-    waiting = checked_models(bandit, expert)
-    while True:
-        with bandit._lock:
-            llm = next((one for one in waiting if is_for(bandit, decision.id, one)), None)
-            if llm is None:
-                break
+    waiting = _checked_models(bandit, expert)
+    with suppress(errors.DecisionExpiredError):
+        while llm := next((one for one in waiting if is_for(bandit, decision.id, one)), None):
             waiting.remove(llm)
-            if (call := Call.reserve(bandit, decision.id, llm, bandit.charge)) is None:
-                decision = bandit.decline(decision)
-                continue
-        future = llm.ask(call.case)
-        try:
-            yield future
-        finally:
-            # A caller who stops waiting leaves a call that may be billed, and has no answer.
-            reply = Reply("timeout") if future.cancel() or future.cancelled() else future.result()
             with bandit._lock:
-                decision = _finish(bandit, decision, call, reply)
-    yield decision
+                if not is_for(bandit, decision.id, llm):  # Another thread has come in between.
+                    continue
+                if (call := Call.reserve(bandit, decision.id, llm, bandit.charge)) is None:
+                    decision = bandit.decline(decision)
+                    continue
+            future = llm.ask(call.case)
+            try:
+                yield future
+            finally:
+                # A caller who stops waiting leaves a call that may be billed, and has no answer.
+                reply = Reply("timeout") if future.cancel() else future.result()
+                with suppress(errors.DecisionExpiredError):
+                    decision = _finish(bandit, decision, call, reply)
+    asked = bandit.question(decision.id)
+    yield decision._replace(ask=bool(asked), expert=asked.decision.expert if asked else None)
 
 
 def _finish(bandit: Bandit, decision: Decision, call: Call, reply: Reply) -> Decision:
-    """Hand a reply to the bandit, which may have changed in any way since the call began."""
-    is_open = is_for(bandit, call.id, call.llm)
-    if is_open:
-        call.settle(bandit, reply, bandit.charge)
-    elif asked := bandit.question(call.id):
-        return decision._replace(expert=asked.decision.expert)
-    with suppress(*TOO_LATE):
-        if reply.action is not None:
-            with suppress(errors.UnknownActionError):
-                advised: Decision = bandit.advise(decision, [reply.action], expert=call.llm.name)
-                return advised
-        if is_open:
-            declined: Decision = bandit.decline(decision)
-            return declined
-    return decision._replace(ask=False, expert=None)
+    with bandit._lock:
+        finished: Decision | None = call.finish(
+            bandit,
+            reply,
+            bandit.charge,
+            lambda action: bandit.advise(decision, [action], expert=call.llm.name),
+            lambda: bandit.decline(decision),
+        )
+    return finished or decision
 
 
-def checked_models(bandit: Bandit, expert: LLM | Sequence[LLM]) -> list[LLM]:
+def _checked_models(bandit: Bandit, expert: LLM | Sequence[LLM]) -> list[LLM]:
     """One model or several as a list, once each is known to be one of the bandit's experts.
 
     Raises:

@@ -34,14 +34,14 @@ class Case:
     Attributes:
         context: The text or the dict to decide about.
         actions: The actions on offer. Their order must not show which one the bandit prefers.
-        descriptions: What some of the actions mean.
+        descriptions: What some of the actions mean, each as a text or a dict.
         examples: Similar past cases, each a context and its right actions.
         fallback: The action that "none of these" stands for, if any does.
     """
 
     context: Any
     actions: Sequence[Name]
-    descriptions: Mapping[Name, str] = field(default_factory=dict)
+    descriptions: Mapping[Name, Any] = field(default_factory=dict)
     examples: Sequence[tuple[Any, Sequence[Name]]] = ()
     fallback: Name | None = None
 

@@ -7,9 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from cbhf import errors
-from cbhf._support.messages import quoted
-from cbhf.bandit import Bandit
-from cbhf.experts.consulting import TOO_LATE, Call, is_for
+from cbhf.experts.consulting import Call, is_for
 from cbhf.experts.llm import LLM, Reply
 from cbhf.journal.interface import StoreError
 from cbhf.service.runtime import Runtime
@@ -21,16 +19,6 @@ GRACE_SECONDS = 5.0
 _LEASE_MARGIN = 30.0
 """A lease outlasts the model's time-out by this much, so that no replica repeats a running call."""
 _log = logging.getLogger("cbhf.service")
-
-
-def check_names(bandit: Bandit, llms: Sequence[LLM]) -> None:
-    """Refuse a model that no question could be addressed to."""
-    for llm in llms:
-        if llm.name not in (bandit.experts or ()):
-            raise ValueError(
-                f"--llm: the bandit has no expert named {quoted(llm.name)}. Give each expert's "
-                f"price for a question, as in --experts {llm.name}=0.002,team=1.50"
-            )
 
 
 @asynccontextmanager
@@ -111,19 +99,17 @@ class _Consultant:
         return call
 
     def _finish(self, id: str, call: Call, reply: Reply) -> None:
-        engine = self.engine
-        if not is_for(engine.bandit, id, self.llm):
-            return
-        call.settle(engine.bandit, reply, engine.charge)
-        with suppress(*TOO_LATE):
-            if reply.action is not None:
-                with suppress(errors.UnknownActionError):
-                    in_time = engine.is_awaited(id)
-                    engine.advise(id, [reply.action], expert=self.llm.name, in_time=in_time)
-                    return
-            engine.decline(id)
+        engine, name = self.engine, self.llm.name
+        call.finish(
+            engine.bandit,
+            reply,
+            engine.charge,
+            lambda action: engine.advise(id, [action], expert=name, in_time=engine.is_awaited(id)),
+            lambda: engine.decline(id),
+        )
 
 
 def _report(error: BaseException) -> None:
-    if not isinstance(error, StoreError):  # The group commit has logged that.
+    # The group commit logs a failure of the store, and any question may expire at any step.
+    if not isinstance(error, StoreError | errors.DecisionExpiredError):
         _log.error("a question could not be put to the model", exc_info=error)
