@@ -6,7 +6,7 @@ about the most uncertain row.
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -42,53 +42,57 @@ class Review:
     Args:
         start: The bandit to start from. It is copied, and stays as it is.
         rows: The encoded rows of the table.
-        row_hashes: A hash of each row's cells. Rows with the same hash share one answer.
+        cells: The cells that the rows were made from. Rows with equal cells share one answer.
         answers: The answers of earlier sittings.
         known: The answers that came with the table, in its label column.
         sure: A row is not asked about once one action has this much of the belief.
         fresh: Whether `start` has learned nothing yet. Rows that have much in common make such a
             bandit sure after one answer, so it must first prove that it can predict the answers.
+
+    Attributes:
+        bandit: The bandit that has learned the answers so far.
     """
 
     def __init__(
         self,
         start: Bandit,
         rows: "sparse.csr_array[np.float32]",
-        row_hashes: NDArray[np.integer],
+        cells: pl.DataFrame,
         answers: Iterable[Answer] = (),
         known: Iterable[Answer] = (),
         sure: float = 0.95,
         fresh: bool = True,
     ) -> None:
-        self.fresh = fresh
+        self.fresh, self._cells = fresh, cells
         self.fallback = None if start.fallback is None else start.actions.index(start.fallback)
         self.rows, self.sure, self.actions = rows, sure, [str(name) for name in start.actions]
         self.answers, self.known = list(answers), list(known)
         # Equal rows form a group, and only the first row of each group is ever asked about.
         _, self._firsts, self._groups = np.unique(
-            row_hashes, return_index=True, return_inverse=True
+            cells.hash_rows().to_numpy(), return_index=True, return_inverse=True
         )
         self._start = start.to_bytes()
         self._relearn()
 
     def _relearn(self) -> None:
-        self._bandit = Bandit.from_bytes(self._start)
+        self.bandit = Bandit.from_bytes(self._start)
         self._streak = 0 if self.fresh else _PROOF
-        self._teach(self._bandit, self.known)
+        self._teach(self.bandit, self.known)
         for answer in self.answers:
             self._learn(answer)
 
     def _learn(self, answer: Answer) -> None:
         row, actions = answer
         if actions:
-            predicted = self._bandit.assess(self.rows[[row]]).belief.argmax() in actions
+            predicted = self.bandit.assess(self.rows[[row]]).belief.argmax() in actions
             self._streak = self._streak + 1 if predicted else 0
-            self._teach(self._bandit, [answer])
+            self._teach(self.bandit, [answer])
 
     def _teach(self, bandit: Bandit, answers: Sequence[Answer]) -> None:
         if answers := [answer for answer in answers if answer[1]]:
-            rows, labels = self.rows[[row for row, _ in answers]], self._labels(answers)
-            bandit.fit(Dataset(rows, labels, self.actions, encoder=bandit.contexts))
+            rows, labels = [row for row, _ in answers], self._labels(answers)
+            given: dict[str, Any] = {"encoder": bandit.contexts, "contexts": self._cells[rows]}
+            bandit.fit(Dataset(self.rows[rows], labels, self.actions, **given))
 
     def _labels(self, answers: Sequence[Answer]) -> "sparse.csr_array[np.float32]":
         places = np.concatenate([actions for _, actions in answers])
@@ -109,6 +113,10 @@ class Review:
 
     def next(self) -> UncertainRow | None:
         """The row that is most worth a question, if any is."""
+        return next(iter(self.most_uncertain(1)), None)
+
+    def most_uncertain(self, count: int) -> list[UncertainRow]:
+        """Up to `count` rows that are worth a question, the one that is worth most first."""
         asked = self._groups[[row for row, _ in (*self.known, *self.answers)]]
         left = np.sort(np.delete(self._firsts, asked))
         np.random.default_rng(len(self.answers)).shuffle(left)
@@ -116,11 +124,18 @@ class Review:
         sure = self.sure if self._streak >= _PROOF else np.inf
         for start in range(0, len(left), size):
             rows = left[start : start + size]
-            belief = self._bandit.assess(self.rows[rows]).belief
-            if (unsure := belief.max(axis=1) < sure).any():
-                place = np.argmax(np.where(unsure, uncertainty(belief), -1))
-                return UncertainRow(int(rows[place]), belief[place])
-        return None
+            belief = self.bandit.assess(self.rows[rows]).belief
+            if len(unsure := np.flatnonzero(belief.max(axis=1) < sure)):
+                ranked = unsure[np.argsort(-uncertainty(belief)[unsure], kind="stable")]
+                return [UncertainRow(int(rows[at]), belief[at]) for at in ranked[:count]]
+        return []
+
+    def answered_through(self) -> NDArray[np.intp]:
+        """For each row, the equal row that was asked about, or else the first equal row."""
+        through = self._firsts.copy()
+        for row, _ in self.answers:
+            through[self._groups[row]] = row
+        return through[self._groups]
 
     def answer(self, row: int, actions: list[int]) -> None:
         """Learn a row's right actions, or with none, skip it."""
