@@ -7,7 +7,8 @@ from cbhf._support.messages import some
 from cbhf.data.source import Source, members
 
 _NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|copying|citation|changelog).*|.*\.(xml|md|pdf|html?|py|m|old|actions\.json)",
+    r"(readme|licen[cs]e|copying|citation|changelog).*"
+    r"|.*\.(xml|md|pdf|html?|py|m|old|actions\.json|query|group)",
     re.IGNORECASE,
 )
 _TRAIN = re.compile(r"(?<![a-z])(train(ing)?|trn|tra)(?![a-z])", re.IGNORECASE)
@@ -22,7 +23,7 @@ def contents(bundle: Path) -> tuple[Source, Source | None]:
     data = [x for x in files if not (_TRAIN_SPLIT.search(x.stem) or _TEST_SPLIT.search(x.stem))]
     if len(data) == 1:
         return data[0], _only(_TEST_SPLIT, files)
-    tests = [file for file in data if _TEST.search(file.stem)]
+    tests = [file for file in data if _TEST.search(file.name)]
     others = [file for file in data if file not in tests]
     train = others[0] if len(others) == 1 else _only(_TRAIN, others)
     if train is not None and len(tests) < 2:
@@ -52,5 +53,5 @@ def train_twin(test: Source) -> Source | None:
 
 
 def _only(pattern: re.Pattern[str], files: list[Source]) -> Source | None:
-    matches = [file for file in files if pattern.search(file.stem)]
+    matches = [file for file in files if pattern.search(file.name)]
     return matches[0] if len(matches) == 1 else None

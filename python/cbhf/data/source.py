@@ -100,7 +100,10 @@ class Source:
 
     def read_bytes(self) -> bytes:
         with self.open() as stream:
-            return stream.read()
+            if not isinstance(stream.raw, io.FileIO):
+                return stream.read()
+        # After a peek, `read` would join the buffer to the rest, which copies the whole file.
+        return self.path.read_bytes()
 
 
 class UnpackingError(ValueError):

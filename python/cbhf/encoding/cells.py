@@ -66,11 +66,14 @@ class Notations:
     A notation that was given up for having too many strays is passed as None.
 
     Attributes:
+        parsed: The column in the notation that is in use.
         second: Whether the second notation is the one in use.
         proven: Whether the column itself rules out the other notation.
         doubtful: If it does not, a row whose meaning depends on the choice, or None.
         matters: Whether the two notations read the column differently.
     """
+
+    __slots__ = ("_first", "_other", "doubtful", "matters", "parsed", "proven", "second")
 
     def __init__(self, first: ParsedColumn | None, other: ParsedColumn | None) -> None:
         self.second = other is not None and (first is None or other.strays < first.strays)
@@ -81,16 +84,14 @@ class Notations:
             differing = np.isfinite(values) & (values != other.values)
             self.doubtful = int(differing.argmax()) if differing.any() else None
         self.matters = self.proven or self.doubtful is not None
-        self._both = cast("tuple[ParsedColumn, ParsedColumn]", (first or other, other or first))
-
-    @property
-    def parsed(self) -> ParsedColumn:
-        return self._both[self.second]
+        self._first, self._other = first, other
+        self.parsed = cast(ParsedColumn, other if self.second else first)
 
     def prefer(self, second: bool | None) -> None:
         """Settle the choice, unless `second` is None or the column has settled it already."""
         if second is not None and not self.proven:
             self.second, self.doubtful = second, None
+            self.parsed = cast(ParsedColumn, self._other if second else self._first)
 
 
 def _notations(
@@ -129,7 +130,8 @@ def plain_numbers(frame: pl.DataFrame, *, text: bool = True) -> dict[str, Notati
 def of_types(frame: pl.DataFrame, types: Collection[type]) -> pl.DataFrame:
     """The columns whose data type is one of `types`."""
     pairs = zip(frame.columns, frame.dtypes, strict=True)
-    return frame[:, [name for name, dtype in pairs if type(dtype) in types]]
+    names = [name for name, dtype in pairs if type(dtype) in types]
+    return frame if len(names) == frame.width else frame[:, names]
 
 
 def dates_if(column: pl.Series, share: float) -> Notations | None:
@@ -203,6 +205,20 @@ def check_decimal_mark(table: Table, name: str, numbers: Notations) -> None:
     if numbers.doubtful is not None and table.separator == ";":
         problem = ", and no number shows whether that mark starts a fraction or groups thousands"
         raise table.refusal(name, numbers.doubtful, f"{problem}. Pass --decimal . or --decimal ,")
+
+
+def codes_of(column: pl.Series) -> tuple[pl.Series, NDArray[np.intp]]:
+    """The distinct cells in the order in which they first occur, and which of them each row has.
+
+    The code of a missing cell is the number of distinct ones.
+
+    >>> codes_of(pl.Series(["b", None, "a", "b"]))[1].tolist()
+    [0, 2, 1, 0]
+    """
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    places = pl.int_range(len(distinct), eager=True)
+    codes = column.replace_strict(distinct, places, default=len(distinct), return_dtype=pl.Int64)
+    return distinct, codes.to_numpy()
 
 
 def values_of(column: pl.Series) -> list[Any]:

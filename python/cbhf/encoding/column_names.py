@@ -5,7 +5,7 @@ underscores. The core matches the fields of live contexts by the same key.
 """
 
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count, takewhile
 
 from cbhf._core import column_key as column_key
@@ -60,6 +60,12 @@ def find_columns(columns: Sequence[str], names: ColumnNames | None, argument: st
         # A column's own name may hold a comma, so the whole name is tried first.
         found += named(given) or [x for name in given.split(",") if name for x in matching(name)]
     return list(dict.fromkeys(found))
+
+
+def columns_named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
+    """Those of `columns` that match one of `names`, of which there may be none."""
+    keys = set(map(column_key, names))
+    return [column for column in columns if column_key(column) in keys]
 
 
 def listed(names: ColumnNames | None, argument: str) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -46,6 +46,13 @@ class Choices:
             raise ValueError(f'decimal must be "." or ",", not {self.decimal!r}')
         if self.dates not in (None, "dmy", "mdy"):
             raise ValueError(f'dates must be "dmy" or "mdy", not {self.dates!r}')
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """The choices from a reader's keyword arguments, any other of which is refused."""
+        if unknown := [name for name in options if name not in cls.__dataclass_fields__]:
+            raise TypeError(f"{unknown[0]}: is not an option for reading a table")
+        return cls(**options)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +121,7 @@ def layout_of(
     ]
     parsed = {n: x.notations.parsed for n, x in read.items() if x.notations and x.kind == "number"}
     return TableSchema(
-        _core.Encoder.of_columns(json.dumps(kinds)),
+        _core.Encoder.of_columns(json.dumps(kinds, check_circular=False)),
         [_summary(table.frame, name, one) for name, one in read.items()],
         [note for one in read.values() for note in one.notes],
         replace(table, parsed=parsed),

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from cbhf._core import ParsedColumn
 from cbhf._support.messages import counted, quoted
@@ -62,6 +64,11 @@ class Table:
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
+
+    def take(self, numbers: NDArray[np.intp]) -> Self:
+        """The table with these of its rows, in this order."""
+        rows = pl.Series(numbers) if self.rows is None else self.rows[numbers]
+        return replace(self, frame=self.frame[numbers], rows=rows, parsed={})
 
     def without(self, dropped: pl.Series, what: str | None = None) -> Self:
         """The table without the rows marked in `dropped`. `what` describes them for a note."""

@@ -72,6 +72,27 @@ impl Cells {
     }
 }
 
+/// A column that is known to hold text, so that the loop over its cells need not ask.
+struct Texts<'a>(&'a StringViewArray);
+
+impl core::Cells for Texts<'_> {
+    fn rows(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    fn with<T>(&self, row: usize, take: impl FnOnce(Cell<'_>) -> T) -> T {
+        match self.0.is_valid(row) {
+            true => take(Cell::Text(self.0.value(row))),
+            false => take(Cell::Missing),
+        }
+    }
+
+    fn floats(&self) -> Option<&[f64]> {
+        None
+    }
+}
+
 impl core::Cells for Cells {
     fn rows(&self) -> usize {
         self.rows
@@ -235,12 +256,20 @@ fn numbers(
     {
         return Some(ParsedColumn::new(all.clone()));
     }
-    let mut parts = chunks
-        .iter()
-        .map(|x| core::Cells::numbers(x, decimal, unit, most_strays));
-    let mut values = parts.next().unwrap_or(Some(Vec::new()))?;
-    for part in parts {
-        values.extend(part?);
+    let rows: usize = chunks.iter().map(|chunk| chunk.rows).sum();
+    let mut values = Vec::new();
+    for chunk in chunks {
+        let part = match (&chunk.scalars, &chunk.lists) {
+            (Scalars::Texts(all), None) => {
+                core::Cells::numbers(&Texts(all), decimal, unit, most_strays)
+            }
+            _ => core::Cells::numbers(chunk, decimal, unit, most_strays),
+        }?;
+        if chunks.len() == 1 {
+            return Some(ParsedColumn::new(part));
+        }
+        values.reserve_exact(rows - values.len());
+        values.extend(part);
     }
     Some(ParsedColumn::new(values))
 }

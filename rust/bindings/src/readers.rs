@@ -88,11 +88,12 @@ fn read_xc(py: Python<'_>, text: Py<PyAny>) -> PyResult<Parsed<'_>> {
     Ok(parsed(py, data))
 }
 
-/// The rows, and whether index 0 occurs.
+/// The fields of [`libsvm::Libsvm`], in order.
 #[pyfunction]
-fn read_libsvm(py: Python<'_>, text: Py<PyAny>) -> PyResult<(Parsed<'_>, bool)> {
-    let (data, has_zero) = py.detach(|| libsvm::read(Stream::new(text))).or_raise()?;
-    Ok((parsed(py, data), has_zero))
+fn read_libsvm(py: Python<'_>, text: Py<PyAny>) -> PyResult<(Parsed<'_>, bool, Array<'_, u32>)> {
+    let file = py.detach(|| libsvm::read(Stream::new(text))).or_raise()?;
+    let queries = file.queries.into_pyarray(py);
+    Ok((parsed(py, file.data), file.has_zero, queries))
 }
 
 /// An attribute's name, its kind and, for a date, its declared format.

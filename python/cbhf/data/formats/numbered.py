@@ -33,20 +33,43 @@ def read_xc(sources: Sequence[Source]) -> Dataset:
     return joined(parts, sources[0].stem, notes)
 
 
-def read_libsvm(sources: Sequence[Source], zero_based: bool | None) -> Dataset:
-    """Indices count from 1, unless `zero_based` says otherwise or some file holds index 0."""
+def parse_libsvm(
+    sources: Sequence[Source], zero_based: bool | None
+) -> tuple[list[SparseFile], list[str]]:
+    """The rows of each file, and a note on them.
+
+    Indices count from 1, unless `zero_based` says otherwise or some file holds index 0.
+    """
     parts: list[SparseFile] = []
     for source in sources:
-        parsed, has_zero = parse(source, _core.read_libsvm)
+        parsed, has_zero, queries = parse(source, _core.read_libsvm)
         if has_zero and zero_based is False:
             raise ValueError(f"{source}: holds index 0, so its features do not count from 1")
-        parts.append(part_of(parsed))
+        parts.append(replace(part_of(parsed), queries=queries))
         zero_based = True if has_zero else zero_based
-    notes = [f"LIBSVM text, with features counted from {0 if zero_based else 1}"]
     if not zero_based:
         for part in parts:
             part.features.indices -= 1
             part.features = widened(part.features, max(part.features.shape[1] - 1, 0))
+    return parts, [f"LIBSVM text, with features counted from {0 if zero_based else 1}"]
+
+
+def query_file(source: Source) -> Source | None:
+    """The file beside this one that counts the rows of each query, as LightGBM's does."""
+    names = [f"{source.name}.query", f"{source.name}.group"]
+    if source.member is None:
+        return next((Source(x) for x in map(source.path.with_name, names) if x.is_file()), None)
+    return next((other for other in source.siblings() if other.name in names), None)
+
+
+def read_libsvm(sources: Sequence[Source], zero_based: bool | None) -> Dataset:
+    """Each row is a round, and its labels are the right actions."""
+    parts, notes = parse_libsvm(sources, zero_based)
+    if parts[0].queries.any() or query_file(sources[0]):
+        notes.append(
+            "its rows belong to queries, but each is read alone, with its label as the right "
+            "action. To choose among the rows of each query, pass --round-column qid"
+        )
     names = _action_names(sources[0], notes)
     numbers: set[str] = set()
     for source, part in zip(sources, parts, strict=True):

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any, TextIO, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from cbhf.data.dataset import Dataset
@@ -17,12 +18,16 @@ T = TypeVar("T")
 
 @dataclass
 class SparseFile:
-    """One file's rows. Where a list of names is empty, those columns go by their numbers."""
+    """One file's rows. Where a list of names is empty, those columns go by their numbers.
+
+    In a LIBSVM file, `queries` numbers each row's query from 1, and is 0 where it has no `qid:`.
+    """
 
     features: Csr
     labels: Csr
     actions: list[str]
     feature_names: list[str] = field(default_factory=list)
+    queries: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
 
 
 def parse(source: Source, reader: Callable[[TextIO], T]) -> T:

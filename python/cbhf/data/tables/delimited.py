@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice, pairwise
 
+import numpy as np
 import polars as pl
 
 from cbhf._support.messages import counted
@@ -33,15 +34,18 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     head = list(_head(text, separator))
     header = header_row([fields for _, fields in head], expected)
     line, names = head[header]
-    lines = text.count("\n") + (text[-1] != "\n")
+    content = text.encode()
+    lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+    lines += text[-1] != "\n"
     check_size(name, lines, len(names), len(text))
 
     frame = None
     # polars takes a quote after a space for text, so it would split `a, "b, c"` in three.
-    if not re.search(f'{re.escape(separator)} +"', text[:_HEAD_CHARACTERS]):
+    if '"' not in text or not re.search(f'{re.escape(separator)} +"', text[:_HEAD_CHARACTERS]):
         with suppress(pl.exceptions.PolarsError):
             options = {"separator": separator, "skip_lines": line - 1, "infer_schema": False}
-            frame = pl.read_csv(text.encode(), has_header=False, **options)  # type: ignore[arg-type]
+            frame = pl.read_csv(content, has_header=False, **options)  # type: ignore[arg-type]
+    del content
     # Many programs write tab-separated text with no quoting at all. A quote is then plain text.
     is_whole = partial(_has_whole_lines, text, separator, line, len(names))
     quotes = not (frame is None and separator == "\t" and is_whole())

@@ -81,7 +81,8 @@ def under_header(grid: Table, header: int, expected: Collection[str]) -> Table:
 
     kept = {at: name for at, name in enumerate(names) if name or table.frame[:, at].count()}
     own = distinct_names([name or f"Unnamed: {at}" for at, name in kept.items()])
-    frame, source = table.frame[:, list(kept)], grid.frame[:, list(kept)]
+    unnamed = [column for at, column in enumerate(frame.columns) if at not in kept]
+    frame, source = (x.drop(unnamed) if unnamed else x.clone() for x in (table.frame, grid.frame))
     frame.columns = source.columns = own
     as_written = grid.frame.row(names_row)
     table = replace(table, frame=frame, source=source, header=[as_written[at] or "" for at in kept])

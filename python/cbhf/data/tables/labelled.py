@@ -57,18 +57,10 @@ def read_table(
     >>> read_table(rows, label="queue").actions
     ['Billing', 'Cards']
     """
-    if unknown := [name for name in choices if name not in Choices.__dataclass_fields__]:
-        raise TypeError(f"{unknown[0]}: is not an option for reading a table")
-    chosen = Choices(**choices)
+    chosen = Choices.of(choices)
     labels, rewards = listed(label, "label"), listed(rewards, "rewards")
     if labels and rewards:
         raise ValueError("pass label or rewards, not both")
-
-    def opened(given: Any) -> Table:
-        table = open_table(given, expected=labels or rewards, sheet=sheet, encoding=encoding)
-        if table.frame.is_empty():
-            raise ValueError(f"{table.name}: has no rows")
-        return table
 
     def targets_of(table: Table, training: Targets | None = None) -> Targets:
         if rewards:
@@ -78,7 +70,7 @@ def read_table(
         known = training.actions if training else ()
         return labels_of(table, labels, separator, are_classes=are_classes, known=known)
 
-    table = opened(source)
+    table = open_rows(source, labels or rewards, sheet, encoding)
     if not (labels or rewards):
         labels = [usual_label(table)]
         table = table.noting(f"the labels are column {quoted(labels[0])}")
@@ -90,16 +82,16 @@ def read_table(
     encoder = (
         Contexts.of_width(len(schema.table.parsed)) if raw else Contexts(embed, core=schema.core)
     )
-    name = source_of(source).stem if isinstance(source, str | os.PathLike | Source) else "data"
 
     def dataset(targets: Targets, table: Table, **more: Any) -> Dataset:
         features = _matrix(table, schema, chosen) if raw else encoder.encode(table, cache=True)
         more |= {"labels": targets.labels, "rewards": targets.rewards, "actions": targets.actions}
-        return Dataset(features, name=name, encoder=encoder, **more)
+        return Dataset(features, name=name_of(source), encoder=encoder, **more)
 
     notes, held_out = [*training.table.notes], None
     if test is not None:
-        testing = targets_of(_with_same_columns(opened(test), schema), training)
+        opened = open_rows(test, labels or rewards, sheet, encoding)
+        testing = targets_of(with_same_columns(opened, schema), training)
         notes += testing.table.notes
         held_out = dataset(testing, testing.table)
     leaks = leaking_columns(schema, training)
@@ -116,6 +108,19 @@ def read_table(
 def encoder_for(source: Any, *, embed: Embed = False, **choices: Any) -> Contexts:
     """The encoder for the rows of a table or a frame. `choices` are those of `read_table`."""
     return Contexts(embed, core=layout_of(open_table(source), Choices(**choices)).core)
+
+
+def open_rows(source: Any, expected: list[str], sheet: str | None, encoding: str | None) -> Table:
+    """`open_table`, for a table that must have some rows."""
+    table = open_table(source, expected=expected, sheet=sheet, encoding=encoding)
+    if table.frame.is_empty():
+        raise ValueError(f"{table.name}: has no rows")
+    return table
+
+
+def name_of(source: Any) -> str:
+    """What reports call the data that comes from this file or frame."""
+    return source_of(source).stem if isinstance(source, str | os.PathLike | Source) else "data"
 
 
 def _check_kinds(schema: TableSchema, *, embed: bool, raw: bool) -> None:
@@ -138,7 +143,7 @@ def _matrix(table: Table, schema: TableSchema, chosen: Choices) -> Any:
     return matrix
 
 
-def _with_same_columns(test: Table, schema: TableSchema) -> Table:
+def with_same_columns(test: Table, schema: TableSchema) -> Table:
     """The held-out table, once it is known to have every column that gives features."""
     lacking, unknown = schema.core.mismatch(dict.fromkeys(test.frame.columns))
     if lacking:

@@ -17,8 +17,8 @@ from cbhf.data.label_cells import REWARDS_HINT, joined_actions, label_sets
 from cbhf.data.label_checks import check_classes
 from cbhf.data.labels import Labels, indicator_rows, named_labels
 from cbhf.decision import Name
-from cbhf.encoding.cells import checked_numbers, flags_of, numbers_of
-from cbhf.encoding.column_names import ColumnNames, column_key, find_columns, listed
+from cbhf.encoding.cells import checked_numbers, codes_of, flags_of, numbers_of
+from cbhf.encoding.column_names import ColumnNames, column_key, columns_named, find_columns, listed
 from cbhf.encoding.table import Table
 
 USUAL_NAMES = ("label", "labels", "class", "category", "intent", "target", "queue", "tags", "y")
@@ -46,9 +46,9 @@ class Targets:
 
 def usual_label(table: Table) -> str:
     """The column or the object that holds the labels, where the user has not named one."""
-    usual = [name for name in table.frame.columns if column_key(name) in USUAL_NAMES]
+    usual = columns_named(table.frame.columns, USUAL_NAMES)
     objects = {name.partition(".")[0] for name in table.frame.columns}
-    usual = usual or [name for name in objects if column_key(name) in ("label", "labels")]
+    usual = usual or columns_named(objects, ("label", "labels"))
     if len(usual) != 1:
         raise ValueError(
             f"{table.name}: pass --label with the column that holds the labels: "
@@ -162,10 +162,8 @@ def _distinct_cells(columns: Sequence[pl.Series]) -> tuple[list[Any], NDArray[np
             column = column.alias("cell").to_frame().to_struct().struct.json_encode()
         elif not (column.dtype.is_integer() or column.dtype == pl.Float64):
             column = column.cast(pl.String)
-        distinct = column.drop_nulls().unique(maintain_order=True)
-        places = pl.int_range(len(distinct), eager=True)
-        own = column.replace_strict(distinct, places, default=len(distinct), return_dtype=pl.Int64)
-        codes.append(own.to_numpy() + len(cells))
+        distinct, own = codes_of(column)
+        codes.append(own + len(cells))
         cells += [json.loads(cell)["cell"] if is_nested else cell for cell in distinct] + [None]
     return cells, np.array(codes, np.intp)
 

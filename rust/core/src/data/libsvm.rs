@@ -7,15 +7,23 @@ use rustc_hash::FxHashMap;
 use super::cursor::{Cursor, is_blank};
 use super::lines::Lines;
 use super::{Csr, Labelled, MAX_ACTIONS, MAX_FEATURES, Row};
+use crate::memory::reserve;
 use crate::{Result, invalid};
 
-/// The rows of a LIBSVM text, and whether index 0 occurs in it, even with the value 0.
-///
-/// Indices are left as written. Actions are the distinct labels, from the lowest.
-pub fn read(text: impl BufRead) -> Result<(Labelled, bool)> {
+/// What a LIBSVM text holds.
+pub struct Libsvm {
+    /// Indices are left as written. Actions are the distinct labels, from the lowest.
+    pub data: Labelled,
+    /// Whether index 0 occurs, even with the value 0.
+    pub has_zero: bool,
+    /// Each row's query, numbered from 1 in the order of the file, or 0 if it has no `qid:`.
+    pub queries: Vec<u32>,
+}
+
+pub fn read(text: impl BufRead) -> Result<Libsvm> {
     let mut lines = Lines::new(text);
-    let mut data = Labelled::default();
-    let mut has_zero = false;
+    let (mut data, mut has_zero, mut queries) = (Labelled::default(), false, Vec::new());
+    let mut numbers = FxHashMap::<Vec<u8>, u32>::default();
     let mut row = |mut line: Cursor| {
         if line.is_done(b'#') {
             return Ok(());
@@ -24,6 +32,12 @@ pub fn read(text: impl BufRead) -> Result<(Labelled, bool)> {
             Ok(label) => data.labels.push(label.abs_diff(i32::MIN), 1.0),
             Err(_) => Err(invalid!("label {label} does not fit in 32 bits")),
         })?;
+        reserve(&mut queries, 1, "the data set")?;
+        queries.push(query(&mut line).map_or(0, |id| {
+            let next = numbers.len() as u32 + 1;
+            let known = numbers.get(id).copied();
+            known.unwrap_or_else(|| *numbers.entry(id.to_vec()).or_insert(next))
+        }));
         let (lowest, width) = features(line, &mut data.features)?;
         if width > MAX_FEATURES as u64 {
             let (index, limit) = (width - 1, MAX_FEATURES - 1);
@@ -35,7 +49,11 @@ pub fn read(text: impl BufRead) -> Result<(Labelled, bool)> {
     };
     while lines.next(&mut row)?.is_some() {}
     number_actions(&mut data)?;
-    Ok((data.finished()?, has_zero))
+    Ok(Libsvm {
+        data: data.finished()?,
+        has_zero,
+        queries,
+    })
 }
 
 /// Turns each label, kept as its distance from `i32::MIN`, into its rank. Rows stay sorted.
@@ -94,12 +112,20 @@ pub(super) fn whole_float(word: &[u8]) -> Option<i64> {
     (value.fract() == 0.0 && value.abs() < 2_f64.powi(53)).then_some(value as i64)
 }
 
+/// Steps over `qid:id`, if it is next, and gives the id.
+pub(super) fn query<'a>(line: &mut Cursor<'a>) -> Option<&'a [u8]> {
+    if line.peek() != b'q' {
+        return None;
+    }
+    let mut rest = *line;
+    let id = rest.until(is_blank).strip_prefix(b"qid:")?;
+    rest.skip_blanks();
+    *line = rest;
+    Some(id)
+}
+
 /// Adds the rest of the line to `matrix`. Gives the lowest index, and one more than the highest.
 pub(super) fn features(mut line: Cursor, matrix: &mut Csr) -> Result<(u64, u64)> {
-    if line.peek() == b'q' && { line }.until(|byte| byte == b':') == b"qid" {
-        line.until(is_blank);
-        line.skip_blanks();
-    }
     let (mut lowest, mut width) = (u64::MAX, 0);
     while !line.is_done(b'#') {
         let start = line;

@@ -48,6 +48,7 @@ pub fn read(text: impl BufRead) -> Result<Labelled> {
                 "label {label} is out of range: the header says {actions} labels, counted from 0"
             )),
         })?;
+        libsvm::query(&mut line);
         let (_, needed) = libsvm::features(line, &mut data.features)?;
         if needed > width {
             return Err(invalid!(

@@ -1,11 +1,13 @@
 //! Whole columns, as a table's parser holds them.
 
+use std::ops::Range;
+
 use super::cell::is_missing;
 use super::number::without_unit;
 use super::tiles::MOST_TILED;
 use super::{Cell, ColumnKind, DateOrder, Decimal, Encoder, FLAGS, flag, trimmed};
 use crate::data::RowBuf;
-use crate::memory::reserve;
+use crate::memory::{prefetch, reserve};
 use crate::{Error, Result, invalid};
 
 /// How many rows of numbers are turned from columns into rows at a time.
@@ -125,24 +127,17 @@ impl Encoder {
         };
         let plain: Vec<_> = located.iter().map(plain).collect();
         let index = |position: Option<usize>| Some(self.schema()?.place(position?).value);
-        let slots: Vec<_> = (located.iter())
-            .map(|&(position, ..)| (position.unwrap_or(0), index(position).unwrap_or(0)))
+        let indices: Vec<_> = (located.iter())
+            .map(|&(position, ..)| index(position).unwrap_or(0))
             .collect();
+        let absent = encoder.absent(located.iter().filter_map(|column| column.0))?;
         let mut block = vec![f32::NAN; BLOCK * located.len()];
 
         let (mut entries, mut starts) = (RowBuf::default(), Vec::with_capacity(rows + 1));
         starts.push(0);
         for row in 0..rows {
             if row % BLOCK == 0 {
-                for (column, plain) in plain.iter().enumerate() {
-                    let Some((floats, origin)) = plain else {
-                        continue;
-                    };
-                    let places = block[column..].iter_mut().step_by(located.len());
-                    places
-                        .zip(&floats[row..])
-                        .for_each(|(to, x)| *to = (x - origin) as f32);
-                }
+                transpose(&plain, row..rows.min(row + BLOCK), &mut block);
             }
             if row == BLOCK {
                 // Growing step by step would copy all that came before, so the size is estimated.
@@ -153,24 +148,43 @@ impl Encoder {
             let values = &block[row % BLOCK * located.len()..][..located.len()];
             let mut next = 0;
             while next < located.len() {
-                next += encoder.set_values(&slots[next..], &values[next..]);
+                next += encoder.add_values(&indices[next..], &values[next..]);
                 let Some(&(position, name, cells)) = located.get(next) else {
                     break;
                 };
                 let set = |cell: Cell<'_>| match position {
-                    Some(at) => encoder.set_column(at, cell),
+                    Some(at) => encoder.add_column(at, cell),
                     None => encoder.set_untyped(name, cell),
                 };
                 (cells.with(row, set))
                     .map_err(|error: Error| invalid!("{}: {error}", place(row)))?;
                 next += 1;
             }
-            encoder.finish(&mut entries)?;
+            for &position in &absent {
+                encoder.add_column(position, Cell::Missing)?;
+            }
+            encoder.append_to(&mut entries)?;
             starts.push(entries.indices.len() as i64);
             if row % 4096 == 0 {
                 go_on()?;
             }
         }
         Ok(Encoded { entries, starts })
+    }
+}
+
+/// Writes these `rows` of each column that has floats, less its origin, into `block`, row by row.
+fn transpose(columns: &[Option<(&[f64], f64)>], rows: Range<usize>, block: &mut [f32]) {
+    /// Each column's piece is too short for the processor to fetch it in time by itself.
+    const AHEAD: usize = 4;
+    for (at, column) in columns.iter().enumerate() {
+        if let Some(Some((floats, _))) = columns.get(at + AHEAD) {
+            prefetch(&floats[rows.clone()]);
+        }
+        if let Some((floats, origin)) = column {
+            for (row, value) in floats[rows.clone()].iter().enumerate() {
+                block[row * columns.len() + at] = (value - origin) as f32;
+            }
+        }
     }
 }

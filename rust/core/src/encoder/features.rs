@@ -31,18 +31,16 @@ impl Features {
 
     /// The same as [`Self::add`] for each index and value in turn.
     #[inline]
-    pub fn add_all(&mut self, indices: impl Iterator<Item = u32>, values: &[f32]) {
-        // A fold has no early exit, and so compiles to vector code.
-        if values
-            .iter()
-            .fold(false, |any, &value| any | (value == 0.0))
-        {
-            return indices
-                .zip(values)
-                .for_each(|(index, &value)| self.add(index, value));
+    pub fn add_all(&mut self, indices: &[u32], values: &[f32]) {
+        for (indices, values) in std::iter::zip(indices.chunks(256), values.chunks(256)) {
+            // A fold has no early exit, and so compiles to vector code.
+            if values.iter().fold(false, |any, &x| any | (x == 0.0)) {
+                std::iter::zip(indices, values).for_each(|(&index, &value)| self.add(index, value));
+            } else {
+                self.numbers.indices.extend_from_slice(indices);
+                self.numbers.values.extend_from_slice(values);
+            }
         }
-        self.numbers.indices.extend(indices.take(values.len()));
-        self.numbers.values.extend_from_slice(values);
     }
 
     #[inline]

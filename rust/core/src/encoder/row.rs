@@ -83,36 +83,8 @@ impl<'a> RowEncoder<'a> {
     /// Sets the schema's column at `position`. Here NaN is a missing cell, as it is in a frame.
     #[inline(always)]
     pub fn set_column(&mut self, position: usize, cell: Cell<'_>) -> Result<()> {
-        let schema = self
-            .encoder
-            .schema()
-            .expect("a position comes from a schema");
-        let column = &schema.columns()[position];
-        if std::mem::replace(&mut self.given[position], true) {
-            return Err(invalid!("context gives the column {:?} twice", column.name));
-        }
-        let place = schema.place(position);
-        match (&column.kind, cell.number()) {
-            (ColumnKind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
-                self.add_number(place, number, *origin)
-            }
-            (kind, _) => self.add_typed(kind, place, cell),
-        }
-        .map_err(|wanted| refusal(&column.name, cell, wanted))
-    }
-
-    /// Sets columns of untiled numbers to `values`, from which their origins are subtracted already.
-    /// `columns` holds the position and the feature's index of each. It stops before a value that is
-    /// not finite or a column that is set already, and returns how many it has set.
-    #[inline]
-    pub(super) fn set_values(&mut self, columns: &[(usize, u32)], values: &[f32]) -> usize {
-        let mut is_new = |position: usize| !std::mem::replace(&mut self.given[position], true);
-        let count = std::iter::zip(columns, values)
-            .take_while(|(column, value)| value.is_finite() && is_new(column.0))
-            .count();
-        self.features
-            .add_all(columns.iter().map(|column| column.1), &values[..count]);
-        count
+        self.mark_given(position)?;
+        self.add_column(position, cell)
     }
 
     /// Appends the row to `out`. Columns that were not given are missing.
@@ -123,6 +95,44 @@ impl<'a> RowEncoder<'a> {
             self.set_column(next, Cell::Missing)?;
         }
         self.given.fill(false);
+        self.append_to(out)
+    }
+
+    /// The positions of the schema's other columns, for a table whose rows all have those `given`.
+    /// Such rows are built with the methods below, which keep no record of the columns.
+    pub(super) fn absent(&mut self, mut given: impl Iterator<Item = usize>) -> Result<Vec<usize>> {
+        given.try_for_each(|position| self.mark_given(position))?;
+        Ok((0..self.given.len())
+            .filter(|&at| !self.given[at])
+            .collect())
+    }
+
+    #[inline(always)]
+    pub(super) fn add_column(&mut self, position: usize, cell: Cell<'_>) -> Result<()> {
+        let schema = self.schema();
+        let (column, place) = (&schema.columns()[position], schema.place(position));
+        match (&column.kind, cell.number()) {
+            (ColumnKind::Number { origin, .. }, Some(number)) if !number.is_nan() => {
+                self.add_number(place, number, *origin)
+            }
+            (kind, _) => self.add_typed(kind, place, cell),
+        }
+        .map_err(|wanted| refusal(&column.name, cell, wanted))
+    }
+
+    /// Adds untiled numbers, from which their origins are subtracted already, under their features'
+    /// `indices`. It stops before a value that is not finite, and returns how many it has added.
+    #[inline]
+    pub(super) fn add_values(&mut self, indices: &[u32], values: &[f32]) -> usize {
+        // A fold has no early exit, and so compiles to vector code.
+        let is_whole = |part: &&[f32]| part.iter().fold(true, |ok, x| ok & x.is_finite());
+        let whole: usize = (values.chunks(32).take_while(is_whole).map(<[_]>::len)).sum();
+        let count = whole + values[whole..].iter().take_while(|x| x.is_finite()).count();
+        self.features.add_all(&indices[..count], &values[..count]);
+        count
+    }
+
+    pub(super) fn append_to(&mut self, out: &mut RowBuf) -> Result<()> {
         let count = self.numbers.len();
         for (column, number) in self.numbers.drain(..) {
             // Without a schema, an absent key gives nothing, so 0 always needs its tile.
@@ -131,6 +141,20 @@ impl<'a> RowEncoder<'a> {
             }
         }
         self.features.drain_into(out)
+    }
+
+    #[inline(always)]
+    fn schema(&self) -> &'a Schema {
+        (self.encoder.schema()).expect("a position comes from a schema")
+    }
+
+    #[inline(always)]
+    fn mark_given(&mut self, position: usize) -> Result<()> {
+        if std::mem::replace(&mut self.given[position], true) {
+            let name = &self.schema().columns()[position].name;
+            return Err(invalid!("context gives the column {name:?} twice"));
+        }
+        Ok(())
     }
 
     fn add_typed(&mut self, kind: &ColumnKind, place: Place, cell: Cell<'_>) -> Added {

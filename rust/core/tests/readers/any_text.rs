@@ -17,7 +17,7 @@ const ROLES: [Role; 5] = [
 pub fn check(text: &[u8]) -> usize {
     let xc = xc::read(text).ok();
     assert_eq!(xc, xc::read(BufReader::with_capacity(3, text)).ok());
-    let libsvm = libsvm::read(text).ok().map(|(data, _)| data);
+    let libsvm = libsvm::read(text).ok().map(|file| file.data);
     // An attribute's name picks its role, so that the text alone reaches every role.
     let arff = arff::read_header(text).ok().and_then(|header| {
         let names = header.attributes.iter().map(|attribute| &attribute.name);
