@@ -122,5 +122,5 @@ def _handover(runtime: Runtime, handover: versions.Handover) -> replies.Handover
 
 
 def _version(version: Version) -> replies.Version:
-    number, _, reason, by, time, decisions, _ = version
+    number, _, reason, by, time, decisions, *_ = version
     return {"number": number, "time": time, "reason": reason, "by": by, "decisions": decisions}
