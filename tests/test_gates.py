@@ -25,7 +25,7 @@ def asked(gate, **settings):
 def test_every_gate_passes_the_check_and_its_string_stands_for_it(spec):
     cbhf.check_gate(spec)
     assert str(as_gate(spec)) == spec
-    assert {spec.split(":")[0] for spec in SPECS} == set(GATES)
+    assert {spec.split(":")[0] for spec in SPECS} == set(GATES) - {"spend"}
 
 
 def test_strings_may_be_typed_loosely():

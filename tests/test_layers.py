@@ -13,7 +13,7 @@ import cbhf
 # fits a module gives its layer.
 LAYERS = [
     ["_core", "_support", "decision", "errors"],
-    ["_parts.recipe", "states", "events"],
+    ["_parts.recipe", "pricing", "states", "events"],
     ["encoding"],
     ["data", "environments"],
     ["agents.protocol", "agents.recipe", "experts", "feedback", "gates"],

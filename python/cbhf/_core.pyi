@@ -185,7 +185,18 @@ _Parts = tuple[object, object, object]
 _Data = tuple[Matrix, Matrix]
 _Problem = tuple[Matrix, Matrix, tuple[NDArray[np.float64], NDArray[np.float64]] | None]
 _Fields = tuple[
-    str | int, str | int, float | None, float, bool, bool, float, int, str | None, float, bool
+    str | int,
+    str | int,
+    float | None,
+    float,
+    bool,
+    bool,
+    float,
+    int,
+    str | None,
+    float,
+    bool,
+    str | None,
 ]
 _Assessed = tuple[
     NDArray[np.float32],
@@ -231,6 +242,9 @@ class Bandit:
     def advise(
         self, answers: list[tuple[Any, Any, Any, bool]], expert: str, now: float
     ) -> list[tuple[_Fields, str | int | None]]: ...
+    def charge(self, id: object, amount: float, now: float) -> None: ...
+    def decline(self, id: object, now: float) -> tuple[_Fields, str | int | None]: ...
+    def experts(self) -> str: ...
     def reward(
         self, id: object, played: object, reward: object, correct: object, now: float
     ) -> None: ...

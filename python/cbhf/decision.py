@@ -27,6 +27,8 @@ class Decision(NamedTuple):
             refers to that action, even where the expert's has replaced it.
         audit: Whether it asks only because it was drawn at random, to measure accuracy. Do not
             show the expert the action then.
+        expert: Whom to ask, where experts have prices; otherwise None. It is None once the question
+            has its last answer, and names the next expert if an answer is passed on.
     """
 
     id: Name
@@ -40,6 +42,7 @@ class Decision(NamedTuple):
     context: Any = None
     confidence: float = 0.0
     audit: bool = False
+    expert: str | None = None
 
 
 class Expiry(NamedTuple):

@@ -31,6 +31,10 @@ class DecisionExpiredError(ValueError):
     """The decision has stopped waiting for this reward or answer."""
 
 
+class OverBudgetError(ValueError):
+    """The cost would pass the cap of the `spend` gate."""
+
+
 class UnknownActionError(ValueError):
     """No action in use has this name."""
 

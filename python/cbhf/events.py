@@ -91,6 +91,7 @@ class Decided(Event, kind="decided"):
     confidence: float = 0.0
     audit: bool = False
     forecast: Mapping[str, Any] | None = None
+    expert: str | None = None
 
     @classmethod
     def of(cls, decision: Decision, **others: Any) -> Self:
@@ -117,6 +118,8 @@ class Advised(Event, kind="advised"):
         rejected: The actions that the expert rules out.
         expert: The expert's name.
         led_to: The action that the caller was handed because of the answer, if any.
+        passed_to: The expert who was asked next, to check this answer. The question then still
+            waits, and this answer is learned only if no other comes.
     """
 
     id: Name
@@ -124,6 +127,33 @@ class Advised(Event, kind="advised"):
     rejected: Sequence[Name] = ()
     expert: str = "expert"
     led_to: Name | None = None
+    passed_to: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Charged(Event, kind="charged"):
+    """`Bandit.charge` set what a waiting question costs.
+
+    Attributes:
+        id: The decision.
+        amount: The cost, in place of the price or any earlier charge for the same addressee.
+    """
+
+    id: Name
+    amount: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declined(Event, kind="declined"):
+    """A question's addressee gave no answer.
+
+    Attributes:
+        id: The decision.
+        passed_to: The expert who was asked next. With none, the question no longer waits.
+    """
+
+    id: Name
+    passed_to: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,6 +285,13 @@ class GateSet(OperatorEvent, kind="gate_set"):
         """The kind and the fields. A built-in gate is given as its short string."""
         gate = str(self.gate) if isinstance(self.gate, Recipe) else self.gate
         return {**super().to_dict(), "gate": gate}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpertsSet(OperatorEvent, kind="experts_set"):
+    """`Bandit.set_experts` was called. Each expert has a `price`, and `actions` or None."""
+
+    experts: Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -113,10 +113,7 @@ class Budget(GateRecipe):
     def for_core(self) -> tuple[str, str]:
         """The name and the settings for the core, with the rate parsed and defaults filled in."""
         if isinstance(self.share, str):
-            amount, _, unit = self.share.partition("/")
-            if not (unit and amount.strip().replace(".", "", 1).isdecimal()):
-                raise ValueError(f'share must be 0 to 1 or like "60/day", not {self.share!r}')
-            questions, period = float(amount), seconds("the period of the rate", unit)
+            questions, period = _rate(self.share, 'share must be 0 to 1 or like "60/day"')
             head_start, cap = min(questions, 100.0), questions + 1
         else:
             questions, period = number("share", self.share, 0, 1), None
@@ -126,6 +123,43 @@ class Budget(GateRecipe):
         cap = max(cap, head_start) if self.cap is None else number("cap", self.cap, 1)
         limits = {"head_start": min(head_start, cap), "cap": cap, "by": self.by}
         return self.name, to_json({"questions": questions, "seconds": period, **limits})
+
+
+def _rate(text: str, rule: str) -> tuple[float, float]:
+    """The amount and the period in seconds of a rate such as "60/day"."""
+    amount, _, unit = text.partition("/")
+    if not (unit and amount.strip().replace(".", "", 1).isdecimal()):
+        raise ValueError(f"{rule}, not {text!r}")
+    return float(amount), seconds("the period of the rate", unit)
+
+
+@dataclass(frozen=True)
+class Spend(GateRecipe):
+    """Gets the most right decisions for an amount of money, from experts who have prices.
+
+    Args:
+        amount: A total, or a rate such as "20/day", in the unit of the prices. No stretch of time
+            of that length ever costs more. A total is spread over the bandit's `horizon`; without
+            one it lasts some thousands of rounds.
+
+    >>> Spend("20/day").for_core()[1]
+    '{"amount": 20.0, "seconds": 86400.0}'
+    """
+
+    name = "spend"
+    amount: float | str
+
+    def __post_init__(self) -> None:
+        self.for_core()
+
+    def for_core(self) -> tuple[str, str]:
+        """The name and the settings for the core, with any rate parsed."""
+        amount, period = (
+            _rate(self.amount, 'amount must be a number or like "20/day"')
+            if isinstance(self.amount, str)
+            else (number("amount", self.amount, 0), None)
+        )
+        return self.name, to_json({"amount": amount, "seconds": period})
 
 
 @dataclass(frozen=True)
@@ -253,7 +287,7 @@ class Never(GateRecipe):
 GateLike = str | GateRecipe | Gate | type[Any]
 GATES = {
     recipe.name: f"{__name__}:{recipe.__name__}"
-    for recipe in (Budget, Accuracy, Entropy, Periodic, Random, First, Always, Never)
+    for recipe in (Budget, Spend, Accuracy, Entropy, Periodic, Random, First, Always, Never)
 }
 
 

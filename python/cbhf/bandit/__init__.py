@@ -14,6 +14,7 @@ from cbhf._parts.recipe import to_json
 from cbhf._support.arguments import Duration
 from cbhf._support.atomic import replacing
 from cbhf.agents import AgentLike, as_agent
+from cbhf.bandit.addressing import Addressing
 from cbhf.bandit.corrections import Corrections
 from cbhf.bandit.explanation import Explaining
 from cbhf.bandit.file import Header, Readable, Reader, Writable, Writer
@@ -28,6 +29,7 @@ from cbhf.encoding.contexts import Contexts, Embed
 from cbhf.encoding.matrix import lend
 from cbhf.feedback import FeedbackLike, as_feedback
 from cbhf.gates import GateLike, as_gate
+from cbhf.pricing import Experts
 
 __all__ = ["Bandit", "Clock"]
 
@@ -35,7 +37,7 @@ _CALIBRATION_ROWS = 1000
 """The most rows on which `fit` calibrates the confidence before it learns them."""
 
 
-class Bandit(Rounds, Corrections, Explaining):
+class Bandit(Rounds, Addressing, Corrections, Explaining):
     """A contextual bandit that asks an expert only when it is unsure.
 
     Args:
@@ -44,6 +46,8 @@ class Bandit(Rounds, Corrections, Explaining):
         gate: What decides whether to ask, such as "budget:0.1" or "budget:60/day".
         feedback: How an answer changes the action and what is learned.
         fallback: The action for contexts that fit no other. It is added if it is not listed.
+        experts: The price of each expert's answers, by name. Each question is then addressed to the
+            one who is best worth their price, and a doubtful answer is passed on to a dearer one.
         horizon: The number of rounds to come, if it is known.
         seed: Determines every random draw.
         reward_after: How long a decision waits for its reward; by default, for ever.
@@ -76,6 +80,7 @@ class Bandit(Rounds, Corrections, Explaining):
         feedback: FeedbackLike = "teach",
         *,
         fallback: Name | None = None,
+        experts: Experts | None = None,
         horizon: int | None = None,
         seed: int = 0,
         reward_after: Duration | None = None,
@@ -105,6 +110,9 @@ class Bandit(Rounds, Corrections, Explaining):
         if fallback is not None:
             core.set_fallback(fallback)
         self._start(core, settings, contexts, clock)
+        if experts is not None:
+            self.set_experts(experts)
+        self._check_prices(settings.gate)
         self._prime(names, self._primers([(descriptions or {}).get(a, str(a)) for a in names]))
 
     def fit(self, data: Dataset) -> Self:

@@ -1,5 +1,6 @@
 """An operator's changes to a running bandit. Each is an event that says who made it."""
 
+import json
 from typing import Any
 
 from cbhf import events
@@ -8,7 +9,7 @@ from cbhf.bandit.handle import as_name
 from cbhf.bandit.journal import Journal
 from cbhf.bandit.settings import Limits
 from cbhf.decision import Name
-from cbhf.gates import GateLike
+from cbhf.gates import GateLike, Spend, as_gate
 
 
 class Changes(Journal):
@@ -74,7 +75,13 @@ class Changes(Journal):
             horizon: The number of rounds still to come, if it is known.
             by: Who makes the change, for the event.
         """
+        self._check_prices(as_gate(gate))
         self._change(events.GateSet, by, gate=gate, horizon=horizon)
+
+    def _check_prices(self, gate: object) -> None:
+        with self._lock:
+            if isinstance(gate, Spend) and not json.loads(self._core.experts()):
+                raise ValueError(f'gate {gate} needs prices, such as experts={{"team": 1.5}}')
 
     def set_limits(
         self,

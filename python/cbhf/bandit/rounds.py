@@ -73,7 +73,9 @@ class Rounds(Journal):
             expert: The expert's name, under which their record is kept.
 
         Returns:
-            The decision to act on. Its `by_expert` says whether the action is the expert's.
+            The decision to act on. Its `by_expert` says whether the action is the expert's. Where
+            experts have prices, its `ask` says whether the `expert` that it names should check this
+            answer.
 
         Raises:
             UnknownDecisionError: There is no such decision, or it closed too long ago.
@@ -91,12 +93,7 @@ class Rounds(Journal):
                 advised = self._core.advise(answers, expert, self._clock())
             finally:
                 self._publish()
-        return [
-            Decision(*fields)
-            if led_to is None
-            else Decision(*fields)._replace(action=led_to, probability=None, by_expert=True)
-            for fields, led_to in advised
-        ]
+        return [to_act_on(*one) for one in advised]
 
     def reward(
         self,
@@ -140,7 +137,7 @@ class Rounds(Journal):
         Raises:
             UnknownDecisionError: The decision is not open.
         """
-        id = decision.id if isinstance(decision, Decision) else decision
+        id = None if decision is None else id_of(decision)
         with self._lock:
             try:
                 self._core.expire(id, not question_only, self._clock())
@@ -287,10 +284,22 @@ class Rounds(Journal):
             self.expire()
 
 
+def id_of(decision: Decision | Name) -> Name:
+    """The id of a decision, which may be given by its id."""
+    return decision.id if isinstance(decision, Decision) else decision
+
+
+def to_act_on(fields: tuple[Any, ...], handed: Name | None) -> Decision:
+    """A decision from the core, with the action that an answer has led to, if there is one."""
+    decision = Decision(*fields)
+    if handed is None:
+        return decision
+    return decision._replace(action=handed, probability=None, by_expert=True)
+
+
 def _answer(decision: Any, actions: Any, rejected: Any) -> tuple[Any, Any, Any, bool]:
     """An answer as the core takes it: the id, both lists, and whether it comes in time."""
-    in_time = isinstance(decision, Decision)
-    return decision.id if in_time else decision, actions, rejected, in_time
+    return id_of(decision), actions, rejected, isinstance(decision, Decision)
 
 
 def _credited(decision: Decision | Name, played: Name | None) -> tuple[Name, Name | None]:

@@ -30,6 +30,7 @@ pub enum Refusal {
     DecisionExpired,
     UnknownAction,
     DuplicateAction,
+    OverBudget,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -17,6 +17,7 @@ pub mod logs;
 pub mod math;
 mod mean;
 pub mod memory;
+pub mod panel;
 pub mod policy;
 pub mod pulse;
 pub mod random;

@@ -3,10 +3,11 @@
 use std::ffi::CString;
 
 use cbhf_core::accuracy::top_action;
-use cbhf_core::data::Row;
+use cbhf_core::data::{Row, Rows};
 use cbhf_core::live::{Name, Rewarded};
 use cbhf_core::memory::reserve;
-use cbhf_core::round::{Decision, Request};
+use cbhf_core::pulse::Pulse;
+use cbhf_core::round::{self, Decision, Request};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::{PyRuntimeWarning, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -14,6 +15,8 @@ use pyo3::prelude::*;
 use super::Bandit;
 use crate::error::OrRaise;
 use crate::names::{name, names, optional, to_python};
+use crate::pulse::detached;
+use crate::simulation::{Data, lend};
 
 pub type Any<'py> = Bound<'py, PyAny>;
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
@@ -30,7 +33,10 @@ pub type Fields = (
     Option<String>,
     f64,
     bool,
+    Option<String>,
 );
+/// The fields of a decision, and the action that an answer led to.
+pub type FollowUp = (Fields, Option<Py<PyAny>>);
 /// Scores, beliefs and probabilities (flat, over every action there has been), entropies, best
 /// actions, confidences and familiarities.
 pub type Assessed<'py> = (
@@ -126,7 +132,48 @@ impl Bandit {
             note,
             decision.confidence,
             decision.audit,
+            (decision
+                .ask
+                .then(|| self.live.bandit.addressee(decision.round)))
+            .flatten()
+            .map(String::from),
         ))
+    }
+
+    /// A decision after an answer or a refusal, and the action that the caller is handed, if any.
+    pub fn followed_up(
+        &self,
+        py: Python,
+        id: &Name,
+        (mut decision, handed): (Decision, Option<Name>),
+    ) -> PyResult<FollowUp> {
+        if !self.live.bandit.panel().members().is_empty() {
+            decision.ask = self.live.bandit.addressee(decision.round).is_some();
+        }
+        let handed = handed.map(|action| to_python(py, &action)).transpose()?;
+        Ok((self.fields(py, id, &decision, None)?, handed))
+    }
+
+    /// The rows and labels of a data set, with the number of each label column's action.
+    pub fn with_labelled(
+        &mut self,
+        data: &Data,
+        actions: &Any,
+        learn: impl FnOnce(&mut round::Bandit, Rows, Rows, &[u32], &mut Pulse) -> cbhf_core::Result<()>
+        + Send,
+    ) -> PyResult<()> {
+        let [features, labels] = &lend(data)?;
+        let (features, labels) = (features.rows()?, labels.rows()?);
+        let numbers = self.numbers(actions)?;
+        detached(actions.py(), None, |pulse| {
+            learn(&mut self.live.bandit, features, labels, &numbers, pulse)
+        })
+    }
+
+    /// The number of each of these actions, in their order.
+    pub fn numbers(&self, actions: &Any) -> PyResult<Vec<u32>> {
+        let names = names(actions, "actions")?;
+        self.live.actions().each(&names, "actions").or_raise()
     }
 
     pub fn assess_rows<'py>(

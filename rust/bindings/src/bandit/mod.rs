@@ -20,8 +20,8 @@ use crate::matrix::Matrix;
 use crate::names::{name, names, optional, to_python};
 use crate::parts::{self, Part};
 use crate::pulse::detached;
-use crate::simulation::{Data, lend};
-use convert::{Any, Assessed, Fields, requests, seconds};
+use crate::simulation::Data;
+use convert::{Any, Assessed, Fields, FollowUp, requests, seconds};
 
 #[pyclass(module = "cbhf._core")]
 pub struct Bandit {
@@ -277,7 +277,7 @@ impl Bandit {
         answers: Vec<(Any, Any, Any, bool)>,
         expert: &str,
         now: Any,
-    ) -> PyResult<Vec<(Fields, Option<Py<PyAny>>)>> {
+    ) -> PyResult<Vec<FollowUp>> {
         let (py, time) = (now.py(), self.time(&now)?);
         let (mut ids, mut requests) = (Vec::new(), Vec::new());
         for (id, actions, rejected, in_time) in &answers {
@@ -287,6 +287,7 @@ impl Bandit {
                 actions: names(actions, "actions")?,
                 rejected: names(rejected, "rejected")?,
                 led_to: None,
+                passed_to: None,
             };
             ids.push(advised.id.clone());
             requests.push((
@@ -299,11 +300,25 @@ impl Bandit {
             ));
         }
         let results = self.live.advise(requests, time).or_raise()?;
-        let converted = ids.iter().zip(results).map(|(id, (decision, led_to))| {
-            let led_to = led_to.map(|action| to_python(py, &action)).transpose()?;
-            Ok((self.fields(py, id, &decision, None)?, led_to))
-        });
-        converted.collect()
+        let each = ids.iter().zip(results);
+        each.map(|(id, result)| self.followed_up(py, id, result))
+            .collect()
+    }
+
+    fn charge(&mut self, id: Any, amount: f64, now: Any) -> PyResult<()> {
+        let time = self.time(&now)?;
+        self.live.charge(name(&id, "id")?, amount, time).or_raise()
+    }
+
+    fn decline(&mut self, id: Any, now: Any) -> PyResult<FollowUp> {
+        let (id, time) = (name(&id, "id")?, self.time(&now)?);
+        let result = self.live.decline(id.clone(), time).or_raise()?;
+        self.followed_up(now.py(), &id, result)
+    }
+
+    /// The experts who have prices, as JSON.
+    fn experts(&self) -> PyResult<String> {
+        state::json(&self.live.experts()).or_raise()
     }
 
     fn reward<'py>(
@@ -395,36 +410,19 @@ impl Bandit {
     /// `actions` names the columns of the labels. `as_names` says that the rows are those names.
     #[pyo3(signature = (data, actions, as_names=false))]
     fn fit(&mut self, data: Data, actions: Any, as_names: bool) -> PyResult<()> {
-        let [features, labels] = &lend(&data)?;
-        let (features, labels) = (features.rows()?, labels.rows()?);
-        let numbers = self
-            .live
-            .actions()
-            .each(&names(&actions, "actions")?, "actions")
-            .or_raise()?;
-        detached(actions.py(), None, |pulse| {
-            let source = if as_names {
-                cbhf_core::round::Source::Name
-            } else {
-                cbhf_core::round::Source::Fit
-            };
-            self.live
-                .bandit
-                .fit(features, labels, &numbers, source, pulse)
+        let source = match as_names {
+            true => round::Source::Name,
+            false => round::Source::Fit,
+        };
+        self.with_labelled(&data, &actions, |bandit, rows, labels, actions, pulse| {
+            bandit.fit(rows, labels, actions, source, pulse)
         })
     }
 
     /// Calibrates the confidence on rows that `fit` has not been given yet.
     fn calibrate(&mut self, data: Data, actions: Any) -> PyResult<()> {
-        let [features, labels] = &lend(&data)?;
-        let (features, labels) = (features.rows()?, labels.rows()?);
-        let numbers = self
-            .live
-            .actions()
-            .each(&names(&actions, "actions")?, "actions")
-            .or_raise()?;
-        detached(actions.py(), None, |_| {
-            self.live.bandit.calibrate(features, labels, &numbers)
+        self.with_labelled(&data, &actions, |bandit, rows, labels, actions, _| {
+            bandit.calibrate(rows, labels, actions)
         })
     }
 
@@ -437,11 +435,7 @@ impl Bandit {
     ) -> PyResult<()> {
         let lent = contexts.get().lend(contexts.py())?;
         let rows = lent.rows()?;
-        let actions = &self
-            .live
-            .actions()
-            .each(&names(&actions, "actions")?, "actions")
-            .or_raise()?;
+        let actions = &self.numbers(&actions)?;
         let log = Logged {
             actions,
             rewards: rewards.as_slice()?,

@@ -29,6 +29,7 @@ impl Gate for PythonPart {
             horizon,
             spent,
             now,
+            ..
         } = progress;
         in_python(|py| {
             let (indices, values) = (row.indices.to_pyarray(py), row.values.to_pyarray(py));

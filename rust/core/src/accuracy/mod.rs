@@ -168,7 +168,7 @@ impl Monitor {
     }
 
     /// False where even an action that everyone agrees on mostly earns 0, as with clicks.
-    fn right_actions_pay(&self) -> bool {
+    pub fn right_actions_pay(&self) -> bool {
         self.agreed_reward.with_prior(1.0, 4.0) > 0.5
     }
 

@@ -23,7 +23,7 @@ const WARM_UP: f64 = 20.0;
 /// After the warm-up, no question is spent on an action that is at least this likely to be right.
 const SURE: f64 = 0.95;
 /// The share of the budget that goes to audits.
-const AUDIT_SHARE: f64 = 0.1;
+pub(super) const AUDIT_SHARE: f64 = 0.1;
 /// Without a horizon, the most credit that is held back so that an audit can always be paid for.
 const AUDIT_RESERVE: f64 = 3.0;
 

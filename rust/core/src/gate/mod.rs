@@ -3,12 +3,14 @@
 mod accuracy;
 mod budget;
 mod fixed;
+mod spend;
 mod uncertainty;
 
 pub use uncertainty::{Uncertainty, top_two};
 
-use crate::accuracy::{Monitor, Signals};
+use crate::accuracy::{Monitor, Signals, top_action};
 use crate::data::Row;
+use crate::panel::{Offer, Panel, Terms};
 use crate::state::settings;
 use crate::{Result, invalid};
 
@@ -20,6 +22,8 @@ pub struct GateProgress {
     pub horizon: Option<u64>,
     /// Questions asked, less those that were refunded.
     pub spent: u64,
+    /// The price of the questions in this batch so far, which has yet to be booked.
+    pub promised: f64,
     /// The clock, in seconds.
     pub now: f64,
 }
@@ -39,6 +43,7 @@ pub struct GateInput<'a> {
     /// The probability that this action is right.
     pub confidence: f64,
     pub monitor: &'a Monitor,
+    pub panel: &'a Panel,
     pub progress: GateProgress,
     /// Rounds since the world last changed: rewards fell, or an action was added.
     pub calm: u64,
@@ -48,6 +53,14 @@ pub struct GateInput<'a> {
     pub lessons: u64,
     /// This round's uniform draw from [0, 1).
     pub draw: f64,
+}
+
+impl GateInput<'_> {
+    /// The best expert for this round. An audit goes to the one who would best find a mistake.
+    pub fn offer(&self, terms: Terms, is_audit: bool) -> Option<Offer> {
+        let doubt = if is_audit { 1.0 } else { 1.0 - self.confidence };
+        (self.panel.market(terms)).best(doubt, top_action(self.belief), |_| true)
+    }
 }
 
 /// A gate need not count its own questions. The round may overrule one, and reports what was spent.
@@ -81,6 +94,14 @@ pub trait Gate: Send + Sync {
         None
     }
 
+    /// The terms on which experts are chosen, if this gate counts money.
+    fn terms(&self, _progress: &GateProgress) -> Option<Terms> {
+        None
+    }
+
+    /// Reports money that was spent at this time, or with a negative amount, its refund.
+    fn spent(&mut self, _time: f64, _amount: f64) {}
+
     fn save(&self) -> Result<Vec<u8>> {
         Ok(Vec::new())
     }
@@ -95,6 +116,7 @@ pub fn build(name: &str, json: &str) -> Result<Box<dyn Gate>> {
     Ok(match name {
         "accuracy" => Box::new(accuracy::Accuracy::new(settings(json)?)),
         "budget" => Box::new(budget::Budget::new(settings(json)?)),
+        "spend" => Box::new(spend::Spend::new(settings(json)?)),
         "entropy" => Box::new(settings::<fixed::Entropy>(json)?),
         "periodic" => Box::new(settings::<fixed::Periodic>(json)?),
         "random" => Box::new(settings::<fixed::Random>(json)?),

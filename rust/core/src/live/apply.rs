@@ -1,10 +1,13 @@
 //! The one place where a live bandit changes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::names::ascending;
-use super::{Advised, Change, Decided, Event, Expired, Live, Name, Rewarded, Source, clock};
+use super::{
+    Advised, Change, Decided, Event, Expired, Live, Name, Profile, Rewarded, Source, clock,
+};
 use crate::data::RowBuf;
+use crate::panel::Member;
 use crate::round::{Answer, Played, Record, Request};
 use crate::{Result, invalid};
 
@@ -86,6 +89,12 @@ impl Live {
             Change::Advised(advised) => self.take_answer(advised),
             Change::Rewarded(rewarded) => self.take_reward(rewarded),
             Change::Expired(expired) => self.stop_waiting(expired),
+            Change::Charged { id, amount } => self.bandit.charge(self.rounds[id], *amount),
+            Change::Declined { id, passed_to } => match passed_to {
+                Some(next) => self.bandit.pass_on(self.rounds[id], None, None, next),
+                None => self.bandit.expire(self.rounds[id], true, false),
+            },
+            Change::ExpertsSet { experts } => self.set_experts(experts),
             Change::FeaturesDropped { keep } => {
                 self.bandit.drop_features(*keep);
                 let kept = self.bandit.open().values().rev().take(*keep);
@@ -148,6 +157,7 @@ impl Live {
             id,
             given_id,
             allowed,
+            expert,
             decision,
         } = decided;
         let record = Box::new(Record {
@@ -163,7 +173,22 @@ impl Live {
         });
         self.saved.unrewarded_bytes += feature_bytes(&record);
         self.rounds.insert(id.clone(), self.bandit.round());
-        self.bandit.open_record(record)
+        self.bandit.open_record(record, expert.as_deref());
+        Ok(())
+    }
+
+    fn set_experts(&mut self, experts: &BTreeMap<String, Profile>) -> Result<()> {
+        let members = experts.iter().map(|(name, profile)| {
+            let actions = profile.actions.as_deref().map(|names| self.numbers(names));
+            Ok(Member::new(
+                name.clone(),
+                profile.price,
+                actions.transpose()?,
+            ))
+        });
+        let members = members.collect::<Result<_>>()?;
+        self.bandit.set_experts(members);
+        Ok(())
     }
 
     pub(super) fn answer(&self, advised: &Advised) -> Result<Answer> {
@@ -182,7 +207,10 @@ impl Live {
                 .as_ref()
                 .map(|name| self.number(name))
                 .transpose()?;
-            return self.bandit.take_answer(round, answer, handed);
+            return match &advised.passed_to {
+                Some(next) => self.bandit.pass_on(round, Some(&answer), handed, next),
+                None => self.bandit.take_answer(round, answer, handed),
+            };
         }
         let place = self.find_closed(&advised.id)?;
         self.bandit

@@ -20,6 +20,13 @@ pub(super) fn unknown_decision(id: &Name) -> Error {
     )
 }
 
+fn already_answered(id: &Name) -> Error {
+    refused!(
+        AlreadyAnswered,
+        "id: decision {id} has had its advice already"
+    )
+}
+
 impl Live {
     pub(super) fn check(&self, change: &Change, source: Source) -> Result<()> {
         let names = self.actions();
@@ -31,6 +38,18 @@ impl Live {
                 let record = self.find_open(&expired.id)?;
                 if expired.default.is_some() {
                     check_awaits_reward(record, &expired.id)?;
+                }
+            }
+            Change::Charged { id, amount } => {
+                self.find_question(id)?;
+                if !(amount.is_finite() && *amount >= 0.0) {
+                    return Err(invalid!("amount must be 0 or more, not {amount}"));
+                }
+            }
+            Change::Declined { id, .. } => _ = self.find_question(id)?,
+            Change::ExpertsSet { experts } => {
+                for actions in experts.values().flat_map(|profile| &profile.actions) {
+                    names.each(actions, "experts")?;
                 }
             }
             Change::ActionAdded { action } => names.check_free(action, "action")?,
@@ -84,10 +103,10 @@ impl Live {
     fn check_answer(&self, advised: &Advised, source: Source) -> Result<()> {
         let (id, record) = (&advised.id, self.find(&advised.id)?);
         if record.answer.is_some() {
-            return Err(refused!(
-                AlreadyAnswered,
-                "id: decision {id} has had its advice already"
-            ));
+            return Err(already_answered(id));
+        }
+        if advised.passed_to.is_some() {
+            self.find_question(id)?;
         }
         if record.features_dropped && source == Source::Request {
             return Err(refused!(
@@ -141,6 +160,20 @@ impl Live {
     pub(super) fn find_open(&self, id: &Name) -> Result<&Record> {
         let round = self.rounds.get(id).ok_or_else(|| unknown_decision(id))?;
         Ok(&self.bandit.open()[round])
+    }
+
+    /// A decision that waits for an answer.
+    pub(super) fn find_question(&self, id: &Name) -> Result<&Record> {
+        match self.find(id)? {
+            record if record.waiting => Ok(record),
+            Record {
+                answer: Some(_), ..
+            } => Err(already_answered(id)),
+            _ => Err(refused!(
+                DecisionExpired,
+                "id: decision {id} waits for no answer"
+            )),
+        }
     }
 
     /// The place of a decision among the closed ones that are kept.

@@ -4,7 +4,7 @@
 //! So it can be stored, and applied again to a copy of the bandit or to another one.
 //! `cbhf.events` has a Python class for each kind, with the same fields.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,19 @@ pub enum Change {
     Advised(Advised),
     Rewarded(Rewarded),
     Expired(Expired),
+    /// The caller said what a waiting question costs.
+    Charged {
+        id: Name,
+        amount: f64,
+    },
+    /// The addressee gave no answer. Unless it was passed on, the question was withdrawn.
+    Declined {
+        id: Name,
+        passed_to: Option<String>,
+    },
+    ExpertsSet {
+        experts: BTreeMap<String, Profile>,
+    },
     /// All but the `keep` newest open decisions lost their features, since no rewards were coming.
     FeaturesDropped {
         keep: usize,
@@ -65,6 +78,9 @@ pub struct Decided {
     /// The caller chose the id.
     pub given_id: bool,
     pub allowed: Option<Vec<Name>>,
+    /// The addressee of its question, where experts have prices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expert: Option<String>,
     #[serde(flatten)]
     pub decision: Decision<Name>,
 }
@@ -78,6 +94,16 @@ pub struct Advised {
     pub rejected: Vec<Name>,
     /// The action that the caller was handed because of the answer.
     pub led_to: Option<Name>,
+    /// The expert who was asked next, to check this answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed_to: Option<String>,
+}
+
+/// What an expert's answer costs, and the actions to which a specialist is limited.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Profile {
+    pub price: f64,
+    pub actions: Option<Vec<Name>>,
 }
 
 /// A reward came.
@@ -106,7 +132,12 @@ impl Change {
     pub(super) fn is_step_of_round(&self) -> bool {
         matches!(
             self,
-            Self::Decided(_) | Self::Advised(_) | Self::Rewarded(_) | Self::Expired(_)
+            Self::Decided(_)
+                | Self::Advised(_)
+                | Self::Rewarded(_)
+                | Self::Expired(_)
+                | Self::Charged { .. }
+                | Self::Declined { .. }
         )
     }
 

@@ -16,14 +16,14 @@ mod expiry;
 mod names;
 mod requests;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::io::{Read, Write};
 
 use serde::{Deserialize, Serialize};
 
 pub use crate::round::Name;
 pub use check::Source;
-pub use event::{Advised, Change, Decided, Event, Expired, Recording, Rewarded};
+pub use event::{Advised, Change, Decided, Event, Expired, Profile, Recording, Rewarded};
 pub use expiry::Limits;
 pub use names::ActionNames;
 
@@ -113,6 +113,19 @@ impl Live {
 
     pub fn actions(&self) -> &ActionNames {
         &self.saved.names
+    }
+
+    /// The experts who have prices.
+    pub fn experts(&self) -> BTreeMap<&str, Profile> {
+        let profiles = self.bandit.panel().members().iter().map(|member| {
+            let actions = member.actions.as_ref().map(|actions| {
+                let active = actions.iter().filter(|&&a| self.bandit.is_active(a));
+                active.map(|&action| self.actions().name(action)).collect()
+            });
+            let price = member.price;
+            (&*member.name, Profile { price, actions })
+        });
+        profiles.collect()
     }
 
     /// The decisions that wait for an answer, oldest first.

@@ -32,6 +32,11 @@ impl Live {
                 id: id.clone(),
                 given_id: given.is_some(),
                 allowed: request.allowed.map(|allowed| self.actions().names(allowed)),
+                expert: (decision.addressee).map(|place| {
+                    self.bandit.panel().members()[usize::from(place)]
+                        .name
+                        .clone()
+                }),
                 decision: decision.with_action(self.actions().name(decision.action)),
             });
             self.emit(Event { time, change }, Some(request.row.into()))?;
@@ -54,18 +59,46 @@ impl Live {
         let mut results = Vec::with_capacity(answers.len());
         for (mut advised, timing) in answers {
             let decision = self.find(&advised.id)?.decision;
+            let answer = self.answer(&advised)?;
+            let mut handed = None;
             if timing == Timing::InTime {
-                let action = self
-                    .bandit
-                    .led_to(decision.round, &self.answer(&advised)?)?;
+                let action = self.bandit.led_to(decision.round, &answer)?;
                 advised.led_to = action.map(|action| self.actions().name(action));
+                handed = advised.led_to.clone().or(self.handed(&advised.id)?);
             }
-            results.push((decision, advised.led_to.clone()));
+            advised.passed_to =
+                (self.bandit).next_addressee(decision.round, Some(&answer), time)?;
+            results.push((decision, handed));
             let change = Change::Advised(advised);
             self.emit(Event { time, change }, None)?;
         }
         self.expire_overdue(time)?;
         Ok(results)
+    }
+
+    /// The action that an earlier answer to this decision led to.
+    fn handed(&self, id: &Name) -> Result<Option<Name>> {
+        let record = self.find(id)?;
+        let handed = record.handed.filter(|_| record.waiting);
+        Ok(handed.map(|action| self.actions().name(action)))
+    }
+
+    /// Sets what a waiting question costs.
+    pub fn charge(&mut self, id: Name, amount: f64, time: f64) -> Result<()> {
+        let record = self.find_question(&id)?;
+        let change = Change::Charged { id, amount };
+        self.check(&change, Source::Request)?;
+        self.bandit.check_affordable(record, amount, time)?;
+        self.emit(Event { time, change }, None)
+    }
+
+    /// The addressee gives no answer. The result is that of [`advise`](Self::advise).
+    pub fn decline(&mut self, id: Name, time: f64) -> Result<(Decision, Option<Name>)> {
+        let result = (self.find_question(&id)?.decision, self.handed(&id)?);
+        let passed_to = self.bandit.next_addressee(result.0.round, None, time)?;
+        let change = Change::Declined { id, passed_to };
+        self.emit(Event { time, change }, None)?;
+        self.expire_overdue(time).map(|()| result)
     }
 
     /// The action that a reward is for if the caller does not say: the only one that was handed over.

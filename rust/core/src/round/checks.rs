@@ -101,7 +101,16 @@ impl Bandit {
     }
 
     /// The record has just been rewarded. Silence that counts as a reward is no check.
-    pub(super) fn check_reward(&mut self, record: &Record) {
+    pub(super) fn check_reward(&mut self, record: &mut Record) {
+        // An answer that is held back must stay, in case no better one comes.
+        if let Some((question, played)) = record.question.as_mut().zip(record.played)
+            && [0.0, 1.0].contains(&played.reward)
+            && !(played.is_default || record.waiting)
+            && self.state.monitor.right_actions_pay()
+        {
+            let is_right = |action| (action == played.action).then_some(played.reward == 1.0);
+            self.check_heard(question, is_right);
+        }
         let (monitor, own) = (&mut self.state.monitor, record.decision.action);
         if let Some(played) = record
             .played

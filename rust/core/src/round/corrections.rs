@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Answer, Bandit, Name, Record};
 use crate::Result;
 use crate::data::RowBuf;
+use crate::panel::Heard;
 
 /// Picks the answers that meet every condition that is given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,6 +44,7 @@ impl Bandit {
             selection.matches(id, expert, time)
         })?;
         let mut rounds: HashSet<u64> = unlearned.into_iter().collect();
+        let mut held = 0;
         for record in self.state.open.values_mut().chain(closed) {
             if let Some((answer, time)) = record.answer.as_ref().zip(record.answered_at)
                 && selection.matches(record.id.as_ref(), &answer.expert, time)
@@ -50,11 +52,18 @@ impl Bandit {
                 rounds.insert(record.decision.round);
                 record.forget_answer();
             }
+            if let Some(question) = &mut record.question {
+                let id = record.id.as_ref();
+                let is_selected =
+                    |one: &mut Heard| selection.matches(id, &one.answer.expert, one.time);
+                let removed = question.heard.extract_if(.., is_selected).count();
+                held += removed * usize::from(record.waiting);
+            }
         }
         self.state.monitor.retract(&rounds);
         let answers = &mut self.state.counts.answers;
         *answers = answers.saturating_sub(rounds.len() as u64);
-        Ok(rounds.len())
+        Ok(rounds.len() + held)
     }
 
     /// Removes and unlearns the examples of these decisions, and returns how many there were.
@@ -96,6 +105,7 @@ impl Bandit {
         let (learning, mut scope) = self.learning();
         learning.merge_actions(&mut scope, from, into)?;
         self.state.monitor.merge_actions(from, into);
+        self.state.panel.merge_actions(from, into);
         for record in self.state.open.values_mut().chain(closed) {
             record.merge_actions(from, into);
         }
@@ -134,7 +144,8 @@ impl Record {
             .iter_mut()
             .for_each(|played| merge(&mut played.action));
         self.allowed.iter_mut().for_each(merge_list);
-        if let Some(answer) = &mut self.answer {
+        let heard = self.question.iter_mut().flat_map(|one| &mut one.heard);
+        for answer in (self.answer.iter_mut()).chain(heard.map(|one| &mut one.answer)) {
             merge_list(&mut answer.actions);
             // That one part of a merged action is wrong does not make the whole wrong.
             answer

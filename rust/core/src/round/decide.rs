@@ -125,6 +125,7 @@ impl State {
             signals: top_signals,
             confidence: top_confidence,
             monitor: &self.monitor,
+            panel: &self.panel,
             progress,
             calm: round - last_change,
             fitted: self.fitted.rows * u64::from(self.fitted.round >= last_change),
@@ -137,15 +138,22 @@ impl State {
             false => 0.0,
         };
         let audit = audit_probability > 0.0 && draws(Stream::Audit).uniform() < audit_probability;
+        let mut ask = audit || (wants_to_ask && request.may_ask);
+        let mut addressee = None;
+        if ask && !self.panel.members().is_empty() {
+            let offer = input.offer(self.terms(gate, &progress), audit);
+            (ask, addressee) = (offer.is_some(), offer.map(|offer| offer.place as u16));
+        }
         Ok(Decision {
             round,
             action,
             probability,
             floor: policy.floor(allowed),
             entropy: input.entropy,
-            ask: audit || (wants_to_ask && request.may_ask),
+            ask,
             confidence,
-            audit,
+            audit: audit && ask,
+            addressee,
             forecast: Some(Forecast {
                 signals,
                 audit_probability: audit_probability as f32,
@@ -217,17 +225,21 @@ impl Bandit {
             ..
         } = self;
         let (mut round, mut spent) = (state.counts.decisions, state.gate_period.spent);
+        let mut promised = 0.0;
         for part in requests.chunks(part_size) {
             let assessed = state.assess(parts, part, Some(round), assessments)?;
             for (request, assessment) in part.iter().zip(assessed) {
                 let progress = GateProgress {
                     spent,
+                    promised,
                     ..state.gate_progress(round, now)
                 };
                 let decision =
                     state.choose(&mut *parts.gate, request, assessment, round, progress)?;
                 out.push(decision);
                 spent += u64::from(decision.ask);
+                let price = |place| state.panel.members()[usize::from(place)].price;
+                promised += decision.addressee.map_or(0.0, price);
                 round += 1;
             }
         }
@@ -235,7 +247,10 @@ impl Bandit {
     }
 
     /// Records a decision as that of the next round, at the present time.
-    pub fn open_record(&mut self, mut record: Box<Record>) -> Result<()> {
+    pub fn open_record(&mut self, mut record: Box<Record>, addressee: Option<&str>) {
+        if let Some(expert) = addressee.filter(|_| record.decision.ask) {
+            self.address(&mut record, expert);
+        }
         let (state, ask) = (&mut self.state, record.decision.ask);
         let round = state.counts.decisions;
         (record.decision.round, record.time, record.waiting) = (round, state.now, ask);
@@ -247,7 +262,6 @@ impl Bandit {
             state.gate_period.spent += 1;
         }
         self.state.open.insert(round, record);
-        Ok(())
     }
 
     /// [`propose`](Self::propose) and [`open_record`](Self::open_record) in one call.
@@ -261,12 +275,13 @@ impl Bandit {
         self.propose(requests, now, out)?;
         self.set_time(now);
         for (request, &decision) in requests.iter().zip(&out[first..]) {
-            self.open_record(Box::new(Record {
+            let record = Box::new(Record {
                 decision,
                 row: request.row.into(),
                 allowed: request.allowed.map(<[u32]>::to_vec),
                 ..Record::default()
-            }))?;
+            });
+            self.open_record(record, None);
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ mod checks;
 mod corrections;
 mod decide;
 mod name;
+mod questions;
 mod record;
 mod transitions;
 
@@ -32,6 +33,7 @@ use crate::feedback::Feedback;
 use crate::gate::{Gate, GateProgress};
 use crate::learning::{Learning, LearningStats, Scope};
 use crate::mean::Mean;
+use crate::panel::{Panel, Spending, Terms};
 use crate::pulse::Pulse;
 use crate::{Result, invalid, state};
 
@@ -98,6 +100,7 @@ struct State {
     fitted: Fitted,
     monitor: Monitor,
     fallback: Option<Fallback>,
+    panel: Panel,
 }
 
 impl State {
@@ -111,8 +114,13 @@ impl State {
             round: round - start,
             horizon,
             spent,
+            promised: 0.0,
             now,
         }
+    }
+
+    fn terms(&self, gate: &dyn Gate, progress: &GateProgress) -> Terms {
+        (gate.terms(progress)).unwrap_or_else(|| self.panel.default_terms())
     }
 }
 
@@ -124,6 +132,7 @@ pub struct Stats<'a> {
     pub waiting: usize,
     pub spent: u64,
     pub credit: Option<f64>,
+    pub spending: Option<Spending<'a>>,
     pub recent_reward: Option<f64>,
     pub recent_unrewarded: Option<f64>,
     #[serde(flatten)]
@@ -344,15 +353,15 @@ impl Bandit {
 
     pub fn stats(&self, now: f64) -> Stats<'_> {
         let state = &self.state;
+        let progress = state.gate_progress(self.round(), now);
+        let money_left = self.parts.gate.terms(&progress).map(|terms| terms.left);
         Stats {
             counts: state.counts,
             open: state.open.len(),
             waiting: state.waiting.len(),
             spent: state.gate_period.spent,
-            credit: self
-                .parts
-                .gate
-                .credit(&state.gate_progress(self.round(), now)),
+            credit: self.parts.gate.credit(&progress),
+            spending: state.panel.spending(self.round(), money_left),
             recent_reward: state.recent_reward.get(),
             recent_unrewarded: state.recent_unrewarded.get(),
             learning: state.learning.stats(&*self.parts.agent),

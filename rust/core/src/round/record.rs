@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Name;
 use crate::accuracy::Forecast;
 use crate::data::RowBuf;
+use crate::panel::Question;
 use crate::state::is_default;
 
 /// What the agent and the gate chose. The action is a number in the round, and a name in events.
@@ -30,6 +31,9 @@ pub struct Decision<Action = u32> {
     /// `None` for a decision that was recorded without it. Checks of that one teach no confidence.
     #[serde(default)]
     pub forecast: Option<Forecast>,
+    /// In a proposal, the place in the panel of the expert to ask. Records and events name them.
+    #[serde(skip)]
+    pub addressee: Option<u16>,
 }
 
 impl<Action> Decision<Action> {
@@ -45,6 +49,7 @@ impl<Action> Decision<Action> {
             confidence: self.confidence,
             audit: self.audit,
             forecast: self.forecast,
+            addressee: self.addressee,
         }
     }
 }
@@ -126,6 +131,9 @@ pub struct Record {
     /// Its question has been asked, and is neither answered nor withdrawn.
     #[serde(skip_serializing_if = "is_default")]
     pub waiting: bool,
+    /// Who has been asked, where experts have prices.
+    #[serde(skip_serializing_if = "is_default")]
+    pub question: Option<Box<Question>>,
     #[serde(skip_serializing_if = "is_default")]
     pub answer: Option<Answer>,
     #[serde(skip_serializing_if = "is_default")]
@@ -179,9 +187,9 @@ impl Record {
 
     /// Every action that the record mentions, some perhaps more than once.
     pub fn mentioned_actions(&self) -> impl Iterator<Item = u32> {
-        let advised = self
-            .answer
-            .iter()
+        let heard = self.question.iter().flat_map(|question| &question.heard);
+        let advised = (self.answer.iter())
+            .chain(heard.map(|heard| &heard.answer))
             .flat_map(|a| a.actions.iter().chain(&a.rejected));
         let listed = self.allowed.iter().flatten().chain(advised).copied();
         listed

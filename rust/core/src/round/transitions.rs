@@ -29,6 +29,12 @@ fn not_open(round: u64) -> Error {
     refused!(UnknownDecision, "decision: round {round} is not open")
 }
 
+/// The answer that was passed on, while the question waits for a better one.
+fn held_answer(record: &Record) -> Option<Answer> {
+    let heard = record.question.as_ref()?.heard.last()?;
+    record.waiting.then(|| heard.answer.clone())
+}
+
 impl Bandit {
     /// [`led_to`](Self::led_to) and [`take_answer`](Self::take_answer) in one call.
     pub fn advise(&mut self, round: u64, answer: Answer, timing: Timing) -> Result<Option<u32>> {
@@ -84,7 +90,11 @@ impl Bandit {
     pub fn take_answer(&mut self, round: u64, answer: Answer, handed: Option<u32>) -> Result<()> {
         self.transition(round, |bandit, record| {
             record.handed = handed.or(record.handed);
-            bandit.answer_record(record, answer)
+            if record.waiting && record.question.is_some() {
+                bandit.note_answer(record, &answer)?;
+            }
+            let held = held_answer(record).filter(|_| answer.abstains());
+            bandit.answer_record(record, held.unwrap_or(answer))
         })
     }
 
@@ -155,6 +165,14 @@ impl Bandit {
     /// Stops waiting for the answer to the `question`, which is refunded, or the `reward`, or both.
     pub fn expire(&mut self, round: u64, question: bool, reward: bool) -> Result<()> {
         self.transition(round, |bandit, record| {
+            if question && record.waiting {
+                if let Some(question) = &mut record.question {
+                    bandit.refund(question);
+                }
+                if let Some(held) = held_answer(record) {
+                    bandit.answer_record(record, held)?;
+                }
+            }
             let state = &mut bandit.state;
             if question && record.waiting {
                 record.waiting = false;
@@ -183,7 +201,7 @@ impl Bandit {
     }
 
     /// Changes an open record, and sets it aside if that closes it.
-    fn transition(
+    pub(super) fn transition(
         &mut self,
         round: u64,
         change: impl FnOnce(&mut Self, &mut Record) -> Result<()>,
