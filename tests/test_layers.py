@@ -13,7 +13,7 @@ import cbhf
 # fits a module gives its layer.
 LAYERS = [
     ["_core", "_support", "decision", "errors"],
-    ["_parts.recipe", "pricing", "states", "events"],
+    ["_parts.recipe", "client", "pricing", "states", "events"],
     ["encoding"],
     ["data", "environments"],
     ["agents.protocol", "agents.recipe", "experts", "feedback", "gates"],
@@ -21,12 +21,12 @@ LAYERS = [
     ["agents"],
     ["_parts"],
     ["bandit"],
-    ["scorecard"],
+    ["scorecard", "sklearn"],
     ["simulation", "questions", "_parts.checks"],
     ["journal", "neural.__init__", "neural.stack", "neural.stacked_agent"],
     ["service"],
     ["logs"],
-    ["review", "study"],
+    ["review", "study", "labelling"],
     ["cli"],
     ["__init__", "__main__"],
 ]

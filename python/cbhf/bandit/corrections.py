@@ -7,6 +7,7 @@ from cbhf import events
 from cbhf._support.arguments import number
 from cbhf.bandit.changes import Changes
 from cbhf.bandit.handle import Names, as_name, as_names
+from cbhf.bandit.rounds import id_of
 from cbhf.decision import Decision, Name
 
 Decisions = Decision | Name | list[Decision | Name]
@@ -80,7 +81,7 @@ class Corrections(Changes):
         self._change(
             events.AnswerChanged,
             by,
-            id=as_name(_id(id), "id"),
+            id=as_name(id_of(id), "id"),
             actions=as_names(actions, "actions"),
             rejected=as_names(rejected, "rejected"),
             expert=expert,
@@ -119,15 +120,11 @@ class Corrections(Changes):
         self._change(events.ActionsMerged, by, **names)
 
 
-def _id(decision: object) -> object:
-    return decision.id if isinstance(decision, Decision) else decision
-
-
 def _ids(decisions: Decisions) -> list[Name]:
     # A `Decision` is a tuple too, so it is told apart first.
     several = isinstance(decisions, list | tuple | set) and not isinstance(decisions, Decision)
     listed: Any = decisions
-    return as_names(map(_id, listed) if several else _id(decisions), "id")
+    return as_names(map(id_of, listed) if several else id_of(listed), "id")
 
 
 def _seconds(argument: str, time: float | datetime | None) -> float | None:

@@ -146,7 +146,7 @@ fn experience(input: &GateInput) -> f64 {
     (input.calm + input.fitted) as f64
 }
 
-fn warm_up(input: &GateInput) -> f64 {
+pub(super) fn warm_up(input: &GateInput) -> f64 {
     WARM_UP * (input.belief.len() as f64).sqrt()
 }
 

@@ -21,6 +21,8 @@ const PERIOD: u64 = 16;
 const DOUBLINGS: f64 = 20.0;
 /// A period's spending is kept in this many slots of time.
 const SLOTS: f64 = 96.0;
+/// The share of a period's amount that is kept in hand for a run of hard rounds.
+const CUSHION: f64 = 0.1;
 /// Without a horizon, a total is spread over at least this many rounds.
 const LEAST_STRETCH: f64 = 1000.0;
 
@@ -95,12 +97,14 @@ impl Spend {
     fn outlay(&self, progress: &GateProgress) -> f64 {
         let left = self.left(progress);
         if self.settings.seconds.is_some() {
-            // Evenly over the rounds that a period is expected to have, and less as the cap nears.
             let now = self.slot_number(progress.now);
             let slots = now.abs_diff(self.account.first_slot.unwrap_or(now)) as f64 + 1.0;
             let rounds: u64 = self.period(progress.now).map(|slot| slot.rounds).sum();
-            let expected = rounds.max(1) as f64 * (SLOTS / slots).max(1.0);
-            return self.settings.amount.min(10.0 * left) / expected;
+            let (amount, elapsed) = (self.settings.amount, (slots / SLOTS).min(1.0));
+            // What is left beyond the needs of the rest of the first period. If that is the
+            // cushion, the amount goes evenly over the rounds that a period is expected to have.
+            let spare = left - amount * (1.0 - CUSHION) * (1.0 - elapsed);
+            return (spare / CUSHION).clamp(0.0, 2.0 * amount) * elapsed / rounds.max(1) as f64;
         }
         match progress.horizon.filter(|&horizon| horizon > progress.round) {
             // A lesson's worth falls in step with the rounds that are left, and so does the outlay.
@@ -138,7 +142,7 @@ impl Spend {
 impl Gate for Spend {
     fn ask(&mut self, input: &GateInput) -> Result<bool> {
         let progress = &input.progress;
-        let (doubt, action) = (1.0 - input.confidence, top_action(input.belief));
+        let (doubt, action) = (input.doubt(), top_action(input.belief));
         let number = self.slot_number(progress.now);
         self.account.first_slot.get_or_insert(number);
         self.slot(progress.now).rounds += 1;
