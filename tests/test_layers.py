@@ -26,7 +26,8 @@ LAYERS = [
     ["journal", "neural.__init__", "neural.stack", "neural.stacked_agent"],
     ["service"],
     ["logs"],
-    ["review", "study", "labelling"],
+    ["review", "study"],
+    ["labelling"],
     ["cli"],
     ["__init__", "__main__"],
 ]

@@ -45,6 +45,20 @@ class Decision(NamedTuple):
     expert: str | None = None
 
 
+class Waiting(NamedTuple):
+    """A question that waits for its answer.
+
+    Attributes:
+        decision: Its decision, with the `context`.
+        allowed: The actions that the decision allowed, or None for all.
+        charged: What `Bandit.charge` has set as its cost for the present addressee, if anything.
+    """
+
+    decision: Decision
+    allowed: list[Name] | None
+    charged: float | None
+
+
 class Expiry(NamedTuple):
     """What `Bandit.on_expire` is told when a decision stops waiting for something.
 

@@ -62,6 +62,7 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
     Attributes:
         settings: The recipes and limits in force.
         contexts: The encoder that turns contexts into features.
+        descriptions: The descriptions of the actions that have one. A language model is shown them.
         provenance: JSON values that are saved with the bandit, such as what it was trained on.
 
     >>> bandit = Bandit(["billing", "cards", "fraud"], gate="always")
@@ -110,6 +111,7 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
         if fallback is not None:
             core.set_fallback(fallback)
         self._start(core, settings, contexts, clock)
+        self.descriptions.update(descriptions or {})
         if experts is not None:
             self.set_experts(experts)
         self._check_prices(settings.gate)
@@ -202,6 +204,7 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
             fields = {
                 "settings": self.settings.to_saved(),
                 "provenance": self.provenance,
+                "descriptions": list(self.descriptions.items()),
                 "context_form": self.context_form,
                 "missing": self._missing,
                 "unknown": self._unknown,
@@ -268,6 +271,7 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
         bandit = cls.__new__(cls)
         bandit._start(core, settings, contexts, clock)
         bandit.provenance = header.fields["provenance"]
+        bandit.descriptions.update(header.fields.get("descriptions", ()))
         bandit.context_form = header.fields.get("context_form", "unknown")
         bandit._missing.update(header.fields["missing"])
         bandit._unknown.update(header.fields.get("unknown", {}))

@@ -1,12 +1,14 @@
 """Questions to experts who have prices: consulting, charging and declining."""
 
 import json
+from collections.abc import Sequence
 
 from cbhf import events
 from cbhf._support.arguments import number
 from cbhf.bandit.changes import Changes
 from cbhf.bandit.rounds import id_of, to_act_on
 from cbhf.decision import Decision, Name
+from cbhf.experts import LLM, consulting
 from cbhf.gates import Spend
 from cbhf.pricing import Experts, Profile, profiles_as_json
 
@@ -39,6 +41,25 @@ class Addressing(Changes):
         if not profiles and isinstance(self.settings.gate, Spend):
             raise ValueError(f"experts: gate {self.settings.gate} needs at least one price")
         self._change(events.ExpertsSet, by, experts=profiles)
+
+    def consult(self, decision: Decision, expert: LLM | Sequence[LLM]) -> Decision:
+        """Put a decision's question to a language model now, and learn from its answer.
+
+        If the model fails, the bandit's own action stands, and the question is refunded or passed
+        on. A decision that does not ask, or asks somebody else, comes back as it is.
+
+        Args:
+            decision: What `decide` returned.
+            expert: A model, or several. Where experts have prices, only the addressee is asked.
+
+        Returns:
+            The decision to act on. If its `ask` is still true, it waits for its `expert`.
+        """
+        return consulting.consult(self, decision, expert)
+
+    async def consult_async(self, decision: Decision, expert: LLM | Sequence[LLM]) -> Decision:
+        """`consult` for a coroutine, so that many questions can be in flight at once."""
+        return await consulting.consult_async(self, decision, expert)
 
     def charge(self, decision: Decision | Name, amount: float) -> None:
         """Say what a waiting question costs, in place of its addressee's price.

@@ -75,7 +75,7 @@ class Explaining(Inspection):
             variants = occlusion.without_each_part(context)
             rows = self.contexts.encode([context, *variants.values()])
             beliefs = self.assess(rows).belief
-            similar = _core.similar_examples(self._core, lend(rows[:1]), top)
+            examples = self.similar(rows[:1], top)
         best, confidence = actions.index(found.best[0]), float(found.confidence[0])
         weights = occlusion.weights(beliefs[0, best], beliefs[1:, best])
         features = sorted(zip(variants, weights, strict=True), key=lambda pair: -abs(pair[1]))
@@ -83,15 +83,27 @@ class Explaining(Inspection):
         others = np.where(np.arange(len(actions)) == best, 0, found.belief[0].astype(float))
         chances = others * (1 - confidence) / max(others.sum(), 1e-30)
         ranked = [place for place in np.argsort(-chances)[: top - 1].tolist() if chances[place] > 0]
-        examples = (Example(json.loads(case[0] or "null"), *case[1:]) for case in similar)
         return Explanation(
             actions[best],
             confidence,
             float(found.familiarity[0]),
             [(actions[best], confidence), *((actions[at], float(chances[at])) for at in ranked)],
-            [example for example in examples if example.actions],
+            examples,
             [(name, weight) for name, weight in features[:top] if weight],
         )
+
+    def similar(self, context: Any, top: int = 5) -> list[Example]:
+        """The past cases that are most like a context, nearest first.
+
+        Args:
+            context: One context, as `decide` takes it, or an encoded matrix of one row.
+            top: The most cases to give.
+        """
+        row = self.contexts.encode(context if hasattr(context, "tocsr") else [context])
+        with self._lock:
+            cases = _core.similar_examples(self._core, lend(row), count("top", top))
+        examples = (Example(json.loads(case[0] or "null"), *case[1:]) for case in cases)
+        return [example for example in examples if example.actions]
 
     def unfamiliar(self, contexts: Any, below: float = 0.4) -> list[list[int]]:
         """Find kinds of context that keep coming and fit no action, which may need a new one.

@@ -30,6 +30,7 @@ class Handle:
     settings: Settings
     contexts: Contexts
     provenance: dict[str, Any]
+    descriptions: dict[Name, str]
     context_form: ContextForm | None = None
     """The form of the first context, in which the rows of a log or a review are then given."""
 
@@ -39,6 +40,7 @@ class Handle:
         self._core, self._guard = core, Guard(core)
         self._lock = self._guard.lock
         self.settings, self._clock, self.provenance = settings, clock, {}
+        self.descriptions = {}
         self._missing: Counter[str] = Counter()
         self._unknown: Counter[str] = Counter()
         self._listed: tuple[NDArray[np.intp], tuple[Name, ...]] | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf.bandit.handle import Handle, Names, each_row
-from cbhf.decision import Assessment, Decision, Name
+from cbhf.decision import Assessment, Decision, Name, Waiting
 from cbhf.encoding.matrix import lend
 
 
@@ -93,8 +93,13 @@ class Inspection(Handle):
         """The decisions that wait for an answer, oldest first, each with its `context`."""
         with self._lock:
             waiting = self._core.questions()
-        questions = (Decision(*fields) for fields in waiting)
-        return [one._replace(context=json.loads(one.context or "null")) for one in questions]
+        return [_with_context(fields) for fields in waiting]
+
+    def question(self, id: Name) -> Waiting | None:
+        """The question of the decision with this id, or None if that waits for no answer."""
+        with self._lock:
+            found = self._core.question(id)
+        return found and Waiting(_with_context(found[0]), *found[1:])
 
     @property
     def fallback(self) -> Name | None:
@@ -120,3 +125,9 @@ class Inspection(Handle):
             }
             columns = {"missing_columns": self._missing, "unknown_columns": self._unknown}
             return {**stats, **{key: dict(counts) for key, counts in columns.items()}}
+
+
+def _with_context(fields: tuple[Any, ...]) -> Decision:
+    """A decision from the core, which keeps its context as JSON."""
+    decision = Decision(*fields)
+    return decision._replace(context=json.loads(decision.context or "null"))

@@ -122,6 +122,14 @@ class Journal(Handle):
                 primer = self._primers([event.description or str(event.action)])
                 self._apply_to_core(event, from_journal)
                 self._prime([event.action], primer)
+                if event.description:
+                    self.descriptions[event.action] = event.description
+            case events.ActionRenamed() | events.ActionRemoved() | events.ActionsMerged():
+                self._apply_to_core(event, from_journal)
+                if isinstance(event, events.ActionRenamed) and event.action in self.descriptions:
+                    self.descriptions[event.to] = self.descriptions[event.action]
+                for action in set(self.descriptions).difference(self.actions):
+                    del self.descriptions[action]
             case events.Decided():
                 next_round, _ = self._apply_to_core(event, from_journal)
                 self._note_context(next_round - 1, event.ask, event.context)

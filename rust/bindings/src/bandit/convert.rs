@@ -37,6 +37,8 @@ pub type Fields = (
 );
 /// The fields of a decision, and the action that an answer led to.
 pub type FollowUp = (Fields, Option<Py<PyAny>>);
+/// The fields of `cbhf.decision.Waiting`.
+pub type Waiting = (Fields, Option<Vec<Py<PyAny>>>, Option<f64>);
 /// Scores, beliefs and probabilities (flat, over every action there has been), entropies, best
 /// actions, confidences and familiarities.
 pub type Assessed<'py> = (

@@ -21,7 +21,7 @@ use crate::names::{name, names, optional, to_python};
 use crate::parts::{self, Part};
 use crate::pulse::detached;
 use crate::simulation::Data;
-use convert::{Any, Assessed, Fields, FollowUp, requests, seconds};
+use convert::{Any, Assessed, Fields, FollowUp, Waiting, requests, seconds};
 
 #[pyclass(module = "cbhf._core")]
 pub struct Bandit {
@@ -370,6 +370,21 @@ impl Bandit {
             ))
         });
         questions.collect()
+    }
+
+    /// A waiting decision, the actions that it allowed, and what has been charged for its question.
+    fn question(&self, id: Any) -> PyResult<Option<Waiting>> {
+        let (py, id) = (id.py(), name(&id, "id")?);
+        let waiting = self.live.question(&id).map(|record| {
+            let allowed = record.allowed.as_ref().map(|actions| {
+                let each = actions.iter().map(|&action| self.action(py, action));
+                each.collect::<PyResult<_>>()
+            });
+            let charged = record.question.as_ref().filter(|one| one.is_charged);
+            let fields = self.fields(py, &id, &record.decision, record.note.clone())?;
+            Ok((fields, allowed.transpose()?, charged.map(|one| one.cost)))
+        });
+        waiting.transpose()
     }
 
     fn reward_checksum(&self) -> f64 {

@@ -56,15 +56,19 @@ pub struct GateInput<'a> {
 }
 
 impl GateInput<'_> {
-    /// The probability that the best action is wrong. An agent that has hardly learned anything
+    /// The probability that an action with this confidence is wrong. An agent that has hardly learned anything
     /// can be sure and wrong, so its confidence counts in full only once it has warmed up.
-    pub fn doubt(&self) -> f64 {
-        1.0 - self.confidence * (self.lessons as f64 / budget::warm_up(self)).min(1.0)
+    pub fn doubt(&self, confidence: f64) -> f64 {
+        1.0 - confidence * (self.lessons as f64 / budget::warm_up(self)).min(1.0)
     }
 
     /// The best expert for this round. An audit goes to the one who would best find a mistake.
     pub fn offer(&self, terms: Terms, is_audit: bool) -> Option<Offer> {
-        let doubt = if is_audit { 1.0 } else { self.doubt() };
+        let doubt = if is_audit {
+            1.0
+        } else {
+            self.doubt(self.confidence)
+        };
         (self.panel.market(terms)).best(doubt, top_action(self.belief), |_| true)
     }
 }

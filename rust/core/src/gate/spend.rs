@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::budget::{AUDIT_SHARE, is_warmed_up};
 use super::{Gate, GateInput, GateProgress};
-use crate::accuracy::{push_bounded, top_action};
-use crate::panel::{Panel, Terms};
+use crate::accuracy::{Signals, push_bounded, top_action};
+use crate::panel::Terms;
 use crate::{Result, state};
 
 /// How many recent rounds the cost of a mistake is chosen on, and how often it is chosen again.
@@ -46,8 +46,9 @@ struct Account {
     /// The slots of the last period that were used, oldest first.
     slots: VecDeque<Slot>,
     first_slot: Option<i64>,
-    /// The doubt and the best action of each recent round.
-    recent: VecDeque<(f32, u32)>,
+    /// The best action of each recent round, with its signals. Its confidence is worked out anew
+    /// each time, because the calibrator keeps learning.
+    recent: VecDeque<(Signals, u32)>,
     /// Two costs of a mistake, which spend less and more than the outlay, and the probability of
     /// the second that makes up the difference. Rounds with equal doubts need such a draw.
     bracket: [f64; 3],
@@ -114,15 +115,21 @@ impl Spend {
     }
 
     /// See [`Account::bracket`]. The search is a bisection of the logarithm.
-    fn bracket(&self, panel: &Panel, outlay: f64, left: f64) -> [f64; 3] {
+    fn bracket(&self, input: &GateInput) -> [f64; 3] {
+        let (outlay, left) = (self.outlay(&input.progress), self.left(&input.progress));
+        let (panel, calibrator) = (input.panel, &input.monitor.calibrator);
+        let recent: Vec<(f64, u32)> = (self.account.recent.iter())
+            .map(|(signals, action)| (input.doubt(calibrator.confidence(signals)), *action))
+            .collect();
         let cost_at = |doublings: f64| panel.default_terms().mistake_cost * doublings.exp2();
         let mean_spending = |doublings: f64| {
             let mistake_cost = cost_at(doublings);
             let market = panel.market(Terms { mistake_cost, left });
-            let recent = self.account.recent.iter();
-            let offers = recent.filter_map(|&(doubt, a)| market.best(doubt.into(), a, |_| true));
+            let offers = recent
+                .iter()
+                .filter_map(|&(doubt, a)| market.best(doubt, a, |_| true));
             let costs = offers.filter(|one| one.worth > 0.0).map(|one| one.cost);
-            costs.sum::<f64>() / self.account.recent.len() as f64
+            costs.sum::<f64>() / recent.len() as f64
         };
         let (mut low, mut high) = (-DOUBLINGS, DOUBLINGS);
         for _ in 0..12 {
@@ -142,14 +149,14 @@ impl Spend {
 impl Gate for Spend {
     fn ask(&mut self, input: &GateInput) -> Result<bool> {
         let progress = &input.progress;
-        let (doubt, action) = (input.doubt(), top_action(input.belief));
+        let (doubt, action) = (input.doubt(input.confidence), top_action(input.belief));
         let number = self.slot_number(progress.now);
         self.account.first_slot.get_or_insert(number);
         self.slot(progress.now).rounds += 1;
-        push_bounded(&mut self.account.recent, (doubt as f32, action), RECENT);
+        push_bounded(&mut self.account.recent, (input.signals, action), RECENT);
         let left = self.left(progress);
         if progress.round < PERIOD || progress.round.is_multiple_of(PERIOD) {
-            self.account.bracket = self.bracket(input.panel, self.outlay(progress), left);
+            self.account.bracket = self.bracket(input);
         }
         let [low, high, share] = self.account.bracket;
         let mistake_cost = if input.draw < share { high } else { low };

@@ -134,6 +134,11 @@ impl Live {
         waiting.map(|round| &*self.bandit.open()[round])
     }
 
+    /// The decision with this id, if it waits for an answer.
+    pub fn question(&self, id: &Name) -> Option<&Record> {
+        self.find_open(id).ok().filter(|record| record.waiting)
+    }
+
     /// Turns a reading of the clock into the time of a request.
     pub fn read_clock(&mut self, reading: f64) -> f64 {
         let longest_deadline = self.saved.limits.longest_deadline();
