@@ -1,4 +1,6 @@
 import math
+import re
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +44,17 @@ def test_the_paper_is_the_grid_that_it_describes():
 
 def test_the_example_is_a_study():
     assert len(plan_of(load(Path(__file__).parents[2] / "examples" / "study.toml")).jobs) > 50
+
+
+def test_the_study_files_of_the_docs_and_the_examples_have_no_wrong_key():
+    root = Path(__file__).parents[2]
+    pages = [
+        (root / "docs" / name).read_text("utf-8") for name in ("studies.md", "guides/study.md")
+    ]
+    blocks = re.findall(r"^```toml\n(.*?)^```", "".join(pages), re.DOTALL | re.MULTILINE)
+    assert len(blocks) > 4
+    for text in [*blocks, *(path.read_text("utf-8") for path in root.glob("examples/*.toml"))]:
+        assert load({"data": "demo"} | tomllib.loads(text)).grids
 
 
 @pytest.mark.parametrize(

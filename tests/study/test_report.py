@@ -13,6 +13,7 @@ import cbhf
 from cbhf import study
 from cbhf.cli import main
 from cbhf.study import figures
+from cbhf.study.captions import FigureText
 from cbhf.study.latex import latex
 from cbhf.study.tables import Bold, ReportTable
 
@@ -192,3 +193,20 @@ def test_a_folder_of_format_1_opens_and_is_reported(tmp_path):
     runs = pl.read_parquet(saved / "runs/*.parquet")
     always, never = (runs.filter(gate=gate)["held_out"].mean() for gate in ("always", "never"))
     assert row["difference"] == pytest.approx(always - never)
+
+
+def test_a_folder_of_format_2_opens_with_its_pseudo_regret_and_its_names(tmp_path, monkeypatch):
+    saved = Path(__file__).with_name("saved") / "format-2"
+    assert study.results(saved)["regret"].to_list() == [9, 14, 5, 14]
+    monkeypatch.setattr(figures, "_saved", lambda figure, form: b"")
+    study.report(saved, tmp_path)
+    regret = pl.read_csv(tmp_path / "tables/summary.csv").filter(measure="cumulative regret")
+    assert regret["series"].to_list() == ["LinUCB · periodic:5", "LinUCB · no expert"]
+    assert regret["mean"].to_list() == pytest.approx([7.644718, 10.212111])
+
+
+def test_a_caption_explains_the_terms_that_its_figure_uses_and_no_others():
+    text = FigureText("Title", "Rewards are far apart.", "threshold λ", "reward")
+    caption = text.full_caption(["rm · periodic:10"])
+    assert all(words in caption for words in ("Under rm", "every nth round", "exceeds λ"))
+    assert not any(words in caption for words in ("Under ar", "probability q", "budget"))

@@ -136,6 +136,11 @@ def by_seed(runs: pl.DataFrame, column: str) -> NDArray[np.float64]:
     return np.array(runs[column].to_list(), dtype=np.float64)
 
 
+def percent(share: float) -> str:
+    """A share of the rounds as text, with a decimal if it is small."""
+    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
 def half_interval(sd: pl.Series, seeds: pl.Series) -> pl.Series:
     """Half the width of a mean's 95% Student's t interval. It is null for a single seed."""
     return pl.Series(stdtrit(seeds.to_numpy() - 1.0, 0.975), nan_to_null=True) * sd / seeds.sqrt()

@@ -12,10 +12,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cbhf.study.compare import AGENT, BEST, Runs, at_best_quality
-from cbhf.study.layout import STYLE, FigureText, Subplot, lay_out
+from cbhf.study.captions import FigureText
+from cbhf.study.compare import AGENT, Runs, at_best_quality
+from cbhf.study.layout import STYLE, Subplot, lay_out
 from cbhf.study.panels import (
-    MAX_LINES,
     Styles,
     draw_bound,
     draw_bubbles,
@@ -37,12 +37,6 @@ MAX_AGENTS = 12
 MAX_FEEDBACKS = 4
 """This many agents and feedbacks get panels of their own. The tables hold them all."""
 PANELS_A_PAGE = 6
-
-_FEEDBACKS = {
-    "ar": "the expert's action is played",
-    "rm": "the expert penalises the agent's own action",
-    "teach": "the expert's answer is played and learned",
-}
 
 
 @dataclass(frozen=True)
@@ -78,23 +72,21 @@ class FigureFile:
 def agent_figures(runs: Runs, measure: str) -> list[AgentFigure]:
     """The figures that look into each agent, in the order of the page."""
     what, best = MEASURES[measure], at_best_quality(runs.picked)
-    first_gate = best.filter(pl.col("gate") == pl.col("gate").first().over(AGENT))
     scored = "sampled" if measure == "held_out_sampled" else "greedy"
-    lines = (
-        "The study's first gate with each feedback, or each gate if there is one feedback (up to "
-        f"{MAX_LINES} lines), with the best expert."
-    )
     regret = FigureText(
-        "Regret a round, against the baselines",
-        f"{lines} The actions that the expert played are counted.",
+        "Mean regret per round",
+        "The regret so far, divided by the number of rounds. The actions that the expert played "
+        "are counted. Lower is better.",
         *("round", "mean regret so far"),
     )
     learning = FigureText(
-        "The agent alone, on held-out rows", lines, "round", f"held-out reward, {scored}"
+        "The agent alone, on held-out rows",
+        "What the agent earns without its expert on rows that it never trains on, as it learns.",
+        *("round", f"held-out reward, {scored}"),
     )
     quality = FigureText(
         "Feedback by expert quality",
-        "The first gate that was tried with several experts.",
+        "What each feedback earns with worse and better experts. Higher is better.",
         *("expert quality q", what),
     )
     bubbles = FigureText(
@@ -105,9 +97,9 @@ def agent_figures(runs: Runs, measure: str) -> list[AgentFigure]:
     )
     questions = FigureText(
         "Questions by threshold",
-        "With the best and the worst expert.",
-        "threshold λ",
-        "rounds asked",
+        "The share of rounds in which the gate asked, with the best and the worst expert. No "
+        "entropy can exceed ln(actions).",
+        *("threshold λ", "rounds asked"),
     )
     cost = FigureText(
         "Each gate's reward against questions",
@@ -120,8 +112,7 @@ def agent_figures(runs: Runs, measure: str) -> list[AgentFigure]:
         "Dashed: the two terms of Eq. 10 of Seraj et al., with the constant 1 and nothing fitted. "
         "After T rounds with K actions and a share p asked, they are √((1−p) T K ln T) and "
         "pT(1−q)/(1−q+ln T). On these axes a constant only shifts a line, so a term fails where "
-        "the regret keeps rising more steeply than it does. The runs are those of the first gate, "
-        f"with the best expert. {shared_settings(first_gate, ['gate', 'quality'])}",
+        "the regret keeps rising more steeply than it does.",
         *("round T", "cumulative regret"),
     )
     return [
@@ -158,32 +149,19 @@ def figures(
     for feedback in runs.picked["feedback"].unique(maintain_order=True):
         styles.colour(feedback)
     counts = runs.every.group_by(AGENT).agg(pl.n_unique("seed"))["seed"]
-    seeds = " or ".join(map(str, counts.unique().sort()))
+    seeds = " to ".join(map(str, sorted({*counts.sort().gather([0, -1])})))
     spread = "One seed." if seeds == "1" else f"Means of {seeds} seeds; any band or bar is ±1 sd."
 
     planned = [*_series_figures(runs, series, measure, styles), *_by_agent(runs, measure, styles)]
     for kind, text, data, subplots, group in planned:
         name = re.sub(r"[^a-z0-9]+", "-", f"{kind} {data[-60:]}".lower()).strip("-")
         taken.add(name := f"{name}-{len(taken)}" if name in taken else name)
-        text = replace(text, caption=f"{text.caption} {spread} {_glossary(runs)}".strip())
-        shown = text if options.captions else replace(text, title="", caption="")
+        text = replace(text, caption=f"{text.caption} {spread}")
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")
-            figure = lay_out(subplots, shown, options.width, group)
+            figure, caption = lay_out(subplots, text, options, group)
             png, pdf = _saved(figure, "png"), _saved(figure, "pdf")
-        yield FigureFile(name, kind, text, data, png, pdf)
-
-
-def _glossary(runs: Runs) -> str:
-    """What the study's abbreviations stand for, so that a figure can be read alone."""
-    used = runs.picked["feedback"].str.extract(r"^(\w+)").unique()
-    terms = [f"{name}: {meaning}" for name, meaning in _FEEDBACKS.items() if name in used]
-    if runs.picked["quality"].count():
-        terms.append("q: how often the expert is right")
-    if runs.picked["threshold"].count():
-        picked = ", best if picked on the other seeds" if BEST in runs.picked["gate"] else ""
-        terms.append(f"λ: the entropy above which the agent asks{picked}")
-    return f"({'; '.join(terms)}.)" if terms else ""
+        yield FigureFile(name, kind, replace(text, caption=caption), data, png, pdf)
 
 
 _Planned = tuple[str, FigureText, str, list[Subplot], int]
@@ -197,15 +175,14 @@ def _series_figures(
     regret = FigureText(
         "Cumulative regret",
         "The expected reward of the best action less that of the action played, summed over the "
-        "rounds. Lower is better. The percentages are the shares of rounds with a question. "
-        f"{shared}".strip(),
+        f"rounds. Lower is better. {shared}",
         *("round", "cumulative regret"),
     )
     cost = FigureText(
         "Reward against questions",
         "A line joins an agent's runs under the settings of one kind of gate, and with no expert, "
         "each at the share of rounds that it really asked. Higher and further left is better. "
-        f"{shared_settings(series, ['gate_kind', 'feedback', 'quality'])}".strip(),
+        f"{shared_settings(series, ['gate_kind', 'feedback', 'quality'])}",
         *("rounds asked", MEASURES[measure]),
     )
     names = series["data"].unique(maintain_order=True).to_list()

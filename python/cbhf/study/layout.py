@@ -15,6 +15,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, MaxNLocator
 
+from cbhf.study.captions import FigureText
+from cbhf.study.report_options import ReportOptions
+
 STYLE: Any = {
     "font.size": 7.5,
     "axes.titlesize": 8,
@@ -54,26 +57,15 @@ class Subplot:
     draw: Callable[[Axes], None]
 
 
-@dataclass(frozen=True)
-class FigureText:
-    """The words around a figure's panels.
+def lay_out(
+    subplots: Sequence[Subplot], text: FigureText, options: ReportOptions, group: int
+) -> tuple[Figure, str]:
+    """Draw a figure, with whole groups of `group` panels in a row if they fit.
 
-    Attributes:
-        title: Stands above the panels.
-        caption: Stands below the legend, and says what is drawn.
-        x, y: The labels of the axes.
-        colour_bar: What the colours of the panels' dots measure, if there are any.
+    Returns:
+        The figure and its full caption, which it carries unless the options say otherwise.
     """
-
-    title: str
-    caption: str
-    x: str
-    y: str
-    colour_bar: str | None = None
-
-
-def lay_out(subplots: Sequence[Subplot], text: FigureText, width: float, group: int) -> Figure:
-    """Draw a figure `width` inches wide. A row holds whole groups of `group` panels if it can."""
+    width = options.width
     columns = _columns(len(subplots), width, group)
     rows = -(-len(subplots) // columns)
     wide = (width - _RIGHT_MARGIN) / columns - _LEFT_OF_PANEL
@@ -97,14 +89,17 @@ def lay_out(subplots: Sequence[Subplot], text: FigureText, width: float, group: 
                 legend.setdefault(label, artist)
 
     line = int((_CHARACTERS_PER_INCH + 1) * (width - 0.2))
-    heading, caption = textwrap.fill(text.title, line * 3 // 4), textwrap.fill(text.caption, line)
+    notes = [note.get_text() for axes in figure.axes for note in axes.texts]
+    full_caption = text.full_caption([*legend, *titles, *notes])
+    heading = textwrap.fill(text.title, line * 3 // 4) if options.captions else ""
+    caption = textwrap.fill(full_caption, line) if options.captions else ""
     labels = [_wrapped(label, min(50, line - 8)) for label in legend]
     longest = max((len(part) for label in labels for part in label.splitlines()), default=0)
-    across = max(1, min(len(labels), int(width / (0.5 + longest / _CHARACTERS_PER_INCH))))
+    legend_rows = -(-len(labels) // max(1, int(width / (0.5 + longest / _CHARACTERS_PER_INCH))))
 
     # The heights at which the parts begin, from the bottom up.
     legend_at = _height([caption]) + 0.08 * bool(caption)
-    bar_at = legend_at + -(-len(labels) // across) * (0.03 + _height(labels)) + 0.1 * bool(labels)
+    bar_at = legend_at + legend_rows * (0.03 + _height(labels)) + 0.1 * bool(labels)
     panels_at = bar_at + 0.5 * bool(text.colour_bar) + _BELOW_PANEL
     above_panel = max(0.1 + _height(titles), 0.26)
     gap = above_panel + 0.6 * _BELOW_PANEL
@@ -118,11 +113,12 @@ def lay_out(subplots: Sequence[Subplot], text: FigureText, width: float, group: 
     figure.text(0.1 / width, 0.07 / height, caption, va="bottom", color="0.25", linespacing=1.25)
     if legend:
         anchor: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, legend_at / height)}
+        across = -(-len(labels) // legend_rows)
         figure.legend(legend.values(), labels, ncols=across, columnspacing=1.2, **anchor)
     if text.colour_bar:
         box = 0.5 - 0.9 / width, (bar_at + 0.38) / height, 1.8 / width, 0.08 / height
         _add_colour_bar(figure, text.colour_bar, box)
-    return figure
+    return figure, full_caption
 
 
 def _columns(count: int, width: float, group: int) -> int:

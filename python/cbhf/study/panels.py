@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import NDArray
 
 from cbhf.simulation.plots import band
 from cbhf.study.bound import beside_bound
-from cbhf.study.compare import Runs, at_best_quality, by_seed, means
+from cbhf.study.compare import Runs, at_best_quality, by_seed, means, percent
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933")
 _MARKERS = "os^DvPX"
 _DASHES = ((4, 2), (1, 1.5), (6, 1.5, 1, 1.5))
+_CORNER: Any = {"va": "top", "size": 6.5}
 MAX_LINES = 6
 
 
@@ -57,18 +59,29 @@ class Styles:
 
 def draw_series_regret(series: pl.DataFrame, styles: Styles, axes: Axes) -> None:
     """Each series' cumulative regret on one data set, against the round."""
-    for place, ((name,), seeds) in enumerate(_groups(series, ["series"])):
-        rounds = np.insert(by_seed(seeds, "curve_round")[0], 0, 0)
+    shares = []
+    for (name,), seeds in _groups(series, ["series"]):
+        rounds, style = np.insert(by_seed(seeds, "curve_round")[0], 0, 0), styles.series(name)
         total = np.insert(_total_regret(seeds), 0, 0, axis=1)
-        band(axes, rounds, total, label=name, markevery=[-1], markersize=4, **styles.series(name))
-        if series["asks"].any():
-            corner = 4 + 22 * (place // 4), -2 - 8 * (place % 4)
-            share, colour = f"{seeds['share'].to_numpy().mean():.0%}", styles.series(name)["color"]
-            where: Any = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "top"}
-            axes.annotate(share, (0, 1), corner, color=colour, size=6.5, **where)
+        band(axes, rounds, total, label=name, markevery=[-1], markersize=4, **style)
+        shares.append((style, percent(seeds["share"].to_numpy().mean())))
+    if series["asks"].any():
+        _list_shares(axes, shares)
     axes.set(xlim=(0, None), ylim=(0, None))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(_short_number)
+
+
+def _list_shares(axes: Axes, shares: list[tuple[dict[str, Any], str]]) -> None:
+    """Give each series' share of rounds asked beside its marker, or once if they are all equal."""
+    styles, texts = zip(*shares, strict=True)
+    if len(set(texts)) == 1:
+        axes.text(0.04, 0.98, f"{texts[0]} of rounds asked", transform=axes.transAxes, **_CORNER)
+        return
+    markers = [Line2D([], [], markersize=3.5, **style | {"linestyle": ""}) for style in styles]
+    tight: Any = {"labelspacing": 0.1, "handletextpad": 0, "columnspacing": 0, "borderaxespad": 0}
+    look: Any = {"loc": "upper left", "fontsize": 6.5, "title_fontsize": 6.5, "alignment": "left"}
+    axes.legend(markers, texts, title="rounds asked", ncols=-(-len(texts) // 6), **look, **tight)
 
 
 def draw_series_cost(runs: Runs, series: pl.DataFrame, styles: Styles, axes: Axes) -> None:
@@ -85,7 +98,7 @@ def draw_series_cost(runs: Runs, series: pl.DataFrame, styles: Styles, axes: Axe
             label = label.replace(f" · {first['gate']}", f" · {first['gate_kind']}")
         points = _error_line(means(line, ["gate"]), "questions")
         axes.errorbar(*points, label=label, markersize=4, **styles.series(first["series"]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_short_percent)
 
 
 def draw_mean_regret(runs: Runs, styles: Styles, axes: Axes) -> None:
@@ -139,7 +152,7 @@ def draw_bubbles(runs: Runs, styles: Styles, axes: Axes) -> None:
     axes.set(xlim=(-0.6, x.max() + 0.6), ylim=(-0.6, y.max() + 1.3))
     axes.grid(False)
     span = f"from {mean.min():.3f} to {mean.max():.3f}"
-    axes.text(0.98, 0.99, span, ha="right", va="top", size=6.5, transform=axes.transAxes)
+    axes.text(0.98, 0.99, span, ha="right", transform=axes.transAxes, **_CORNER)
 
 
 def draw_questions(runs: Runs, styles: Styles, axes: Axes) -> None:
@@ -151,15 +164,14 @@ def draw_questions(runs: Runs, styles: Styles, axes: Axes) -> None:
         for q, line in zip(ends, ("-", (0, _DASHES[1])), strict=False):
             table = means(some.filter(pl.col("quality").eq_missing(q)), ["threshold"])
             x, y, sd = _error_line(table, "threshold")
-            label = feedback if q is None else f"{feedback}, q = {q:g}"
-            colour = styles.colour(feedback)
+            label, colour = _with_quality(feedback, q), styles.colour(feedback)
             axes.errorbar(x, y, sd, fmt="o", color=colour)
             # The share is 0 from the ceiling on, so no line may cross it any higher.
             path = sorted([*zip(x, y, strict=True), *[(ceiling, 0)] * (x[-1] > ceiling > x[0])])
             axes.plot(*np.array(path).T, color=colour, linestyle=line, label=label)
     axes.axvline(ceiling, color="0.6", linewidth=0.8, label="ln(actions)")
     axes.set_ylim(-0.04, 1.04)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_short_percent)
 
 
 def draw_cost(runs: Runs, styles: Styles, axes: Axes) -> None:
@@ -171,13 +183,15 @@ def draw_cost(runs: Runs, styles: Styles, axes: Axes) -> None:
         axes.errorbar(*_error_line(line, "questions"), label=f"{feedback} · {gate}", ms=3.5, **look)
     _draw_levels(axes, runs.rivals, styles)
     axes.set_xlim(np.array([-0.05, 1.05]) * max(table["questions"].to_numpy().max(), 0.05))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_formatter(_short_percent)
 
 
 def draw_bound(runs: Runs, styles: Styles, axes: Axes) -> None:
     """The regret of asked and of unasked rounds, beside the two terms of the paper's bound."""
-    terms = beside_bound(at_best_quality(_first_gate(runs.picked)))
-    for term, colour in zip(terms, _COLOURS[2:4], strict=True):
+    seeds = at_best_quality(_first_gate(runs.picked))
+    setting = _with_quality(seeds["gate"][0], seeds["quality"][0])
+    axes.text(0.04, 0.98, setting, transform=axes.transAxes, **_CORNER)
+    for term, colour in zip(beside_bound(seeds), _COLOURS[2:4], strict=True):
         dashed: Any = {"linestyle": (0, _DASHES[0]), "linewidth": 1}
         measured = term.regret.mean(axis=0)
         for values, label, style in ((measured, "measured", {}), (term.bound, "Eq. 10", dashed)):
@@ -190,6 +204,7 @@ def draw_bound(runs: Runs, styles: Styles, axes: Axes) -> None:
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(_short_number)
             axis.set_minor_locator(NullLocator())
+        axes.margins(y=0.12)
 
 
 def with_thresholds(runs: Runs) -> pl.DataFrame:
@@ -204,6 +219,10 @@ def with_qualities(runs: Runs) -> pl.DataFrame:
     )
 
 
+def _with_quality(label: str, quality: float | None) -> str:
+    return label if quality is None else f"{label} · q = {quality:g}"
+
+
 def _first_gate(runs: pl.DataFrame) -> pl.DataFrame:
     return runs.filter(pl.col("gate") == pl.col("gate").first())
 
@@ -214,7 +233,7 @@ def _lines(runs: Runs, styles: Styles) -> Iterator[tuple[dict[str, Any], pl.Data
     by_feedback = best["feedback"].n_unique() > 1
     groups = _groups(_first_gate(best) if by_feedback else best, ["gate", "feedback", "quality"])
     for (gate, feedback, q), seeds in groups[:MAX_LINES]:
-        label = f"{feedback} · {gate}" + ("" if q is None else f" · q = {q:g}")
+        label = _with_quality(f"{feedback} · {gate}", q)
         yield {"color": styles.colour(feedback if by_feedback else gate), "label": label}, seeds
     for (name,), seeds in _groups(runs.rivals, ["against"])[:MAX_LINES]:
         yield styles.rival(name), seeds
@@ -237,6 +256,10 @@ def _groups(runs: pl.DataFrame, by: list[str]) -> list[tuple[tuple[Any, ...], pl
 
 def _total_regret(seeds: pl.DataFrame) -> NDArray[np.float64]:
     return by_seed(seeds, "curve_regret_asked") + by_seed(seeds, "curve_regret_unasked")
+
+
+def _short_percent(share: float, position: object) -> str:
+    return f"{100 * share:g}%"
 
 
 def _short_number(value: float, position: object) -> str:

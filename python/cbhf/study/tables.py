@@ -18,6 +18,7 @@ from cbhf.study.compare import (
     between_gates,
     half_interval,
     means,
+    percent,
     value,
 )
 from cbhf.study.spec import MEASURES
@@ -115,7 +116,7 @@ def _summary(series: pl.DataFrame, measure: str) -> ReportTable:
         for (name,), line in table.group_by("series", maintain_order=True):
             cells = {row["data"]: _ranked(row, 3 if descending else 1) for row in line.to_dicts()}
             last = [
-                _share(line.select(pl.mean("questions")).item()),
+                percent(line.select(pl.mean("questions")).item()),
                 _spread(line["mean_rank"][0], None, 1),
             ]
             rows.append([title, name, *(cells.get(data, "") for data in data_sets), *last])
@@ -170,7 +171,7 @@ def _by_quality(name: str, title: str, caption: str, runs: pl.DataFrame, sign: i
     top = ((score == score.max()) & (pl.len() > 1)).over(_HEADER)
     cells: dict[tuple[str, ...], dict[float | None, str]] = {}
     for row in table.with_columns(top=top).iter_rows(named=True):
-        text = f"{_spread(row['mean'], row['sd'], 2 + sign)} ({_share(row['questions'])})"
+        text = f"{_spread(row['mean'], row['sd'], 2 + sign)} ({percent(row['questions'])})"
         line = cells.setdefault((*_labels(row)[:-1],), dict.fromkeys(qualities, ""))
         line[row["quality"]] = Bold(text) if row["top"] else text
     rows = [[*labels, *line.values()] for labels, line in cells.items()]
@@ -184,8 +185,8 @@ def _differences(name: str, title: str, caption: str, pairs: pl.DataFrame) -> Re
         known = row["low"] is not None
         interval = f"{_signed(row['low'])} to {_signed(row['high'])}" if known else ""
         clear = Bold if known and row["low"] * row["high"] > 0 else str
-        sizes = [clear(_signed(row["difference"])), interval, _share(row["questions"])]
-        rest = [_share(row["their_questions"]), str(row["seeds"])]
+        sizes = [clear(_signed(row["difference"])), interval, percent(row["questions"])]
+        rest = [percent(row["their_questions"]), str(row["seeds"])]
         rows.append([*_labels(row), row["against"], *sizes, *rest])
     header = ["q", "against", "difference", "95% interval", "asked", "they asked", "seeds"]
     return ReportTable(name, title, caption, pairs, [*_HEADER, *header], rows, 6)
@@ -202,7 +203,7 @@ def _settings(runs: pl.DataFrame) -> ReportTable:
     )
     shown = [name for name in MEASURES if table[name].count()]
     rows = [
-        [*_labels(row), f"{row['rounds']:,}", str(row["seeds"]), _share(row["questions"])]
+        [*_labels(row), f"{row['rounds']:,}", str(row["seeds"]), percent(row["questions"])]
         + [_spread(row[name], row[f"{name}_sd"], 3) for name in shown]
         for row in table.iter_rows(named=True)
     ]
@@ -222,7 +223,3 @@ def _spread(mean: float | None, sd: float | None, digits: int) -> str:
 
 def _signed(number: float) -> str:
     return f"{number:+.3f}".replace("-", "−")
-
-
-def _share(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
