@@ -163,6 +163,14 @@ def test_a_daily_amount_is_spread_over_each_day():
     assert costs.min() >= 8, costs
 
 
+def test_a_new_model_goes_on_from_the_old_ones_accounts():
+    old, new = (cbhf.Bandit(ACTIONS, gate="spend:9", horizon=300, experts=PRICES) for _ in range(2))
+    play(old, {"model": 0.7, "team": 1.0}, rounds=300)
+    new.set_accounts(old.accounts())
+    play(new, {"model": 0.7, "team": 1.0}, rounds=300)
+    assert 5 < old.stats()["spending"]["total"] <= new.stats()["spending"]["total"] <= 9
+
+
 STEPS = st.tuples(
     st.sampled_from(["decide", "batch", "advise", "abstain", "decline", "charge", "wait"]),
     st.integers(0, 7),

@@ -191,6 +191,13 @@ class Expired(Event, kind="expired"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class AccountsSet(Event, kind="accounts_set"):
+    """`Bandit.set_accounts` was given these accounts."""
+
+    accounts: Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
 class FeaturesDropped(Event, kind="features_dropped"):
     """No rewards were coming, so older open decisions gave up their features to save memory.
 

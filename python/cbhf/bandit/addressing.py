@@ -1,7 +1,8 @@
 """Questions to experts who have prices: consulting, charging and declining."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from cbhf import events
 from cbhf._support.arguments import number
@@ -41,6 +42,20 @@ class Addressing(Changes):
         if not profiles and isinstance(self.settings.gate, Spend):
             raise ValueError(f"experts: gate {self.settings.gate} needs at least one price")
         self._change(events.ExpertsSet, by, experts=profiles)
+
+    def accounts(self) -> dict[str, Any] | None:
+        """The money spent and the experts' records, for `set_accounts`; None without prices."""
+        with self._lock:
+            return json.loads(self._core.accounts()) if self.experts else None
+
+    def set_accounts(self, accounts: Mapping[str, Any]) -> None:
+        """Go on from another bandit's `accounts`, so that a new model keeps the same spending cap.
+
+        Args:
+            accounts: Those of a bandit with the same gate. Set the experts and the gate first.
+        """
+        with self._lock:
+            self._submit(events.AccountsSet(time=self._now(), accounts=accounts))
 
     def consult(self, decision: Decision, expert: LLM | Sequence[LLM]) -> Decision:
         """Put a decision's question to a language model now, and learn from its answer.

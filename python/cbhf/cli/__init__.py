@@ -25,6 +25,7 @@ COMMANDS = {
     "token": "Add, list and revoke a store's tokens.",
     "export": "Write a store's log, its bandit or a backup.",
     "evaluate": "Estimate from a log what a policy would earn.",
+    "move": "Copy a SQLite store to PostgreSQL.",
 }
 _BAD_INPUT = (CycloptsError, ValueError, TypeError, OSError, MemoryError, MissingExtraError)
 

@@ -316,6 +316,10 @@ impl Bandit {
         self.followed_up(now.py(), &id, result)
     }
 
+    fn accounts(&self) -> PyResult<String> {
+        state::json(&self.live.bandit.accounts().or_raise()?).or_raise()
+    }
+
     /// The experts who have prices, as JSON.
     fn experts(&self) -> PyResult<String> {
         state::json(&self.live.experts()).or_raise()

@@ -27,7 +27,7 @@ fn dot(x: &Inputs, y: &Inputs) -> f64 {
 }
 
 /// P(true | x) = σ(w · x), with a Gaussian posterior over the weights w.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BayesianLogistic {
     mean: Inputs,
     covariance: [Inputs; INPUTS],

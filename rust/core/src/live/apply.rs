@@ -94,6 +94,7 @@ impl Live {
                 Some(next) => self.bandit.pass_on(self.rounds[id], None, None, next),
                 None => self.bandit.expire(self.rounds[id], true, false),
             },
+            Change::AccountsSet { accounts } => self.bandit.set_accounts(accounts),
             Change::ExpertsSet { experts } => self.set_experts(experts),
             Change::FeaturesDropped { keep } => {
                 self.bandit.drop_features(*keep);

@@ -69,6 +69,7 @@ impl Live {
             Change::Retracted(_)
             | Change::Erased { .. }
             | Change::FeaturesDropped { .. }
+            | Change::AccountsSet { .. }
             | Change::OpenForgotten
             | Change::LimitsSet(_)
             | Change::LearningSet { .. } => {}

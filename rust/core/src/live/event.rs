@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Limits;
-use crate::round::{Decision, Name, Selection};
+use crate::round::{Accounts, Decision, Name, Selection};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
@@ -35,6 +35,9 @@ pub enum Change {
     Declined {
         id: Name,
         passed_to: Option<String>,
+    },
+    AccountsSet {
+        accounts: Accounts,
     },
     ExpertsSet {
         experts: BTreeMap<String, Profile>,

@@ -32,7 +32,7 @@ const HARD_CASES: f64 = 3.0;
 const RECENT: usize = 128;
 const IMAGINED: f64 = 4.0;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
     pub name: String,
     pub price: f64,
@@ -43,7 +43,7 @@ pub struct Member {
     record: Record,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Record {
     questions: u64,
     cost: f64,

@@ -44,7 +44,7 @@ pub struct Offer {
 }
 
 /// The experts, cheapest first.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Panel {
     members: Vec<Member>,
     /// All the money spent, also on experts who are no longer listed.
@@ -83,6 +83,14 @@ impl Panel {
             member.take_over_record(self.member_mut(&member.name));
         }
         self.members = members;
+    }
+
+    /// Takes the total and the listed experts' records from another bandit's panel.
+    pub fn take_over(&mut self, mut earlier: Self) {
+        self.total = earlier.total;
+        for member in &mut self.members {
+            member.take_over_record(earlier.member_mut(&member.name));
+        }
     }
 
     /// The terms under a gate that counts questions, and not money.

@@ -23,6 +23,7 @@ pub use actions::ActionSet;
 pub use corrections::Selection;
 pub use decide::Request;
 pub use name::Name;
+pub use questions::Accounts;
 pub use record::{Answer, Decision, Played, Record, Withheld};
 pub use transitions::Timing;
 

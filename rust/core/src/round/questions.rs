@@ -1,10 +1,20 @@
 //! Questions that have an addressee and a price: booking them, and passing them on.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Answer, Bandit, Record, Request};
 use crate::accuracy::Signals;
 use crate::panel::{Heard, Member, Panel, Question, Terms};
 use crate::random::{Draws, Stream};
 use crate::{Result, refused};
+
+/// What has been spent, and on whom. It outlives the model, so that a new one cannot spend it again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Accounts {
+    panel: Panel,
+    /// The state of the gate, if that counts money.
+    gate: Option<Vec<u8>>,
+}
 
 impl Bandit {
     pub fn panel(&self) -> &Panel {
@@ -13,6 +23,27 @@ impl Bandit {
 
     pub fn set_experts(&mut self, members: Vec<Member>) {
         self.state.panel.set(members);
+    }
+
+    fn gate_counts_money(&self) -> bool {
+        let progress = self.state.gate_progress(self.round(), self.state.now);
+        self.parts.gate.terms(&progress).is_some()
+    }
+
+    pub fn accounts(&self) -> Result<Accounts> {
+        let gate = self.gate_counts_money().then(|| self.parts.gate.save());
+        Ok(Accounts {
+            panel: self.state.panel.clone(),
+            gate: gate.transpose()?,
+        })
+    }
+
+    pub fn set_accounts(&mut self, accounts: &Accounts) -> Result<()> {
+        if let Some(state) = accounts.gate.as_ref().filter(|_| self.gate_counts_money()) {
+            self.parts.gate.restore(state)?;
+        }
+        self.state.panel.take_over(accounts.panel.clone());
+        Ok(())
     }
 
     /// The expert for whose answer this round waits, if experts have prices.
