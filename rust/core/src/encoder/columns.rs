@@ -141,7 +141,8 @@ impl Encoder {
             }
             if row == BLOCK {
                 // Growing step by step would copy all that came before, so the size is estimated.
-                let more = entries.indices.len() / BLOCK * (rows - BLOCK);
+                // It errs on the high side, since room that is never written costs nothing.
+                let more = (entries.indices.len() * 9 / 8).div_ceil(BLOCK) * (rows - BLOCK);
                 reserve(&mut entries.indices, more, "the features").ok();
                 reserve(&mut entries.values, more, "the features").ok();
             }
