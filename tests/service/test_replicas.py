@@ -8,10 +8,12 @@ from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cbhf
+from cbhf.encoding.embedding.embedder import Embedder
+from cbhf.journal import embeddings
 from cbhf.journal import postgres as postgres_journal
 from cbhf.journal.interface import UnavailableError
 from cbhf.journal.stores import read_bandit
@@ -46,7 +48,7 @@ KINDS = ["decide"] * 5 + ["advise", "reward"] * 3 + ["pass", "ask", "add", "save
 KINDS += ["retract", "erase", "rename", "restore"]
 
 
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=8)
 @given(seed=st.integers(0, 2**16))
 def test_whichever_replica_takes_each_request_they_end_as_one_server_would(
     postgres, tmp_path_factory, seed
@@ -193,11 +195,12 @@ def test_slow_work_stops_once_another_replica_may_have_the_turn(store):
             first.maintenance.snapshot()
 
 
-def test_a_context_is_embedded_by_one_replica_only(store, shared, monkeypatch):
-    from cbhf.encoding.embedding.embedder import Embedder
-    from cbhf.journal import embeddings
-
-    origin = Origin(actions=ACTIONS, embed=str(shared("models/all-MiniLM-L6-v2")), gate="always")
+def test_a_context_is_embedded_by_one_replica_only(store, monkeypatch):
+    try:
+        embeddings.warm_up(cbhf.Bandit(ACTIONS, embed=True))
+    except (OSError, ImportError) as error:
+        pytest.skip(str(error))
+    origin = Origin(actions=ACTIONS, embed=True, gate="always")
     with Engine.open(store, origin) as first, Engine.open(store) as second:
         with embeddings.ahead(first.bandit, TEXTS):
             monkeypatch.setattr(Embedder, "_vectors", lambda *_: pytest.fail("embedded again"))

@@ -15,12 +15,13 @@ LOG_FORMAT = "cbhf-store-log-1"
 """What the column `format` holds in every row, so that readers need not guess."""
 
 _TEXTS = ("id", "context", "allowed", "question", "expert", "advice", "rejected", "outcome")
+_TEXTS_OF_SOME_STORES = ("addressee", "earlier")
 _TIMES = ("time", "answered_at", "rewarded_at", "retracted_at")
 _TYPES = {
-    **dict.fromkeys((*NAME_COLUMNS, *_TEXTS), pl.String),
+    **dict.fromkeys((*NAME_COLUMNS, *_TEXTS, *_TEXTS_OF_SOME_STORES), pl.String),
     **dict.fromkeys((*_TIMES, "probability", "floor", "entropy", "confidence"), pl.Float64),
     **dict.fromkeys(("number", "audit", "version"), pl.Int64),
-    "reward": pl.Float64,
+    **dict.fromkeys(("reward", "cost"), pl.Float64),
 }
 
 
@@ -63,6 +64,7 @@ def read_log(path: Location, bandit: str = DEFAULT) -> pl.DataFrame:
         *("reward", "outcome", "rewarded_at", "correct", "question"),
         unless_retracted.then(pl.col("expert", "advice", "rejected", "answered_at")),
         *("confidence", pl.col("audit").cast(pl.Boolean), "version"),
+        *("cost", *_TEXTS_OF_SOME_STORES),
         actions=in_last_row.then(pl.lit(to_json(list(ever.values())))),
         retired=in_last_row.then(pl.lit(to_json(retired))),
         format=pl.lit(LOG_FORMAT),

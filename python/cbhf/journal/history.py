@@ -7,6 +7,7 @@ searches and exports. It checks no rule: the bandit has accepted each event that
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from cbhf import events
@@ -29,6 +30,15 @@ def check_storable(argument: str, text: str) -> None:
         raise ValueError(f"{argument} must not contain the character U+0000")
 
 
+class Answer(NamedTuple):
+    """One expert's answer to a decision."""
+
+    expert: str
+    advice: list[Name]
+    rejected: list[Name]
+    answered_at: float | None
+
+
 class DecisionRecord(NamedTuple):
     """A decision, and all that has happened to it since. Times are seconds since 1970.
 
@@ -47,7 +57,7 @@ class DecisionRecord(NamedTuple):
         audit: 1 if its question was a random check of what the bandit would have done alone.
         version: The version of the model that made it. None for a decision that 0.2.0 made.
         question: What became of its question, or None if it had none.
-        expert: Who answered.
+        expert: Who gave the answer that counts.
         advice: A JSON list of the actions that the expert called right.
         rejected: A JSON list of those that the expert called wrong.
         answered_at: When the answer came.
@@ -60,9 +70,10 @@ class DecisionRecord(NamedTuple):
         retracted_at: When the answer was retracted. The bandit no longer counts it.
         erased_at: When the decision was erased. Its `context` and `display` are then blank.
         addressee: The expert to whom its question is put, or was put last, where there are prices.
-        cost: What its questions have cost, where there are prices.
-        earlier: A JSON list of the answers that came before the one above, each an object with
-            the fields of `Answer`. There are some only if its question was passed on.
+        cost: What has been paid for its answers and failed attempts, where there are prices.
+        charge: The part of that which was charged for the question that is still waiting.
+        earlier: If its question was passed on, a JSON list of its other answers, each an object
+            with the fields of `Answer`. Only the one above is learned.
         ranking: A JSON list of the best few, if several were asked for.
         probabilities: A JSON list with the probability of each place in `ranking`.
         rewards: A JSON list of [item, reward], if rewards were given item by item.
@@ -99,6 +110,7 @@ class DecisionRecord(NamedTuple):
     erased_at: float | None = None
     addressee: str | None = None
     cost: float | None = None
+    charge: float | None = None
     earlier: str | None = None
     ranking: str | None = None
     probabilities: str | None = None
@@ -106,6 +118,21 @@ class DecisionRecord(NamedTuple):
     answer_position: int | None = None
     reward_position: int | None = None
     candidates: str | None = None
+
+    @property
+    def answers(self) -> list[Answer]:
+        """The `earlier` answers, and then the one that counts."""
+        answers = [Answer(**fields) for fields in from_json(self.earlier) or ()]
+        if self.expert is not None:
+            lists = from_json(self.advice), from_json(self.rejected)
+            answers.append(Answer(self.expert, *lists, self.answered_at))
+        return answers
+
+    @property
+    def has_held_answer(self) -> bool:
+        """Whether its question was passed on with an answer, which counts if no other comes."""
+        is_usable = self.advice not in (None, "[]") and self.retracted_at is None
+        return self.question == "open" and is_usable
 
     @property
     def offered(self) -> dict[Name, Any] | None:
@@ -163,23 +190,67 @@ def new_record(
         int(event.audit),
         version,
         "open" if event.ask else None,
+        addressee=event.expert,
     )
 
 
 def with_answer(
-    record: DecisionRecord, event: events.Advised | events.AnswerChanged, position: int
+    record: DecisionRecord, event: events.Advised, position: int, price: float | None
 ) -> DecisionRecord:
-    """The record after its first answer, or after one that replaces an earlier one."""
-    return record._replace(
-        question="answered" if record.question == "open" else record.question,
-        expert=event.expert,
-        advice=to_json(event.actions),
-        rejected=to_json(event.rejected),
-        answered_at=event.time,
-        led_to=event.led_to if isinstance(event, events.Advised) else record.led_to,
-        retracted_at=None,
-        answer_position=position,
+    """The record after an answer. `price` is the addressee's, if they have one."""
+    answer = Answer(event.expert, list(event.actions), list(event.rejected), event.time)
+    others, is_open = record.answers, record.question == "open"
+    # An expert who has nothing to say, or only rules actions out for the next, displaces nobody.
+    if record.has_held_answer and not event.actions and (event.passed_to or not event.rejected):
+        answer, others = others[-1], [*others[:-1], answer]
+    if is_open and record.charge is None and price is not None:
+        record = record._replace(cost=(record.cost or 0.0) + price)
+    return _answered(record, answer, position)._replace(
+        question="open" if event.passed_to else "answered" if is_open else record.question,
+        addressee=event.passed_to or record.addressee,
+        earlier=to_json([one._asdict() for one in others]) if others else None,
+        led_to=record.led_to if event.led_to is None else event.led_to,
     )
+
+
+def with_changed_answer(
+    record: DecisionRecord, event: events.AnswerChanged, position: int
+) -> DecisionRecord:
+    """The record after an answer that replaces any that it had."""
+    answer = Answer(event.expert, list(event.actions), list(event.rejected), event.time)
+    question = "answered" if record.question == "open" else record.question
+    return _answered(record, answer, position)._replace(question=question)
+
+
+def _answered(record: DecisionRecord, answer: Answer, position: int) -> DecisionRecord:
+    return record._replace(
+        expert=answer.expert,
+        advice=to_json(answer.advice),
+        rejected=to_json(answer.rejected),
+        answered_at=answer.answered_at,
+        answer_position=position,
+        retracted_at=None,
+        charge=None,
+    )
+
+
+def with_charge(record: DecisionRecord, event: events.Charged) -> DecisionRecord:
+    """The record after its waiting question was given a cost, in place of any that it had."""
+    before = (record.cost or 0.0) - (record.charge or 0.0)
+    return record._replace(cost=before + event.amount, charge=event.amount)
+
+
+def with_decline(record: DecisionRecord, event: events.Declined, position: int) -> DecisionRecord:
+    """The record after its addressee gave no answer."""
+    if event.passed_to is None:
+        return _without_question(record, "expired", position)
+    return record._replace(addressee=event.passed_to, charge=None)
+
+
+def _without_question(record: DecisionRecord, end: QuestionState, position: int) -> DecisionRecord:
+    if record.has_held_answer:  # It is learned only now.
+        return record._replace(question="answered", answer_position=position, charge=None)
+    return record._replace(question=end, charge=None)
 
 
 def with_reward(record: DecisionRecord, event: events.Rewarded, position: int) -> DecisionRecord:
@@ -199,7 +270,7 @@ def with_expiry(
 ) -> DecisionRecord:
     """The record after it stopped waiting. A `dropped` question was withdrawn as needless."""
     if event.question:
-        record = record._replace(question="dropped" if dropped else "expired")
+        record = _without_question(record, "dropped" if dropped else "expired", position)
     if event.default is not None:
         return record._replace(
             outcome="defaulted",
@@ -231,10 +302,14 @@ def with_names(record: DecisionRecord, names: Mapping[Name, Name]) -> DecisionRe
     fields: dict[str, Any] = record._asdict()
     for field in ("action", "led_to", "played", "correct"):
         fields[field] = names.get(fields[field], fields[field])
-    for field in ("allowed", "advice", "rejected"):
+    for field in ("allowed", "advice", "rejected", "ranking"):
         fields[field] = renamed_list(fields[field], names)
     if record.advice is not None:
         # A merged action is right if any of its parts was.
         right, wrong = json.loads(fields["advice"]), json.loads(fields["rejected"])
         fields["rejected"] = to_json([name for name in wrong if name not in right])
+    if others := from_json(record.earlier):
+        for answer, field in product(others, ("advice", "rejected")):
+            answer[field] = list(dict.fromkeys(names.get(name, name) for name in answer[field]))
+        fields["earlier"] = to_json(others)
     return DecisionRecord(**fields)

@@ -18,12 +18,13 @@ Values = Sequence[object] | Mapping[str, Any]
 
 _AT_START = (
     *("number", "id", "time", "allowed", "action", "probability", "floor", "entropy", "confidence"),
-    *("audit", "version", "question", "addressee", "cost", "ranking", "probabilities"),
+    *("audit", "version", "question", "addressee", "ranking", "probabilities"),
 )
 _CHANGING = (
     *("allowed", "action", "question", "expert", "advice", "rejected", "answered_at", "led_to"),
     *("outcome", "reward", "played", "correct", "rewarded_at", "retracted_at", "erased_at"),
-    *("addressee", "cost", "earlier", "ranking", "rewards", "answer_position", "reward_position"),
+    *("addressee", "cost", "charge", "earlier", "ranking", "rewards"),
+    *("answer_position", "reward_position"),
 )
 _INSERT = f"INSERT INTO rounds ({','.join(_AT_START)}) VALUES ({','.join('?' * len(_AT_START))})"
 _UPDATE = f"UPDATE rounds SET {'=?,'.join(_CHANGING)}=? WHERE number=?"

@@ -6,6 +6,7 @@ NAME_COLUMNS = ("action", "led_to", "played", "correct")
 ADDED_IN_VERSION_3 = {
     "addressee": "TEXT",
     "cost": "{real}",
+    "charge": "{real}",
     "earlier": "TEXT",
     "ranking": "TEXT",
     "probabilities": "TEXT",

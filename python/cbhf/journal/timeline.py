@@ -113,9 +113,7 @@ class Timeline:
         self.unsaved.add(place := new.number // self.length)
         period = self.periods[place]
         if old.advice is None and new.expert is not None and new.answered_at is not None:
-            period.answers[new.expert] += 1
-            seconds = new.answered_at - new.time
-            period.waited[new.expert] = period.waited.get(new.expert, 0.0) + seconds
+            self.count_answer(new, new.expert, new.answered_at)
         if old.question != new.question and new.question != "answered":
             period.counts[f"{new.question}_questions"] += 1
         if old.reward is None and new.reward is not None:
@@ -123,6 +121,13 @@ class Timeline:
             period.earned += new.reward
         elif old.outcome != new.outcome:
             period.counts["expired"] += 1
+
+    def count_answer(self, record: DecisionRecord, expert: str, time: float) -> None:
+        """Count an answer. `count_change` does this for a decision's first."""
+        self.unsaved.add(place := record.number // self.length)
+        period = self.periods[place]
+        period.answers[expert] += 1
+        period.waited[expert] = period.waited.get(expert, 0.0) + time - record.time
 
     def points(self, allowance: float | None) -> list[dict[str, float | None]]:
         """A point to plot for each period. `allowance` is the budget's by now."""

@@ -57,6 +57,7 @@ class Question:
         audit: Whether it was drawn at random, to measure accuracy.
         expert: Whom it is addressed to, where experts have prices.
         candidates: The features of each candidate by its id, if the decision had candidates.
+        is_check: Whether it was passed on, to check another expert's answer.
         entropy: The entropy of the belief when the question was last ranked.
         uncertainty: What it is ranked by. It is the highest possible until its first ranking.
         seat: Who claimed it last.
@@ -72,6 +73,7 @@ class Question:
     audit: bool = False
     expert: str | None = None
     candidates: dict[Name, Any] | None = None
+    is_check: bool = False
     entropy: float = 0.0
     uncertainty: float = 1.0
     seat: Seat | None = None
@@ -170,7 +172,9 @@ class Queue:
                 self._delete(question)
                 question.uncertainty, question.entropy = worth, entropy
                 self._insert(question)
-                if top >= sure and entropy < question.asked_entropy / 2 and not question.audit:
+                # Leaving out the easy ones of these would bias an accuracy.
+                measures_accuracy = question.audit or question.is_check
+                if top >= sure and entropy < question.asked_entropy / 2 and not measures_accuracy:
                     needless.append(question)
             for question in stalest:
                 if question.allowed == []:
@@ -224,7 +228,9 @@ class Queue:
     def holds(self) -> dict[str, Hold]:
         """The questions that have been claimed or skipped, by id."""
         return {
-            id: Hold(one.expert, one.seat, one.held_until * bool(one.seat), tuple(sorted(one.skipped)))
+            id: Hold(
+                one.expert, one.seat, one.held_until * bool(one.seat), tuple(sorted(one.skipped))
+            )
             for id, one in (self._held | self._skipped).items()
         }
 

@@ -86,7 +86,7 @@ def change_answer(
     def record() -> None:
         event, old = events.from_dict(change), live.find(id)
         assert isinstance(event, events.AnswerChanged)
-        live.update(old, history.with_answer(old, event, live.journal.next_position()))
+        live.update(old, history.with_changed_answer(old, event, live.journal.next_position()))
         live.record_change(change)
 
     work.switch_to(copy, began, record)

@@ -15,6 +15,7 @@ from cbhf.journal.interface import Journal, StoreError
 from cbhf.journal.locations import Location, is_url
 from cbhf.journal.models import DamagedModelError
 from cbhf.journal.stores import file_of, open_to_serve
+from cbhf.pricing import Experts, profiles_as_json
 from cbhf.questions import Queue
 from cbhf.service import corrections, versions
 from cbhf.service.errors import ConflictError, NotFoundError
@@ -208,19 +209,40 @@ class Engine(Questioning):
             in_time: Whether the application will act on the result. If not, it only teaches.
 
         Raises:
-            ConflictError: The decision has another answer.
+            ConflictError: The decision has another answer, and has not been passed on since.
         """
         check_storable("expert", expert)
         self.begin()
         record = self.find(id)
         actions, rejected = self.present_names(actions), self.present_names(rejected)
-        if record.advice is not None:
-            if not has_answer(record, actions, rejected, expert):
-                raise ConflictError(f"id: decision {id!r} has another answer; PUT replaces it")
+        if has_answer(record, actions, rejected, expert):
             return record
+        others = [answer.expert for answer in record.answers]
+        if others and (record.question != "open" or expert in others):
+            raise ConflictError(f"id: decision {id!r} has another answer; PUT replaces it")
         decision = Decision(id, record.action, record.probability, record.entropy, ask=True)
         self.bandit.advise(decision if in_time else id, actions, rejected=rejected, expert=expert)
         self.record_events()
+        return self.find(id)
+
+    def charge(self, id: str, amount: float) -> DecisionRecord:
+        """Say what a waiting question costs, as `Bandit.charge` does."""
+        self.begin()
+        self.find(id)
+        self.bandit.charge(id, amount)
+        self.record_events()
+        return self.find(id)
+
+    def decline(self, id: str, expert: str | None = None) -> DecisionRecord:
+        """Say that a question's addressee gives no answer.
+
+        Nothing happens if the question is over or, with `expert`, is addressed to another.
+        """
+        self.begin()
+        record = self.find(id)
+        if record.question == "open" and (expert is None or record.addressee in (None, expert)):
+            self.bandit.decline(id)
+            self.record_events()
         return self.find(id)
 
     def reward(
@@ -285,6 +307,16 @@ class Engine(Questioning):
             self.record_events()
             self.journal.set_note("gate", gate)
 
+    def set_experts(self, experts: Experts, by: str | None = None) -> None:
+        """Replace the experts who have prices, unless they are the present ones."""
+        profiles = profiles_as_json(experts)
+        for name in profiles:
+            check_storable("experts", name)
+        self.begin()
+        if profiles != profiles_as_json(self.bandit.experts):
+            self.bandit.set_experts(experts, by=by)
+            self.record_events()
+
     def set_learning(self, enabled: bool, by: str | None = None) -> None:
         """Freeze the model, or let it learn again. It goes on deciding and recording."""
         self.begin()
@@ -296,9 +328,9 @@ class Engine(Questioning):
 def has_answer(
     record: DecisionRecord, actions: Sequence[Name], rejected: Sequence[Name], expert: str
 ) -> bool:
-    """Whether this is the answer that a decision has had, in any order."""
-    had = (set(from_json(text) or ()) for text in (record.advice, record.rejected))
-    return (*had, record.expert) == (set(actions), set(rejected), expert)
+    """Whether a decision has had this answer, with the actions in any order."""
+    had = ((one.expert, set(one.advice), set(one.rejected)) for one in record.answers)
+    return (expert, set(actions), set(rejected)) in had
 
 
 def _texts(context: Any, display: Any) -> tuple[str, str | None]:

@@ -13,6 +13,7 @@ from cbhf.gates import Budget
 from cbhf.journal.history import DecisionRecord, Search, from_json
 from cbhf.journal.interface import Journal, Version
 from cbhf.journal.models import Replica
+from cbhf.pricing import Profile
 
 
 class Terms(NamedTuple):
@@ -21,11 +22,12 @@ class Terms(NamedTuple):
     settings: Settings
     credit: float | None
     learning: bool
+    experts: dict[str, Profile]
 
     @classmethod
     def of(cls, bandit: Bandit) -> Self:
         """The terms under which this bandit works now."""
-        return cls(bandit.settings, bandit.stats().get("credit"), bandit.learning)
+        return cls(bandit.settings, bandit.stats().get("credit"), bandit.learning, bandit.experts)
 
 
 class Lessons(NamedTuple):
@@ -67,7 +69,7 @@ def hand_over(bandit: Bandit, journal: Journal, terms: Terms, lessons: Lessons) 
     Args:
         bandit: The model that will take over.
         journal: It must not change meanwhile.
-        terms: The gate, the budget's credit and the deadlines.
+        terms: The gate, the budget's credit, the deadlines and the experts' prices.
         lessons: It learns these, and no others.
 
     Returns:
@@ -76,6 +78,7 @@ def hand_over(bandit: Bandit, journal: Journal, terms: Terms, lessons: Lessons) 
     replica = Replica(bandit, journal.position())
     bandit.forget_open()
     bandit.set_gate("never")
+    bandit.set_experts({name: _within(one, bandit) for name, one in terms.experts.items()})
     for event, position in _in_order(journal.search(lessons.search())):
         if bandit.learning != (is_lesson := lessons.include(event.time, position)):
             bandit.apply(events.LearningSet(time=event.time, enabled=is_lesson))
@@ -89,6 +92,13 @@ def hand_over(bandit: Bandit, journal: Journal, terms: Terms, lessons: Lessons) 
     bandit.set_limits(**vars(terms.settings.limits))
     bandit.learning = terms.learning
     return replica
+
+
+def _within(profile: Profile, bandit: Bandit) -> Profile:
+    """A specialist's profile without the actions that this model lacks."""
+    if profile.actions is None:
+        return profile
+    return replace(profile, actions=[name for name in profile.actions if name in bandit.actions])
 
 
 def _in_order(records: Iterable[DecisionRecord]) -> Iterator[Step]:
@@ -108,6 +118,7 @@ def _steps(record: DecisionRecord) -> Iterator[Step]:
     id, time = record.id, record.time
     yield _decided(record), None
     answered = max(time, record.answered_at or -math.inf)
+    is_open = record.question == "open"
     if record.expert is not None and record.retracted_at is None:
         advised = events.Advised(
             id=id,
@@ -116,10 +127,13 @@ def _steps(record: DecisionRecord) -> Iterator[Step]:
             rejected=from_json(record.rejected),
             expert=record.expert,
             led_to=record.led_to,
+            passed_to=record.addressee if is_open else None,
         )
         yield advised, record.answer_position
     elif record.question not in (None, "open"):
         yield events.Expired(id=id, time=time, question=True, reward=False), None
+    if is_open and record.charge is not None:
+        yield events.Charged(id=id, time=answered, amount=record.charge), None
     if record.reward is not None:
         yield _rewarded(record, record.reward), record.reward_position
     elif record.outcome is not None:
@@ -127,6 +141,8 @@ def _steps(record: DecisionRecord) -> Iterator[Step]:
 
 
 def _decided(record: DecisionRecord) -> events.Decided:
+    # Only a question that still waits is addressed again, so that no other is paid for twice.
+    first_addressee = record.expert if record.has_held_answer else record.addressee
     return events.Decided(
         id=record.id,
         time=record.time,
@@ -139,6 +155,7 @@ def _decided(record: DecisionRecord) -> events.Decided:
         ask=record.question is not None,
         confidence=record.confidence or 0.0,
         audit=bool(record.audit),
+        expert=first_addressee if record.question == "open" else None,
     )
 
 

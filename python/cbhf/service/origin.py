@@ -13,6 +13,8 @@ from cbhf.bandit import Bandit
 from cbhf.decision import Name
 from cbhf.feedback import FEEDBACK, as_feedback
 from cbhf.gates import GATES, as_gate
+from cbhf.journal.history import check_storable
+from cbhf.pricing import Experts, profiles_as_json
 
 ANSWER_WITHIN = "24h"
 _PARTS: dict[str, tuple[dict[str, str], Any]] = {
@@ -52,6 +54,7 @@ class Origin:
         gate: The short string of a built-in gate, such as "budget:60/day".
         feedback: The short string of a built-in kind of feedback.
         fallback: The action for contexts that fit no other.
+        experts: Each expert's price or `Profile`, by name.
         horizon: The number of decisions to come, if it is known.
         seed: Of the bandit's random draws.
         embed: Whether text is embedded.
@@ -66,6 +69,7 @@ class Origin:
     gate: str | None = None
     feedback: str | None = None
     fallback: Name | None = None
+    experts: Experts | None = None
     horizon: int | None = None
     seed: int | None = None
     embed: bool | None = None
@@ -90,6 +94,8 @@ class Origin:
         else:
             bandit = Bandit.load(self.file)
             bandit.forget_open()
+        if self.experts is not None:
+            bandit.set_experts(self.experts)
         bandit.set_gate(given.get("gate", bandit.settings.gate), self.horizon)
         limits = {key: given.get(key, had) for key, had in vars(bandit.settings.limits).items()}
         limits["answer_within"] = limits["answer_within"] or limits["reward_after"] or ANSWER_WITHIN
@@ -103,6 +109,9 @@ class Origin:
                 given[key] = built_in(key, value)
             elif key in ("reward_after", "answer_within"):
                 given[key] = seconds(key, value)
+            elif key == "experts":
+                given[key] = profiles_as_json(value)
+                check_storable(key, "".join(value))
         return given
 
     def differences(self, bandit: Bandit, gate: str, model: str | None) -> list[str]:
@@ -119,6 +128,8 @@ class Origin:
         names = given.pop("actions", None)
         if names and {*names, bandit.fallback} != {*bandit.actions, bandit.fallback}:
             lines.append(f"--actions is ignored: the store's actions are {some(bandit.actions)}")
+        if given.pop("experts", None) not in (None, experts := profiles_as_json(bandit.experts)):
+            lines.append(f"--experts is ignored: the store has {some(list(experts)) or 'none'}")
         present = {
             **vars(settings.limits),
             "agent": describe(settings.agent),

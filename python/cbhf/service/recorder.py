@@ -50,7 +50,8 @@ class Recorder:
         """Let the queue have exactly the bandit's questions. Those that it had keep their rank."""
         waiting = {str(decision.id): decision for decision in self.bandit.questions()}
         kept = {id: question for id, question in self.queue.open.items() if id in waiting}
-        for id, record in self.journal.find_all(waiting.keys() - kept.keys()).items():
+        stale = (id for id in waiting if id not in kept or kept[id].expert != waiting[id].expert)
+        for id, record in self.journal.find_all(stale).items():
             kept[id] = _question(record)
         for question in kept.values():
             question.allowed = question.allowed and self.present_names(question.allowed)
@@ -132,19 +133,38 @@ class Recorder:
             match event:
                 case events.Decided():
                     made.append(self._add(event, *next(texts)))
-                case events.Rewarded():
+                case (
+                    events.Rewarded()
+                    | events.Advised()
+                    | events.Expired()
+                    | events.Charged()
+                    | events.Declined()
+                ):
                     old = self.find(str(event.id))
-                    self.update(old, history.with_reward(old, event, journal.next_position()))
-                case events.Advised():
-                    old = self.find(str(event.id))
-                    self.update(old, history.with_answer(old, event, journal.next_position()))
-                case events.Expired():
-                    old, position = self.find(str(event.id)), journal.next_position()
-                    self.update(old, history.with_expiry(old, event, position, event.id == dropped))
+                    self.update(old, self._after(old, event, event.id == dropped))
                 case events.OperatorEvent():
                     self.record_change(event.to_dict())
         self._unrecorded.clear()
         return made
+
+    def _after(self, old: DecisionRecord, event: events.Event, dropped: bool) -> DecisionRecord:
+        """A decision's record after a later step of its round."""
+        position = self.journal.next_position()
+        match event:
+            case events.Rewarded():
+                return history.with_reward(old, event, position)
+            case events.Advised():
+                if old.advice is not None:
+                    self.timeline.count_answer(old, event.expert, event.time)
+                profile = None if old.addressee is None else self.bandit.experts.get(old.addressee)
+                return history.with_answer(old, event, position, profile and profile.price)
+            case events.Expired():
+                return history.with_expiry(old, event, position, dropped)
+            case events.Charged():
+                return history.with_charge(old, event)
+            case events.Declined():
+                return history.with_decline(old, event, position)
+        raise AssertionError(f"{event.kind} is not a step of a round")
 
     def _add(self, event: events.Decided, context: str, display: str | None) -> DecisionRecord:
         record = history.new_record(event, self.timeline.decisions, self.version, context, display)
@@ -181,4 +201,5 @@ class Recorder:
 def _question(record: DecisionRecord) -> Question:
     context, allowed = from_json(record.context), from_json(record.allowed)
     asked = record.entropy, bool(record.audit), record.addressee, record.offered
-    return Question(record.id, record.number, context, allowed, *asked)
+    is_check = record.has_held_answer
+    return Question(record.id, record.number, context, allowed, *asked, is_check)
