@@ -245,7 +245,7 @@ def test_each_route(race, report, tmp_path, texts, actions, decisions, questions
 
 
 def large_model(path):
-    """A bandit whose weights take about 300 MB: 1,000 actions by 75,000 features."""
+    """A bandit whose file has 300 MB, nearly all of it the weights of 1,000 actions."""
     rows, actions = 3000, list(map(str, range(1000)))
     texts = [" ".join(f"w{row}x{word}" for word in range(13)) for row in range(rows)]
     data = cbhf.Dataset(texts, [actions[row % 1000] for row in range(rows)])

@@ -3,7 +3,7 @@
 import json
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -32,6 +32,17 @@ _SELECT = f"SELECT {','.join(DecisionRecord._fields)} FROM decisions"
 _IS_OPEN = "outcome IS NULL OR question = 'open'"
 _ROWS_IN_A_READ = 500
 _BATCHES_IN_A_READ = 16
+_MOST_FOUND = 4000
+
+
+try:
+    import pydantic_core
+except ImportError:
+    _events_as_json: Callable[[Any], str] = to_json
+else:
+    # The `serve` extra brings this, which writes an event's many floats four times as fast.
+    def _events_as_json(batch: Any) -> str:
+        return pydantic_core.to_json(batch).decode()
 
 
 class SqlJournal(ABC):
@@ -127,7 +138,7 @@ class SqlJournal(ABC):
                 self._blank("candidates", ("candidates",), erased)
         if self._has_batch:
             position = self.next_position()
-            self._add_batch(position, len(self._events), to_json(self._events))
+            self._add_batch(position, len(self._events), _events_as_json(self._events))
             self._position = self.written = position
         self._forget_held()
 
@@ -223,14 +234,16 @@ class SqlJournal(ABC):
             return held
         # A request looks its decision up once to check for a retry, and again to record its event.
         if id not in self._found:
-            self._found = self._read([id])
+            if len(self._found) > _MOST_FOUND:
+                self._found = {}
+            self._found |= self._read([id])
         return self._found[id]
 
     def find_all(self, ids: Iterable[str]) -> dict[str, DecisionRecord]:
         wanted, found = list(ids), {}
         for start in range(0, len(wanted), _ROWS_IN_A_READ):
             found |= self._read(wanted[start : start + _ROWS_IN_A_READ])
-        self._found = found
+        self._found = found or self._found
         latest = (self._updated.get(id) or self._added.get(id) or found[id] for id in wanted)
         return {record.id: record for record in latest if record}
 

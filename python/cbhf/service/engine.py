@@ -163,7 +163,6 @@ class Engine(Questioning):
     def decide_batch(self, requests: Sequence[DecisionRequest]) -> list[DecisionRecord]:
         """`decide` for each request. If one is refused, none is decided."""
         self.begin()
-        self.journal.find_all(request.id for request in requests if request.id is not None)
         requests = [
             one._replace(allowed=self.present_names(one.allowed)) if one.allowed else one
             for one in requests

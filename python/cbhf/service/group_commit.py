@@ -26,6 +26,7 @@ class _Call(NamedTuple):
     run: Callable[[], Any]
     writes: bool
     contexts: Sequence[Any]
+    ids: Sequence[str]
     future: "asyncio.Future[Any]"
 
 
@@ -78,20 +79,35 @@ class GroupCommit:
         return await self.submit(partial(call, *args, **kwargs), writes=False)
 
     def submit(
-        self, call: Callable[[], T], *, writes: bool, contexts: Sequence[Any] = ()
+        self,
+        call: Callable[[], T],
+        *,
+        writes: bool,
+        contexts: Sequence[Any] = (),
+        ids: Sequence[str] = (),
     ) -> "asyncio.Future[T]":
-        """`read` or `write`, with the `contexts` that the call is going to decide."""
+        """`read` or `write`, with what can be prepared for the whole group at once.
+
+        Args:
+            call: What to run.
+            writes: Whether it may change the engine.
+            contexts: It is going to decide these, so they are embedded before the lock is taken.
+            ids: It is going to look these decisions up.
+        """
         if isinstance(self.error, UnavailableError):
             raise UnavailableError(AWAY)
-        return self._enqueue(call, writes, contexts)
+        return self._enqueue(call, writes, contexts, ids)
 
     async def follow(self) -> None:
         """Catch up with any other replicas. While the database is away, only this tries it."""
-        await self._enqueue(lambda: None, False, ())
+        await self._enqueue(lambda: None, False, (), ())
 
-    def _enqueue(self, call: Callable[[], T], writes: bool, contexts: Sequence[Any]) -> Any:
+    def _enqueue(
+        self, call: Callable[[], T], writes: bool, contexts: Sequence[Any], ids: Sequence[str]
+    ) -> "asyncio.Future[T]":
         loop = asyncio.get_running_loop()
-        self._waiting.append(_Call(call, writes, contexts, future := loop.create_future()))
+        future: asyncio.Future[T] = loop.create_future()
+        self._waiting.append(_Call(call, writes, contexts, ids, future))
         self._worker = self._worker or loop.create_task(self._work())
         return future
 
@@ -186,6 +202,7 @@ class GroupCommit:
             with embeddings.ahead(engine.bandit, contexts):
                 if writes and not refusal:
                     has_followed |= engine.begin()
+                    engine.journal.find_all(id for call in group for id in call.ids)
                 results = [refusal if refusal and one.writes else _outcome(one) for one in group]
             has_written = engine.commit()
         except Exception:

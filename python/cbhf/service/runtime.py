@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from cbhf.journal.history import DecisionRecord
@@ -113,7 +114,13 @@ class Runtime:
                 return [engine.decide(*requests[0])]
             return engine.decide_batch(requests)
 
-        return await self.group_commit.submit(decide, writes=True, contexts=contexts)
+        ids = [request.id for request in requests if request.id is not None]
+        return await self.group_commit.submit(decide, writes=True, contexts=contexts, ids=ids)
+
+    async def reward(self, id: str, *arguments: Any) -> DecisionRecord:
+        """`Engine.reward`. The decisions of a whole group of these are found by one query."""
+        call = partial(self.engine.reward, id, *arguments)
+        return await self.group_commit.submit(call, writes=True, ids=[id])
 
     async def wait_for(
         self, id: str, seconds: float, hung_up: Callable[[], Coroutine[Any, Any, None]]
