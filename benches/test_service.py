@@ -14,6 +14,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import psutil
 import pytest
 
 import cbhf
@@ -98,8 +99,11 @@ def texts():
 
 
 @contextmanager
-def running(*arguments):
-    """Runs Python with these arguments and a free port; gives its address and its start-up time."""
+def running(*arguments, core=None):
+    """Runs Python with these arguments and a free port, perhaps on one core.
+
+    Gives its address, its start-up time and its process.
+    """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url, started = f"http://127.0.0.1:{port}", time.perf_counter()
@@ -107,6 +111,8 @@ def running(*arguments):
     environment = {**os.environ, "CBHF_TOKEN": TOKEN}
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
         try:
+            if core is not None:
+                os.sched_setaffinity(process.pid, {core})
             while True:
                 assert process.poll() is None
                 try:
@@ -115,7 +121,7 @@ def running(*arguments):
                     break
                 except OSError:
                     time.sleep(0.01)
-            yield url, time.perf_counter() - started
+            yield url, time.perf_counter() - started, psutil.Process(process.pid)
         finally:
             process.kill()
 
@@ -132,7 +138,7 @@ def fill(path, texts, decisions, actions=ACTIONS, questions=0):
     with open_to_serve(path) as journal:
         columns = [row[1] for row in journal.db.execute("PRAGMA table_info(rounds)")][2:]
         copied = {"contexts": ["context", "display"], "rounds": ["hex(randomblob(8))", *columns]}
-        journal.db.execute("BEGIN")
+        journal.begin()
         for copy in range(1, decisions // len(texts)):
             for table, values in copied.items():
                 journal.db.execute(
@@ -171,7 +177,7 @@ def test_durable_rounds(race, report, tmp_path, texts, decisions, ids, batch):
         return runs[script][-1][0]
 
     serve = "-m", "cbhf", "serve", store, "--port"
-    with running(*serve) as (ours, _), running("-c", EMPTY) as (empty, _):
+    with running(*serve) as (ours, *_), running("-c", EMPTY) as (empty, *_):
         race(
             f"{work} by HTTP, {decisions:,} stored, {ids} ids",
             lambda: load(ours, rounds) / batch,
@@ -181,7 +187,7 @@ def test_durable_rounds(race, report, tmp_path, texts, decisions, ids, batch):
             target=0.5 if batch == 1 else 5,
             repeats=3,
         )
-    with running(*serve) as (_, restart):
+    with running(*serve) as (_, restart, _):
         (_, p50, p99), (_, empty_p50, empty_p99) = min(runs[rounds]), min(runs[""])
         report(
             f"  latency p50 {p50:.1f} ms, p99 {p99:.1f} ms | empty {empty_p50:.1f}, {empty_p99:.1f}"
@@ -230,7 +236,7 @@ def test_each_route(race, report, tmp_path, texts, actions, decisions, questions
         return f"  {route.format('N'):<32} {1000 * sorted(took)[(calls - 1) // 2]:>9,.2f} ms"
 
     with (
-        running(*serve) as (url, _),
+        running(*serve) as (url, *_),
         closing(http.client.HTTPConnection(url.removeprefix("http://"))) as client,
     ):
         swap = "PUT /model", cbhf.Bandit(names).to_bytes(), 1
@@ -246,10 +252,12 @@ def test_each_route(race, report, tmp_path, texts, actions, decisions, questions
 
 def large_model(path):
     """A bandit whose file has 300 MB, nearly all of it the weights of 1,000 actions."""
-    rows, actions = 3000, list(map(str, range(1000)))
+    rows, actions = 3200, list(map(str, range(1000)))
     texts = [" ".join(f"w{row}x{word}" for word in range(13)) for row in range(rows)]
-    data = cbhf.Dataset(texts, [actions[row % 1000] for row in range(rows)])
+    # A model this large gives weights only to a word that it has seen about ten times.
+    data = cbhf.Dataset(texts * 12, [actions[row % 1000] for row in range(rows)] * 12)
     cbhf.Bandit(actions, "softmax").fit(data).save(path)
+    assert path.stat().st_size >= 300e6
 
 
 @pytest.mark.parametrize("case", ["a large model", "100,000 open decisions"])
@@ -274,12 +282,14 @@ def test_longest_wait_during_slow_work(report, tmp_path, texts, case):
         f"longest wait with {case} (file of {model.stat().st_size / 1e6:,.0f} MB), target 100 ms"
     )
     with (
-        running("-m", "cbhf", "serve", store, "--port") as (url, _),
+        running("-m", "cbhf", "serve", store, "--port") as (url, *_),
         closing(http.client.HTTPConnection(url.removeprefix("http://"))) as app,
         closing(http.client.HTTPConnection(url.removeprefix("http://"))) as owner,
         model.open("rb") as upload,
         ThreadPoolExecutor(1) as pool,
     ):
+        send(app, "POST /decisions", json.dumps({"context": texts[1]}))  # So a version is new.
+        longest = 0.0
         for route, body in [
             ("POST /versions", None),
             ("POST /retractions", '{"id": "a"}'),
@@ -291,3 +301,5 @@ def test_longest_wait_during_slow_work(report, tmp_path, texts, case):
                 waits.append(send(app, "POST /decisions", json.dumps({"context": texts[1]})))
                 time.sleep(0.005)
             report(f"  {route:<20} took {slow.result():5.1f} s | {1000 * max(waits):5.0f} ms")
+            longest = max(longest, *waits)
+    assert longest <= 0.1

@@ -10,7 +10,7 @@ import cbhf
 from cbhf.journal.stores import read_bandit
 from cbhf.questions import Queue
 from cbhf.service import corrections, figures, versions
-from cbhf.service.engine import Engine
+from cbhf.service.engine import DecisionRequest, Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
 
@@ -153,6 +153,14 @@ def test_after_a_snapshot_a_restart_has_no_event_to_apply(store, monkeypatch, sm
         assert len(list(engine.journal.events_after(0))) <= 1
         engine.reload()
         assert picture(engine) == before
+
+
+def test_however_many_events_a_commit_has_they_are_deleted_a_thousand_at_a_time(store):
+    with Engine.open(store, Origin(actions=ACTIONS, gate="never")) as engine:
+        engine.decide_batch([DecisionRequest(TEXTS[0])] * 2500)
+        engine.commit()
+        assert [len(batch.events) for batch in engine.journal.events_after(0)] == [1000, 1000, 500]
+        assert read_bandit(store).stats()["decisions"] == 2500
 
 
 def test_a_clock_that_was_a_year_ahead_stops_neither_questions_nor_expiry(store, clock):

@@ -147,9 +147,9 @@ class PostgresJournal(SqlJournal):
 
     # Events and history
 
-    def _add_batch(self, position: int, count: int, text: str) -> None:
-        embeddings = self._embeddings if any(self._embeddings) else None
-        self._write("INSERT INTO events VALUES (?,?,?,%b)", position, count, text, embeddings)
+    def _add_batch(self, row: Sequence[object], embeddings: list[bytes | None]) -> None:
+        stored = embeddings if any(embeddings) else None
+        self._write("INSERT INTO events VALUES (?,?,?,%b)", *row, stored)
 
     def delete_events(self, up_to: int, most: int) -> int:
         return super().delete_events(min(up_to, self.position() - _BATCHES_KEPT), most)

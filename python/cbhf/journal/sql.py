@@ -33,6 +33,8 @@ _IS_OPEN = "outcome IS NULL OR question = 'open'"
 _ROWS_IN_A_READ = 500
 _BATCHES_IN_A_READ = 16
 _MOST_FOUND = 4000
+_EVENTS_IN_A_BATCH = 1000
+"""At most. A batch is deleted in one step, and requests wait for that."""
 
 
 try:
@@ -116,8 +118,8 @@ class SqlJournal(ABC):
         """The values of some columns, as the database takes them."""
         return list(map(attrgetter(*columns), records))
 
-    def _add_batch(self, position: int, count: int, text: str) -> None:
-        self._write("INSERT INTO events VALUES (?,?,?)", position, count, text)
+    def _add_batch(self, row: Sequence[object], embeddings: list[bytes | None]) -> None:
+        self._write("INSERT INTO events VALUES (?,?,?)", *row)
 
     # Transactions
 
@@ -137,9 +139,11 @@ class SqlJournal(ABC):
                 self._blank("contexts", ("context", "display"), erased)
                 self._blank("candidates", ("candidates",), erased)
         if self._has_batch:
-            position = self.next_position()
-            self._add_batch(position, len(self._events), _events_as_json(self._events))
-            self._position = self.written = position
+            for start in range(0, len(self._events) or 1, _EVENTS_IN_A_BATCH):
+                part, position = slice(start, start + _EVENTS_IN_A_BATCH), self.next_position()
+                text = _events_as_json(some := self._events[part])
+                self._add_batch([position, len(some), text], self._embeddings[part])
+                self._position = self.written = position
         self._forget_held()
 
     def _blank(self, table: str, columns: Sequence[str], numbers: Sequence[tuple[int]]) -> None:

@@ -188,6 +188,8 @@ class Maintenance:
         record: Callable[[], object],
         version: str | None = None,
         by: str | None = None,
+        *,
+        is_other_model: bool = False,
     ) -> None:
         """Store a copy, let it catch up, and put it in the live bandit's place.
 
@@ -197,6 +199,8 @@ class Maintenance:
             record: Called in the transaction that makes the switch.
             version: The reason for which the copy is kept as a new version, if it is.
             by: Who asked for the work.
+            is_other_model: It does not descend from the live bandit, so it is given the money
+                that has been spent, as of the very moment of the switch.
         """
         live, position = self.live, copy.position
 
@@ -209,6 +213,8 @@ class Maintenance:
             for id in live.queue.open.keys() & copy.refused:
                 live.queue.remove(id)
             self._adopt(Snapshot(model, size, position, copy.position), began, version, by)
+            if is_other_model and replaced and (accounts := replaced.accounts()):
+                copy.bandit.set_accounts(accounts)
             record()
             return replaced  # So that the background thread, not the engine's, frees its memory.
 

@@ -159,6 +159,6 @@ def _install(
         )
         return with_expiry(record, expired, position=0)
 
-    work.switch_to(copy, began, record, reason, details["by"])
+    work.switch_to(copy, began, record, reason, details["by"], is_other_model=True)
     work.edit_history(copy.refused, close)
     return Handover(live.version, carried, len(closed))
