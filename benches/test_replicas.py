@@ -61,14 +61,11 @@ def test_replicas(report, shared, tmp_path, embed):
                     )
                     servers.append((url, process))
                 rate, seconds = results[name] = max(load(servers, script, texts) for _ in range(2))
-            report(
-                f"  {name:<11} {rate:>7,.0f} requests/s | {1e6 * seconds:,.0f} µs of each server for one"
-            )
+            each = f"{1e6 * seconds:,.0f} µs of each server's processor time a request"
+            report(f"  {name:<11} {rate:>7,.0f} requests/s | {each}")
     (one, one_seconds), (two, two_seconds) = results["1 replica"], results["2 replicas"]
-    target = " | target 1.6x, where each has a core" * embed
-    report(
-        f"  two against one: {two / one:.2f}x, and {one_seconds / two_seconds:.2f}x by processor time{target}"
-    )
+    ratios = f"{two / one:.2f}x, and {one_seconds / two_seconds:.2f}x by processor time"
+    report(f"  two against one: {ratios}" + " | target 1.6x, where each has a core" * embed)
     # The database and wrk need a core too.
     if embed and len(cores) > 2:
         assert two / one >= 1.6

@@ -165,9 +165,10 @@ class Session:
         """End any transaction with COMMIT or ROLLBACK. The second never fails."""
         has_written, notes = self.has_written, int(self.has_written_notes)
         self.is_locked = self.has_written = self.has_written_notes = False
-        is_open = self.db.info.transaction_status != psycopg.pq.TransactionStatus.IDLE
+        is_idle = self.db.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        is_open = not (is_idle or self.db.closed)
         if statement == "ROLLBACK":
-            if is_open and not self.db.closed:
+            if is_open:
                 with suppress(StoreError):
                     self.run(statement)
             # Only now, so that no transaction can go on unawares in a new connection.

@@ -48,7 +48,7 @@ class GroupCommit:
     Attributes:
         error: Why the store cannot be written, until it can be again.
         commits: How many commits there have been since the start.
-        busy_seconds: How much processor time the engine's work has taken in all.
+        busy_seconds: How long the engine's changes have taken in all, without their commits.
     """
 
     def __init__(self, engine: Engine, after_change: Callable[[], None] = lambda: None) -> None:
@@ -194,7 +194,7 @@ class GroupCommit:
 
     def _run(self, group: list[_Call], error: StoreError | None) -> tuple[list[Any], bool]:
         """Each call's result or refusal, and whether anything has changed."""
-        engine, began = self._engine, time.thread_time()
+        engine, began = self._engine, time.perf_counter()
         try:
             has_followed, writes = engine.follow(), any(call.writes for call in group)
             refusal = self._still_unwritable(error) if writes and error else None
@@ -204,12 +204,13 @@ class GroupCommit:
                     has_followed |= engine.begin()
                     engine.journal.find_all(id for call in group for id in call.ids)
                 results = [refusal if refusal and one.writes else _outcome(one) for one in group]
+            seconds = time.perf_counter() - began
             has_written = engine.commit()
         except Exception:
             engine.rollback()
             raise
         if has_written or has_followed:
-            self.busy_seconds += time.thread_time() - began
+            self.busy_seconds += seconds
         self.commits += has_written
         return results, has_written or has_followed
 

@@ -51,8 +51,11 @@ class Runtime:
         self.group_commit = GroupCommit(engine, self._after_change)
         self.read, self.write = self.group_commit.read, self.group_commit.write
         self._keep, self._swept_at = keep, engine.clock()
-        self._snapshot_due_at, self._snapshot_seen = 0.0, engine.journal.snapshot().position
+        self._snapshot_due_at = 0.0
+        self._snapshot_seen: int | None = None
         self._thread = ThreadPoolExecutor(1, "cbhf-maintenance")
+        # Slow work may be waiting for the turn of a replica that is in turn waiting for this.
+        self._standby_thread = ThreadPoolExecutor(1, "cbhf-standby")
         self._has_ended = False
 
     @property
@@ -96,7 +99,8 @@ class Runtime:
             self._has_ended = True
             for task in tasks:
                 task.cancel()
-            await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
+            for thread in (self._thread, self._standby_thread):
+                await asyncio.to_thread(thread.shutdown, cancel_futures=True)
             await self.group_commit.close()
             maintenance.submit = maintenance.submit_here
 
@@ -188,16 +192,15 @@ class Runtime:
         self.group_commit.check_for_silence()
 
     async def _stand_by(self) -> None:
-        # Not on the thread for slow work, where a job may be waiting for that replica to finish.
         if self.engine.successor or self.engine.standby:
-            await asyncio.to_thread(self.engine.maintenance.stand_by)
+            await asyncio.wrap_future(self._standby_thread.submit(self.engine.maintenance.stand_by))
 
     async def _take_snapshot(self) -> None:
         if self.group_commit.busy_seconds >= self._snapshot_due_at:
             began, journal = time.perf_counter(), self.engine.journal
             seen, position = self._snapshot_seen, (await self.read(journal.snapshot)).position
             # Unless other work, or another replica, has taken one since the last look.
-            if position == seen and await self.read(self.engine.maintenance.has_new_events):
+            if seen in (None, position) and await self.read(self.engine.maintenance.has_new_events):
                 await self.maintain(Maintenance.snapshot)
                 position = (await self.read(journal.snapshot)).position
             # A large model is saved less often, so that saving never becomes the main work.
