@@ -14,7 +14,8 @@ from cbhf.service.origin import Origin
 
 pytestmark = pytest.mark.both_stores
 
-ACTIONS = ["billing", "cards", "fraud"]
+ACTIONS = ["billing", "cards", "fraud", *(f"queue {number}" for number in range(20))]
+"""So many that a new bandit is doubtful enough for the team to be worth its price."""
 PRICES = {"llm": 0.01, "team": 1.0}
 TEXT = "my card is lost"
 

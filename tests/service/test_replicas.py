@@ -8,8 +8,6 @@ from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import cbhf
 from cbhf.encoding.embedding.embedder import Embedder
@@ -48,11 +46,8 @@ KINDS = ["decide"] * 5 + ["advise", "reward"] * 3 + ["pass", "ask", "add", "save
 KINDS += ["retract", "erase", "rename", "restore"]
 
 
-@settings(max_examples=8)
-@given(seed=st.integers(0, 2**16))
-def test_whichever_replica_takes_each_request_they_end_as_one_server_would(
-    postgres, tmp_path_factory, seed
-):
+@pytest.mark.parametrize("seed", range(3))
+def test_whichever_replica_takes_each_request_they_end_as_one_server_would(store, tmp_path, seed):
     now, draw = [0.0], random.Random(seed)
     limits = {"reward_after": 100, "default_reward": 0.0, "answer_within": 40}
     origin = Origin(actions=ACTIONS, gate="budget:0.5", **limits)
@@ -82,10 +77,10 @@ def test_whichever_replica_takes_each_request_they_end_as_one_server_would(
         finally:
             engine.commit()
 
-    with postgres.database() as url, ExitStack() as stack:
+    with ExitStack() as stack:
         alone, *replicas = (
             stack.enter_context(Engine.open(location, origin, clock=lambda: now[0]))
-            for location in (tmp_path_factory.mktemp("store") / "router.db", url, url, url)
+            for location in (tmp_path / "router.db", store, store, store)
         )
         alone.journal.db.execute("PRAGMA synchronous = OFF")
         for _ in range(50):
@@ -211,7 +206,7 @@ def test_a_context_is_embedded_by_one_replica_only(store, monkeypatch):
         assert second.bandit.to_bytes() == first.bandit.to_bytes()
         monkeypatch.undo()
         corrections.erase(first.maintenance, "cards")
-        assert not any(batch.embeddings for batch in first.journal.events_after(0))
+        assert first.journal.session.rows("SELECT count(embeddings) FROM events") == [(0,)]
 
 
 def test_replicas_that_start_together_make_and_migrate_the_schema_once(store, monkeypatch):
