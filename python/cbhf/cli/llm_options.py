@@ -115,7 +115,7 @@ def prices(text: str, option: str = "--experts") -> dict[str, Any]:
     >>> prices("llm=0.002, team=1.50")
     {'llm': 0.002, 'team': 1.5}
     """
-    from cbhf.pricing import Profile
+    from cbhf.experts import Profile
 
     experts: dict[str, Any] = {}
     for item in filter(str.strip, text.split(",")):

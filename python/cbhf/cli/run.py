@@ -1,18 +1,19 @@
 """`cbhf run`."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from json import dumps
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
 
 from cbhf._support.arguments import count
 from cbhf._support.messages import counted, shown, some
 from cbhf.cli.printing import print_notes, print_table
+from cbhf.cli.run_progress import simulation_progress
 from cbhf.cli.scorecard import print_scorecard
-from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
+from cbhf.cli.table_options import NO_OPTIONS, Columns, Flag, TableOptions
 
 _MEASURES = {
     "reward": ("online reward", ".3f"),
@@ -37,7 +38,9 @@ def run(
     expert_quality: float = 0.9,
     mistakes: Literal["random", "plausible"] = "random",
     expert: str | None = None,
-    rewards: str = "all",
+    expert_column: Columns = (),
+    from_: Annotated[Path | None, Parameter(name="--from")] = None,
+    rewards: str | None = None,
     order: Literal["shuffled", "file"] = "shuffled",
     rounds: int | None = None,
     seeds: int = 1,
@@ -59,9 +62,9 @@ def run(
     test
         The held-out rows. Without it, a seeded fifth is held out.
     agent
-        softmax, linucb, diagonal-linucb, bootstrap-ts, tamer, epsilon-greedy, lints, squarecb, ppo,
-        ppo-lstm, reinforce, actor-critic, ee-net, neural-ucb, neural-ts or module:Class.
-        Settings follow a colon, as in linucb:alpha=0.5.
+        auto, softmax, kernel, linucb, diagonal-linucb, bootstrap-ts, tamer, epsilon-greedy, lints,
+        squarecb, ppo, ppo-lstm, reinforce, actor-critic, ee-net, neural-ucb, neural-ts or
+        module:Class. Settings follow a colon, as in linucb:alpha=0.5.
     gate
         budget:SHARE (the default, 0.1), accuracy:TARGET, entropy:LAMBDA, periodic:N, random:SHARE,
         first:SHARE, always or never.
@@ -74,8 +77,15 @@ def run(
     expert
         Another expert in its place, such as simulated:0.8,delay=50 or panel:[0.95,0.6], or
         module:function.
+    expert_column
+        Replay the answers in this column of a table instead, and show accuracy against cost. For
+        several experts, give each a price: gpt35=0.1,gpt4=1. The label column is one who is always
+        right. Without --gate, a range of budgets is tried.
+    from_
+        With --expert-column, a saved bandit to start from, as `cbhf fit` writes.
     rewards
-        Which rewards the bandit gets: all, none, or settings such as delay=500,arrive=0.5.
+        Which rewards the bandit gets: all, none, or settings such as delay=500,arrive=0.5. By
+        default all; with --expert-column, none.
     order
         Shuffle the rows, or play them in the file's order and hold out the last ones.
     rounds
@@ -104,18 +114,35 @@ def run(
         plots.check_path(plot)
     if curve and gate:
         raise ValueError("--curve tries a range of budgets, so it takes no --gate")
+    each_seed = range(count("--seed", seed, 0), seed + count("--seeds", seeds, 1, 100_000))
+    if expert_column:
+        simulated = expert or (expert_quality, mistakes) != (0.9, "random")
+        if simulated or test or preset or rewards not in (None, "none", "all"):
+            raise ValueError(
+                "--expert-column replays the whole table as it was recorded. So it takes no other "
+                "expert, no --test and no --preset, and its --rewards are all or none"
+            )
+        from cbhf.cli.recorded import run_recorded
+        from cbhf.simulation.recorded import Replay
+
+        replay = Replay(each_seed, order, rounds, rewards == "all", gate, baseline)
+        settings = {"agent": None if agent == "auto" else agent, "feedback": feedback}
+        return run_recorded(data, expert_column, from_, settings, table, replay, plot, json)
+    if from_:
+        raise ValueError(
+            "--from needs --expert-column. For a perfect expert, name the label column"
+        )
     if expert and (expert_quality, mistakes) != (0.9, "random"):
         raise ValueError("--expert replaces --expert-quality and --mistakes, so give it alone")
     adviser = as_expert(expert or Simulated(expert_quality, mistakes=mistakes))
     parts = agent, gate or "budget", feedback, adviser
     setting = comparison.Setting.of(*parts, rounds, preset, rewards, order)
-    each_seed = range(count("--seed", seed, 0), seed + count("--seeds", seeds, 1, 100_000))
     dataset, name, actions, is_environment = _opened(data, test, table)
     print_notes(() if is_environment else dataset.notes)
     title = f"{name}: {setting.describe(gate=not curve)}"
     assumed = setting.rewards.in_words()
     card = None
-    with _progress() as progress:
+    with simulation_progress() as progress:
         if curve:
             points = comparison.budget_curve(dataset, setting, each_seed, progress)
             result: dict[str, Any] = {"curve": points}
@@ -172,25 +199,6 @@ def _opened(data: str, test: str | None, table: TableOptions) -> tuple[Any, str,
         raise ValueError(f"{data} is an environment, so it takes no --test and no table's options")
     environment = as_environment(data)
     return environment, data, len(problem_of(environment, 1, 0).data.actions), True
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[float], None]]:
-    """Yields a function that moves a progress bar. Meanwhile each warning is printed once."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console, said = Console(stderr=True), set[str]()
-
-    def note(warning: Warning | str, *place: object, **more: object) -> None:
-        print_notes({str(warning)} - said)
-        said.add(str(warning))
-
-    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with bar, warnings.catch_warnings():
-        warnings.showwarning = note  # type: ignore[assignment]
-        task = bar.add_task("Simulating", total=1)
-        yield lambda share: bar.update(task, completed=share)
 
 
 def _cell(summary: Mapping[str, Any], key: str) -> str:

@@ -15,6 +15,7 @@ from cbhf.experts.simulated import (
     Simulated,
     as_expert,
 )
+from cbhf.pricing import Profile
 
 __all__ = [
     "EXPERTS",
@@ -26,6 +27,7 @@ __all__ = [
     "Expert",
     "ExpertLike",
     "Panel",
+    "Profile",
     "Question",
     "Recorded",
     "Simulated",

@@ -108,7 +108,7 @@ class Call:
         """
         asked = bandit.question(id)
         decision = asked.decision
-        if decision.candidates:
+        if getattr(decision, "candidates", None):
             case = _case_of_candidates(bandit, llm, decision)
         elif decision.context is None:
             _log.warning("%s was not asked: it reads only text and dicts", llm.model)

@@ -1,0 +1,1 @@
+"""Tables that a language model labels, and tables that hold experts' recorded answers."""
