@@ -13,6 +13,7 @@ from cbhf._support.extras import MissingExtraError
 from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.embedding import DEFAULT_MODEL, EmbeddingModel
 from cbhf.encoding.embedding.embedder import Embedder, UnknownScriptWarning
+from cbhf.encoding.embedding.networks import thread_count
 
 hub = pytest.importorskip("huggingface_hub")
 TEXTS = ["I lost my card", "Why was I charged twice?", "", "I lost my card", "word " * 2000]
@@ -56,6 +57,13 @@ def test_vectors_that_the_caller_has_are_not_computed_again(model):
     own.known[TEXTS[0]] = np.ones(384, np.float32)
     np.testing.assert_array_equal(own.embed(TEXTS[:2]), [np.ones(384), model.embed(TEXTS[1:2])[0]])
     assert pickle.loads(pickle.dumps(own)).known == {}
+
+
+@pytest.mark.parametrize(("given", "threads"), [("1", 1), ("12", 12), ("0", 3), ("", 3), ("x", 3)])
+def test_threads_follow_the_usual_variable_or_else_the_usable_cores(monkeypatch, given, threads):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    monkeypatch.setenv("OMP_NUM_THREADS", given)
+    assert thread_count() == threads
 
 
 def test_a_long_job_shows_progress_on_a_terminal_alone(model, monkeypatch, capsys):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from cbhf._support.extras import needs
-from cbhf.encoding.embedding.networks import load_network, load_weights
+from cbhf.encoding.embedding.networks import load_network, load_weights, thread_count
 from cbhf.encoding.embedding.pipeline import Pipeline, read_json
 
 Vectors = NDArray[np.float32]
@@ -23,7 +23,6 @@ Batch = list[tuple[str, list[int]]]
 """Texts with their tokens, of which all have equally many."""
 
 _BATCH_TOKENS = 1024
-_MAX_THREADS = 8
 _QUIET_TEXTS = 500
 """Up to this many texts are embedded with no progress bar."""
 _CHARACTERS_PER_TOKEN = 32
@@ -73,7 +72,7 @@ class Embedder:
         with needs("text"):
             from tokenizers import Tokenizer
 
-        self._pipeline = pipeline
+        self._pipeline, self._threads = pipeline, thread_count()
         # The setters differ between versions of tokenizers, but the file's format does not.
         cut = {"max_length": pipeline.max_tokens, "strategy": "LongestFirst", "stride": 0}
         layout = read_json(pipeline.folder / "tokenizer.json")
@@ -100,7 +99,7 @@ class Embedder:
         if len(batches) == 1:
             yield from zip(texts, self._vectors(batches[0]), strict=True)
             return
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as threads:
+        with ThreadPoolExecutor(self._threads) as threads:
             results = threads.map(self._vectors, batches)
             try:
                 shown = _with_progress(batches) if len(texts) > _QUIET_TEXTS else batches

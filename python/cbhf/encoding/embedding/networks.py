@@ -1,5 +1,6 @@
 """The network of an embedding model, which gives each token a vector."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,18 @@ _ONNX_INPUTS: dict[str, Callable[[NDArray[np.int64]], NDArray[np.int64]]] = {
     "position_ids": lambda ids: np.indices(ids.shape)[1],
 }
 _BERT_DEFAULTS = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
+_MAX_THREADS = 8
+
+
+def thread_count() -> int:
+    """How many threads may embed: `OMP_NUM_THREADS`, or else the cores that this process may use.
+
+    By itself, ONNX Runtime would take every core of the host, even in a small container.
+    """
+    from joblib import cpu_count
+
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return (int(given) if given.isdecimal() else 0) or min(int(cpu_count()), _MAX_THREADS)
 
 
 def load_network(weights: Path, config: dict[str, Any]) -> Network:
@@ -66,6 +79,7 @@ def _onnx(path: Path) -> Network:
         import onnxruntime  # type: ignore[import-untyped]
 
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

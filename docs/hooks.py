@@ -1,0 +1,72 @@
+"""What MkDocs needs in order to build pages that are written to be read in the repository too.
+
+- Equations become MathML, which browsers draw with no script.
+- Files outside docs/ that a page links to become part of the site.
+- The reference of the commands is made from their own help.
+"""
+
+import html
+import os
+import re
+from pathlib import Path
+
+from cyclopts import App
+from latex2mathml.converter import convert
+from mkdocs.structure.files import File
+
+from cbhf.cli import COMMANDS
+
+DOCS = Path(__file__).resolve().parent
+ROOT = DOCS.parent
+LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
+MATH = re.compile(r'<div class="math">(.*?)</div>|\$<code>(.*?)</code>\$', re.DOTALL)
+
+
+def _in_site(path):
+    """Where a file of the repository lies in the site."""
+    return path.relative_to(DOCS if path.is_relative_to(DOCS) else ROOT)
+
+
+def on_files(files, config):
+    pages = [Path(file.abs_src_path) for file in files.documentation_pages()]
+    for page in pages:  # The list grows by the pages that are found outside docs/.
+        for link in LINK.findall(page.read_text("utf-8")):
+            target = (page.parent / link).resolve()
+            if target.is_file() and _in_site(target).as_posix() not in files.src_uris:
+                name = _in_site(target).as_posix()
+                files.append(File.generated(config, name, abs_src_path=str(target)))
+                pages += [target] * (target.suffix == ".md")
+    return files
+
+
+def on_page_markdown(markdown, page, **_):
+    source = Path(page.file.abs_src_path).resolve()
+
+    def moved(link):
+        target = (source.parent / link[0]).resolve()
+        if not target.is_file():  # MkDocs reports it, unless it was code that looks like a link.
+            return link[0]
+        return Path(os.path.relpath(_in_site(target), _in_site(source).parent)).as_posix()
+
+    markdown = LINK.sub(moved, markdown)
+    return re.sub("<!-- commands -->", lambda _: _commands(), markdown)
+
+
+def _commands():
+    app = App(name="cbhf")
+    for name, summary in COMMANDS.items():
+        app.command(f"cbhf.cli.{name}:{name}", name=name, help=summary)
+    text = app.generate_docs()
+    return text[text.index("\n## cbhf ") :]
+
+
+def on_page_content(content, **_):
+    def drawn(match):
+        block, inline = match.groups()
+        return (
+            f'<div class="math">{convert(html.unescape(block), display="block")}</div>'
+            if block
+            else convert(html.unescape(inline))
+        )
+
+    return MATH.sub(drawn, content)

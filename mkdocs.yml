@@ -1,0 +1,95 @@
+site_name: cbhf
+site_description: A contextual bandit that asks an expert only when it is unsure
+use_directory_urls: false # So the site can also be read from a folder, with no server.
+hooks: [docs/hooks.py]
+exclude_docs: |
+  /hooks.py
+  __pycache__/
+watch: [python/cbhf]
+extra_css: [style.css]
+
+theme:
+  name: material
+  font: false # The system's fonts, so that a page fetches nothing from another host.
+  icon:
+    logo: material/chat-question
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default, primary: blue grey }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue grey }
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - admonition
+  - pycon
+  - tables
+  - toc: { permalink: true, toc_depth: 4 }
+  - pymdownx.highlight
+  - pymdownx.superfences:
+      custom_fences:
+        - name: math
+          class: math
+          format: !!python/name:pymdownx.superfences.fence_div_format
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            docstring_section_style: list
+            docstring_options: { warn_missing_types: false }
+            filters: ["!^_"]
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+            line_length: 88
+
+nav:
+  - index.md
+  - start.md
+  - Guides:
+      - guides/tickets.md
+  - Using a bandit:
+      - live.md
+      - accuracy.md
+      - tables.md
+      - embeddings.md
+      - logs.md
+      - service.md
+      - pages.md
+  - Research:
+      - research.md
+      - data.md
+      - studies.md
+      - method.md
+      - confidence.md
+      - linear-agents.md
+      - neural.md
+  - Results:
+      - reward.md
+      - benchmarks.md
+      - paper.md
+  - Reference:
+      - reference.md
+      - reference/commands.md
+      - reference/api.md
+      - reference/bandit.md
+      - reference/parts.md
+      - reference/simulation.md
+      - reference/tools.md
+      - reference/linear-agents.md
+      - formats.md
+  - The project:
+      - CHANGELOG.md
+      - CONTRIBUTING.md
+      - architecture.md
