@@ -26,7 +26,6 @@ validation:
 
 markdown_extensions:
   - admonition
-  - pycon
   - tables
   - toc: { permalink: true, toc_depth: 4 }
   - pymdownx.highlight
@@ -45,6 +44,7 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
+            extensions: [docs/hooks.py]
             filters: ["!^_"]
             members_order: source
             merge_init_into_class: true

@@ -3,6 +3,7 @@
 - Equations become MathML, which browsers draw with no script.
 - Files outside docs/ that a page links to become part of the site.
 - The reference of the commands is made from their own help.
+- A docstring's example becomes a block of code.
 """
 
 import html
@@ -10,6 +11,7 @@ import os
 import re
 from pathlib import Path
 
+import griffe
 from cyclopts import App
 from latex2mathml.converter import convert
 from mkdocs.structure.files import File
@@ -20,6 +22,15 @@ DOCS = Path(__file__).resolve().parent
 ROOT = DOCS.parent
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
 MATH = re.compile(r'<div class="math">(.*?)</div>|\$<code>(.*?)</code>\$', re.DOTALL)
+DOCTEST = re.compile(r"^>>> .*(?:\n.+)*", re.MULTILINE)
+
+
+class FencedExamples(griffe.Extension):
+    """Markdown would take the prompt `>>>` for a quotation."""
+
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = DOCTEST.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)
 
 
 def _in_site(path):

@@ -2,7 +2,7 @@
 
 The labels play an expert who is always right, and there are no rewards.
 
-    python examples/asking_less.py examples/tickets.csv queue picture.png
+    python examples/asking_less.py examples/tickets.csv queue picture.png [--embed]
 """
 
 import sys
@@ -15,8 +15,8 @@ import cbhf
 
 SEEDS, STRETCHES = 5, 25
 
-file, label, picture = sys.argv[1:]
-data = cbhf.read(file, label=label)
+file, label, picture, *options = sys.argv[1:]
+data = cbhf.read(file, label=label, embed="--embed" in options)
 runs = [
     cbhf.simulate(data, gate="accuracy:0.95", expert=1.0, rewards="none", seed=seed).columns
     for seed in range(SEEDS)
@@ -37,7 +37,7 @@ figure = Figure(figsize=(8, 3), layout="constrained")
 axes = figure.subplots()
 for (name, shares), colour in zip(curves.items(), ["#0072b2", "#d55e00"], strict=True):
     axes.plot(middles, shares, color=colour, linewidth=2)
-    axes.text(middles[-1], shares[-1] + 0.04, name, color=colour, ha="right", size=12)
+    axes.text(middles[-1], np.nanmax(shares[-8:]) + 0.03, name, color=colour, ha="right", size=12)
 axes.set(xlabel="requests", xlim=(0, None), ylim=(0, 1.08))
 axes.yaxis.set_major_formatter(PercentFormatter(1))
 axes.spines[["top", "right"]].set_visible(False)
