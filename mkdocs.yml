@@ -45,17 +45,18 @@ plugins:
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
             extensions: [docs/hooks.py]
-            filters: ["!^_"]
+            # Besides private names, leave out what only the package itself calls.
+            filters: ["!^_", "!^(for_core|from_core|never_asks|needs_clock|ceiling|as_[a-z]+)$"]
             members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_heading: true
             show_source: false
-            line_length: 88
+            line_length: 68
 
 nav:
-  - index.md
+  - Overview: index.md
   - start.md
   - Guides:
       - guides/tickets.md
@@ -64,7 +65,7 @@ nav:
       - accuracy.md
       - tables.md
       - embeddings.md
-      - logs.md
+      - Logs: logs.md
       - service.md
       - pages.md
   - Research:
