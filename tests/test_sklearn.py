@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 pytest.importorskip("sklearn")
@@ -31,10 +32,11 @@ def test_the_names_of_columns_are_checked_as_scikit_learn_does():
     [
         TICKETS["text"],
         TICKETS["text"].to_numpy(),
+        pl.Series(TICKETS["text"].tolist()),
         TICKETS[["text"]].to_dict("records"),
         TICKETS[["text"]].assign(channel=["mail", "chat", None] * 150, age=range(450)),
     ],
-    ids=["series", "array", "dicts", "mixed frame"],
+    ids=["series", "array", "polars", "dicts", "mixed frame"],
 )
 def test_text_needs_no_vectoriser(rows):
     # The commonest queue has a quarter of the tickets.

@@ -18,7 +18,7 @@ with needs("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.utils import check_consistent_length, check_random_state
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 __all__ = ["BanditClassifier"]
 
@@ -115,9 +115,8 @@ class BanditClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[likeliest])
 
     def _learn(self, X: Any, y: Any, classes: ArrayLike | None, *, afresh: bool) -> Self:
-        # The labels come first, because checking them forgets the names of the columns.
-        y = validate_data(self, y=y) if afresh else validate_data(BaseEstimator(), y=y)
-        X = self._checked(X, reset=afresh)
+        X, y = self._checked(X, y=y, reset=afresh)
+        y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         check_classification_targets(y)
         classes = np.unique(y if classes is None else classes)
@@ -134,10 +133,10 @@ class BanditClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.bandit_.fit(Dataset(X, labels, classes.tolist(), encoder=self.bandit_.contexts))
         return self
 
-    def _checked(self, X: Any, *, reset: bool) -> Any:
+    def _checked(self, X: Any, **options: Any) -> Any:
         """Numbers as scikit-learn checks them; any other rows as they are, for cbhf's encoder."""
         return validate_data(
-            self, X, reset=reset, accept_sparse="csr", skip_check_array=_needs_encoding(X)
+            self, X, accept_sparse="csr", skip_check_array=_needs_encoding(X), **options
         )
 
     def __sklearn_tags__(self) -> Any:
@@ -150,5 +149,5 @@ def _needs_encoding(X: Any) -> bool:
     """Whether `X` is a frame, or a sequence of texts or dicts."""
     if hasattr(X, "columns"):
         return True
-    is_sequence = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+    is_sequence = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
     return is_sequence and isinstance(next(iter(X), None), str | Mapping)
