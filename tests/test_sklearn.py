@@ -71,7 +71,8 @@ def test_labels_come_back_as_they_were_given(classes):
 
 
 def test_the_fitted_bandit_goes_live_with_its_gate(tmp_path):
-    model = BanditClassifier(gate="always").fit(TICKETS["text"], TICKETS["queue"])
+    model = BanditClassifier(gate="always").fit([[0, 1], [1, 0]], ["an earlier", "fit"])
+    assert model.fit(TICKETS["text"], TICKETS["queue"]).predict(["lost card"]) == ["cards"]
     model.bandit_.save(tmp_path / "router.cbhf")
     decision = cbhf.Bandit.load(tmp_path / "router.cbhf").decide("I forgot my password")
     assert (decision.action, decision.ask) == ("login", True)
