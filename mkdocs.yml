@@ -60,6 +60,7 @@ nav:
   - start.md
   - Guides:
       - guides/tickets.md
+      - guides/study.md
   - Using a bandit:
       - live.md
       - accuracy.md
