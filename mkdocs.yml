@@ -69,6 +69,7 @@ nav:
       - Logs: logs.md
       - service.md
       - pages.md
+      - replicas.md
   - Research:
       - research.md
       - data.md
