@@ -12,10 +12,10 @@ const pathOf = ({ id }) => `decisions/${encodeURIComponent(id)}`;
 /** Whether a decision has an answer that still counts. */
 export const isAnswered = (decision) => decision.advice !== null && decision.retracted_at === null;
 
-export function answerInWords({ advice, rejected, allowed }, { actions }) {
+export function answerInWords({ advice, rejected, allowed, candidates }, { actions }) {
   if (advice.length) return advice.join(", ");
   if (!rejected.length) return "no opinion";
-  if ((allowed ?? actions).every((action) => rejected.includes(action))) return "none of these";
+  if ((candidates?.map(({ id }) => id) ?? allowed ?? actions).every((action) => rejected.includes(action))) return "none of these";
   const more = rejected.length > MOST_NAMED ? ` and ${rejected.length - MOST_NAMED} more` : "";
   return `not ${rejected.slice(0, MOST_NAMED).join(", ")}${more}`;
 }
@@ -39,7 +39,7 @@ export async function changeAnswer(decision) {
       return `The answer to ${decision.id} is now: ${words}.`;
     }),
   );
-  picker.show({ allowed: decision.allowed?.filter((action) => choices.actions.includes(action)) }, choices);
+  picker.show({ candidates: decision.candidates, allowed: decision.allowed?.filter((action) => choices.actions.includes(action)) }, choices);
   search.onkeydown = ({ key, isComposing }) => key === "Enter" && !isComposing && search.value && picker.send(picker.shown[0]);
   search.focus();
 }

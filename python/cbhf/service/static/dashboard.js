@@ -4,6 +4,7 @@ import { accuracyAlerts, drawAccuracy } from "./accuracy.js";
 import { chart } from "./chart.js";
 import { $, bar, duration, element, percent, update, updateRows, whole } from "./dom.js";
 import { report, request, session, signedIn } from "./session.js";
+import { drawSpending } from "./spending.js";
 import { refreshUnfamiliar } from "./unfamiliar.js";
 
 const POLL_MS = 3000;
@@ -63,6 +64,7 @@ function drawChanges({ change_suspected: suspected, changes, false_alarms: false
 function draw(stats) {
   update($("alerts"), ...alerts(stats).map((words) => element("li", {}, words)));
   drawAccuracy(stats);
+  drawSpending(stats);
   drawChanges(stats);
 
   const { timeline, budget, waiting_time: waits } = stats;

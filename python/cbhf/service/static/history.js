@@ -3,7 +3,7 @@
 import { answerInWords, changeAnswer, eraseDecision, isAnswered, retractAnswer } from "./corrections.js";
 import { decisionRow, openDecision } from "./decision.js";
 import { button, confirmChange } from "./dialog.js";
-import { $, counted, dateAndTime, element, percent } from "./dom.js";
+import { $, counted, dateAndTime, element, percent, whole } from "./dom.js";
 import { explanation } from "./explanation.js";
 import { PagedList } from "./paging.js";
 import { report, request, session, signedIn, slowRequest } from "./session.js";
@@ -20,14 +20,18 @@ function status(decision) {
 }
 
 function open(decision) {
-  const { own_action: own, confidence, version, ask, audit, played, reward, correct } = decision;
+  const { own_action: own, confidence, version, ask, audit, played, reward, correct, ranking, rewards } = decision;
+  const earned = rewards ? Object.entries(rewards).map(([item, value]) => `${value} for ${item}`).join(", ") : `${reward} for ${played ?? own}`;
   openDecision(decision, {
     facts: {
       Made: `${dateAndTime(decision.time)}${version === null ? "" : `, by version ${version}`}`,
       "The model chose": `${own}${confidence === null ? "" : `, ${percent(confidence)} sure`}`,
+      Candidates: decision.candidates && whole(decision.candidates.length),
+      Ranking: ranking && ranking.join(", "),
       "Expert asked": audit ? "Yes, as a random audit" : ask ? "Yes" : "No",
+      "Meant for": decision.addressee,
       Answer: (ask || decision.advice !== null) && status(decision),
-      Reward: reward !== null && `${reward} for ${played ?? own}${decision.outcome === "defaulted" ? ", by default" : ""}`,
+      Reward: reward !== null && `${earned}${decision.outcome === "defaulted" ? ", by default" : ""}`,
       "Reported as right": correct,
     },
     aside: explanation(decision.id),

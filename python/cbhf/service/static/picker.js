@@ -1,5 +1,6 @@
-// The list of actions: its order, its search, and the marks for an answer of several.
+// The list of actions or candidates: its order, its search, and the marks for an answer of several.
 
+import { excerpt } from "./context.js";
 import { $, bar, element, percent, wrappable } from "./dom.js";
 
 const MOST_ROWS = 150;
@@ -15,10 +16,11 @@ export class Picker {
   }
 
   /** Starts on a question or a past decision, with the session's actions and fallback. */
-  show({ likeliest = [], allowed }, { actions, fallback }) {
+  show({ likeliest = [], allowed, candidates }, { actions, fallback }) {
     this.fallback = fallback;
+    this.features = candidates && new Map(candidates.map(({ id, features }) => [id, features]));
     this.beliefs = new Map(likeliest.map(({ action, belief }) => [action, belief]));
-    const rest = (allowed ?? actions).filter((action) => !this.beliefs.has(action));
+    const rest = [...(this.features?.keys() ?? allowed ?? actions)].filter((action) => !this.beliefs.has(action));
     rest.sort((a, b) => String(a).localeCompare(String(b), undefined, { numeric: true }));
     this.all = [...this.beliefs.keys(), ...rest];
     this.marked = new Set();
@@ -28,7 +30,11 @@ export class Picker {
 
   draw() {
     const query = folded($("search").value).trim();
-    const found = this.all.filter((action) => query.split(" ").every((word) => folded(action).includes(word)));
+    const matches = (action) => {
+      const text = folded(this.features ? `${action} ${JSON.stringify(this.features.get(action) ?? "")}` : action);
+      return query.split(" ").every((word) => text.includes(word));
+    };
+    const found = query ? this.all.filter(matches) : [...this.all];
     // A name typed in full comes first, however likely the others that contain it.
     found.sort((a, b) => (folded(b) === query) - (folded(a) === query));
     this.shown = found.slice(0, MOST_ROWS);
@@ -43,15 +49,20 @@ export class Picker {
 
   row(action, key) {
     const belief = this.beliefs.get(action);
+    const features = this.features?.get(action) ?? null;
+    const about = features !== null && features !== action && excerpt(features);
+    const label = [String(action), about.textContent, belief && percent(belief)].filter(Boolean).join(", ");
     const button = element(
       "button",
-      { "aria-keyshortcuts": key, "aria-label": belief ? `${action}, ${percent(belief)}` : action },
+      { "aria-keyshortcuts": key, "aria-label": label },
       element("kbd", { "aria-hidden": true }, key),
-      element("span", { class: "name" }, ...wrappable(action)),
+      element("span", { class: "name" }, ...wrappable(action), about),
       ...(belief ? [bar(belief), element("span", { class: "share" }, percent(belief))] : []),
     );
+    // Several candidates are often good, so choosing one only marks it.
+    const choose = () => (this.marked.size || this.features ? this.mark(action) : this.answer([action]));
     // The second click of a double click would land on the next question.
-    button.onclick = (event) => event.detail < 2 && (this.marked.size ? this.mark(action) : this.answer([action]));
+    button.onclick = (event) => event.detail < 2 && choose();
     const box = element("input", { type: "checkbox", "aria-label": `Mark ${action} as one of several` });
     box.onchange = () => this.mark(action);
     return element("li", {}, button, element("label", {}, box));

@@ -3,7 +3,7 @@
 import { pastCases, readable } from "./context.js";
 import { $, duration, wrappable } from "./dom.js";
 import { Picker } from "./picker.js";
-import { Refusal, report, request, session, signedIn } from "./session.js";
+import { Refusal, pageBandits, pathTo, report, request, session, signedIn } from "./session.js";
 
 const UNDO_MS = 4000;
 const POLL_MS = 1500;
@@ -15,7 +15,7 @@ const picker = new Picker((advice, words) => settle(`Answered ${words}`, advice)
 /** Answers and skips that the server has not taken yet, oldest first. */
 let unsent = [];
 let current = null;
-let choices = { actions: [], fallback: null };
+let latestBandit = null;
 let lastTouched = Date.now();
 let renewAt = 0;
 let troubledUntil = 0;
@@ -33,7 +33,12 @@ function show(question) {
   $("idle").hidden = Boolean(question);
   document.title = `${question ? "● " : ""}Review · cbhf`;
   if (!question) return $("idle").focus();
+  const { choices, candidates } = question;
+  latestBandit = question.bandit;
   $("id").textContent = question.id;
+  $("topic").textContent = question.isOneOfSeveral ? question.bandit : "";
+  $("answer-title").textContent = candidates ? "Mark the good ones" : "Which one is right?";
+  $("digits").textContent = candidates ? "mark" : "answer";
   $("age").textContent = question.age < 5 ? "just now" : `${duration(question.age)} ago`;
   $("context").replaceChildren(readable(question.context));
   $("aside").hidden = question.display === null;
@@ -42,29 +47,53 @@ function show(question) {
   $("precedents").hidden = !$("similar").hasChildNodes();
   $("verdict-title").textContent = question.audit ? "Spot check" : "Suggested";
   $("own").replaceChildren(...(question.audit ? ["This one has no hints"] : wrappable(question.action)));
+  picker.show(question, choices);
   for (const button of [$("approve"), $("reject")]) {
     button.hidden = question.audit;
-    button.disabled = !choices.actions.includes(question.action);
+    button.disabled = !picker.all.includes(question.action);
   }
-  picker.show(question, choices);
   $("question").scrollTop = 0;
   scrollTo(0, 0);
   $("question").focus({ preventScroll: true });
 }
 
-/** Keeps hold of the unsent questions and of one more, which is shown. */
+/** Keeps hold of a bandit's unsent questions and of one more, and gives those that are not settled. */
+async function hold(bandit) {
+  const settled = () => unsent.filter(({ question }) => question.bandit === bandit).map(({ question }) => question.id);
+  const held = await request(pathTo(bandit, `questions?seat=${seat}&limit=${settled().length + 1}`));
+  return held.filter(({ id }) => !settled().includes(id)).map((question) => ({ ...question, bandit }));
+}
+
+/** The questions of the first bandit that has any. They take turns, so that none is left waiting. */
+async function nextQuestions(bandits) {
+  const start = bandits.findIndex(({ name }) => name === latestBandit) + (current ? 0 : 1);
+  let trouble = null;
+  for (const { name, waiting } of [...bandits.slice(start), ...bandits.slice(0, start)]) {
+    // A bandit that is out of order must not keep the others' questions from being answered.
+    const free = waiting ? await hold(name).catch((error) => ((trouble = error), [])) : [];
+    if (free.length || (trouble && name === current?.bandit)) return { free, trouble };
+  }
+  return { free: [], trouble };
+}
+
 async function refresh() {
-  const held = await request(`questions?seat=${seat}&limit=${unsent.length + 1}`);
-  const now = await session(unsent.filter(({ advice }) => advice).length);
-  const offered = { actions: now.actions, fallback: now.fallback };
-  const changed = JSON.stringify(choices) !== JSON.stringify(offered);
-  choices = offered;
-  renewAt = Date.now() + Math.min(20_000, now.lease * 250);
+  const bandits = await pageBandits();
+  const { free, trouble } = await nextQuestions(bandits);
+  if (trouble && !free.length) throw trouble;
+  const waiting = bandits.reduce((sum, one) => sum + one.waiting, 0) - unsent.filter(({ advice }) => advice).length;
+  const { actions, fallback, lease } = await session(free[0]?.bandit ?? bandits[0].name, waiting);
+  renewAt = Date.now() + Math.min(20_000, lease * 250);
   if (Date.now() > troubledUntil) report();
-  const free = held.filter(({ id }) => !unsent.some(({ question }) => question.id === id));
-  const kept = free.find(({ id }) => id === current?.id);
+  // The expert may have settled or taken back a question while these requests were under way.
+  const isSame = (a, b) => a.id === b?.id && a.bandit === b.bandit;
+  const open = free.filter((one) => !unsent.some(({ question }) => isSame(one, question)));
+  const kept = open.find((one) => isSame(one, current));
   if (current && !kept) say("That question is no longer yours.");
-  if (kept ? changed : free.length || $("idle").hidden) show(kept ?? free[0] ?? null);
+  const next = kept ?? open[0];
+  const choices = { actions, fallback };
+  if (kept ? JSON.stringify(choices) !== JSON.stringify(current.choices) : next || $("idle").hidden) {
+    show(next ? { ...next, choices, isOneOfSeveral: bandits.length > 1 } : null);
+  }
 }
 
 function settle(words, advice) {
@@ -82,8 +111,8 @@ function settle(words, advice) {
 
 function post({ question, advice }) {
   const id = encodeURIComponent(question.id);
-  if (!advice) return request(`questions/${id}/skip?seat=${seat}`, {});
-  return request(`decisions/${id}/advice`, { ...advice, act: false });
+  if (!advice) return request(pathTo(question.bandit, `questions/${id}/skip?seat=${seat}`), {});
+  return request(pathTo(question.bandit, `decisions/${id}/advice`), { ...advice, act: false });
 }
 
 /** Ends the time for undoing, and sends until the server has taken or refused the entry. */
@@ -144,7 +173,7 @@ function command({ key, code, shiftKey, ctrlKey, metaKey, altKey, target }) {
   const typing = inSearch && target.value !== "";
   if (ctrlKey || metaKey || altKey) return key === "z" && !altKey && !typing && undo;
   if (key === "ArrowLeft" && !typing) return undo;
-  if (!current) return null;
+  if (!current || target.matches("select")) return null;
   const row = picker.shown[typing ? 0 : picker.place];
   const onControl = picker.place < 0 && target.matches("button, a");
   if (key === "ArrowDown") return () => picker.move(1);

@@ -1,8 +1,14 @@
-// The token, the requests that carry it, and the header that says whose it is.
+// The token, the requests that carry it, and the header that says whose it is and which bandit is shown.
 
-import { $, element } from "./dom.js";
+import { $, element, whole } from "./dom.js";
 
 const page = location.pathname.split("/").at(-1);
+/** The bandit in the page's address, if there is one. */
+const named = location.pathname.match(/\/bandits\/([^/]+)\/[^/]*$/)?.[1];
+const root = named ? "../../" : "./";
+/** The address of a route or a page of some bandit. */
+export const pathTo = (bandit, path) => `${root}bandits/${bandit}/${path}`;
+
 // The owner's pages and the experts' keep a token each, so an owner can try the experts' link.
 const keys = ["cbhf-token-review", "cbhf-token-dashboard"];
 if (["dashboard", "history"].includes(page)) keys.reverse();
@@ -83,7 +89,26 @@ export function report(error) {
   $("trouble").hidden = !error;
 }
 
-function header({ name, role, store }) {
+/** Every bandit that the token may see, as of the last `pageBandits`. */
+let visible = [];
+
+/** Fetches the bandits that this page is about. Only the review page at the root has several. */
+export async function pageBandits() {
+  ({ bandits: visible } = await request(`${root}bandits`));
+  if (!visible.length) throw new Refusal(404, "There is nothing yet that this token may see.");
+  return !named && !page ? visible : [visible.find(({ name }) => name === (named ?? "default")) ?? { name: named, waiting: 0 }];
+}
+
+function switcher(bandit) {
+  const option = (path, words, isShown) => element("option", { value: path, selected: isShown && "" }, words);
+  const showsAll = !named && !page;
+  const options = visible.map(({ name }) => option(pathTo(name, page), name, !showsAll && name === bandit));
+  const select = element("select", { "aria-label": "Show" }, !page && option(root, "All", showsAll), ...options);
+  select.onchange = () => location.assign(select.value);
+  return select;
+}
+
+function header({ name, role, store, bandit }) {
   const link = (path, words, wideOnly = false) =>
     element("a", { href: `./${path}`, "aria-current": path === page && "page", class: wideOnly && "wide" }, words);
   const links = [link("", "Review"), link("answers", "Your answers", role === "owner")];
@@ -95,7 +120,7 @@ function header({ name, role, store }) {
   };
   $("top").append(
     element("img", { src: "static/icon.svg", alt: "" }),
-    element("strong", {}, store),
+    visible.length > 1 ? switcher(bandit) : element("strong", {}, bandit === "default" ? store : bandit),
     element("nav", { "aria-label": "Pages" }, ...links),
     element("span", { id: "waiting", class: "pill" }),
     element("span", { class: "who" }, name),
@@ -103,11 +128,18 @@ function header({ name, role, store }) {
   );
 }
 
-/** Fetches the session, and shows the page. `settled` questions are not counted as waiting. */
-export async function session(settled = 0) {
-  const now = await request("session");
+/** Fetches a bandit's session, and shows the page. By default these are the page's own bandit and its count. */
+export async function session(bandit = named ?? "default", waiting = null) {
+  const now = await request(pathTo(bandit, "session"));
   if (!$("waiting")) header(now);
-  $("waiting").textContent = `${Math.max(0, now.waiting - settled).toLocaleString()} waiting`;
+  $("waiting").textContent = `${whole(Math.max(0, waiting ?? now.waiting))} waiting`;
   $("main").hidden = !signedIn;
   return now;
+}
+
+// A token that may not see the default bandit is taken to the same page of one that it may see.
+if (signedIn && page) await pageBandits().catch(report);
+if (page && !named && visible.length && !visible.some(({ name }) => name === "default")) {
+  location.replace(pathTo(visible[0].name, page) + location.search);
+  await new Promise(() => {});
 }

@@ -39,6 +39,7 @@ const CHANGES = {
   retracted: ({ ids, expert }) => `Retracted answers${expert ? ` by ${expert}` : ""}${ids ? ` to ${listed(ids)}` : ""}`,
   learning_set: ({ enabled }) => `Switched learning ${enabled ? "on" : "off"}`,
   gate_set: () => "Changed the gate",
+  experts_set: () => "Changed the experts' prices",
   limits_set: () => "Changed the deadlines",
   model_uploaded: ({ version }) => `Uploaded a model, as version ${version}`,
   version_restored: ({ restored, version }) => `Restored version ${restored}, as version ${version}`,
