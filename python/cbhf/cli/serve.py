@@ -11,21 +11,25 @@ from cyclopts import Group, Parameter
 from cbhf._support.arguments import count, number, seconds
 from cbhf._support.extras import needs
 from cbhf.cli.action_names import action_names
+from cbhf.cli.llm_options import NO_LLM, LLMOptions, destinations, prices
 from cbhf.cli.printing import print_notes
 
 if TYPE_CHECKING:
+    from cbhf.experts import LLM
     from cbhf.service.engine import Engine
 
 _New = Parameter(group=Group("For a new store", sort_key=1))
 
 
 def serve(
-    store: Path,
+    store: str,
     /,
     *,
     actions: Annotated[str | None, _New] = None,
+    candidates: Annotated[bool | None, _New, Parameter(negative="")] = None,
     from_: Annotated[Path | None, _New, Parameter(name="--from")] = None,
     gate: Annotated[str | None, _New] = None,
+    experts: Annotated[str | None, _New] = None,
     agent: Annotated[str | None, _New] = None,
     feedback: Annotated[str | None, _New] = None,
     fallback: Annotated[str | None, _New] = None,
@@ -37,25 +41,34 @@ def serve(
     answer_within: Annotated[str | None, _New] = None,
     host: str = "127.0.0.1",
     port: int = 8000,
+    url: str | None = None,
     max_questions: int = 1000,
     lease: str = "2min",
     sure: float = 0.95,
     keep: str | None = None,
     versions: int = 10,
+    llm: LLMOptions = NO_LLM,
 ) -> None:
     """Serve a bandit over HTTP, with a page for its experts.
 
     Parameters
     ----------
     store
-        The SQLite file that keeps everything, such as router.db. The owner's token is CBHF_TOKEN
-        if that is set; otherwise one is made, and shown once.
+        Where everything is kept: a SQLite file such as router.db, or for several replicas a
+        database such as postgresql://user@host/name. The owner's token is CBHF_TOKEN if that is
+        set; otherwise one is made, and shown once.
     actions
         Names with commas between them, or @FILE with one on each line.
+    candidates
+        Have no list of actions: each decision brings its own candidates.
     from_
         A saved bandit to start from, as `cbhf fit` writes.
     gate
-        When to ask: budget:0.1 (the default), budget:60/day, accuracy:0.95, or any other gate.
+        When to ask: budget:0.1 (the default), budget:60/day, accuracy:0.95, spend:20/day, or any
+        other gate.
+    experts
+        What an answer costs from each expert, such as llm=0.002,team=1.50. A specialist's actions
+        follow the price, as in ann=2:fraud:cards.
     agent
         The agent; auto by default.
     feedback
@@ -78,6 +91,8 @@ def serve(
         The address to listen on. Beyond loopback, put a proxy with TLS in front.
     port
         The port; 0 takes any that is free.
+    url
+        The address at which people reach the server, such as that of a proxy. Links begin with it.
     max_questions
         While this many wait, decisions come back without a question.
     lease
@@ -91,6 +106,7 @@ def serve(
     """
     with needs("serve"):
         from cbhf.service.http.server import Server, listen
+    from cbhf.journal.stores import shown
     from cbhf.questions import Queue
     from cbhf.service import tokens
     from cbhf.service.engine import Engine
@@ -98,8 +114,10 @@ def serve(
 
     origin = Origin(
         actions=None if actions is None else action_names(actions),
+        candidates=candidates,
         file=from_,
         gate=gate,
+        experts=None if experts is None else prices(experts),
         agent=agent,
         feedback=feedback,
         fallback=fallback,
@@ -114,6 +132,9 @@ def serve(
     queue = Queue(most, seconds("--lease", lease), number("--sure", sure, 0, 1))
     keep_seconds = None if keep is None else seconds("--keep", keep)
     kept_versions = count("--versions", versions, 3)
+    if url is not None and not url.startswith(("http://", "https://")):
+        raise ValueError(f"--url must begin with http:// or https://, not {url!r}")
+    llms = llm.models()
     token = os.environ.get("CBHF_TOKEN", "").strip() or None
     with listen(host, count("--port", port, 0, 65535)) as listener:
         address, port = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]
@@ -122,24 +143,34 @@ def serve(
         if not address.is_loopback:
             print_notes([f"other machines can reach {host}, and without TLS"])
         with Engine.open(store, origin, queue) as engine:
-            print_notes(engine.notes)
+            print_notes([*engine.notes, *destinations(llms), *_idle_models(engine, llms)])
             engine.maintenance.kept_versions = kept_versions
-            server = Server(engine, token, keep_seconds)
+            server = Server(engine, token, keep_seconds, location=store, llms=llms)
             name = socket.gethostname() if address.is_unspecified else host
-            url = f"http://{f'[{name}]' if ':' in name else name}:{port}"
+            url = (url or f"http://{f'[{name}]' if ':' in name else name}:{port}").rstrip("/")
             engine.journal.set_note("url", url)
             engine.journal.commit()
             made = tokens.add_missing(engine.journal, has_owner=token is not None)
-            print(_welcome(engine, store, url, made, token is not None), flush=True)
+            print(_welcome(engine, shown(store), url, made, token is not None), flush=True)
             server.run_until_signalled(listener)
 
 
-def _welcome(engine: "Engine", store: Path, url: str, made: dict[str, str], is_set: bool) -> str:
+def _idle_models(engine: "Engine", llms: "list[LLM]") -> list[str]:
+    return [
+        f"the default bandit will not ask {llm.model}, since it has no expert named {llm.name}. "
+        f"Give a new store --experts {llm.name}=0.002,team=1.50, or send prices with PUT /experts"
+        for llm in llms
+        if llm.name not in engine.bandit.experts
+    ]
+
+
+def _welcome(engine: "Engine", store: str, url: str, made: dict[str, str], is_set: bool) -> str:
     actions, decisions = len(engine.bandit.actions), engine.timeline.decisions
+    choices = f"{actions:,} actions" if actions else "candidates"
     ends = {name: f"#token={token}" for name, token in made.items()}
     once = "The tokens above are shown only this once. " * bool(made)
     return (
-        f"Serving {store} on {url}: {actions:,} actions, gate {engine.gate}, "
+        f"Serving {store} on {url}: {choices}, gate {engine.gate}, "
         f"{decisions:,} decisions so far\n"
         f"  Experts' link  {url}/{ends.get('team', '')}\n"
         f"  Dashboard      {url}/dashboard{ends.get('owner', '')}\n"

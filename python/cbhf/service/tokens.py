@@ -1,16 +1,23 @@
 """Who may do what. A store keeps only the hash of each token."""
 
 import hashlib
+import re
 import secrets
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal, get_args
 
 from cbhf._support.arguments import choice
 from cbhf.journal.interface import Journal, Token
+from cbhf.journal.stores import BANDIT_NAME
+from cbhf.service.errors import ConflictError
 
 Role = Literal["expert", "app", "monitor", "owner"]
 """An expert answers, an app decides and rewards, a monitor reads figures, an owner does all."""
 SHORTEST_PUBLIC_TOKEN = 16
+FROM_ENVIRONMENT = Token("owner", "owner", 0, None)
+"""What is known of the token in CBHF_TOKEN."""
 
 
 def digest(token: str) -> bytes:
@@ -18,16 +25,30 @@ def digest(token: str) -> bytes:
     return hashlib.sha256(token.encode()).digest()
 
 
-def add(journal: Journal, name: str, role: Role = "expert") -> str:
-    """Make a token and return it. It can never be read again."""
+def add(journal: Journal, name: str, role: Role = "expert", bandits: Sequence[str] = ()) -> str:
+    """Make a token and return it. It can never be read again.
+
+    Args:
+        journal: That of the store's default bandit.
+        name: Whose token it is.
+        role: What they may do.
+        bandits: The bandits that it is limited to, which need not exist yet. By default, all.
+
+    Raises:
+        ValueError: An argument is wrong, or the name has a token in force.
+    """
     choice("role", role, get_args(Role))
     if not (name == name.strip() and 0 < len(name) <= 64 and name.isprintable()):
         raise ValueError(f"name must be 1 to 64 printable characters, not {name!r}")
+    for bandit in bandits:
+        if not re.fullmatch(BANDIT_NAME, bandit):
+            raise ValueError(f"bandit: {bandit!r} is not a name that a bandit can have")
     token = f"cbhf_{secrets.token_urlsafe(24)}"
-    added = journal.add_token(digest(token), Token(name, role, time.time(), None))
+    limited_to = tuple(dict.fromkeys(bandits)) or None
+    added = journal.add_token(digest(token), Token(name, role, time.time(), None, limited_to))
     journal.commit()
     if not added:
-        raise ValueError(f"{name!r} has a token already; revoke it to make another")
+        raise ConflictError(f"{name!r} has a token already; revoke it to make another")
     return token
 
 
@@ -38,10 +59,15 @@ def add_missing(journal: Journal, has_owner: bool) -> dict[str, str]:
     there is one, or the server `has_owner` from its environment.
     """
     known = journal.tokens()
-    made = {} if known else {"team": add(journal, "team")}
+    missing: dict[str, Role] = {} if known else {"team": "expert"}
     in_force = (token for token in known if token.revoked is None)
-    if not has_owner and not any("owner" in (token.name, token.role) for token in in_force):
-        made["owner"] = add(journal, "owner", "owner")
+    owners = (token for token in in_force if token.role == "owner" and token.bandits is None)
+    if not has_owner and not any(owners):
+        missing["owner"] = "owner"
+    made = {}
+    for name, role in missing.items():
+        with suppress(ConflictError):  # The name is in use, as when another replica came first.
+            made[name] = add(journal, name, role)
     return made
 
 

@@ -1,27 +1,14 @@
 """Reading request bodies, within limits of size and depth."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import Callable
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import HTTPException, Request
+from starlette.types import Receive, Scope
 
 MAX_BODY = 2**20
 MAX_NESTING = 32
-
-
-async def read_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    """Give a body piece by piece, and refuse it once it exceeds `limit` bytes."""
-    size, more = 0, True
-    while more:
-        message = await request.receive()
-        if message["type"] == "http.disconnect":
-            raise HTTPException(400, "the body was cut short")
-        chunk, more = message.get("body", b""), message.get("more_body", False)
-        if (size := size + len(chunk)) > limit:
-            raise HTTPException(413, f"the body is larger than {limit:,} bytes")
-        yield chunk
 
 
 def _refuse_constant(name: str) -> None:
@@ -63,33 +50,41 @@ def _depth(value: Any) -> int:
     return depth
 
 
-class _JsonRequest(Request):
-    """A request whose body, if FastAPI asks for it, is JSON within the limits."""
+class JsonRequest(Request):
+    """A request whose body, if FastAPI asks for it, is JSON within the limits.
 
-    content = b""
+    `curl -d` labels JSON as a form, so the body's label is dropped. Trusting the body instead is
+    safe, because a form on another site cannot send the token.
+
+    Attributes:
+        authorization: The header of that name, or "".
+    """
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        super().__init__(scope, receive)
+        headers = dict(scope["headers"])
+        self.authorization: str = headers.get(b"authorization", b"").decode("latin-1")
+        self._content = b""
+        if b"content-type" in headers:
+            scope["headers"] = [one for one in scope["headers"] if one[0] != b"content-type"]
+
+    async def read_into(self, write: Callable[[bytes], object], limit: int) -> None:
+        """Pass the body on piece by piece, and refuse it once it exceeds `limit` bytes."""
+        size, more = 0, True
+        while more:
+            message = await self.receive()
+            if message["type"] == "http.disconnect":
+                raise HTTPException(400, "the body was cut short")
+            chunk, more = message.get("body", b""), message.get("more_body", False)
+            if (size := size + len(chunk)) > limit:
+                raise HTTPException(413, f"the body is larger than {limit:,} bytes")
+            write(chunk)
 
     async def body(self) -> bytes:
-        self.content = b"".join([chunk async for chunk in read_chunks(self, MAX_BODY)])
-        return self.content
+        chunks: list[bytes] = []
+        await self.read_into(chunks.append, MAX_BODY)
+        self._content = b"".join(chunks)
+        return self._content
 
     async def json(self) -> Any:
-        return parse_json(self.content)
-
-
-class _JsonRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_as_json(request: Request) -> Response:
-            # `curl -d` labels JSON as a form. Trusting the body rather than its label is safe,
-            # because a form on another site cannot send the token.
-            scope = request.scope
-            scope["headers"] = [one for one in scope["headers"] if one[0] != b"content-type"]
-            return await handle(_JsonRequest(scope, request.receive))
-
-        return handle_as_json
-
-
-def json_router() -> APIRouter:
-    """A router whose routes read their bodies as this module does."""
-    return APIRouter(route_class=_JsonRoute, strict_content_type=False)
+        return parse_json(self._content)

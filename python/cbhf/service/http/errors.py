@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from cbhf import errors
-from cbhf.journal.interface import StoreError
+from cbhf.journal.interface import StoreError, UnavailableError
 from cbhf.service.errors import ConflictError, GoneError, NotFoundError
 from cbhf.service.http.replies import Problem
 
@@ -20,12 +20,13 @@ Handler = Callable[[Request, Any], Coroutine[Any, Any, Response]]
 _MEANINGS = {
     400: "The body is not JSON, or nests too deep.",
     401: "There is no token, or it is not in force.",
-    403: "The token's role may not do this.",
-    404: "There is no such decision, action or version.",
+    403: "The token's role may not do this, or it is not for this bandit.",
+    404: "There is no such bandit, decision, action or version.",
     409: "It contradicts an earlier request.",
     410: "The decision has stopped waiting for this, or has been erased.",
     413: "The body is too large.",
     422: "A value is wrong.",
+    503: "The database is away, or the server is not ready. Try again.",
     507: "The store cannot be written, as on a full disk.",
 }
 RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -38,9 +39,9 @@ def _problem(status: int, detail: str, headers: Any = None) -> Response:
     return JSONResponse({"detail": detail[:1000]}, status, headers)
 
 
-def _with_status(status: int) -> Handler:
+def _with_status(status: int, headers: Any = None) -> Handler:
     async def handle(_: Request, error: Exception) -> Response:
-        return _problem(status, str(error))
+        return _problem(status, str(error), headers)
 
     return handle
 
@@ -99,5 +100,6 @@ HANDLERS: dict[int | type[Exception], Handler] = {
     errors.AlreadyRewardedError: _with_status(410),  # It has had the default reward.
     ValueError: _with_status(422),
     TypeError: _with_status(422),
+    UnavailableError: _with_status(503, {"Retry-After": "1"}),
     StoreError: _with_status(507),
 }

@@ -2,13 +2,20 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
+from fastapi import Response
 from pydantic import ConfigDict, Field, with_config
+from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from cbhf.bandit.explanation import Explanation
 from cbhf.journal.history import DecisionRecord, Outcome, QuestionState, from_json
 
 Action = str | int
+
+
+def unchecked(reply: object) -> Response:
+    """A reply for a busy route, so that FastAPI spends no time on checking it against its type."""
+    return Response(to_json(reply), media_type="application/json")
 
 
 class Likely(TypedDict):
@@ -40,13 +47,19 @@ class Decision(TypedDict):
     version: Annotated[int | None, Field(description="Of the model that made it.")]
     confidence: Annotated[float | None, Field(description="The chance that `own_action` is right.")]
     audit: Annotated[bool, Field(description="Whether its question is a random check.")]
+    addressee: NotRequired[Annotated[str, Field(description="Where experts have prices.")]]
+    ranking: NotRequired[Annotated[list[Action], Field(description="With `top`: what to show.")]]
+    probabilities: NotRequired[
+        Annotated[list[float] | None, Field(description="Of each ranked action, at its place.")]
+    ]
+    rewards: NotRequired[Annotated[dict[str, float], Field(description="If several earned one.")]]
     alternatives: NotRequired[Annotated[list[Likely], Field(description="If they were asked for.")]]
 
 
 def decision(record: DecisionRecord) -> Decision:
     """A record as the API shows it."""
     by_expert = record.led_to is not None
-    return {
+    reply: Decision = {
         "id": record.id,
         "action": record.action if record.led_to is None else record.led_to,
         "probability": None if by_expert else record.probability,
@@ -67,6 +80,29 @@ def decision(record: DecisionRecord) -> Decision:
         "confidence": record.confidence,
         "audit": bool(record.audit),
     }
+    if record.addressee is not None:
+        reply["addressee"] = record.addressee
+    if record.ranking is not None:
+        reply["ranking"] = ranking = from_json(record.ranking)
+        reply["probabilities"] = None if by_expert else from_json(record.probabilities)
+        if by_expert:
+            others = (action for action in ranking if action != record.led_to)
+            reply["ranking"] = [reply["action"], *others][: len(ranking)]
+    if record.rewards is not None:
+        reply["rewards"] = {str(item): value for item, value in from_json(record.rewards)}
+    return reply
+
+
+class Candidate(TypedDict):
+    """An item that a decision could choose."""
+
+    id: Action
+    features: Any
+
+
+def candidates(offered: dict[Action, Any] | None) -> list[Candidate] | None:
+    """Candidates as a list, since the keys of a JSON object could not be numbers."""
+    return None if offered is None else [{"id": id, "features": offered[id]} for id in offered]
 
 
 class Batch(TypedDict):
@@ -92,6 +128,7 @@ class PastDecision(Decision):
     context: Any
     display: Any
     allowed: list[Action] | None
+    candidates: list[Candidate] | None
     answered_at: float | None
     correct: Action | None
 
@@ -219,6 +256,8 @@ class Question(TypedDict):
     context: Any
     display: Any
     allowed: list[Action] | None
+    candidates: list[Candidate] | None
+    addressee: Annotated[str | None, Field(description="Whom it is for, if experts have prices.")]
     audit: Annotated[bool, Field(description="A random check, which comes with no suggestion.")]
     action: Annotated[Action | None, Field(description="The bandit's choice; null in an audit.")]
     likeliest: list[Likely]
@@ -234,10 +273,38 @@ class Session(TypedDict):
     name: str
     role: str
     store: str
-    waiting: int
+    bandit: str
+    waiting: Annotated[int, Field(description="Open questions that are for this token.")]
     lease: float
     fallback: Annotated[Action | None, Field(description="For contexts that fit no action.")]
     actions: list[Action]
+
+
+class Bandit(TypedDict):
+    """One of the server's bandits."""
+
+    name: str
+    ready: Annotated[bool, Field(description="False while it is loading, or cannot be loaded.")]
+    waiting: Annotated[int, Field(description="Open questions that are for this token.")]
+
+
+class Bandits(TypedDict):
+    """The bandits that a token is for."""
+
+    bandits: list[Bandit]
+
+
+class Price(TypedDict):
+    """What an expert charges."""
+
+    price: float
+    actions: Annotated[list[Action] | None, Field(description="Those of a specialist.")]
+
+
+class Experts(TypedDict):
+    """The experts who have a price, by name."""
+
+    experts: dict[str, Price]
 
 
 class Actions(TypedDict):

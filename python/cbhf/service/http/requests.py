@@ -14,8 +14,11 @@ from pydantic import (
     WithJsonSchema,
 )
 
+from cbhf.journal.stores import BANDIT_NAME
+from cbhf.pricing import MAX_EXPERTS, Profile
 from cbhf.service.engine import MAX_REWARD, DecisionRequest
-from cbhf.service.http.dependencies import Caller
+from cbhf.service.http.callers import Caller
+from cbhf.service.origin import Origin
 
 MAX_BATCH = 1000
 MAX_WAIT = 300
@@ -23,6 +26,9 @@ MAX_WAIT = 300
 Whole = Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)]
 Action = StrictStr | Whole
 Line = Annotated[StrictStr, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Features = str | dict[str, Any] | list[float]
+Amount = Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)]
+Short = Annotated[str, Field(max_length=200)]
 Wait = Annotated[
     float,
     Field(ge=0, le=MAX_WAIT, description="Seconds to wait for the answer, if there is a question."),
@@ -54,11 +60,21 @@ class Body(BaseModel):
 class Situation(Body):
     """A context, and the actions that may be chosen for it."""
 
-    context: str | dict[str, Any] | list[float] = Field(
-        description="Text, an object of named values, or a vector.",
+    context: Features | None = Field(
+        description="Text, an object of named values, or a vector. With candidates it may be null.",
         examples=[{"text": "someone else used my card", "amount": 120.5}],
     )
     allowed: list[Action] | None = Field(None, description="Choose among these actions only.")
+    candidates: dict[str, Features | None] | list[Action] | None = Field(
+        None,
+        description="For a bandit with no list of actions: each item's features by its id, or ids.",
+    )
+
+    def checked_context(self) -> Features | None:
+        """The context, which only a choice among candidates can do without."""
+        if self.context is None and self.candidates is None:
+            raise ValueError("context: give text, an object or a vector")
+        return self.context
 
 
 class NewPrediction(Situation):
@@ -74,13 +90,15 @@ class BatchItem(Situation):
         None, description="Your own id. With one, a retried request counts once."
     )
     display: Any = Field(None, description="Shown to the expert, and never to the bandit.")
+    top: int = Field(1, ge=1, le=2**31, description="How many actions to rank.")
 
     def for_engine(self) -> DecisionRequest:
         """The arguments of the engine's call."""
         id = None if self.id is None else str(self.id)
         if id and (id in (".", "..") or id.endswith(("/advice", "/reward"))):
             raise ValueError(f"id: {id!r} would be mistaken for another path")
-        return DecisionRequest(self.context, self.allowed, id, self.display)
+        context = self.checked_context()
+        return DecisionRequest(context, self.allowed, id, self.display, self.candidates, self.top)
 
 
 class NewDecision(BatchItem):
@@ -135,7 +153,9 @@ class Retraction(Body):
 class Reward(Body):
     """What a decision earned."""
 
-    reward: float = Field(ge=-MAX_REWARD, le=MAX_REWARD, description="More is better.")
+    reward: Amount | dict[str, Amount] = Field(
+        description="More is better. For a ranking, an object with the reward of any of its items."
+    )
     played: Action | None = Field(
         None, description="By default the first action given. Needed once you were given two."
     )
@@ -149,13 +169,76 @@ class NewAction(Body):
     description: str | None = Field(
         None, description="Where text is embedded, it starts from this."
     )
+    features: Features | None = Field(None, description="For a bandit whose actions have features.")
 
 
 class NewGate(Body):
     """A gate, whose budget counts from now."""
 
-    gate: str = Field(max_length=200, examples=["budget:60/day"])
+    gate: Short = Field(examples=["budget:60/day"])
     horizon: int | None = Field(None, ge=1, le=2**53, description="Rounds to come, if known.")
+
+
+class Specialist(Body):
+    """An expert who is asked only where the bandit's best action is one of theirs."""
+
+    price: float
+    actions: list[Action] | None = None
+
+
+Prices = Annotated[
+    dict[Line, float | Specialist],
+    Field(
+        max_length=MAX_EXPERTS,
+        description="Each expert's price by name; for a specialist, `{price, actions}`.",
+        examples=[{"llm": 0.002, "team": 1.5}],
+    ),
+]
+
+
+def profiles(prices: Prices) -> dict[str, Profile]:
+    """The `experts` of a bandit."""
+    return {
+        name: Profile(one.price, one.actions) if isinstance(one, Specialist) else Profile(one)
+        for name, one in prices.items()
+    }
+
+
+class NewExperts(Body):
+    """Names and prices alone. Only the server's command line can say where a model is."""
+
+    experts: Prices
+
+
+class NewBandit(Body):
+    """A bandit's name, and the settings that `cbhf serve` takes for a new store."""
+
+    name: str = Field(
+        pattern=f"^{BANDIT_NAME}$",
+        description="Up to 40 small letters, digits, hyphens and underscores.",
+        examples=["tickets"],
+    )
+    actions: list[Line | Whole] | None = Field(None, examples=[["billing", "cards", "fraud"]])
+    candidates: bool = Field(False, description="Each decision brings its own, and not `actions`.")
+    gate: Short | None = Field(None, examples=["budget:60/day"])
+    agent: Short | None = None
+    feedback: Short | None = None
+    fallback: Line | Whole | None = None
+    experts: Prices | None = None
+    horizon: int | None = Field(None, ge=1, le=2**53)
+    seed: Whole | None = None
+    embed: bool | None = Field(None, description="Embed text, with the default model.")
+    reward_after: Short | None = Field(None, examples=["7d"])
+    default_reward: Amount | None = None
+    answer_within: Short | None = None
+
+    def origin(self) -> Origin:
+        """What the bandit is made from."""
+        if self.candidates == (self.actions is not None):
+            raise ValueError('actions: give either these, or "candidates": true')
+        settings = {key: value for key, value in self if key != "name"}
+        settings["experts"] = profiles(self.experts) if self.experts else None
+        return Origin(**settings | {"candidates": self.candidates or None})
 
 
 class NewName(Body):

@@ -6,13 +6,16 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Sequence
 
 import uvicorn
 
+from cbhf.experts import LLM
+from cbhf.journal.stores import Location
 from cbhf.service.engine import Engine
 from cbhf.service.http.app import create_app
 from cbhf.service.http.connections import KEEP_ALIVE_SECONDS, IdleTimeout
-from cbhf.service.runtime import Runtime
+from cbhf.service.registry import Registry
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -26,19 +29,32 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class Server:
-    """Serves an engine. There is no access log, since paths hold the application's ids.
+    """Serves a store's bandits. There is no access log, since paths hold the application's ids.
 
     Args:
-        engine: The open store.
+        engine: The default bandit, open.
         owner_token: An owner's token that works beside those in the store.
         keep: For how many seconds decisions are kept before they are erased. None is for ever.
+        location: The store. By default, where the engine's journal is.
+        llms: The language models that answer the questions addressed to them.
+
+    Attributes:
+        registry: All the bandits.
+        runtime: The default one.
     """
 
     def __init__(
-        self, engine: Engine, owner_token: str | None = None, keep: float | None = None
+        self,
+        engine: Engine,
+        owner_token: str | None = None,
+        keep: float | None = None,
+        *,
+        location: Location | None = None,
+        llms: Sequence[LLM] = (),
     ) -> None:
-        self.runtime = Runtime(engine, keep)
-        self._idle_timeout = IdleTimeout(create_app(self.runtime, owner_token))
+        self.registry = Registry(engine, location or engine.journal.location, keep, llms)
+        self.runtime = self.registry.default
+        self._idle_timeout = IdleTimeout(create_app(self.registry, owner_token))
         config = uvicorn.Config(
             self._idle_timeout,
             http=self._idle_timeout.protocol_class(),
@@ -63,7 +79,7 @@ class Server:
             await asyncio.wait([serving], timeout=0.1)
             self._idle_timeout.close_idle()
             if self._uvicorn.should_exit:
-                self.runtime.stop()
+                self.registry.stop()
         serving.result()
 
     def stop(self) -> None:

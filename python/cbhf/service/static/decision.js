@@ -15,7 +15,7 @@ export function decisionRow({ id, context }, { time, label, detail, open }) {
 
 /** Opens a decision. `facts` are names and values, of which the empty ones are left out. */
 export function openDecision({ id, context, display }, { facts, buttons, aside }) {
-  const known = Object.entries(facts).filter(([, value]) => value !== null && value !== false);
+  const known = Object.entries(facts).filter(([, value]) => value != null && value !== false);
   const fact = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", { class: "name" }, value));
   const details =
     display !== null &&

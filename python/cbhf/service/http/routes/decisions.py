@@ -1,22 +1,22 @@
 """The routes of a round: decide, wait for an answer, advise and reward."""
 
-import asyncio
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from fastapi import Query, Request, Response
-from numpy.typing import NDArray
-from pydantic_core import to_json
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from cbhf.decision import Name
-from cbhf.journal.history import DecisionRecord, from_json
+from cbhf.bandit import Bandit
+from cbhf.decision import Assessment
+from cbhf.journal.history import DecisionRecord
 from cbhf.service import corrections
-from cbhf.service.engine import Engine, has_answer
+from cbhf.service.engine import DecisionRequest, Engine, has_answer
 from cbhf.service.errors import ConflictError, GoneError
 from cbhf.service.http import replies, requests
-from cbhf.service.http.bodies import json_router
-from cbhf.service.http.dependencies import App, AppOrExpert
+from cbhf.service.http.addressees import meant_for
+from cbhf.service.http.callers import App, AppOrExpert, Caller
+from cbhf.service.http.routing import api_router
 from cbhf.service.runtime import Runtime
 
 
@@ -27,68 +27,69 @@ class _DecisionId(PathConvertor):
 
 
 register_url_convertor("decision", _DecisionId())
-router = json_router()
+router = api_router()
 
 
-@router.post("/decisions", tags=["application"])
-async def decide(caller: App, body: requests.NewDecision, request: Request) -> replies.Decision:
+@router.post("/decisions", tags=["application"], response_model=replies.Decision)
+async def decide(caller: App, body: requests.NewDecision) -> Response:
     """Get an action to use. Where `ask` is true, a question has been put to the experts."""
-    runtime = caller.runtime
-    record = await runtime.write(runtime.engine.decide, *body.for_engine())
+    runtime, items = caller.runtime, [body.for_engine()]
+    (record,) = await runtime.decide(items, body.wait)
     if body.wait and record.question == "open":
-        record = await _after_waiting(runtime, request, record.id, body.wait)
-    return _with_alternatives(runtime, [record], body.alternatives)[0]
+        record = await runtime.wait_for(record.id, body.wait, partial(_until_disconnected, caller))
+    decision = replies.decision(record)
+    if body.alternatives:
+        await _add_alternatives(runtime, [decision], items, body.alternatives)
+    return replies.unchecked(decision)
+
+
+@router.post(
+    "/decisions/{id:decision}/reward", tags=["application"], response_model=replies.Decision
+)
+async def reward(caller: App, id: str, body: requests.Reward) -> Response:
+    """Say what a decision earned, at any time after it. The same reward again counts once."""
+    runtime = caller.runtime
+    record = await runtime.write(runtime.engine.reward, id, body.reward, body.played, body.correct)
+    return replies.unchecked(replies.decision(record))
 
 
 @router.post("/decisions/batch", tags=["application"], response_model=replies.Batch)
 async def decide_batch(caller: App, body: requests.NewBatch) -> Response:
     """Decide up to 1,000 contexts in one request. If one is refused, none is decided."""
-    runtime = caller.runtime
     items = [item.for_engine() for item in body.decisions]
-    records = await runtime.write(runtime.engine.decide_batch, items)
-    batch: replies.Batch = {"decisions": _with_alternatives(runtime, records, body.alternatives)}
-    # As a Response, so that FastAPI does not spend time on checking each field of each decision.
-    return Response(to_json(batch), media_type="application/json")
+    decisions = [replies.decision(record) for record in await caller.runtime.decide(items)]
+    if body.alternatives and items:
+        await _add_alternatives(caller.runtime, decisions, items, body.alternatives)
+    return replies.unchecked(replies.Batch(decisions=decisions))
 
 
 @router.post("/predictions", tags=["application"])
 async def predict(caller: App, body: requests.NewPrediction) -> replies.Prediction:
     """Get the bandit's best action, as for a trial beside another system. Nothing is changed."""
-
-    runtime = caller.runtime
+    engine = caller.runtime.engine
+    item = DecisionRequest(body.checked_context(), body.allowed, candidates=body.candidates)
 
     def assess() -> replies.Prediction:
-        bandit = runtime.engine.bandit
-        found = bandit.assess([body.context], [body.allowed])
+        found, (likeliest,) = _assess(engine.bandit, [item], body.alternatives)
         return {
             "action": found.best[0],
             "confidence": float(found.confidence[0]),
             "familiarity": float(found.familiarity[0]),
             "entropy": float(found.entropy[0]),
-            "alternatives": _likeliest(bandit.actions, found.belief, body.alternatives)[0],
-            "version": runtime.engine.version,
+            "alternatives": likeliest,
+            "version": engine.version,
         }
 
-    return await runtime.read(assess)
-
-
-@router.post("/decisions/{id:decision}/reward", tags=["application"])
-async def reward(caller: App, id: str, body: requests.Reward) -> replies.Decision:
-    """Say what a decision earned, at any time after it. The same reward again counts once."""
-    runtime = caller.runtime
-    reward = runtime.engine.reward
-    return replies.decision(await runtime.write(reward, id, body.reward, body.played, body.correct))
+    return await caller.runtime.read(assess)
 
 
 @router.get("/decisions/{id:decision}", tags=["application"])
 async def look_up(
-    caller: App,
-    id: str,
-    query: Annotated[requests.WaitQuery, Query()],
-    request: Request,
+    caller: App, id: str, query: Annotated[requests.WaitQuery, Query()]
 ) -> replies.Decision:
     """Get a decision as it stands, or wait for its answer."""
-    return replies.decision(await _after_waiting(caller.runtime, request, id, query.wait))
+    hung_up = partial(_until_disconnected, caller)
+    return replies.decision(await caller.runtime.wait_for(id, query.wait, hung_up))
 
 
 @router.post("/decisions/{id:decision}/advice", tags=["expert"])
@@ -106,9 +107,9 @@ async def advise(caller: AppOrExpert, id: str, body: requests.Advice) -> replies
         is_repeat = has_answer(record, body.actions, body.rejected, expert)
         if record.retracted_at is not None and not is_repeat and not is_expert:
             return None  # A retracted answer makes room for another.
-        if is_expert:
-            _check_open_to(engine, id, expert)
-        in_time = id in runtime.waiters or (body.act and not is_expert)
+        if is_expert and not is_repeat:
+            _check_open_to(engine, record, caller)
+        in_time = engine.is_awaited(id) or (body.act and not is_expert)
         return engine.advise(id, body.actions, body.rejected, expert, in_time=in_time)
 
     record = await runtime.write(answer) or await runtime.maintain(
@@ -117,27 +118,15 @@ async def advise(caller: AppOrExpert, id: str, body: requests.Advice) -> replies
     return replies.decision(record)
 
 
-def _check_open_to(engine: Engine, id: str, expert: str) -> None:
-    record, question = engine.find(id), engine.queue.open.get(id)
-    if question is None and record.advice is None:
-        raise GoneError(f"id: decision {id!r} has no open question")
-    if question and (seat := question.holder(engine.clock())) and seat[0] != expert:
+def _check_open_to(engine: Engine, record: DecisionRecord, expert: Caller) -> None:
+    id, is_wanted = record.id, meant_for(engine, expert)
+    if (question := engine.queue.open.get(id)) is None:
+        if record.advice is None:
+            raise GoneError(f"id: decision {id!r} has no open question")
+    elif is_wanted and not is_wanted(question):
+        raise ConflictError(f"id: the question {id!r} is for {question.expert!r}")
+    elif (seat := engine.holder(id)) and seat[0] != expert.name:
         raise ConflictError(f"id: another expert holds the question {id!r}")
-
-
-async def _after_waiting(
-    runtime: Runtime, request: Request, id: str, seconds: float
-) -> DecisionRecord:
-    """The decision, once its question has closed, `seconds` have passed or the client has left."""
-    if seconds and id in runtime.engine.queue.open and not runtime.is_stopping:
-        hung_up = asyncio.create_task(_until_disconnected(request))
-        try:
-            with runtime.waiters.waiting_for(id) as closed:
-                endings = [closed, hung_up]
-                await asyncio.wait(endings, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            hung_up.cancel()
-    return await runtime.read(runtime.engine.find, id)
 
 
 async def _until_disconnected(request: Request) -> None:
@@ -145,28 +134,34 @@ async def _until_disconnected(request: Request) -> None:
         pass
 
 
-def _with_alternatives(
-    runtime: Runtime, records: list[DecisionRecord], count: int
-) -> list[replies.Decision]:
-    """The replies for these records, each with its `count` likeliest actions if that is not 0."""
-    decisions = [replies.decision(record) for record in records]
-    if count and records:
-        bandit = runtime.engine.bandit
-        contexts = [from_json(record.context) for record in records]
-        found = bandit.assess(contexts, [from_json(record.allowed) for record in records])
-        for one, top in zip(
-            decisions, _likeliest(bandit.actions, found.belief, count), strict=True
-        ):
-            one["alternatives"] = top
-    return decisions
+async def _add_alternatives(
+    runtime: Runtime, decisions: list[replies.Decision], items: list[DecisionRequest], count: int
+) -> None:
+    def assess() -> list[list[replies.Likely]]:
+        engine = runtime.engine
+        present = [
+            item._replace(allowed=item.allowed and engine.present_names(item.allowed))
+            for item in items
+        ]
+        return _assess(engine.bandit, present, count)[1]
+
+    for decision, likeliest in zip(decisions, await runtime.read(assess), strict=True):
+        decision["alternatives"] = likeliest
 
 
-def _likeliest(
-    actions: list[Name], beliefs: NDArray[np.float32], count: int
-) -> list[list[replies.Likely]]:
-    columns = np.argsort(-beliefs, axis=1, kind="stable")[:, :count]
-    rows = zip(columns.tolist(), np.take_along_axis(beliefs, columns, 1).tolist(), strict=True)
-    return [
-        [{"action": actions[column], "belief": p} for column, p in zip(*row, strict=True) if p > 0]
-        for row in rows
-    ]
+def _assess(
+    bandit: Bandit, items: list[DecisionRequest], count: int
+) -> tuple[Assessment, list[list[replies.Likely]]]:
+    """What the bandit makes of these requests, and the `count` likeliest actions of each."""
+    offered = [item.candidates for item in items]
+    contexts, allowed = [item.context for item in items], [item.allowed for item in items]
+    has_candidates = any(one is not None for one in offered)
+    found = bandit.assess(contexts, allowed, candidates=offered if has_candidates else None)
+    actions = bandit.actions
+    likeliest: list[list[replies.Likely]] = []
+    for candidates, belief in zip(offered, found.belief, strict=True):
+        names = actions if candidates is None else list(candidates)
+        columns = np.argsort(-belief, kind="stable")[:count]
+        pairs = zip(columns.tolist(), belief[columns].tolist(), strict=True)
+        likeliest.append([{"action": names[column], "belief": p} for column, p in pairs if p > 0])
+    return found, likeliest

@@ -1,19 +1,21 @@
 """The routes that say how the bandit and the server are doing."""
 
+import asyncio
+from itertools import chain
 from typing import cast
 
-from fastapi import HTTPException, Request, Response
+from fastapi import Request, Response
 
-from cbhf.journal.interface import StoreError
+from cbhf.journal.interface import StoreError, UnavailableError
 from cbhf.service import figures
-from cbhf.service.http import replies
-from cbhf.service.http.bodies import json_router
-from cbhf.service.http.dependencies import AppOrMonitor, Running
+from cbhf.service.http import metrics, replies
+from cbhf.service.http.callers import AppOrMonitor, VisitingAppOrMonitor
+from cbhf.service.http.routing import api_router
+from cbhf.service.registry import Registry
 
 _TEXT = {"content": {"text/plain": {"schema": {"type": "string"}}}}
-_NOT_READY = {"model": replies.Problem, "description": "The server should get no requests now."}
 
-router = json_router()
+router = api_router()
 
 
 @router.get("/stats", tags=["figures"])
@@ -24,23 +26,50 @@ async def stats(caller: AppOrMonitor) -> replies.Stats:
 
 
 @router.get("/metrics", tags=["figures"], response_class=Response, responses={200: _TEXT})
-async def prometheus(caller: AppOrMonitor, request: Request) -> Response:
-    """Get the figures in Prometheus's text format."""
-    content = await caller.runtime.read(request.app.state.metrics.text)
+async def prometheus(caller: VisitingAppOrMonitor) -> Response:
+    """Get the figures of every bandit that the token is for, in Prometheus's text format.
+
+    Under `/bandits/NAME`, those of that bandit alone.
+    """
+    runtimes, is_shown = caller.runtimes(), caller.may_use
+    families = metrics.of_models(caller.registry.llms) if caller.token.bandits is None else []
+    if name := caller.scope.get("bandit"):
+        caller.check_may_use(name)
+        runtimes, is_shown, families = (
+            {name: (await caller.registry.find(name))[1]},
+            name.__eq__,
+            [],
+        )
+    reads = (runtime.read(metrics.of_bandit, name, runtime) for name, runtime in runtimes.items())
+    families += chain.from_iterable(await asyncio.gather(*reads))
+    content = caller.app.state.metrics.text(families, is_shown)
     return Response(content, media_type="text/plain; version=0.0.4")
 
 
 @router.get("/health", tags=["figures"])
-async def health(runtime: Running) -> replies.Health:
-    """Find whether the server is up and can write. It needs no token, and waits for nothing."""
-    if runtime.group_commit.failure:
-        raise StoreError(runtime.group_commit.failure)
+async def health(request: Request) -> replies.Health:
+    """Find whether the server is up and has room to write. It needs no token, and never waits.
+
+    A database that is away does not count, since restarting the server would not help.
+    """
+    for failure in _failures(request.app.state.registry):
+        if not isinstance(failure, UnavailableError):
+            raise StoreError(str(failure))
     return {"status": "ok"}
 
 
-@router.get("/ready", tags=["figures"], responses={503: _NOT_READY})
-async def ready(runtime: Running) -> replies.Health:
+@router.get("/ready", tags=["figures"])
+async def ready(request: Request) -> replies.Health:
     """Find whether a load balancer should send requests here. It needs no token."""
-    if reason := "the server is stopping" if runtime.is_stopping else runtime.group_commit.failure:
-        raise HTTPException(503, reason)
+    registry: Registry = request.app.state.registry
+    if registry.default.is_stopping:
+        raise UnavailableError("the server is stopping")
+    if failures := _failures(registry):
+        raise UnavailableError(str(failures[0]))
+    if not registry.has_loaded:
+        raise UnavailableError("the server is loading its bandits")
     return {"status": "ok"}
+
+
+def _failures(registry: Registry) -> list[StoreError]:
+    return [runtime.failure for runtime in registry.runtimes().values() if runtime.failure]

@@ -5,16 +5,17 @@ from typing import Annotated
 
 from fastapi import HTTPException, Query
 
+from cbhf.bandit.explanation import Explanation
 from cbhf.journal.history import DecisionRecord, Search, from_json
 from cbhf.service import corrections
 from cbhf.service.http import replies, requests
-from cbhf.service.http.bodies import json_router
-from cbhf.service.http.dependencies import App, AppOrExpert, Caller, Owner, OwnerOrExpert
+from cbhf.service.http.callers import App, AppOrExpert, Caller, Owner, OwnerOrExpert
+from cbhf.service.http.routing import api_router
 
 RECENT_SECONDS = 7 * 86_400
 """For how long experts can see, change and retract their own answers."""
 
-router = json_router()
+router = api_router()
 
 
 @router.get("/decisions", tags=["history"])
@@ -41,6 +42,7 @@ def _past_decision(record: DecisionRecord) -> replies.PastDecision:
         "context": from_json(record.context),
         "display": from_json(record.display),
         "allowed": from_json(record.allowed),
+        "candidates": replies.candidates(record.offered),
         "answered_at": record.answered_at,
         "correct": record.correct,
     }
@@ -98,9 +100,12 @@ async def explain(caller: App, id: str) -> replies.Reasons:
     They are those of the present model, which may have learned more since it decided.
     """
     engine = caller.runtime.engine
-    found = await caller.runtime.read(
-        lambda: engine.bandit.explain(from_json(engine.find(id).context))
-    )
+
+    def reasons() -> Explanation:
+        record = engine.find(id)
+        return engine.bandit.explain(from_json(record.context), candidates=record.offered)
+
+    found = await caller.runtime.read(reasons)
     return {
         "action": found.action,
         "confidence": found.confidence,
@@ -115,6 +120,8 @@ async def explain(caller: App, id: str) -> replies.Reasons:
 async def unfamiliar(caller: Owner) -> replies.Unfamiliar:
     """Get recurring contexts among the last 200 that fit no action, as a missing one gives."""
     runtime = caller.runtime
+    if runtime.engine.bandit.takes_candidates:
+        return {"groups": []}
     recent = await runtime.query(lambda journal: list(journal.search(Search(), newest=200)))
     contexts = [from_json(record.context) for record in recent]
     groups = (

@@ -3,20 +3,20 @@
 import tempfile
 from typing import Annotated
 
-from fastapi import Path, Query, Request
+from fastapi import Path, Query
 
 from cbhf.journal.interface import Version
 from cbhf.service import corrections, versions
 from cbhf.service.http import replies, requests
-from cbhf.service.http.bodies import json_router, read_chunks
-from cbhf.service.http.dependencies import AnyRole, Owner
+from cbhf.service.http.callers import AnyRole, Owner
+from cbhf.service.http.routing import api_router
 from cbhf.service.runtime import Runtime
 
 MAX_MODEL = 2**31
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 Relearn = Annotated[requests.RelearnQuery, Query()]
 
-router = json_router()
+router = api_router()
 
 
 @router.get("/actions", tags=["owner"])
@@ -30,7 +30,8 @@ async def list_actions(caller: AnyRole) -> replies.Actions:
 async def add_action(caller: Owner, body: requests.NewAction) -> replies.Actions:
     """Add an action, unless it is there."""
     runtime = caller.runtime
-    await runtime.write(runtime.engine.add_action, body.action, body.description, caller.name)
+    add = runtime.engine.add_action
+    await runtime.write(add, body.action, body.description, caller.name, features=body.features)
     return {"actions": runtime.engine.bandit.actions}
 
 
@@ -64,7 +65,28 @@ async def set_gate(caller: Owner, body: requests.NewGate) -> replies.Gate:
     """Change the gate, such as to `budget:0.05`, `budget:60/day` or `accuracy:0.95`."""
     runtime = caller.runtime
     await runtime.write(runtime.engine.set_gate, body.gate, body.horizon, caller.name)
-    return {"gate": runtime.engine.gate}
+    return {"gate": await runtime.read(lambda: runtime.engine.gate)}
+
+
+@router.get("/experts", tags=["owner"])
+async def list_experts(caller: Owner) -> replies.Experts:
+    """Get the experts' prices."""
+    engine = caller.runtime.engine
+    experts = await caller.runtime.read(lambda: engine.bandit.experts)
+    return {
+        "experts": {
+            name: {"price": one.price, "actions": None if one.actions is None else [*one.actions]}
+            for name, one in experts.items()
+        }
+    }
+
+
+@router.put("/experts", tags=["owner"])
+async def set_experts(caller: Owner, body: requests.NewExperts) -> replies.Experts:
+    """Replace the experts' prices. Each later question is addressed to one of these experts."""
+    runtime = caller.runtime
+    await runtime.write(runtime.engine.set_experts, requests.profiles(body.experts), caller.name)
+    return await list_experts(caller)
 
 
 @router.put("/learning", tags=["owner"])
@@ -76,7 +98,7 @@ async def set_learning(caller: Owner, body: requests.Switch) -> replies.Learning
 
 
 @router.put("/model", tags=["owner"], openapi_extra={"requestBody": {"content": _FILE}})
-async def swap_model(caller: Owner, query: Relearn, request: Request) -> replies.Handover:
+async def swap_model(caller: Owner, query: Relearn) -> replies.Handover:
     """Go on with the saved bandit that is the body, and with its actions.
 
     It takes over the open decisions and questions. The history, the budget and the deadlines stay,
@@ -84,8 +106,7 @@ async def swap_model(caller: Owner, query: Relearn, request: Request) -> replies
     """
     runtime = caller.runtime
     with tempfile.TemporaryFile() as file:
-        async for chunk in read_chunks(request, MAX_MODEL):
-            file.write(chunk)
+        await caller.read_into(file.write, MAX_MODEL)
         file.seek(0)
         handover = await runtime.maintain(versions.upload, file, query.relearn, caller.name)
     return _handover(runtime, handover)

@@ -11,12 +11,13 @@ from cbhf.journal.history import from_json
 from cbhf.questions import CHUNK, Question, Seat, likeliest
 from cbhf.service.engine import Engine
 from cbhf.service.http import replies, requests
-from cbhf.service.http.bodies import json_router
-from cbhf.service.http.dependencies import AnyRole, AppOrExpert
+from cbhf.service.http.addressees import count_waiting, meant_for
+from cbhf.service.http.callers import AnyRole, AppOrExpert
+from cbhf.service.http.routing import api_router
 
 MAX_HELD = 20
 
-router = json_router()
+router = api_router()
 
 
 @router.get("/questions", tags=["expert"], response_model=list[replies.Question])
@@ -26,14 +27,18 @@ async def questions(
     """Get open questions, the most uncertain first.
 
     With an expert's token or a `seat`, you hold those that you get, and nobody else is given
-    them. Ask again to keep them; otherwise they return when the lease ends.
+    them. Ask again to keep them; otherwise they return when the lease ends. You then get only
+    the questions that are meant for you.
     """
     runtime, engine = caller.runtime, caller.runtime.engine
     seat: Seat | None = None
     count = query.limit or len(engine.queue.open)
     if query.seat or caller.role == "expert":
         seat, count = (caller.name, query.seat), min(query.limit or 1, MAX_HELD)
-    chosen, items = await runtime.write(engine.questions, count, seat), []
+    chosen = await runtime.write(
+        lambda: engine.questions(count, seat, meant_for(engine, caller) if seat else None)
+    )
+    items = []
     for start in range(0, len(chosen), CHUNK):
         items += await runtime.read(_as_json, engine, chosen[start : start + CHUNK], bool(seat))
         await asyncio.sleep(0)  # A long list lets the other requests through.
@@ -45,12 +50,14 @@ def _as_json(engine: Engine, questions: list[Question], with_similar: bool) -> l
     questions = [question for question in questions if question.id in engine.queue.open]
     beliefs, now, items = likeliest(questions, engine.bandit), engine.clock(), []
     for question in questions:
-        record, seat = engine.find(question.id), question.holder(now)
+        record, seat = engine.find(question.id), engine.holder(question.id)
         reply: replies.Question = {
             "id": question.id,
             "context": question.context,
             "display": from_json(record.display),
             "allowed": question.allowed,
+            "candidates": replies.candidates(question.candidates),
+            "addressee": question.expert,
             "audit": question.audit,
             "action": None if question.audit else record.action,
             "likeliest": [{"action": name, "belief": p} for name, p in beliefs[question.id]],
@@ -68,7 +75,8 @@ def _similar(engine: Engine, question: Question) -> list[replies.SimilarCase]:
     if question.audit:
         return []
     if question.id not in engine.explanations:
-        engine.explanations[question.id] = engine.bandit.explain(question.context, 3)
+        found = engine.bandit.explain(question.context, 3, candidates=question.candidates)
+        engine.explanations[question.id] = found
     return replies.similar_cases(engine.explanations[question.id])
 
 
@@ -76,20 +84,24 @@ def _similar(engine: Engine, question: Question) -> list[replies.SimilarCase]:
 async def skip(caller: AppOrExpert, id: str, query: Annotated[requests.SeatQuery, Query()]) -> None:
     """Leave a question to the other experts."""
     runtime = caller.runtime
-    await runtime.read(runtime.engine.find, id)
-    runtime.engine.queue.skip(id, (caller.name, query.seat))
+    await runtime.write(runtime.engine.skip, id, (caller.name, query.seat))
 
 
 @router.get("/session", tags=["expert"])
 async def session(caller: AnyRole) -> replies.Session:
     """Get the token's name and role, the actions, and how many questions wait."""
     engine = caller.runtime.engine
-    return {
-        "name": caller.name,
-        "role": caller.role,
-        "store": PurePath(engine.journal.name).stem,
-        "waiting": len(engine.queue.open),
-        "lease": engine.queue.lease,
-        "fallback": engine.bandit.fallback,
-        "actions": engine.bandit.actions,
-    }
+
+    def describe() -> replies.Session:
+        return {
+            "name": caller.name,
+            "role": caller.role,
+            "store": PurePath(caller.registry.default.engine.journal.name.partition("?")[0]).stem,
+            "bandit": caller.bandit,
+            "waiting": count_waiting(engine, caller),
+            "lease": engine.queue.lease,
+            "fallback": engine.bandit.fallback,
+            "actions": engine.bandit.actions,
+        }
+
+    return await caller.runtime.read(describe)
