@@ -1,4 +1,4 @@
-"""The client's retries and errors, against a mock. tests/service/test_named.py has a real server."""
+"""The client's retries and errors, against a mock."""
 
 import asyncio
 import json

@@ -135,6 +135,7 @@ BAD = [
     ("POST /decisions", iter([b" " * 2**19] * 3), 413, "larger"),
     ("POST /decisions", "[]", 422, "body"),
     ("POST /decisions", "{}", 422, "context"),
+    ("POST /decisions", '{"context": null}', 422, "context"),
     ("POST /decisions", '{"context": 5}', 422, "string or a valid dictionary or a valid list"),
     ("POST /decisions", '{"context": "a", "alowed": []}', 422, "alowed"),
     ("POST /decisions", '{"context": "a", "allowed": []}', 422, "allowed"),
@@ -180,7 +181,7 @@ def test_each_role_may_do_only_its_part(serve):
         statuses = {name: client.request(*route).status_code for name, route in routes.items()}
         return {name for name, status in statuses.items() if status not in (401, 403)}
 
-    anyone = {"health", "ready", "session", "list_actions"}
+    anyone = {"health", "ready", "session", "list_actions", "list_bandits"}
     expert = {"questions", "advise", "change_advice", "skip", *anyone}
     monitor = {"stats", "prometheus", *anyone}
     app = {"decide", "decide_batch", "predict", "reward", "look_up", "explain", *expert, *monitor}
@@ -217,9 +218,10 @@ def test_stats_and_metrics_agree_with_what_happened(serve, clock):
     assert stats["experts"]['a"nn']["wait"] == 20
     families = text_string_to_metric_families(api.get("/metrics").text)
     samples = {(s.name, *s.labels.values()): s.value for one in families for s in one.samples}
-    assert samples["cbhf_decisions_total",] == samples["cbhf_answers_total",] == 2
-    assert samples["cbhf_request_seconds_count", "decide", "200"] == 2
-    assert samples["cbhf_expert_trust", 'a"nn'] == stats["experts"]['a"nn']["trust"]
+    assert samples["cbhf_decisions_total", "default"] == 2
+    assert samples["cbhf_answers_total", "default"] == 2
+    assert samples["cbhf_request_seconds_count", "default", "decide", "200"] == 2
+    assert samples["cbhf_expert_trust", "default", 'a"nn'] == stats["experts"]['a"nn']["trust"]
 
 
 def test_stats_pass_on_all_that_the_bandit_reports(serve):
