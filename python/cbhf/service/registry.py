@@ -11,6 +11,7 @@ from cbhf.experts import LLM
 from cbhf.journal.interface import StoreError, UnavailableError
 from cbhf.journal.stores import DEFAULT, Location
 from cbhf.questions import Queue
+from cbhf.service import consulting
 from cbhf.service.directory import Directory, Listing
 from cbhf.service.engine import Engine
 from cbhf.service.errors import ConflictError, NotFoundError
@@ -67,11 +68,16 @@ class Registry:
         self, engine: Engine, location: Location, keep: float | None, llms: Sequence[LLM]
     ) -> None:
         self._location, self._keep, self.llms = location, keep, llms
-        self.default = Runtime(engine, keep, llms)
+        self.default = self._runtime(engine)
         self.served = {DEFAULT: Served("", self.default)}
         self.has_loaded = False
         self._listing: Listing | None = None
         self._tasks: dict[Served, asyncio.Task[None]] = {}
+
+    def _runtime(self, engine: Engine) -> Runtime:
+        runtime = Runtime(engine, self._keep)
+        runtime.companions.append(lambda: consulting.asking(runtime, self.llms))
+        return runtime
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -198,7 +204,7 @@ class Registry:
             for note in engine.notes:
                 _log.warning("%s: %s", name, note)
             engine.maintenance.kept_versions = model.maintenance.kept_versions
-            runtime = Runtime(engine, self._keep, self.llms)
+            runtime = self._runtime(engine)
             async with runtime.running():
                 served.runtime = runtime
                 served.tried.set()
