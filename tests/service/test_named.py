@@ -167,8 +167,9 @@ def test_named_bandits_outlast_a_crash_and_a_damaged_one_harms_no_other(launch, 
     assert names(api) == ["default", "sound"]
 
 
-def test_a_second_replica_hears_of_bandits_at_once(launch, postgres_url):
-    first, second = (launch("--actions", "a,b", store=postgres_url) for _ in range(2))
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_a_second_replica_hears_of_bandits_at_once(launch):
+    first, second = (launch("--actions", "a,b") for _ in range(2))
     make(first, "a")
     decision = client(second, "a").decide("hello")
     assert client(first, "a").reward(decision, 1).reward == 1

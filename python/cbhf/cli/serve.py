@@ -145,7 +145,7 @@ def serve(
         with Engine.open(store, origin, queue) as engine:
             print_notes([*engine.notes, *destinations(llms), *_idle_models(engine, llms)])
             engine.maintenance.kept_versions = kept_versions
-            server = Server(engine, token, keep_seconds, location=store, llms=llms)
+            server = Server(engine, token, keep_seconds, llms)
             name = socket.gethostname() if address.is_unspecified else host
             url = (url or f"http://{f'[{name}]' if ':' in name else name}:{port}").rstrip("/")
             engine.journal.set_note("url", url)

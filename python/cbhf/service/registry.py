@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from cbhf.experts import LLM
 from cbhf.journal.interface import StoreError, UnavailableError
-from cbhf.journal.stores import DEFAULT, Location
+from cbhf.journal.stores import DEFAULT
 from cbhf.questions import Queue
 from cbhf.service import consulting
 from cbhf.service.directory import Directory, Listing
@@ -54,7 +54,6 @@ class Registry:
 
     Args:
         engine: The default bandit. The others get its clock and its limits on questions.
-        location: The store.
         keep: For how many seconds decisions are kept before they are erased. None is for ever.
         llms: The language models that answer the questions addressed to them, in every bandit.
 
@@ -64,10 +63,8 @@ class Registry:
         has_loaded: Whether it has tried to load all the bandits that were there at the start.
     """
 
-    def __init__(
-        self, engine: Engine, location: Location, keep: float | None, llms: Sequence[LLM]
-    ) -> None:
-        self._location, self._keep, self.llms = location, keep, llms
+    def __init__(self, engine: Engine, keep: float | None, llms: Sequence[LLM]) -> None:
+        self._location, self._keep, self.llms = engine.journal.location, keep, llms
         self.default = self._runtime(engine)
         self.served = {DEFAULT: Served("", self.default)}
         self.has_loaded = False
@@ -204,7 +201,7 @@ class Registry:
             for note in engine.notes:
                 _log.warning("%s: %s", name, note)
             engine.maintenance.kept_versions = model.maintenance.kept_versions
-            runtime = self._runtime(engine)
+            runtime = await asyncio.to_thread(self._runtime, engine)
             async with runtime.running():
                 served.runtime = runtime
                 served.tried.set()

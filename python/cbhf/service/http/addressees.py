@@ -16,7 +16,7 @@ def meant_for(engine: Engine, caller: Visitor) -> Callable[[Question], bool] | N
     """
     if not (experts := engine.bandit.experts):
         return None
-    others = {llm.name for llm in caller.registry.llms}
+    others = set(engine.models)
     if caller.role == "expert" and caller.name in experts:
         others |= experts.keys() - {caller.name}
     elif caller.role == "expert":

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import uvicorn
 
 from cbhf.experts import LLM
-from cbhf.journal.stores import Location
 from cbhf.service.engine import Engine
 from cbhf.service.http.app import create_app
 from cbhf.service.http.connections import KEEP_ALIVE_SECONDS, IdleTimeout
@@ -35,7 +34,6 @@ class Server:
         engine: The default bandit, open.
         owner_token: An owner's token that works beside those in the store.
         keep: For how many seconds decisions are kept before they are erased. None is for ever.
-        location: The store. By default, where the engine's journal is.
         llms: The language models that answer the questions addressed to them.
 
     Attributes:
@@ -48,11 +46,9 @@ class Server:
         engine: Engine,
         owner_token: str | None = None,
         keep: float | None = None,
-        *,
-        location: Location | None = None,
         llms: Sequence[LLM] = (),
     ) -> None:
-        self.registry = Registry(engine, location or engine.journal.location, keep, llms)
+        self.registry = Registry(engine, keep, llms)
         self.runtime = self.registry.default
         self._idle_timeout = IdleTimeout(create_app(self.registry, owner_token))
         config = uvicorn.Config(

@@ -34,7 +34,7 @@ router = api_router()
 async def decide(caller: App, body: requests.NewDecision) -> Response:
     """Get an action to use. Where `ask` is true, a question has been put to the experts."""
     runtime, items = caller.runtime, [body.for_engine()]
-    (record,) = await runtime.decide(items, body.wait)
+    (record,) = await runtime.decide(items)
     if body.wait and record.question == "open":
         record = await runtime.wait_for(record.id, body.wait, partial(_until_disconnected, caller))
     decision = replies.decision(record)

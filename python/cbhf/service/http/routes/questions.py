@@ -1,6 +1,5 @@
 """The routes with which an expert gets questions to answer."""
 
-import asyncio
 from pathlib import PurePath
 from typing import Annotated
 
@@ -27,8 +26,8 @@ async def questions(
     """Get open questions, the most uncertain first.
 
     With an expert's token or a `seat`, you hold those that you get, and nobody else is given
-    them. Ask again to keep them; otherwise they return when the lease ends. You then get only
-    the questions that are meant for you.
+    them. Ask again to keep them; otherwise they return when the lease ends. Where experts have
+    prices, you get only the questions that are meant for you.
     """
     runtime, engine = caller.runtime, caller.runtime.engine
     seat: Seat | None = None
@@ -36,12 +35,11 @@ async def questions(
     if query.seat or caller.role == "expert":
         seat, count = (caller.name, query.seat), min(query.limit or 1, MAX_HELD)
     chosen = await runtime.write(
-        lambda: engine.questions(count, seat, meant_for(engine, caller) if seat else None)
+        lambda: engine.questions(count, seat, meant_for(engine, caller))
     )
     items = []
-    for start in range(0, len(chosen), CHUNK):
+    for start in range(0, len(chosen), CHUNK):  # A long list lets other requests through.
         items += await runtime.read(_as_json, engine, chosen[start : start + CHUNK], bool(seat))
-        await asyncio.sleep(0)  # A long list lets the other requests through.
     return Response(b"[%b]" % b",".join(items), media_type="application/json")
 
 
@@ -50,7 +48,7 @@ def _as_json(engine: Engine, questions: list[Question], with_similar: bool) -> l
     questions = [question for question in questions if question.id in engine.queue.open]
     beliefs, now, items = likeliest(questions, engine.bandit), engine.clock(), []
     for question in questions:
-        record, seat = engine.find(question.id), engine.holder(question.id)
+        record, seat = engine.find(question.id), question.holder(now)
         reply: replies.Question = {
             "id": question.id,
             "context": question.context,
@@ -96,7 +94,7 @@ async def session(caller: AnyRole) -> replies.Session:
         return {
             "name": caller.name,
             "role": caller.role,
-            "store": PurePath(caller.registry.default.engine.journal.name.partition("?")[0]).stem,
+            "store": PurePath(caller.registry.default.engine.journal.name).stem,
             "bandit": caller.bandit,
             "waiting": count_waiting(engine, caller),
             "lease": engine.queue.lease,
