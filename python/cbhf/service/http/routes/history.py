@@ -120,7 +120,7 @@ async def explain(caller: App, id: str) -> replies.Reasons:
 async def unfamiliar(caller: Owner) -> replies.Unfamiliar:
     """Get recurring contexts among the last 200 that fit no action, as a missing one gives."""
     runtime = caller.runtime
-    if runtime.engine.bandit.takes_candidates:
+    if await runtime.read(lambda: runtime.engine.bandit.takes_candidates):
         return {"groups": []}
     recent = await runtime.query(lambda journal: list(journal.search(Search(), newest=200)))
     contexts = [from_json(record.context) for record in recent]

@@ -8,9 +8,8 @@ from fastapi import Path, Query
 from cbhf.journal.interface import Version
 from cbhf.service import corrections, versions
 from cbhf.service.http import replies, requests
-from cbhf.service.http.callers import AnyRole, Owner
+from cbhf.service.http.callers import AnyRole, Caller, Owner
 from cbhf.service.http.routing import api_router
-from cbhf.service.runtime import Runtime
 
 MAX_MODEL = 2**31
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -32,7 +31,7 @@ async def add_action(caller: Owner, body: requests.NewAction) -> replies.Actions
     runtime = caller.runtime
     add = runtime.engine.add_action
     await runtime.write(add, body.action, body.description, caller.name, features=body.features)
-    return {"actions": runtime.engine.bandit.actions}
+    return await list_actions(caller)
 
 
 @router.delete("/actions/{action:path}", tags=["owner"])
@@ -40,7 +39,7 @@ async def remove_action(caller: Owner, action: str) -> replies.Actions:
     """Never choose this action again. A late reward for it is still counted."""
     runtime = caller.runtime
     await runtime.write(runtime.engine.remove_action, action, caller.name)
-    return {"actions": runtime.engine.bandit.actions}
+    return await list_actions(caller)
 
 
 @router.patch("/actions/{action:path}", tags=["owner"])
@@ -49,7 +48,7 @@ async def rename_action(caller: Owner, action: str, body: requests.NewName) -> r
     runtime = caller.runtime
     old = await runtime.read(runtime.engine.action_named, action)
     await runtime.maintain(corrections.rename_action, old, body.name, caller.name)
-    return {"actions": runtime.engine.bandit.actions}
+    return await list_actions(caller)
 
 
 @router.post("/merges", tags=["owner"])
@@ -57,7 +56,7 @@ async def merge_actions(caller: Owner, body: requests.Merge) -> replies.Actions:
     """Make several actions one, which knows what they all knew. The history follows."""
     runtime = caller.runtime
     await runtime.maintain(corrections.merge_actions, body.actions, body.into, caller.name)
-    return {"actions": runtime.engine.bandit.actions}
+    return await list_actions(caller)
 
 
 @router.put("/gate", tags=["owner"])
@@ -109,7 +108,7 @@ async def swap_model(caller: Owner, query: Relearn) -> replies.Handover:
         await caller.read_into(file.write, MAX_MODEL)
         file.seek(0)
         handover = await runtime.maintain(versions.upload, file, query.relearn, caller.name)
-    return _handover(runtime, handover)
+    return await _handover(caller, handover)
 
 
 @router.get("/versions", tags=["owner"])
@@ -133,12 +132,12 @@ async def restore_version(
     """Go on with an earlier version. It gets today's actions, and no answer that was taken back."""
     runtime = caller.runtime
     handover = await runtime.maintain(versions.restore, number, query.relearn, caller.name)
-    return _handover(runtime, handover)
+    return await _handover(caller, handover)
 
 
-def _handover(runtime: Runtime, handover: versions.Handover) -> replies.Handover:
+async def _handover(caller: Caller, handover: versions.Handover) -> replies.Handover:
     version, carried, closed = handover
-    actions = runtime.engine.bandit.actions
+    actions = (await list_actions(caller))["actions"]
     return {"actions": actions, "version": version, "carried": carried, "closed": closed}
 
 
