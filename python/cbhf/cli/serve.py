@@ -114,7 +114,6 @@ def serve(
 
     origin = Origin(
         actions=None if actions is None else action_names(actions),
-        candidates=candidates,
         file=from_,
         gate=gate,
         experts=None if experts is None else prices(experts),
