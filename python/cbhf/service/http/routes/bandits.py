@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from cbhf.errors import DuplicateActionError
 from cbhf.journal.interface import StoreError
 from cbhf.service.http import replies, requests
 from cbhf.service.http.addressees import count_waiting
@@ -35,7 +36,11 @@ async def create_bandit(caller: VisitingOwner, body: requests.NewBandit) -> repl
     To start it from a saved bandit, upload that with `PUT /bandits/NAME/model`.
     """
     caller.check_may_use(body.name)
-    return await _summary(caller, body.name, await caller.registry.create(body.name, body.origin()))
+    try:
+        runtime = await caller.registry.create(body.name, body.origin())
+    except DuplicateActionError as error:  # Not as a 409, which here says that the name is taken.
+        raise ValueError(str(error)) from None
+    return await _summary(caller, body.name, runtime)
 
 
 @router.delete("/bandits/{name}", tags=["bandits"], status_code=204)
