@@ -29,9 +29,7 @@ def test_the_image_is_built_from_files_and_extras_that_exist():
 
 
 @pytest.mark.parametrize("store", ["postgresql"], indirect=True)
-def test_a_replica_starts_with_the_compose_files_command_and_passes_the_health_check(
-    launch, until
-):
+def test_a_replica_starts_with_the_compose_files_command_and_passes_the_health_check(launch, until):
     services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
     verb, _, *options = services["cbhf"]["command"]
     assert (verb, options[0]) == ("serve", "--host=0.0.0.0")

@@ -11,7 +11,7 @@ from cbhf.questions import CHUNK, Question, Seat, likeliest
 from cbhf.service.engine import Engine
 from cbhf.service.http import replies, requests
 from cbhf.service.http.addressees import count_waiting, meant_for
-from cbhf.service.http.callers import AnyRole, AppOrExpert
+from cbhf.service.http.callers import AnyRole, AppOrExpert, Caller
 from cbhf.service.http.routing import api_router
 
 MAX_HELD = 20
@@ -34,13 +34,25 @@ async def questions(
     count = query.limit or len(engine.queue.open)
     if query.seat or caller.role == "expert":
         seat, count = (caller.name, query.seat), min(query.limit or 1, MAX_HELD)
-    chosen = await runtime.write(
-        lambda: engine.questions(count, seat, meant_for(engine, caller))
-    )
+    chosen = await runtime.write(_choose, caller, count, seat)
     items = []
     for start in range(0, len(chosen), CHUNK):  # A long list lets other requests through.
         items += await runtime.read(_as_json, engine, chosen[start : start + CHUNK], bool(seat))
     return Response(b"[%b]" % b",".join(items), media_type="application/json")
+
+
+def _choose(caller: Caller, count: int, seat: Seat | None) -> list[Question]:
+    engine = caller.runtime.engine
+    if not (is_meant := meant_for(engine, caller)) or not seat:
+        return engine.questions(count, seat, is_meant)
+
+    def is_wanted(question: Question) -> bool:
+        """A question that was passed on needs a second opinion, and not the same one again."""
+        return is_meant(question) and all(
+            answer.expert != caller.name for answer in engine.find(question.id).answers
+        )
+
+    return engine.questions(count, seat, is_wanted)
 
 
 def _as_json(engine: Engine, questions: list[Question], with_similar: bool) -> list[bytes]:
