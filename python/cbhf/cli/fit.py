@@ -65,7 +65,7 @@ def fit(
     from cbhf.bandit import Bandit
     from cbhf.data.catalogue import open_data
     from cbhf.data.dataset import Dataset
-    from cbhf.journal.sqlite_file import is_store
+    from cbhf.journal.stores import is_store
     from cbhf.simulation import comparison
 
     log = log or is_store(data)

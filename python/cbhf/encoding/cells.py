@@ -118,20 +118,24 @@ def plain_numbers(frame: pl.DataFrame, *, text: bool = True) -> dict[str, Notati
 
     All are parsed in one call, which for a wide table is far faster than `numbers_if` for each.
     """
-    frame = of_types(frame, {pl.Float64, pl.String} if text else {pl.Float64})
-    parsed = zip(frame.columns, frame.dtypes, _core.frame_numbers(frame), strict=True)
+    kinds = dtypes_of(frame, {pl.Float64, pl.String} if text else {pl.Float64})
+    parsed = zip(kinds.items(), _core.frame_numbers(only(frame, kinds)), strict=True)
     return {
-        name: Notations(point, comma if type(dtype) is pl.String else point)
-        for name, dtype, (point, comma) in parsed
+        name: Notations(point, comma if kind is pl.String else point)
+        for (name, kind), (point, comma) in parsed
         if (either := point or comma) and either.finite
     }
 
 
-def of_types(frame: pl.DataFrame, types: Collection[type]) -> pl.DataFrame:
-    """The columns whose data type is one of `types`."""
-    pairs = zip(frame.columns, frame.dtypes, strict=True)
-    names = [name for name, dtype in pairs if type(dtype) in types]
-    return frame if len(names) == frame.width else frame[:, names]
+def dtypes_of(frame: pl.DataFrame, wanted: Collection[type]) -> dict[str, type]:
+    """The class of each column's data type, for the columns where it is one of those `wanted`."""
+    pairs = zip(frame.columns, map(type, frame.dtypes), strict=True)
+    return {name: kind for name, kind in pairs if kind in wanted}
+
+
+def only(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    """These columns of the frame. `select` would take a name such as ^a$ for a pattern."""
+    return frame[:, list(names)]
 
 
 def dates_if(column: pl.Series, share: float) -> Notations | None:

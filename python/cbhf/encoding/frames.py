@@ -12,7 +12,7 @@ import polars as pl
 
 from cbhf._core import MAX_DEPTH, MAX_PREFIX, frame_is_tidy, is_missing_name, well_formed
 from cbhf._support.messages import quoted
-from cbhf.encoding.cells import of_types, values_of
+from cbhf.encoding.cells import dtypes_of, only, values_of
 from cbhf.encoding.column_names import distinct_names
 from cbhf.encoding.table import Table, check_size
 
@@ -39,18 +39,19 @@ def as_frame(given: Any, name: str = "the frame") -> pl.DataFrame:
     return _side_by_side([pair for column in given for pair in _flat(column.name.strip(), column)])
 
 
-def tidied(table: Table) -> Table:
-    """The table made flat and trimmed, and without its empty rows."""
-    frame = trimmed(as_frame(table.frame))
+def tidied(table: Table, *, is_flat: bool = False) -> Table:
+    """The table made flat, unless it `is_flat` already, trimmed, and without its empty rows."""
+    frame = trimmed(table.frame if is_flat else as_frame(table.frame))
     table = replace(table, frame=frame, source=table.frame, header=table.frame.columns)
     return table.without(empty_rows(frame))
 
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with its strings trimmed, and with null for empty strings and NaN."""
-    if pl.Float32 in set(map(type, frame.dtypes)):  # The core reads only double precision.
+    kinds = dtypes_of(frame, {pl.Float32, pl.Float64, pl.String})
+    if pl.Float32 in kinds.values():  # The core reads only double precision.
         frame = frame.cast({pl.Float32: pl.Float64})
-    plain = of_types(frame, {pl.Float64, pl.String})
+    plain = only(frame, kinds)
     untidy = [plain.to_series(at) for at, is_tidy in enumerate(frame_is_tidy(plain)) if not is_tidy]
     mended = [
         x.str.strip_chars().replace("", None) if x.dtype == pl.String else x.fill_nan(None)

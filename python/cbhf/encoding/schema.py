@@ -11,7 +11,7 @@ import polars as pl
 
 from cbhf import _core
 from cbhf._support.messages import counted, quoted
-from cbhf.encoding.cells import Notations, check_decimal_mark, of_types, plain_numbers
+from cbhf.encoding.cells import Notations, check_decimal_mark, dtypes_of, only, plain_numbers
 from cbhf.encoding.column_names import ColumnNames, find_columns
 from cbhf.encoding.frames import with_objects_parsed
 from cbhf.encoding.kinds import (
@@ -130,14 +130,14 @@ def layout_of(
 
 def used_columns(frame: pl.DataFrame, encoder: _core.Encoder) -> pl.DataFrame:
     """The columns of `frame` that give features."""
-    return frame[:, [name for name in frame.columns if not encoder.ignores(name)]]
+    return only(frame, [name for name in frame.columns if not encoder.ignores(name)])
 
 
 def _with_objects(table: Table, choices: Choices, skipped: Collection[str]) -> Table:
     """The table with each column of text that spells objects replaced by their fields."""
     frame = table.frame
-    texts = of_types(frame, {pl.String}).columns
-    objects = [name for name in texts if name not in skipped and mostly_spells(frame[name], dict)]
+    texts = dtypes_of(only(frame, [x for x in frame.columns if x not in skipped]), {pl.String})
+    objects = [name for name in texts if mostly_spells(frame[name], dict)]
     if objects:
         fields = with_objects_parsed(frame, objects).columns
         names = list(dict.fromkeys([*frame.columns, *fields]))

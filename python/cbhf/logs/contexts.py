@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cbhf._support.messages import quoted, some
 from cbhf.data.tables import Table, encoder_for
-from cbhf.encoding.cells import typed, values_of
+from cbhf.encoding.cells import only, typed, values_of
 from cbhf.encoding.column_names import column_key
 from cbhf.encoding.contexts import ContextForm, Contexts, Embed, form_of
 from cbhf.encoding.frames import as_frame
@@ -217,11 +217,6 @@ class Columns(LoggedContexts):
         """Whether most cells of the first column have several words, as no code or date has."""
         column = self.table.frame.to_series()
         return 2 * column.str.contains(r"\p{L}.*\s.*\p{L}").sum() > column.count()
-
-
-def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """These columns of the frame. `select` would take a name such as ^a$ for a pattern."""
-    return pl.DataFrame([frame.get_column(name) for name in names])
 
 
 def as_logged(contexts: Any, size: int) -> LoggedContexts:

@@ -44,7 +44,7 @@ def open_table(
     if isinstance(source, Table):
         return source
     if not isinstance(source, str | os.PathLike | Source):
-        return tidied(Table(as_frame(source)))
+        return tidied(Table(as_frame(source)), is_flat=True)
     file = source_of(source)
     name, content = str(file), file.read_bytes()
     if content.startswith(_WORKBOOK_STARTS):

@@ -9,7 +9,7 @@ from cbhf.data.source import source_of
 from cbhf.data.tables import open_table
 from cbhf.decision import Name
 from cbhf.encoding.column_names import ColumnNames
-from cbhf.journal.sqlite_file import is_store
+from cbhf.journal.stores import is_store, is_url
 from cbhf.logs.contexts import Values
 from cbhf.logs.formats.obp import is_bandit_feedback, read_bandit_feedback
 from cbhf.logs.formats.store import is_export, read_export, read_store
@@ -101,9 +101,9 @@ def read(
         refuse_table_options("a bandit_feedback dict")
         return read_bandit_feedback(source, **facts)
     if isinstance(source, str | os.PathLike):
-        source = source_of(source)
-        if is_store(source.path):
-            return read_store(source, options)
+        location = source if is_url(source) else (source := source_of(source)).path
+        if is_store(location):
+            return read_store(location, None, options)
         if is_vw(source):
             refuse_table_options("Vowpal Wabbit's text")
             return read_vw(source, **facts)

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from cbhf._support.messages import counted, quoted
-from cbhf.data.source import Source
 from cbhf.data.tables import Table
 from cbhf.encoding.cells import values_of
 from cbhf.journal.export import LOG_FORMAT, read_log
+from cbhf.journal.stores import DEFAULT, Location, shown
 from cbhf.logs.action_sets import NameLists
 from cbhf.logs.actions import retired_actions
 from cbhf.logs.formats.table import ColumnOptions, TableReader, name_lists
@@ -36,11 +36,11 @@ def is_export(table: Table) -> bool:
     return set(table.frame.columns) >= _UNMARKED
 
 
-def read_store(source: Source, options: ColumnOptions) -> Log:
-    """The decisions in a store."""
-    if not (frame := read_log(source.path)).height:
-        raise ValueError(f"{source}: has no rounds")
-    return read_export(Table(frame, str(source)), options)
+def read_store(location: Location, bandit: str | None, options: ColumnOptions) -> Log:
+    """The decisions of one of a store's bandits."""
+    if not (frame := read_log(location, bandit or DEFAULT)).height:
+        raise ValueError(f"{shown(location)}: has no rounds")
+    return read_export(Table(frame, shown(location)), options)
 
 
 def read_export(table: Table, options: ColumnOptions) -> Log:

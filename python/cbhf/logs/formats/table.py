@@ -13,11 +13,11 @@ from cbhf import _core
 from cbhf._support.messages import quoted, some
 from cbhf.data.tables import Table
 from cbhf.decision import Name
-from cbhf.encoding.cells import Floats, checked_numbers, decimal_mark, flags_of, values_of
+from cbhf.encoding.cells import Floats, checked_numbers, decimal_mark, flags_of, only, values_of
 from cbhf.encoding.column_names import ColumnNames, column_key, find_column, find_columns
 from cbhf.encoding.frames import series_of
 from cbhf.logs.action_sets import NameLists
-from cbhf.logs.contexts import Columns, LoggedContexts, Values, only
+from cbhf.logs.contexts import Columns, LoggedContexts, Values
 from cbhf.logs.log import Log
 
 T = TypeVar("T")
