@@ -116,7 +116,7 @@ class BanditClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _learn(self, X: Any, y: Any, classes: ArrayLike | None, *, afresh: bool) -> Self:
         if afresh:  # Texts have no columns, so their check would leave an earlier fit's number.
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("n_features_in_", None)
         X, y = self._checked(X, y=y, reset=afresh)
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)

@@ -90,7 +90,8 @@ def _listing(kind: str, records: Mapping[Any, Mapping[str, object]]) -> list[str
     if not records:
         return []
     first = list(records.items())[:MOST_ROWS]
-    table = [[kind, *first[0][1]], *([str(name), *fields.values()] for name, fields in first)]
+    rows = ([str(name), *fields.values()] for name, fields in first)
+    table: Table = [[kind, *first[0][1]], *rows]
     more = len(records) - len(first)
     return [table, f"… and {more:,} more."] if more else [table]
 

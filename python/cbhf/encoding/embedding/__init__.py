@@ -92,7 +92,7 @@ class EmbeddingModel:
         """
         embedder = load(self._pipeline)
         # Each is read once, since another thread may remove it.
-        vectors = {text: row for text in texts if (row := self.known.get(text)) is not None}
+        vectors = {text: had for text in texts if (had := self.known.get(text)) is not None}
         new = (text for text in dict.fromkeys(texts) if text not in vectors)
         readable = [text for text in new if embedder.can_read(text)]
         if cache:
