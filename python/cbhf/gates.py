@@ -73,7 +73,8 @@ class GateRecipe(Recipe):
     @property
     def needs_clock(self) -> bool:
         """Whether it has a budget that is a rate, such as "60/day"."""
-        return any(isinstance(getattr(self, key, None), str) for key in ("share", "budget"))
+        keys = "share", "budget", "amount"
+        return any(isinstance(getattr(self, key, None), str) for key in keys)
 
     def never_asks(self, actions: int) -> bool:
         """Whether no round with this many actions can make it ask."""

@@ -22,6 +22,8 @@ COMMANDS = {
     "report": "Make a study's figures and tables.",
     "serve": "Serve a bandit over HTTP, with a page for its experts.",
     "review": "Route a file in the terminal, answering only the uncertain rows.",
+    "label": "Label a table with few calls of a language model.",
+    "demo": "Open the review page and the dashboard on generated traffic.",
     "token": "Add, list and revoke a store's tokens.",
     "export": "Write a store's log, its bandit or a backup.",
     "evaluate": "Estimate from a log what a policy would earn.",
