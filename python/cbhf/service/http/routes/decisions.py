@@ -48,8 +48,7 @@ async def decide(caller: App, body: requests.NewDecision) -> Response:
 )
 async def reward(caller: App, id: str, body: requests.Reward) -> Response:
     """Say what a decision earned, at any time after it. The same reward again counts once."""
-    runtime = caller.runtime
-    record = await runtime.write(runtime.engine.reward, id, body.reward, body.played, body.correct)
+    record = await caller.runtime.reward(id, body.reward, body.played, body.correct)
     return replies.unchecked(replies.decision(record))
 
 
