@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import cbhf
 from cbhf._support.extras import MissingExtraError
 from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.embedding import DEFAULT_MODEL, EmbeddingModel
-from cbhf.encoding.embedding.embedder import Embedder, UnknownScriptWarning
+from cbhf.encoding.embedding.embedder import Embedder, UnknownScriptWarning, load
 from cbhf.encoding.embedding.networks import thread_count
 
 hub = pytest.importorskip("huggingface_hub")
@@ -64,6 +65,12 @@ def test_threads_follow_the_usual_variable_or_else_the_usable_cores(monkeypatch,
     monkeypatch.setattr("joblib.cpu_count", lambda: 3)
     monkeypatch.setenv("OMP_NUM_THREADS", given)
     assert thread_count() == threads
+
+
+def test_threads_that_start_together_share_one_copy_of_the_model(folder):
+    pipeline = EmbeddingModel(str(folder))._pipeline
+    with ThreadPoolExecutor(4) as threads:
+        assert len(set(threads.map(load, [pipeline] * 4))) == 1
 
 
 def test_a_long_job_shows_progress_on_a_terminal_alone(model, monkeypatch, capsys):

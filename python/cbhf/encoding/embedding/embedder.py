@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import unicodedata
 import warnings
 from collections import Counter, defaultdict
@@ -29,6 +30,8 @@ _CHARACTERS_PER_TOKEN = 32
 """More than any real text needs. The rest of a longer text is not even cut into tokens."""
 _ALPHABET, _CHINESE_CHARACTERS = 100, 1000
 """A vocabulary with fewer tokens in a script holds its letters at most, and none of its words."""
+_LOADING: dict[int, threading.Lock] = {}
+"""Keeps two threads from loading one model. It is by process, since a fork may inherit it held."""
 
 
 def _unit(vectors: Vectors) -> Vectors:
@@ -176,7 +179,9 @@ class Embedder:
 
 def load(pipeline: Pipeline) -> Embedder:
     """The model, loaded once in each process: a forked child has lost its parent's threads."""
-    return _load(pipeline, os.getpid())
+    process = os.getpid()
+    with _LOADING.setdefault(process, threading.Lock()):
+        return _load(pipeline, process)
 
 
 @lru_cache(maxsize=4)
