@@ -5,7 +5,7 @@ for writing, and stores the vectors beside the events, each after the fingerprin
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,7 @@ def ahead(bandit: Bandit, contexts: Iterable[Any]) -> Iterator[None]:
     """Embed these contexts together now, so that the bandit need not within the block."""
     vectors = {}
     if model := bandit.contexts.embedding:
-        passages = set()
-        for context in contexts:
-            with suppress(ValueError, TypeError):  # Its own request will be refused for this.
-                passages.add(bandit.contexts.core.passage(context))
-        if texts := sorted(passages):
+        if texts := sorted({_passage(bandit, context) for context in contexts}):
             vectors = dict(zip(texts, model.embed(texts), strict=True))
     with _knowing(bandit, vectors):
         yield
@@ -39,7 +35,7 @@ def ahead(bandit: Bandit, contexts: Iterable[Any]) -> Iterator[None]:
 def to_store(bandit: Bandit, event: Event) -> bytes | None:
     """The embedding of a new decision's context, if it was made `ahead`."""
     if (model := bandit.contexts.embedding) and model.known and isinstance(event, Decided):
-        vector = model.known.get(bandit.contexts.core.passage(event.context))
+        vector = model.known.get(_passage(bandit, event.context))
         if vector is not None:
             return f"{model.fingerprint} ".encode() + vector.astype("<f4").tobytes()
     return None
@@ -53,9 +49,17 @@ def from_batch(bandit: Bandit, batch: Batch) -> Iterator[None]:
         for event, stored in zip(batch.events, batch.embeddings, strict=False):
             fingerprint, _, vector = (stored or b"").partition(b" ")
             if isinstance(event, Decided) and fingerprint.decode() == model.fingerprint:
-                vectors[bandit.contexts.core.passage(event.context)] = np.frombuffer(vector, "<f4")
+                vectors[_passage(bandit, event.context)] = np.frombuffer(vector, "<f4")
     with _knowing(bandit, vectors):
         yield
+
+
+def _passage(bandit: Bandit, context: Any) -> str:
+    """The text that is embedded of a context. One that the bandit is going to refuse has none."""
+    try:
+        return bandit.contexts.core.passage(context)
+    except (ValueError, TypeError):
+        return ""
 
 
 @contextmanager
