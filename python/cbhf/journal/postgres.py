@@ -164,13 +164,7 @@ class PostgresJournal(SqlJournal):
 
     def _select(self, select: str, ids: list[str]) -> list[Any]:
         storable = [id for id in ids if "\0" not in id]
-        if len(storable) == 1:
-            return super()._select(select, storable)
-        # A plan that is kept from when the table was small would go on scanning all of it.
-        each = (
-            f"SELECT found.* FROM unnest(?::text[]) AS wanted, LATERAL ({select} WHERE id = wanted"
-        )
-        return self._rows(f"{each} OFFSET 0) AS found", [storable])
+        return self._rows(f"{select} WHERE id = ANY(?)", [storable])
 
     def _search_values(self, search: Search) -> dict[str, Any]:
         check_storable("id", search.id or "")

@@ -38,9 +38,12 @@ _PARAMETERS = {
     "tcp_user_timeout": f"{1000 * PATIENCE_SECONDS}",
 }
 # A replica that has frozen is disconnected, so that it cannot keep the others from writing.
+# A plan that was made while a table was small would otherwise go on scanning all of it.
 _SETTINGS = f"""
 SET lock_timeout = '{PATIENCE_SECONDS}s';
 SET idle_in_transaction_session_timeout = '{3 * PATIENCE_SECONDS}s';
+SET enable_seqscan = off;
+SET jit = off;
 SET extra_float_digits = 3;
 SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
