@@ -4,15 +4,15 @@ import json
 import random
 import re
 
-import psycopg
 import pytest
 
 import cbhf
-from cbhf.journal.stores import is_url, read_bandit
+from cbhf.journal.stores import read_bandit
 from cbhf.service import corrections, versions
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
+from service.traffic import all_bytes
 
 pytestmark = pytest.mark.both_stores
 
@@ -27,17 +27,6 @@ def best(api, text):
     action = api.ok("POST", "/predictions", {"context": text})["action"]
     assert read_bandit(api.store).best(text) == action
     return action
-
-
-def all_bytes(store):
-    """All of a SQLite store's files, or all that a query can read of a PostgreSQL one."""
-    if is_url(store):
-        with psycopg.connect(store) as db:
-            tables = db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'cbhf'")
-            queries = [f"SELECT * FROM cbhf.{table}" for (table,) in tables]
-            values = [value for query in queries for row in db.execute(query) for value in row]
-        return b"".join(one if isinstance(one, bytes) else str(one).encode() for one in values)
-    return b"".join(file.read_bytes() for file in store.parent.glob(f"{store.name}*"))
 
 
 def test_decisions_are_found_by_date_action_expert_and_text_a_page_at_a_time(serve, clock):

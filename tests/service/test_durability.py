@@ -13,10 +13,11 @@ from contextlib import closing, suppress
 import httpx
 import pytest
 
+from cbhf.journal.stores import is_url
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin
-from service.traffic import Client, assert_kept
+from service.traffic import Client, all_bytes, assert_kept
 
 NEW = "--actions", "billing,cards,fraud", "--gate", "periodic:2"
 KILLS = int(os.environ.get("CBHF_TEST_KILLS", 8))
@@ -125,6 +126,7 @@ def test_another_version_or_database_is_refused_and_left_alone(store, statement,
     assert store.read_bytes() == before
 
 
+@pytest.mark.both_stores
 def test_kill_9_during_corrections_keeps_each_one_that_was_acknowledged(launch, store):
     erased, retracted, draw, numbers = [], [], random.Random(1), itertools.count()
     clients, name = [Client(name, ["billing", "cards"]) for name in "ab"], "fraud"
@@ -145,7 +147,7 @@ def test_kill_9_during_corrections_keeps_each_one_that_was_acknowledged(launch, 
                 name = f"fraud{number}"
                 reached.set()
 
-    for kill in range(max(KILLS // 2, 1)):
+    for kill in range(max(KILLS // (4 if is_url(store) else 2), 1)):
         api, reached = launch(*NEW, snapshot_often=kill % 2 == 1), threading.Event()
         # The last renaming may have happened without being acknowledged.
         (present,) = set(api.ok("GET", "/actions")["actions"]) - {"billing", "cards"}
@@ -161,7 +163,7 @@ def test_kill_9_during_corrections_keeps_each_one_that_was_acknowledged(launch, 
         for run in runs:
             run.result()
         api.process.wait()
-        content = b"".join(file.read_bytes() for file in store.parent.iterdir())
+        content = all_bytes(store)
         assert not [id for id in erased if f"secret_{id}_".encode() in content]
     with Engine.open(store) as engine:
         assert erased

@@ -190,6 +190,20 @@ def test_slow_work_stops_once_another_replica_may_have_the_turn(store):
             first.maintenance.snapshot()
 
 
+def test_a_replica_that_freezes_with_the_lock_is_dropped_and_its_change_with_it(store):
+    with Engine.open(store, ALWAYS) as frozen, Engine.open(store) as other:
+        setting = "idle_in_transaction_session_timeout"
+        assert frozen.journal.session.run(f"SHOW {setting}") == [("15s",)]
+        frozen.decide("never committed", id="a")
+        frozen.journal.session.run(f"SET {setting} = '100ms'")
+        assert other.decide("hello", id="a").number == 0
+        other.commit()
+        with pytest.raises(UnavailableError):
+            frozen.commit()
+        frozen.rollback()
+        assert frozen.reward("a", 1.0).context == '"hello"'
+
+
 def test_a_context_is_embedded_by_one_replica_only(store, monkeypatch):
     try:
         embeddings.warm_up(cbhf.Bandit(ACTIONS, embed=True))

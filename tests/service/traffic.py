@@ -1,12 +1,13 @@
-"""Clients that remember what a server has acknowledged."""
+"""Clients that remember what a server has acknowledged, and checks of what its store holds."""
 
 import itertools
 import time
 from contextlib import suppress
 
 import httpx
+import psycopg
 
-from cbhf.journal.stores import read_bandit
+from cbhf.journal.stores import is_url, read_bandit
 from cbhf.service.log import read_log
 
 
@@ -53,3 +54,14 @@ def assert_kept(clients, store):
     totals = [len(log), log["advice"].count(), log["reward"].count()]
     assert [own["decisions"], own["answers"], own["rewards"]] == totals
     return totals
+
+
+def all_bytes(store):
+    """All of a SQLite store's files, or all that a query can read of a PostgreSQL one."""
+    if is_url(store):
+        with psycopg.connect(store) as db:
+            tables = db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'cbhf'")
+            queries = [f"SELECT * FROM cbhf.{table}" for (table,) in tables]
+            values = [value for query in queries for row in db.execute(query) for value in row]
+        return b"".join(one if isinstance(one, bytes) else str(one).encode() for one in values)
+    return b"".join(file.read_bytes() for file in store.parent.glob(f"{store.name}*"))
