@@ -157,7 +157,7 @@ def test_export_fit_and_evaluate_read_a_postgresql_store(postgres_url, tmp_path,
     log, model = str(tmp_path / "log.csv"), str(tmp_path / "fresh.cbhf")
     assert main(["export", postgres_url, log]) == 0
     assert main(["fit", postgres_url, "--save", model]) == 0
-    assert main(["evaluate", postgres_url, model]) == 0
+    assert main(["evaluate", postgres_url, "--policy", model]) == 0
     assert main(["export", postgres_url, str(tmp_path / "backup.db")]) == 2
     printed = capsys.readouterr()
     assert ("Wrote 60 decisions" in printed.out, "pg_dump" in printed.err) == (True, True)
