@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cbhf.data.dataset import Dataset as Dataset
     from cbhf.data.read import read as read
     from cbhf.decision import Decision as Decision
+    from cbhf.environments.candidates import CandidateData as CandidateData
     from cbhf.simulation.rewards import Rewards as Rewards
     from cbhf.simulation.run import Run as Run
     from cbhf.simulation.run import simulate as simulate
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # Each name is imported when first used, so that `import cbhf` and `cbhf --help` are quick.
 _HOMES = {
     "Bandit": "bandit",
+    "CandidateData": "environments.candidates",
     "Dataset": "data.dataset",
     "Decision": "decision",
     "Rewards": "simulation.rewards",
@@ -49,6 +51,7 @@ _MODULES = (
     "logs",
     "neural",
     "service",
+    "sklearn",
     "study",
 )
 

@@ -6,14 +6,17 @@ from numpy.typing import NDArray
 
 __all__ = [
     "MAX_ACTIONS",
+    "MAX_CANDIDATES",
     "MAX_DEPTH",
     "MAX_FEATURES",
     "MAX_PREFIX",
+    "MAX_TOP",
     "Bandit",
     "Cells",
     "Embedded",
     "Encoder",
     "Matrix",
+    "Offers",
     "ParsedColumn",
     "RewardModel",
     "__version__",
@@ -44,9 +47,11 @@ __all__ = [
 ]
 __version__: str
 MAX_ACTIONS: int
+MAX_CANDIDATES: int
 MAX_DEPTH: int
 MAX_FEATURES: int
 MAX_PREFIX: int
+MAX_TOP: int
 
 # matrix.rs
 
@@ -66,7 +71,7 @@ _Arrays: TypeAlias = tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.flo
 _Parsed: TypeAlias = tuple[_Arrays, _Arrays, list[str]]
 
 def read_xc(text: TextIO) -> _Parsed: ...
-def read_libsvm(text: TextIO) -> tuple[_Parsed, bool]: ...
+def read_libsvm(text: TextIO) -> tuple[_Parsed, bool, NDArray[np.uint32]]: ...
 def read_arff_header(text: TextIO) -> tuple[str, list[tuple[str, str, str]]]: ...
 def read_arff(
     text: TextIO, roles: list[str]
@@ -179,25 +184,24 @@ def similar_examples(
 def uncertainty(beliefs: NDArray[np.float32]) -> NDArray[np.float32]: ...
 def simd_level() -> str: ...
 
+# candidates.rs
+
+_Offered = dict[Any, Any]
+
+@final
+class Offers:
+    def __new__(cls, features: Matrix, sizes: NDArray[np.int64], ids: object) -> Self: ...
+    @staticmethod
+    def read(encoder: Encoder, rounds: list[_Offered]) -> Offers: ...
+
 # bandit.rs
 
 _Parts = tuple[object, object, object]
 _Data = tuple[Matrix, Matrix]
-_Problem = tuple[Matrix, Matrix, tuple[NDArray[np.float64], NDArray[np.float64]] | None]
-_Fields = tuple[
-    str | int,
-    str | int,
-    float | None,
-    float,
-    bool,
-    bool,
-    float,
-    int,
-    str | None,
-    float,
-    bool,
-    str | None,
+_Problem = tuple[
+    Matrix, Matrix, tuple[NDArray[np.float64], NDArray[np.float64]] | None, Offers | None
 ]
+_Fields = tuple[Any, ...]  # Those of cbhf.Decision.
 _Assessed = tuple[
     NDArray[np.float32],
     NDArray[np.float32],
@@ -223,22 +227,38 @@ class Bandit:
     @staticmethod
     def names(values: object, argument: str) -> list[str | int]: ...
     def set_encoder(self, encoder: Encoder) -> None: ...
+    def set_candidate_encoder(self, encoder: Encoder) -> None: ...
+    def describe_actions(self, features: list[Any]) -> None: ...
     def set_prefix(self, prefix: str) -> None: ...
     def record(self, expiries: bool, everything: bool) -> None: ...
     def take_events(self) -> str | None: ...
-    def apply(self, event: str, context: object, from_journal: bool) -> tuple[int, int]: ...
+    def apply(
+        self, event: str, context: object, candidates: _Offered | None, from_journal: bool
+    ) -> tuple[int, int]: ...
     def read_clock(self, reading: float) -> float: ...
     def trust_clock(self) -> None: ...
     def is_learning(self) -> bool: ...
     def set_gate(self, gate: object, horizon: int | None) -> None: ...
     def actions(self) -> list[tuple[int, str | int]]: ...
     def decide(
-        self, context: object, allowed: object, id: object, ask: bool, now: float
+        self,
+        context: object,
+        allowed: object,
+        candidates: _Offered | None,
+        id: object,
+        terms: tuple[bool, int],
+        now: float,
     ) -> _Fields: ...
     def decide_batch(
-        self, contexts: Matrix, allowed: list[Any], ids: list[Any], ask: bool, now: float
+        self,
+        contexts: Matrix,
+        allowed: list[Any],
+        offers: Offers | None,
+        ids: list[Any],
+        terms: tuple[bool, int],
+        now: float,
     ) -> list[_Fields]: ...
-    def annotate(self, round: int, note: str) -> None: ...
+    def annotate(self, round: int, note: str | None, candidates: str | None) -> None: ...
     def advise(
         self, answers: list[tuple[Any, Any, Any, bool]], expert: str, now: float
     ) -> list[tuple[_Fields, str | int | None]]: ...
@@ -258,8 +278,21 @@ class Bandit:
     def questions(self) -> list[_Fields]: ...
     def reward_checksum(self) -> float: ...
     def stats(self, now: float) -> str: ...
-    def assess(self, context: object, allowed: object, look: bool) -> _Assessed: ...
-    def assess_batch(self, contexts: Matrix, allowed: list[Any]) -> _Assessed: ...
+    def assess(
+        self, context: object, allowed: object, candidates: _Offered | None, top: int
+    ) -> _Assessed: ...
+    def assess_batch(
+        self, contexts: Matrix, allowed: list[Any], offers: Offers | None, places: list[int]
+    ) -> _Assessed: ...
+    def fit_candidates(
+        self,
+        contexts: Matrix,
+        offers: Offers | None,
+        rewards: NDArray[np.float64],
+        places: NDArray[np.uint32],
+        probabilities: NDArray[np.float64],
+        advised: NDArray[np.bool_],
+    ) -> None: ...
     def fit(self, data: _Data, actions: object, as_names: bool = False) -> None: ...
     def calibrate(self, data: _Data, actions: object) -> None: ...
     def fallback(self) -> str | int | None: ...

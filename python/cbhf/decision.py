@@ -14,13 +14,13 @@ class Decision(NamedTuple):
 
     Attributes:
         id: The caller's id for it, or one that no other bandit, load, copy or fork gives.
-        action: One of the bandit's actions.
+        action: One of the bandit's actions, or the id of one of the round's candidates.
         probability: The policy's probability of the action; None if the expert chose it.
         entropy: How unsure the agent is: the entropy of its belief, in nats.
         ask: Whether an expert should be asked.
         by_expert: Whether the action comes from an expert's answer.
-        floor: No allowed action had a smaller probability than this. If it is 0, some action may
-            have had no chance of being played.
+        floor: No allowed action had a smaller probability than this, in any place. If it is 0,
+            some action may have had no chance of being played.
         round: How many decisions came before this one.
         context: In `Bandit.questions()`, the context if it was text or a dict; otherwise None.
         confidence: The probability that the bandit's own action is right. After `advise` it still
@@ -29,6 +29,10 @@ class Decision(NamedTuple):
             show the expert the action then.
         expert: Whom to ask, where experts have prices; otherwise None. It is None once the question
             has its last answer, and names the next expert if an answer is passed on.
+        ranking: The `top` actions in the order in which to show them. `action` is the first.
+        probabilities: For each place, the probability that its action stands there, whatever stands
+            in the others. All are None once an expert's action has been put first.
+        candidates: In `Bandit.questions()`, each candidate's id with its text or dict, or None.
     """
 
     id: Name
@@ -43,6 +47,9 @@ class Decision(NamedTuple):
     confidence: float = 0.0
     audit: bool = False
     expert: str | None = None
+    ranking: tuple[Any, ...] = ()
+    probabilities: tuple[float | None, ...] = ()
+    candidates: Any = None
 
 
 class Waiting(NamedTuple):

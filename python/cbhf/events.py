@@ -20,6 +20,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from cbhf import _core
 from cbhf._parts.recipe import Recipe
 from cbhf.decision import Decision, Name
 
@@ -63,6 +64,13 @@ def from_dict(fields: Mapping[str, Any]) -> Event:
         raise ValueError(f"event: {error}") from None
 
 
+def from_core(fields: dict[str, Any]) -> Event:
+    """`from_dict` without its checks, which is five times as fast, for the bandit's own events."""
+    event = object.__new__(_CLASSES[fields.pop("kind")])
+    vars(event).update(fields)
+    return event
+
+
 # The steps of a round
 
 
@@ -76,6 +84,10 @@ class Decided(Event, kind="decided"):
         given_id: The caller chose the id, so the bandit remembers it and refuses it another time.
         forecast: What the confidence was computed from, and the probability of an audit. Where it
             is None, the bandit that applies the event works it out again.
+        candidates: The ids of the round's candidates, if it had any.
+        features: What the caller gave for each of them. JSON could not keep them as one dict, since
+            an id may be a number.
+        ranking: None unless the caller asked for more than one place. So is `probabilities`.
     """
 
     id: Name
@@ -92,20 +104,50 @@ class Decided(Event, kind="decided"):
     audit: bool = False
     forecast: Mapping[str, Any] | None = None
     expert: str | None = None
+    candidates: Sequence[Name] | None = None
+    features: Sequence[Any] | None = None
+    ranking: Sequence[Name] | None = None
+    probabilities: Sequence[float] | None = None
 
     @classmethod
-    def of(cls, decision: Decision, **others: Any) -> Self:
-        """The event of a decision, given its `time`, `context` and any `allowed` actions."""
-        fields = decision._asdict()
-        return cls(**{name: fields[name] for name in _DECISION_FIELDS}, **others)
+    def of(
+        cls, decision: Decision, offered: Mapping[Name, Any] | None = None, **others: Any
+    ) -> Self:
+        """The event of a decision, given its `time`, `context`, and `allowed` or `offered`."""
+        fields = {name: getattr(decision, name) for name in _DECISION_FIELDS}
+        if len(decision.ranking) > 1:
+            fields |= {name: list(getattr(decision, name)) for name in _RANKING_FIELDS}
+        return cls(**fields, **offered_fields(offered), **others)
 
     @property
     def decision(self) -> Decision:
         """The decision as `Bandit.decide` returned it."""
-        return Decision(**{name: getattr(self, name) for name in _DECISION_FIELDS})
+        return Decision(
+            **{name: getattr(self, name) for name in _DECISION_FIELDS},
+            ranking=tuple(self.ranking or [self.action]),
+            probabilities=tuple(self.probabilities or [self.probability]),
+        )
+
+    @property
+    def offered(self) -> dict[Name, Any] | None:
+        """The candidates as `Bandit.decide` takes them, if there were any."""
+        if self.candidates is None:
+            return None
+        features = self.features or [None] * len(self.candidates)
+        return dict(zip(self.candidates, features, strict=True))
 
 
-_DECISION_FIELDS = [name for name in Decision._fields if name not in ("by_expert", "context")]
+def offered_fields(offered: Mapping[Name, Any] | None) -> dict[str, Any]:
+    """The fields of `Decided` that hold these candidates."""
+    if offered is None:
+        return {}
+    ids = _core.Bandit.names(offered, "candidates")
+    return {"candidates": ids, "features": list(offered.values())}
+
+
+_RANKING_FIELDS = ("ranking", "probabilities")
+_OTHER_FIELDS = ("by_expert", "context", "candidates", *_RANKING_FIELDS)
+_DECISION_FIELDS = [name for name in Decision._fields if name not in _OTHER_FIELDS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,14 +205,16 @@ class Rewarded(Event, kind="rewarded"):
     Attributes:
         id: The decision.
         reward: What the action earned.
-        played: The action that was taken.
+        played: The action that was taken. Of several, it is the one that was shown highest.
         correct: The right action, if the caller learned it along with the reward.
+        others: Further actions that were shown, each as [action, reward].
     """
 
     id: Name
     reward: float
     played: Name
     correct: Name | None = None
+    others: Sequence[Sequence[Any]] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,6 +272,7 @@ class ActionAdded(OperatorEvent, kind="action_added"):
 
     action: Name
     description: str | None = None
+    features: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)

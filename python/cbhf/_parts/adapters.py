@@ -1,6 +1,7 @@
 """Parts written in Python, as the core calls them. What they give back is checked here."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy import sparse
 
 from cbhf._parts.recipe import describe
 from cbhf._support.arguments import choice, count, number
-from cbhf.agents import Agent, AgentRecipe, Lessons
+from cbhf.agents import Agent, AgentRecipe, CandidateAgent, CandidateLesson, Lessons
+from cbhf.agents import Offer as CandidateOffer
 from cbhf.agents.protocol import Lists, Rows, as_allowed
 from cbhf.feedback import Evidence, Feedback, FeedbackRecipe, Offer
 from cbhf.gates import Gate, GateRecipe, Moment
@@ -30,50 +32,14 @@ def as_rows(arrays: Arrays, least: int) -> Rows:
     return sparse.csr_array((values, indices.view(np.int32), starts.astype(np.int32)), shape)
 
 
-class AgentAdapter:
-    """Makes matrices of the core's arrays, and beliefs and policies of an agent's output."""
+class _AnyAgentAdapter:
+    """What is the same for an agent of fixed actions and one of candidates."""
 
-    def __init__(self, agent: Agent, name: str, seed: int, width: int | None) -> None:
-        self.agent, self.name, self.actions = agent, name, 0
+    def __init__(self, agent: Any, name: str, seed: int) -> None:
+        self.agent, self.name, self.width = agent, name, 1
         if hasattr(agent, "start"):
             agent.start(seed)
-        self.window = count("the agent's window", getattr(agent, "window", 1))
-        self.batch = self.window if getattr(agent, "batched", False) else None
-        self.passes = count("the agent's passes", getattr(agent, "passes", 1))
         self.explore = number("the agent's explore", getattr(agent, "explore", 0.0), 0, 1)
-        self.scaling = getattr(agent, "scaling", None)
-        choice("the agent's scaling", self.scaling, [None, "none", "unit", "running"])
-        self.width: int = getattr(agent, "features", None) or (not self.scaling and width) or 1
-
-    def set_actions(self, actions: int) -> None:
-        self.agent.set_actions(actions)
-        self.actions = actions
-
-    def scores(self, arrays: Arrays) -> Table:
-        rows = as_rows(arrays, self.width)
-        scores = self._table("scores", self.agent.scores(rows), rows.shape[0])
-        if not np.isfinite(scores).all():
-            raise ValueError(f"agent {self.name}: NaN or infinity in its scores")
-        return scores
-
-    def assess(self, arrays: Arrays, lists: Lists, round: int | None) -> tuple[Table, Table | None]:
-        """The belief, and the policy where it is another. The core normalises and checks them."""
-        allowed, size = as_allowed(lists, self.actions), len(arrays[0]) - 1
-        if hasattr(self.agent, "assess"):
-            belief, policy = self.agent.assess(as_rows(arrays, self.width), allowed, round)
-        else:
-            scores = self.scores(arrays).astype(np.float64)
-            if allowed is not None:
-                scores[~allowed] = -np.inf
-            scores -= scores.max(axis=1, keepdims=True)
-            belief, policy = np.exp(scores), scores == 0
-        table = self._table("belief", belief, size)
-        return table, None if policy is belief else self._table("policy", policy, size)
-
-    def learn(self, columns: dict[str, Any]) -> None:
-        rows = as_rows(columns["rows"], self.width)
-        self.width = rows.shape[1]
-        self.agent.learn(Lessons.from_core(columns, rows, self.actions))
 
     def unsettle(self) -> None:
         if hasattr(self.agent, "unsettle"):
@@ -86,15 +52,97 @@ class AgentAdapter:
         self.width = int.from_bytes(packed[:8], "little")
         self.agent.restore(unpack(packed[8:]))
 
-    def _table(self, what: str, given: ArrayLike, rows: int) -> Table:
+    def _table(self, what: str, given: ArrayLike, *shape: int) -> Table:
         table = np.ascontiguousarray(given)
         if table.dtype != np.float32:
             with np.errstate(over="ignore"):
                 table = table.astype(np.float32)
-        if table.shape != (rows, self.actions):
-            expected = (rows, self.actions)
-            raise ValueError(f"agent {self.name}: {what} of shape {table.shape}, not {expected}")
+        if table.shape != shape:
+            raise ValueError(f"agent {self.name}: {what} of shape {table.shape}, not {shape}")
         return table
+
+    def _finite(self, what: str, given: ArrayLike, *shape: int) -> Table:
+        if not np.isfinite(table := self._table(what, given, *shape)).all():
+            raise ValueError(f"agent {self.name}: NaN or infinity in its {what}")
+        return table
+
+
+class AgentAdapter(_AnyAgentAdapter):
+    """Makes matrices of the core's arrays, and beliefs and policies of an agent's output."""
+
+    def __init__(self, agent: Agent, name: str, seed: int, width: int | None) -> None:
+        super().__init__(agent, name, seed)
+        self.actions = 0
+        self.window = count("the agent's window", getattr(agent, "window", 1))
+        self.batch = self.window if getattr(agent, "batched", False) else None
+        self.passes = count("the agent's passes", getattr(agent, "passes", 1))
+        self.scaling = getattr(agent, "scaling", None)
+        choice("the agent's scaling", self.scaling, [None, "none", "unit", "running"])
+        self.width = getattr(agent, "features", None) or (not self.scaling and width) or 1
+
+    def set_actions(self, actions: int) -> None:
+        self.agent.set_actions(actions)
+        self.actions = actions
+
+    def scores(self, arrays: Arrays) -> Table:
+        rows = as_rows(arrays, self.width)
+        return self._finite("scores", self.agent.scores(rows), rows.shape[0], self.actions)
+
+    def assess(self, arrays: Arrays, lists: Lists, round: int | None) -> tuple[Table, Table | None]:
+        """The belief, and the policy where it is another. The core normalises and checks them."""
+        allowed, size = as_allowed(lists, self.actions), len(arrays[0]) - 1
+        if hasattr(self.agent, "assess"):
+            belief, policy = self.agent.assess(as_rows(arrays, self.width), allowed, round)
+        else:
+            scores = self.scores(arrays).astype(np.float64)
+            if allowed is not None:
+                scores[~allowed] = -np.inf
+            scores -= scores.max(axis=1, keepdims=True)
+            belief, policy = np.exp(scores), scores == 0
+        table = self._table("belief", belief, size, self.actions)
+        return table, None if policy is belief else self._table("policy", policy, *table.shape)
+
+    def learn(self, columns: dict[str, Any]) -> None:
+        rows = as_rows(columns["rows"], self.width)
+        self.width = rows.shape[1]
+        self.agent.learn(Lessons.from_core(columns, rows, self.actions))
+
+
+class CandidateAdapter(_AnyAgentAdapter):
+    """The same for candidates. An offer is the rows, the context's first, and the ids."""
+
+    def scores(self, offer: tuple[Arrays, list[Any]]) -> Table:
+        scores = self.agent.score_candidates(given := self._offer(*offer))
+        return self._finite("scores", scores, given.candidates.shape[0])
+
+    def assess(
+        self, offer: tuple[Arrays, list[Any]], round: int | None
+    ) -> tuple[list[Table], float]:
+        """The belief, the policy and the order of a ranking; and the share of uniform draws."""
+        if not hasattr(self.agent, "assess_candidates"):
+            scores = self.scores(offer)
+            gaps = scores.astype(np.float64) - scores.max()
+            shares = self._shares(len(scores), belief=np.exp(gaps), policy=gaps == 0)
+            return [*shares, scores], self.explore
+        belief, policy = self.agent.assess_candidates(given := self._offer(*offer), round)
+        belief, policy = self._shares(given.candidates.shape[0], belief=belief, policy=policy)
+        return [belief, policy, belief], self.explore
+
+    def learn(self, offer: tuple[Arrays, list[Any]], fields: tuple[Any, ...]) -> None:
+        given = self._offer(*offer)
+        self.width = given.context.shape[1]
+        self.agent.learn_candidates(given, CandidateLesson(*fields))
+
+    def _offer(self, arrays: Arrays, ids: list[Any]) -> CandidateOffer:
+        rows = as_rows(arrays, self.width)
+        return CandidateOffer(rows[:1], rows[1:], ids)
+
+    def _shares(self, size: int, **given: ArrayLike) -> Iterator[Table]:
+        for what, values in given.items():
+            weights = self._finite(what, values, size).astype(np.float64)
+            if weights.min() < 0 or not weights.any():
+                raise ValueError(f"agent {self.name}: its {what} is negative, or 0 throughout")
+            yield (weights / weights.sum()).astype(np.float32)
 
 
 class GateAdapter:
@@ -145,9 +193,23 @@ class FeedbackAdapter:
 def agent_part(agent: AgentRecipe | Agent, seed: int, width: int | None) -> object:
     """A fresh agent, as the core takes it."""
     if not isinstance(agent, AgentRecipe):
+        if not hasattr(agent, "set_actions"):
+            raise ValueError(f"agent {describe(agent)} is for candidates, or actions with features")
         return AgentAdapter(copy.deepcopy(agent), describe(agent), seed, width)
     built = agent.build()
     return agent.for_core() if built is None else AgentAdapter(built, agent.name, seed, width)
+
+
+def candidate_agent_part(agent: object, seed: int) -> object:
+    """A fresh agent for candidates. The core refuses a built-in one that takes none."""
+    if isinstance(agent, CandidateAgent):
+        return CandidateAdapter(copy.deepcopy(agent), describe(agent), seed)
+    if isinstance(agent, AgentRecipe):
+        return agent.for_core()
+    raise ValueError(
+        f"agent {describe(agent)} takes neither candidates nor features of actions, since it lacks "
+        "score_candidates or learn_candidates"
+    )
 
 
 def gate_part(gate: GateRecipe | Gate, width: int | None = None) -> object:

@@ -1,8 +1,9 @@
 """An agent scores actions for a context and learns from lessons. It knows no gate or expert."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from cbhf._parts.recipe import imported, resolve
+from cbhf.agents.candidates import CandidateAgent, CandidateLesson, Offer
 from cbhf.agents.protocol import Agent, Lessons
 from cbhf.agents.recipe import AgentRecipe
 
@@ -18,7 +19,17 @@ if TYPE_CHECKING:
     from cbhf.agents.ridge import SquareCB as SquareCB
     from cbhf.agents.softmax import Softmax as Softmax
 
-__all__ = ["AGENTS", "Agent", "AgentLike", "AgentRecipe", "Lessons", "as_agent"]
+__all__ = [
+    "AGENTS",
+    "Agent",
+    "AgentLike",
+    "AgentRecipe",
+    "CandidateAgent",
+    "CandidateLesson",
+    "Lessons",
+    "Offer",
+    "as_agent",
+]
 
 AGENTS = {
     "auto": "cbhf.agents.auto:Auto",
@@ -39,17 +50,19 @@ AGENTS = {
     "neural-ucb": "cbhf.neural.recipes:NeuralUCB",
     "neural-ts": "cbhf.neural.recipes:NeuralTS",
 }
-AgentLike = str | AgentRecipe | Agent | type[Any]
+AgentLike = str | AgentRecipe | Agent | CandidateAgent | type[Any]
 
 
 def as_agent(agent: AgentLike) -> AgentRecipe | Agent:
     """The recipe that a string or a class stands for."""
     found = resolve("agent", agent, AGENTS)
-    if not isinstance(found, AgentRecipe | Agent):
-        needed = ("set_actions", "scores", "learn", "state", "restore")
+    if not isinstance(found, AgentRecipe | Agent | CandidateAgent):
+        needed: tuple[str, ...] = ("set_actions", "scores", "learn", "state", "restore")
+        if hasattr(found, "score_candidates"):
+            needed = ("learn_candidates", "state", "restore")
         lacks = ", ".join(method for method in needed if not hasattr(found, method))
         raise TypeError(f"agent: {found!r} is no name or agent; it lacks {lacks}")
-    return found
+    return cast("AgentRecipe | Agent", found)
 
 
 if not TYPE_CHECKING:

@@ -27,6 +27,7 @@ from cbhf.decision import Name
 from cbhf.encoding.action_names import action_key, declared_actions, find_actions
 from cbhf.encoding.contexts import Contexts, Embed
 from cbhf.encoding.matrix import lend
+from cbhf.environments.candidates import CandidateData
 from cbhf.feedback import FeedbackLike, as_feedback
 from cbhf.gates import GateLike, as_gate
 from cbhf.pricing import Experts
@@ -42,6 +43,7 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
 
     Args:
         actions: The names of the actions, which are strings or integers, or their number.
+            With none, each decision brings its own candidates.
         agent: What learns and chooses: a recipe, a short string, or an agent of your own.
         gate: What decides whether to ask, such as "budget:0.1" or "budget:60/day".
         feedback: How an answer changes the action and what is learned.
@@ -57,6 +59,8 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
         max_open: The most decisions that may be open. Past this, the oldest expires.
         embed: True to embed text with the default model, or the name or folder of another.
         descriptions: For some actions, a text that the action starts from in place of its name.
+        features: For some actions, a dict, a text or a vector. The actions then share what they
+            learn, as candidates do. One that is left out has the words of its name.
         clock: A function that gives the time in seconds.
 
     Attributes:
@@ -75,7 +79,7 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
 
     def __init__(
         self,
-        actions: int | Iterable[Name],
+        actions: int | Iterable[Name] | None = None,
         agent: AgentLike = "auto",
         gate: GateLike = "budget",
         feedback: FeedbackLike = "teach",
@@ -90,9 +94,14 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
         max_open: int = 100_000,
         embed: Embed | Contexts = False,
         descriptions: Mapping[Any, str] | None = None,
+        features: Mapping[Any, Any] | None = None,
         clock: Clock = time.time,
     ) -> None:
-        names = declared_actions(actions)
+        if actions is None and (fallback is not None or descriptions or features is not None):
+            raise ValueError("fallback, descriptions and features need a list of actions")
+        if not isinstance(features, Mapping | None):
+            raise TypeError(f"features must be a dict by action, not {type(features).__name__}")
+        names = [] if actions is None else declared_actions(actions)
         if fallback is not None:
             fallback = as_name(fallback, "fallback")
             (place,) = find_actions([fallback], names)
@@ -100,24 +109,30 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
                 names = [*names, fallback]
             else:
                 fallback = names[place]
-        if unknown := set(descriptions or ()).difference(names):
-            raise ValueError(f"descriptions: there is no action {unknown.pop()!r}")
+        choices: Any = "candidates" if not names else "actions" if features is None else "features"
+        descriptions, features = descriptions or {}, features or {}
+        for argument, given in {"descriptions": descriptions, "features": features}.items():
+            if unknown := set(given).difference(names):
+                raise ValueError(f"{argument}: there is no action {unknown.pop()!r}")
         limits = Limits.checked(max_open, reward_after, default_reward, answer_within)
         recipes = as_agent(agent), as_gate(gate), as_feedback(feedback)
-        settings = Settings(*recipes, horizon, seed, limits)
+        settings = Settings(*recipes, horizon, seed, limits, choices)
         contexts = embed if isinstance(embed, Contexts) else Contexts(embed)
         parts = settings.parts(contexts.core)
         core = _core.Bandit(names, parts, to_json(vars(limits)), horizon, seed)
         if fallback is not None:
             core.set_fallback(fallback)
         self._start(core, settings, contexts, clock)
-        self.descriptions.update(descriptions or {})
+        self.descriptions.update(descriptions)
         if experts is not None:
             self.set_experts(experts)
         self._check_prices(settings.gate)
-        self._prime(names, self._primers([(descriptions or {}).get(a, str(a)) for a in names]))
+        self._prime(names, self._primers([descriptions.get(a, str(a)) for a in names]))
+        if choices == "features":
+            described = [(a, features.get(a), descriptions.get(a)) for a in names]
+            core.describe_actions(self._features_of(described))
 
-    def fit(self, data: Dataset) -> Self:
+    def fit(self, data: Dataset | CandidateData) -> Self:
         """Learn from every label of a data set. This spends nothing of the budget.
 
         From now on the bandit reads contexts as the data set does. A random fifth of the rows, up
@@ -125,7 +140,8 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
 
         Args:
             data: Its actions are matched to the bandit's by name, and new ones are added. A bandit
-                that was made with a number of actions matches them by position instead.
+                that was made with a number of actions matches them by position instead. A bandit
+                that takes candidates needs a `CandidateData`, and learns its rewards and advice.
 
         Returns:
             The bandit itself.
@@ -133,8 +149,11 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
         Raises:
             ValueError: The data has other columns than the bandit takes, or learning is off.
         """
-        if not isinstance(data, Dataset):
-            raise TypeError(f"data must be a Dataset, not {type(data).__name__}")
+        wanted = CandidateData if self.takes_candidates else Dataset
+        if not isinstance(data, wanted):
+            raise TypeError(f"data must be a {wanted.__name__}, not {type(data).__name__}")
+        if isinstance(data, CandidateData):
+            return self._fit_candidates(data)
         with self._lock:
             self._check_learning()
             names, known = _matched(data.actions, self.actions), set(self.actions)
@@ -150,6 +169,15 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
                 if len(rows):
                     step((lend(data.features[rows]), lend(data.labels[rows])), names)
             self._keep_rows(data)
+        return self
+
+    def _fit_candidates(self, data: CandidateData) -> Self:
+        with self._lock:
+            self._check_learning()
+            self._adopt(data.encoder, data.candidate_encoder)
+            self.context_form = self.context_form or "unknown"
+            columns = data.rewards, data.places, data.probabilities, data.advised
+            self._core.fit_candidates(*data.for_core(), *columns)
         return self
 
     def fit_log(self, log: Any, **options: Any) -> Self:
@@ -176,18 +204,14 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
         if not self.learning:
             raise ValueError("learning is switched off; set bandit.learning = True to fit it")
 
-    def _adopt(self, contexts: Contexts) -> None:
-        """Take up the encoder of some data."""
-        if contexts != self.contexts:
-            if (model := self.contexts.embedding) and not model.can_become(contexts.embedding):
-                raise ValueError(
-                    f"data: the bandit embeds text by {model.name}, so read the data with the "
-                    "same model as embed"
-                )
-            if not (self.contexts.core.accepts_all or self.contexts.core.reads_like(contexts.core)):
-                ours, theirs = self.contexts.core.expects, contexts.core.expects
-                raise ValueError(f"data: the bandit takes {ours}, but the data has {theirs}")
-            self._use(contexts)
+    def _adopt(self, contexts: Contexts, candidate_encoder: Contexts | None = None) -> None:
+        """Take up the encoders of some data."""
+        _check_readable(self.contexts, contexts)
+        if candidate_encoder is not None:
+            _check_readable(self.candidate_encoder, candidate_encoder)
+        elif self.settings.choices == "features":
+            candidate_encoder = self.candidate_encoder  # It has read the actions already.
+        self._use(self.contexts if contexts == self.contexts else contexts, candidate_encoder)
 
     # Saving
 
@@ -201,7 +225,7 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
             with replacing(path) as draft, draft.open("wb") as file:
                 return self.save(file)
         with self._lock:
-            fields = {
+            fields: dict[str, Any] = {
                 "settings": self.settings.to_saved(),
                 "provenance": self.provenance,
                 "descriptions": list(self.descriptions.items()),
@@ -209,6 +233,8 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
                 "missing": self._missing,
                 "unknown": self._unknown,
             }
+            if self.settings.choices != "actions":
+                fields["candidate_encoder"] = self.candidate_encoder.state().decode()
             return Writer(path).write(Header(fields, self.contexts.state()), self._core.save)
 
     def to_bytes(self) -> bytes:
@@ -270,6 +296,8 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
             core = _core.Bandit.migrate(settings.parts(contexts.core), settings.seed, blocks)
         bandit = cls.__new__(cls)
         bandit._start(core, settings, contexts, clock)
+        if saved := header.fields.get("candidate_encoder"):
+            bandit._use(contexts, Contexts.restore(saved.encode()))
         bandit.provenance = header.fields["provenance"]
         bandit.descriptions.update(header.fields.get("descriptions", ()))
         bandit.context_form = header.fields.get("context_form", "unknown")
@@ -280,6 +308,20 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
     def __reduce__(self) -> tuple[Any, ...]:
         parts = {kind: getattr(self.settings, kind) for kind in ("agent", "gate", "feedback")}
         return _unpickle, (type(self), self.to_bytes(), parts, self.clock)
+
+
+def _check_readable(ours: Contexts, theirs: Contexts) -> None:
+    """Refuse data whose encoder gives other features than those that have been learned."""
+    if ours == theirs:
+        return
+    if (model := ours.embedding) and not model.can_become(theirs.embedding):
+        raise ValueError(
+            f"data: the bandit embeds text by {model.name}, so read the data with the same model "
+            "as embed"
+        )
+    if not (ours.core.accepts_all or ours.core.reads_like(theirs.core)):
+        taken, given = ours.core.expects, theirs.core.expects
+        raise ValueError(f"data: the bandit takes {taken}, but the data has {given}")
 
 
 def _matched(labels: Sequence[Name], actions: list[Name]) -> list[Name]:

@@ -22,20 +22,28 @@ class Changes(Journal):
             return self._submit(kind(time=self._now(), by=by, **fields))
 
     def add_action(
-        self, action: Name, description: str | None = None, *, by: str | None = None
+        self,
+        action: Name,
+        description: str | None = None,
+        *,
+        features: Any = None,
+        by: str | None = None,
     ) -> None:
         """Add an action.
 
         Args:
             action: Its name.
             description: A text that the action starts from, in place of its name.
+            features: Its dict, text or vector, if the bandit was made with `features`.
             by: Who makes the change, for the event.
 
         Raises:
             DuplicateActionError: An action in use has this name.
         """
         name = as_name(action, "action")
-        self._change(events.ActionAdded, by, action=name, description=description)
+        self._change(
+            events.ActionAdded, by, action=name, description=description, features=features
+        )
 
     def remove_action(self, action: Name, *, by: str | None = None) -> None:
         """Never choose an action again. A late reward for it is counted, and teaches nothing.

@@ -10,6 +10,7 @@ from cbhf._support.arguments import count, number
 from cbhf.bandit.inspection import Inspection
 from cbhf.data.dataset import Dataset
 from cbhf.decision import Name
+from cbhf.encoding.candidates import Candidates, with_features
 from cbhf.encoding.matrix import lend
 
 _MOST_KEPT_COLUMNS = 100
@@ -58,7 +59,9 @@ class Explanation(NamedTuple):
 class Explaining(Inspection):
     """The methods that give reasons."""
 
-    def explain(self, context: Any, top: int = 5) -> Explanation:
+    def explain(
+        self, context: Any, top: int = 5, *, candidates: Candidates | None = None
+    ) -> Explanation:
         """Give the alternatives, the similar past cases, and the words or columns that count.
 
         This changes nothing. It costs about one assessment for each word or column.
@@ -66,15 +69,19 @@ class Explaining(Inspection):
         Args:
             context: One context, as `decide` takes it.
             top: The most entries in each of the three lists.
+            candidates: The candidates, as `decide` takes them. The reasons are about the context.
         """
         from cbhf.bandit import occlusion  # It loads more of SciPy than a round needs.
 
         top = count("top", top)
+        offered = None if candidates is None else with_features(candidates)
+        context = {} if context is None and offered else context
         with self._lock:
-            found, actions = self._assess(context, None, True), self.actions
+            found, actions = self._assess(context, None, offered), list(offered or self.actions)
             variants = occlusion.without_each_part(context)
             rows = self.contexts.encode([context, *variants.values()])
-            beliefs = self.assess(rows).belief
+            each = None if offered is None else [offered] * rows.shape[0]
+            beliefs = self.assess(rows, candidates=each).belief
             examples = self.similar(rows[:1], top)
         best, confidence = actions.index(found.best[0]), float(found.confidence[0])
         weights = occlusion.weights(beliefs[0, best], beliefs[1:, best])

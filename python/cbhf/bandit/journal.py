@@ -11,14 +11,15 @@ from scipy import sparse
 from cbhf import events
 from cbhf._parts.adapters import gate_part
 from cbhf._parts.recipe import to_json
-from cbhf.bandit.handle import Handle
+from cbhf.bandit.handle import Handle, as_names
 from cbhf.bandit.settings import Limits
 from cbhf.decision import Expiry, Name
+from cbhf.encoding.candidates import words_of
 from cbhf.encoding.contexts import form_of
 from cbhf.encoding.matrix import as_csr, lend
 from cbhf.gates import as_gate
 
-_NOT_FOR_THE_CORE = ("context", "description", "by")
+_NOT_FOR_THE_CORE = ("context", "description", "by", "candidates", "features")
 _MOST_NAMED_BY_WORDS = 2000
 """Each word of a name takes a weight for every action, so their cost grows as the square."""
 
@@ -57,15 +58,16 @@ class Journal(Handle):
             self._has_listener = on_event is not None or on_expire is not None
             self._core.record(on_expire is not None, on_event is not None)
 
-    def _publish(self, contexts: Iterable[Any] = ()) -> None:
-        """Hand the core's new events to the listeners. `contexts` are those of its decisions."""
+    def _publish(self, requests: Iterable[tuple[Any, Any]] = ()) -> None:
+        """Hand the core's new events to the listeners. A request is a context and candidates."""
         if (recorded := self._core.take_events()) is None:
             return
-        remaining = iter(contexts)
+        remaining = iter(requests)
         for fields in json.loads(recorded):
             if fields["kind"] == "decided":
-                fields["context"] = next(remaining)
-            event = events.from_dict(fields)
+                context, offered = next(remaining)
+                fields |= {"context": context, **events.offered_fields(offered)}
+            event = events.from_core(fields)
             if self._on_event is not None:
                 self._on_event(event)
             if self._on_expire is not None and isinstance(event, events.Expired):
@@ -132,23 +134,41 @@ class Journal(Handle):
                     del self.descriptions[action]
             case events.Decided():
                 next_round, _ = self._apply_to_core(event, from_journal)
-                self._note_context(next_round - 1, event.ask, event.context)
+                self._note_context(next_round - 1, event.ask, event.context, event.offered)
             case _:
                 return self._apply_to_core(event, from_journal)[1]
         return 0
 
     def _apply_to_core(self, event: events.Event, from_journal: bool) -> tuple[int, int]:
         fields = event.to_dict()
-        context = fields.get("context")
-        if context is not None and self._embed is not None:
+        context, offered = fields.get("context"), None
+        if isinstance(event, events.Decided) and event.candidates is not None:
+            context, offered = self._read_round(context, event.offered)
+        elif isinstance(event, events.ActionAdded):
+            (context,) = self._features_of([(event.action, event.features, event.description)])
+        elif context is not None and self._embed is not None:
             context = self._embed(context)
         if isinstance(event, events.OperatorEvent):
             self._listed = None
         text = to_json({key: fields[key] for key in fields if key not in _NOT_FOR_THE_CORE})
-        return self._core.apply(text, context, from_journal)
+        return self._core.apply(text, context, offered, from_journal)
+
+    def _features_of(self, actions: list[tuple[Name, Any, str | None]]) -> list[Any]:
+        """For each action, its features as the core takes them, or else its description or name."""
+        if self.settings.choices != "features":
+            if any(features is not None for _, features, _ in actions):
+                raise ValueError("features: this bandit was made without features=, and uses none")
+            return [None] * len(actions)
+        found = {
+            name: description or words_of(name) if features is None else features
+            for name, features, description in actions
+        }
+        return list(self._reader(found).values())
 
     def _primers(self, descriptions: list[str]) -> "sparse.csr_array[Any] | None":
         """The first example of each new action, if names can help this bandit."""
+        if self.settings.choices != "actions":
+            return None
         has_room = len(self.actions) + len(descriptions) <= _MOST_NAMED_BY_WORDS
         words = has_room and getattr(self.settings.agent, "learns_names", False)
         return self.contexts.primers(descriptions, words=words)
@@ -159,18 +179,32 @@ class Journal(Handle):
             labels = as_csr(sparse.eye_array(len(actions)), "labels")
             self._core.fit((lend(rows), lend(labels)), actions, as_names=True)
 
-    def _note_context(self, round: int, asked: bool, context: Any) -> None:
+    def _note_context(self, round: int, asked: bool, context: Any, offered: Any) -> None:
         """Count a context's missing and unknown columns, and keep it if it is a question's."""
         if self.context_form is None and context is not None:
             self.context_form = form_of(context)
         if self._has_columns:
             self._count_mismatch(context)
         if asked:
-            self._keep_context(round, context)
+            self._keep_context(round, context, offered)
 
-    def _keep_context(self, round: int, context: Any) -> None:
-        if isinstance(context, str | dict):
-            self._core.annotate(round, json.dumps(context, default=_as_json_value, skipkeys=True))
+    def _keep_context(self, round: int, context: Any, offered: dict[Any, Any] | None) -> None:
+        note = candidates = None
+        if (shown := _to_show(context)) is not None:
+            note = _as_json(shown)
+        if offered is not None:
+            ids, features = as_names(offered, "candidates"), map(_to_show, offered.values())
+            candidates = _as_json(list(zip(ids, features, strict=True)))
+        self._core.annotate(round, note, candidates)
+
+
+def _to_show(features: Any) -> Any:
+    """A text or a dict, which a person can read. Anything else gives None."""
+    return features if isinstance(features, str | dict) else None
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, default=_as_json_value, skipkeys=True)
 
 
 def _as_json_value(value: Any) -> Any:

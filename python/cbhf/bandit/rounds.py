@@ -1,14 +1,16 @@
 """The steps of a round: decide, advise, reward and expire."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from cbhf import events
+from cbhf import _core, events
+from cbhf._support.arguments import count
 from cbhf.bandit.handle import Names, as_name, as_names, each_row
 from cbhf.bandit.journal import Journal
 from cbhf.decision import Decision, Name
+from cbhf.encoding.candidates import Candidates, with_features
 from cbhf.encoding.matrix import lend
 
 
@@ -20,11 +22,13 @@ class Rounds(Journal):
 
     def decide(
         self,
-        context: Any,
+        context: Any = None,
         allowed: Names | None = None,
         id: Name | None = None,
         *,
         ask: bool = True,
+        candidates: Candidates | None = None,
+        top: int = 1,
     ) -> Decision:
         """Choose an action, and say whether to ask an expert about it.
 
@@ -33,6 +37,9 @@ class Rounds(Journal):
             allowed: The actions to choose among; by default, all.
             id: Your own id for the decision; by default, a new one is made.
             ask: False if no question can be taken now.
+            candidates: For a bandit that has no actions, those of this round: a dict from each id
+                to its dict, text or vector, or a list of ids. The context may then be left out.
+            top: How many actions to rank, up to 1,000. If there are fewer, all are ranked.
 
         Returns:
             The decision. It stays open until it has had its reward and any answer that it asked
@@ -42,16 +49,19 @@ class Rounds(Journal):
             DuplicateIdError: The id has been used.
             UnknownActionError: `allowed` names an action that is not in use.
         """
-        given = context if self._embed is None else self._embed(context)
+        if type(top) is not int or not 0 < top <= _core.MAX_TOP:
+            top = count("top", top, 1, _core.MAX_TOP)
+        offered = None if candidates is None else with_features(candidates)
+        given, read = self._read_round(context, offered)
         with self._lock:
             try:
-                fields = self._core.decide(given, allowed, id, ask, self._clock())
+                fields = self._core.decide(given, allowed, read, id, (ask, top), self._clock())
                 decision = tuple.__new__(Decision, fields)
                 if decision.ask or self._has_columns or self.context_form is None:
-                    self._note_context(decision.round, decision.ask, context)
+                    self._note_context(decision.round, decision.ask, context, offered)
             finally:
                 if self._has_listener:
-                    self._publish([context])
+                    self._publish([(context, offered)])
         return decision
 
     def advise(
@@ -98,7 +108,7 @@ class Rounds(Journal):
     def reward(
         self,
         decision: Decision | Name,
-        reward: float,
+        reward: float | Mapping[Any, float],
         played: Name | None = None,
         correct: Name | None = None,
     ) -> None:
@@ -106,7 +116,8 @@ class Rounds(Journal):
 
         Args:
             decision: The decision, or its id.
-            reward: Any finite number, at any scale. More is better.
+            reward: Any finite number, at any scale. More is better. For a ranking, give one dict
+                with the reward of each action that was seen; those left out teach nothing.
             played: The action that was taken, if it was not the decision's. With an id, it is
                 required once `advise` has handed over a second action.
             correct: The right action, if you have learned it. It is taught as a label.
@@ -117,7 +128,7 @@ class Rounds(Journal):
             DecisionExpiredError: It has stopped waiting for one.
             UnknownActionError: An action is not in use.
         """
-        id, played = _credited(decision, played)
+        id, played = _credited(decision, played, reward)
         with self._lock:
             try:
                 self._core.reward(id, played, reward, correct, self._clock())
@@ -153,6 +164,8 @@ class Rounds(Journal):
         ids: Sequence[Name | None] | None = None,
         *,
         ask: bool = True,
+        candidates: Sequence[Candidates] | None = None,
+        top: int = 1,
     ) -> list[Decision]:
         """`decide` for many contexts, which is faster with embeddings or a neural agent.
 
@@ -161,37 +174,44 @@ class Rounds(Journal):
             allowed: For each context, the actions to choose among, or None for all.
             ids: For each context, your own id, or None for a new one.
             ask: False if no question can be taken now.
+            candidates: For each context, its candidates.
+            top: How many actions to rank for each context.
 
         Returns:
             The decisions, in the order of the contexts.
         """
         if isinstance(contexts, Iterator):
             contexts = list(contexts)
-        rows = self.contexts.encode(contexts)
-        size = rows.shape[0]
+        rows, offered, offers = self._read_batch(contexts, candidates)
+        size, terms = rows.shape[0], (ask, count("top", top, 1, _core.MAX_TOP))
         allowed, ids = each_row("allowed", allowed, size), each_row("ids", ids, size)
         with self._lock:
             try:
-                decided = self._core.decide_batch(lend(rows), allowed, ids, ask, self._clock())
+                decided = self._core.decide_batch(
+                    lend(rows), allowed, offers, ids, terms, self._clock()
+                )
                 decisions = [tuple.__new__(Decision, fields) for fields in decided]
-                self._note_batch(decisions, contexts)
+                self._note_batch(decisions, contexts, offered)
             finally:
-                self._publish(_each_context(contexts))
+                self._publish(zip(_each_context(contexts), offered, strict=False))
         return decisions
 
-    def _note_batch(self, decisions: list[Decision], contexts: Any) -> None:
+    def _note_batch(self, decisions: list[Decision], contexts: Any, offered: list[Any]) -> None:
         if hasattr(contexts, "columns"):
             self.context_form = self.context_form or "dict"
             frame = _as_frame(contexts)
             self._count_mismatch(dict.fromkeys(frame.columns), len(decisions))
             for place, decision in enumerate(decisions):
                 if decision.ask:
-                    self._keep_context(decision.round, frame.row(place, named=True))
+                    self._keep_context(decision.round, frame.row(place, named=True), offered[place])
         elif isinstance(contexts, Collection) and getattr(contexts, "ndim", 1) == 1:
-            for decision, context in zip(decisions, contexts, strict=True):
-                self._note_context(decision.round, decision.ask, context)
+            for decision, *given in zip(decisions, contexts, offered, strict=True):
+                self._note_context(decision.round, decision.ask, *given)
         else:
             self.context_form = self.context_form or "vector"
+            for decision, candidates in zip(decisions, offered, strict=True):
+                if decision.ask and candidates is not None:
+                    self._keep_context(decision.round, None, candidates)
 
     def advise_batch(
         self,
@@ -219,7 +239,7 @@ class Rounds(Journal):
     def reward_batch(
         self,
         decisions: Sequence[Decision | Name],
-        rewards: ArrayLike,
+        rewards: ArrayLike | Sequence[float | Mapping[Any, float]],
         played: Sequence[Name | None] | None = None,
         correct: Sequence[Name | None] | None = None,
     ) -> None:
@@ -234,7 +254,9 @@ class Rounds(Journal):
         named = {"played": played, "rewards": rewards, "correct": correct}
         lists = (each_row(name, values, len(decisions)) for name, values in named.items())
         rows = zip(decisions, *lists, strict=True)
-        outcomes = [(*_credited(decision, action), *rest) for decision, action, *rest in rows]
+        outcomes = [
+            (*_credited(one, action, reward), reward, right) for one, action, reward, right in rows
+        ]
         with self._lock:
             try:
                 self._core.reward_batch(outcomes, self._clock())
@@ -243,18 +265,29 @@ class Rounds(Journal):
 
     # Recorded steps. Unlike `apply`, these happen at the clock's time and expire what is overdue.
 
-    def replay(self, context: Any, decision: Decision, allowed: Names | None = None) -> None:
+    def replay(
+        self,
+        context: Any,
+        decision: Decision,
+        allowed: Names | None = None,
+        *,
+        candidates: Candidates | None = None,
+    ) -> None:
         """Make a recorded decision again. Its action and its question stand, with no new draw.
 
         Args:
             context: The decision's context.
             decision: What `decide` returned.
             allowed: The actions that were allowed.
+            candidates: The candidates, if there were any.
         """
         only = None if allowed is None else as_names(allowed, "allowed")
+        offered = None if candidates is None else with_features(candidates)
         with self._lock:
             self.expire()
-            event = events.Decided.of(decision, time=self._now(), context=context, allowed=only)
+            event = events.Decided.of(
+                decision, offered, time=self._now(), context=context, allowed=only
+            )
             self._submit(event)
             self._core.make_room(event.time)
             self._publish()
@@ -294,7 +327,15 @@ def to_act_on(fields: tuple[Any, ...], handed: Name | None) -> Decision:
     decision = Decision(*fields)
     if handed is None:
         return decision
-    return decision._replace(action=handed, probability=None, by_expert=True)
+    top = len(decision.ranking)
+    ranking = (handed, *(other for other in decision.ranking if other != handed))[:top]
+    return decision._replace(
+        action=handed,
+        probability=None,
+        by_expert=True,
+        ranking=ranking,
+        probabilities=(None,) * top,
+    )
 
 
 def _answer(decision: Any, actions: Any, rejected: Any) -> tuple[Any, Any, Any, bool]:
@@ -302,8 +343,12 @@ def _answer(decision: Any, actions: Any, rejected: Any) -> tuple[Any, Any, Any, 
     return id_of(decision), actions, rejected, isinstance(decision, Decision)
 
 
-def _credited(decision: Decision | Name, played: Name | None) -> tuple[Name, Name | None]:
+def _credited(
+    decision: Decision | Name, played: Name | None, reward: object
+) -> tuple[Name, Name | None]:
     """The id of a decision and the action that its reward is for, if that is known here."""
+    if played is not None and isinstance(reward, Mapping):
+        raise ValueError("played: a dict of rewards names its own actions")
     if isinstance(decision, Decision):
         return decision.id, decision.action if played is None else played
     return decision, played

@@ -2,10 +2,10 @@
 
 import inspect
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from cbhf import _core
-from cbhf._parts.adapters import agent_part, feedback_part, gate_part
+from cbhf._parts.adapters import agent_part, candidate_agent_part, feedback_part, gate_part
 from cbhf._parts.recipe import Recipe, describe, imported, to_json
 from cbhf._support.arguments import Duration, count, number, seconds
 from cbhf.agents import AGENTS, Agent, AgentRecipe, as_agent
@@ -66,6 +66,7 @@ class Settings:
         horizon: The number of rounds that the gate plans for, if it is known.
         seed: Determines every random draw.
         limits: The deadlines, and the most decisions that may be open.
+        choices: What it chooses among: plain actions, actions with features, or candidates.
     """
 
     agent: AgentRecipe | Agent
@@ -74,6 +75,7 @@ class Settings:
     horizon: int | None
     seed: int
     limits: Limits
+    choices: Literal["actions", "features", "candidates"] = "actions"
 
     def __post_init__(self) -> None:
         count("seed", self.seed, 0, 2**64 - 1)
@@ -85,7 +87,10 @@ class Settings:
     def parts(self, encoder: _core.Encoder) -> tuple[object, object, object]:
         """A fresh agent, gate and feedback for the core, for rows that this encoder makes."""
         width = encoder.WIDTH if encoder.width is None and encoder.has_columns else encoder.width
-        agent = agent_part(self.agent, int(self.seed), width)
+        if self.choices == "actions":
+            agent = agent_part(self.agent, int(self.seed), width)
+        else:
+            agent = candidate_agent_part(self.agent, int(self.seed)), self.choices == "features"
         return agent, gate_part(self.gate, width), feedback_part(self.feedback)
 
     def describe(self) -> str:
@@ -94,15 +99,16 @@ class Settings:
 
     def to_saved(self) -> dict[str, Any]:
         """The settings as JSON values."""
-        parts = {kind: _saved(kind, getattr(self, kind)) for kind in _KINDS}
+        parts: dict[str, Any] = {kind: _saved(kind, getattr(self, kind)) for kind in _KINDS}
+        parts |= {} if self.choices == "actions" else {"choices": self.choices}
         return {**parts, "horizon": self.horizon, "seed": self.seed, "limits": vars(self.limits)}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any], **given: Any) -> Self:
         """The inverse of `to_saved`, given the user's own parts by kind."""
         agent, gate, feedback = (_restored(kind, saved[kind], given[kind]) for kind in _KINDS)
-        limits = Limits(**saved["limits"])
-        return cls(agent, gate, feedback, saved["horizon"], saved["seed"], limits)
+        limits, choices = Limits(**saved["limits"]), saved.get("choices", "actions")
+        return cls(agent, gate, feedback, saved["horizon"], saved["seed"], limits, choices)
 
 
 def _saved(kind: str, part: object) -> dict[str, Any]:

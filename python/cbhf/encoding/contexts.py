@@ -34,6 +34,11 @@ def form_of(context: object) -> ContextForm:
     return "dict" if isinstance(context, Mapping) or hasattr(context, "keys") else "vector"
 
 
+def name_as_text(name: str) -> str | None:
+    """The words of a name such as "lost_card" or "lostCard"; None for a code such as "s17"."""
+    return _WORD_BREAK.sub(" ", name) if _WORD.search(name) else None
+
+
 class Contexts:
     """The encoder of a bandit or a data set. `Contexts()` takes any context.
 
@@ -143,16 +148,18 @@ class Contexts:
         restored.embedding = embedding
         return restored
 
-    def _embeddings(self, passages: Sequence[str], cache: bool = False) -> NDArray[np.float32]:
-        """Each value is about 1 in size, as a word's count is. At unit length they would drown
-        among the words, for an agent that does not standardise."""
+    def embeddings(self, passages: Sequence[str], cache: bool = False) -> NDArray[np.float32]:
+        """The embeddings of texts, in which each value is about 1 in size, as a word's count is.
+
+        At unit length they would drown among the words, for an agent that does not standardise.
+        """
         assert self.embedding is not None
         vectors = self.embedding.embed(passages, cache=cache)
         return vectors * np.float32(vectors.shape[1] ** 0.5)
 
     def _embed_one(self, context: Any) -> Any:
         passage = self.core.passage(context)
-        return _core.Embedded(context, self._embeddings([passage])[0]) if passage else context
+        return _core.Embedded(context, self.embeddings([passage])[0]) if passage else context
 
     def _encode_table(self, given: Any, cache: bool) -> "sparse.csr_array[np.float32]":
         import polars as pl
@@ -197,5 +204,5 @@ class Contexts:
     def _with_embeddings(
         self, rows: "sparse.csr_array[np.float32]", passages: Sequence[str], cache: bool = False
     ) -> "sparse.csr_array[np.float32]":
-        embeddings = sparse.csr_array(self._embeddings(passages, cache))
+        embeddings = sparse.csr_array(self.embeddings(passages, cache))
         return as_csr(sparse.hstack([rows, embeddings], format="csr"), "embeddings")

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from cbhf._parts.recipe import resolve
 from cbhf.environments.protocol import Environment
-from cbhf.environments.synthetic import Linear, Logistic, Nonlinear
+from cbhf.environments.synthetic import Bilinear, Linear, Logistic, Nonlinear
 
-__all__ = ["Environment", "Linear", "Logistic", "Nonlinear", "as_environment"]
+__all__ = ["Bilinear", "Environment", "Linear", "Logistic", "Nonlinear", "as_environment"]
 
 ENVIRONMENTS = {
     recipe.name: f"{recipe.__module__}:{recipe.__name__}"
-    for recipe in (Linear, Logistic, Nonlinear)
+    for recipe in (Linear, Logistic, Nonlinear, Bilinear)
 }
 
 

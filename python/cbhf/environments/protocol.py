@@ -17,9 +17,7 @@ class Environment(Protocol):
     - `actions`, if it is a list, names the actions. Otherwise they are numbered from 0.
     """
 
-    def sample(
-        self, rounds: NDArray[np.int64], rng: np.random.Generator
-    ) -> tuple[ArrayLike, ArrayLike]:
+    def sample(self, rounds: NDArray[np.int64], rng: np.random.Generator) -> tuple[ArrayLike, ...]:
         """Draw a context for each of these rounds.
 
         Args:
@@ -28,5 +26,6 @@ class Environment(Protocol):
 
         Returns:
             The contexts as a matrix, dense or sparse, and the mean rewards as rounds × actions.
+            Where each round has new candidates, their vectors follow, as rounds × actions × width.
         """
         ...

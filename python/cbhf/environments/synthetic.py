@@ -156,3 +156,46 @@ class Logistic(Synthetic):
     def rewards(self, means: Array, rng: np.random.Generator) -> Array:
         """A click or none, for each mean."""
         return (rng.random(means.shape) < means).astype(np.float64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bilinear(Recipe):
+    """Each round has new candidates. One with the vector z earns xᵀWz plus Gaussian noise.
+
+    The context x and each z are drawn uniformly from the unit sphere, and W has standard normal
+    entries. So the mean rewards have a standard deviation of about 1.
+
+    Attributes:
+        features: The length of a context, and of a candidate's vector.
+        candidates: The number of candidates in each round.
+        noise: The standard deviation of the noise.
+        seed: The seed of W. A run's own seed draws the vectors and the noise.
+
+    >>> import cbhf
+    >>> cbhf.simulate(Bilinear(features=3), gate="never", rounds=500).data
+    <CandidateData 'bilinear:features=3': 500 + 1,000 rounds, 25,000 candidates>
+    """
+
+    name = "bilinear"
+    features: int = 10
+    candidates: int = 50
+    noise: float = 0.5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        features = count("features", self.features, 1, 10_000)
+        count("candidates", self.candidates, 1, MAX_WEIGHTS // (1000 * features))
+        number("noise", self.noise, 0, 1e100)
+        count("seed", self.seed, 0)
+
+    def sample(self, rounds: NDArray[np.int64], rng: np.random.Generator) -> tuple[Array, ...]:
+        """The contexts, the mean rewards as rounds × candidates, and the candidates' vectors."""
+        weights = np.random.default_rng(self.seed).standard_normal((self.features, self.features))
+        contexts = _on_the_sphere(rng, len(rounds), self.features)
+        vectors = _on_the_sphere(rng, len(rounds) * self.candidates, self.features)
+        vectors = vectors.reshape(len(rounds), self.candidates, self.features)
+        return contexts, np.einsum("rj,rcj->rc", contexts @ weights, vectors), vectors
+
+    def rewards(self, means: Array, rng: np.random.Generator) -> Array:
+        """The means with noise added."""
+        return rng.normal(means, self.noise)

@@ -144,7 +144,7 @@ def held_out(bandit: Bandit, test: Dataset) -> float:
     labels = as_csr(test.labels @ renumber, "labels")
     rewards = None if test.rewards is None else np.ascontiguousarray(test.rewards @ renumber)
     table = None if rewards is None else (rewards, rewards)
-    return _core.held_out_reward(bandit._core, (lend(test.features), lend(labels), table))
+    return _core.held_out_reward(bandit._core, (lend(test.features), lend(labels), table, None))
 
 
 def _repeat(

@@ -41,6 +41,8 @@ def expert_part(expert: AnyExpert, data: Dataset, rows: NDArray[np.intp]) -> obj
         return expert.for_core()
     if isinstance(expert, Panel):
         return [(name, expert_part(each, data, rows)) for name, each in expert.members().items()]
+    if not isinstance(data, Dataset):
+        raise ValueError("expert: rounds of candidates take only simulated experts, such as 0.9")
     if isinstance(expert, Contextual):
         settings = Simulated(mistakes=expert.mistakes).settings()
         return Simulated.name, to_json(settings | {"by_row": expert.qualities(data)[rows].tolist()})

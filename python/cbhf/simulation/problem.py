@@ -12,8 +12,11 @@ from cbhf._parts.recipe import describe
 from cbhf.data.dataset import Dataset
 from cbhf.encoding.matrix import as_csr, lend
 from cbhf.environments import Environment
+from cbhf.environments.candidates import CandidateData
 
-Data = Dataset | Environment
+Data = Dataset | CandidateData | Environment
+Rounds = Any
+"""A `Dataset` or a `CandidateData`, whichever a run was given or has drawn."""
 Order = Literal["shuffled", "file"]
 ORDERS = ("shuffled", "file")
 
@@ -37,17 +40,17 @@ class Problem:
         paid: An environment's rewards with their noise, as training rows × actions.
     """
 
-    data: Dataset
+    data: Rounds
     rows: NDArray[np.intp]
-    train: Dataset
-    test: Dataset
+    train: Rounds
+    test: Rounds
     order: Order
     paid: NDArray[np.float64] | None = None
 
 
 def problem_of(data: Data, rounds: int | None, seed: int, order: Order = "shuffled") -> Problem:
     """The rows that a run with this seed uses."""
-    if isinstance(data, Dataset):
+    if isinstance(data, Dataset | CandidateData):
         return Problem(data, *split(data, seed, order), order)
     rounds = rounds or ENVIRONMENT_ROUNDS
     blocks = []
@@ -57,34 +60,48 @@ def problem_of(data: Data, rounds: int | None, seed: int, order: Order = "shuffl
             _require_room(blocks[0], rounds)
     if len({(block[0].shape, block[1].shape) for block in blocks}) > 1:
         raise ValueError("environment: its numbers of features and actions must stay the same")
-    contexts, means, paid = zip(*blocks, strict=True)
 
-    given = getattr(data, "actions", None)
-    names: Any = {"actions": given if isinstance(given, Sequence) else (), "name": describe(data)}
     # The held-out contexts come from the world as it is in the last round.
-    test_contexts, test_means, _ = _sampled(data, np.full(BLOCK_ROUNDS, rounds - 1), [seed, 1, 0])
-    test = Dataset(test_contexts, rewards=test_means, **names)
-    features = sparse.vstack(contexts, format="csr")[:rounds]
-    drawn = Dataset(features, rewards=np.vstack(means)[:rounds], test=test, **names)
-    return Problem(drawn, np.arange(rounds), drawn, test, "file", np.vstack(paid)[:rounds])
+    last = _sampled(data, np.full(BLOCK_ROUNDS, rounds - 1), [seed, 1, 0])
+    test = _joined(data, [last], BLOCK_ROUNDS, None)
+    drawn, paid = _joined(data, blocks, rounds, test), np.vstack([block[2] for block in blocks])
+    return Problem(drawn, np.arange(rounds), drawn, test, "file", paid[:rounds])
 
 
-def for_core(data: Dataset, paid: NDArray[np.float64] | None = None) -> Any:
-    """The features, the labels and any table of rewards, as the core takes them."""
+def _joined(environment: Environment, blocks: list["_Block"], rounds: int, test: Rounds) -> Rounds:
+    """The first rounds of these blocks, as a data set."""
+    contexts, means, _, vectors = zip(*blocks, strict=True)
+    features, table = sparse.vstack(contexts, format="csr")[:rounds], np.vstack(means)[:rounds]
+    name, given = describe(environment), getattr(environment, "actions", None)
+    if vectors[0] is None:
+        actions = given if isinstance(given, Sequence) else ()
+        return Dataset(features, rewards=table, test=test, actions=actions, name=name)
+    candidates = sparse.vstack(vectors, format="csr")[: table.size]
+    sizes = np.full(rounds, table.shape[1])
+    return CandidateData(candidates, sizes, table.ravel(), features, test=test, name=name)
+
+
+def for_core(data: Rounds, paid: NDArray[np.float64] | None = None) -> Any:
+    """The features, the labels, and any table of rewards and candidates, as the core takes them."""
     table = None if data.rewards is None else (data.rewards, data.rewards if paid is None else paid)
-    return lend(data.features), lend(data.labels), table
+    if isinstance(data, Dataset):
+        return lend(data.features), lend(data.labels), table, None
+    if np.isnan(data.rewards).any():
+        raise ValueError("data: a simulation needs every candidate's reward, and some are NaN")
+    contexts, offers = data.for_core()
+    return contexts, lend(data.best()), table, offers
 
 
 def pass_length(data: Data) -> int:
     """The default length of a run: the number of training rows, once a fifth is held out."""
-    if not isinstance(data, Dataset):
+    if not isinstance(data, Dataset | CandidateData):
         return ENVIRONMENT_ROUNDS
     return len(data) - (len(data) // 5 if data.test is None else 0)
 
 
 def split(
-    data: Dataset, seed: int, order: Order = "shuffled"
-) -> tuple[NDArray[np.intp], Dataset, Dataset]:
+    data: Rounds, seed: int, order: Order = "shuffled"
+) -> tuple[NDArray[np.intp], Rounds, Rounds]:
     """The numbers of the training rows, those rows, and the held-out ones.
 
     Without `data.test` a fifth is held out: a seeded one, or the last if the order is the file's.
@@ -108,13 +125,13 @@ def mean_rewards(data: Dataset) -> tuple[NDArray[np.float64], float]:
     return data.labels.sum(axis=0, dtype=np.float64) / len(data), labelled / len(data)
 
 
-_Block = tuple[Any, NDArray[np.float64], NDArray[np.float64]]
-"""The contexts of some rounds, their mean rewards, and the rewards paid."""
+_Block = tuple[Any, NDArray[np.float64], NDArray[np.float64], Any]
+"""The contexts of some rounds, their mean rewards, the rewards paid, and any candidates."""
 
 
 def _sampled(environment: Environment, rounds: NDArray[np.int64], seeds: list[int]) -> _Block:
     rng = np.random.default_rng(seeds)
-    contexts, means = environment.sample(rounds, rng)
+    contexts, means, *vectors = environment.sample(rounds, rng)
     features, means = as_csr(contexts, "environment: its contexts"), np.array(means, np.float64)
     if means.ndim != 2 or not len(rounds) == len(means) == features.shape[0]:
         shapes = f"contexts of shape {features.shape} and means of shape {means.shape}"
@@ -124,13 +141,19 @@ def _sampled(environment: Environment, rounds: NDArray[np.int64], seeds: list[in
         paid = np.asarray(environment.rewards(means.copy(), rng), np.float64)
     if paid.shape != means.shape or not (np.isfinite(means).all() and np.isfinite(paid).all()):
         raise ValueError("environment: its means and rewards must be finite, and of one shape")
-    return features, means, paid
+    if not vectors:
+        return features, means, paid, None
+    if (shape := np.shape(vectors[0]))[:-1] != means.shape:
+        raise ValueError(f"environment: its candidates have shape {shape}, its means {means.shape}")
+    rows = np.reshape(vectors[0], (means.size, -1))
+    return features, means, paid, as_csr(rows, "environment: its candidates")
 
 
 def _require_room(block: _Block, rounds: int) -> None:
-    features, means, _ = block
+    features, means, _, candidates = block
+    entries = features.nnz + (0 if candidates is None else candidates.nnz)
     # Each is held twice while the blocks are joined.
-    needed = 2 * (8 * features.nnz + 2 * means.nbytes) * rounds / BLOCK_ROUNDS
+    needed = 2 * (8 * entries + 2 * means.nbytes) * rounds / BLOCK_ROUNDS
     if needed > MAX_SAMPLE_BYTES:
         size = f"{needed / 1e6:,.0f} MB, and the limit is {MAX_SAMPLE_BYTES / 1e6:,.0f} MB"
         raise MemoryError(f"rounds: {rounds:,} rounds of this environment would need {size}")

@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 
 from cbhf import _core
 from cbhf._parts.recipe import to_json
+from cbhf._support import notebook
 from cbhf._support.arguments import choice, count
 from cbhf.agents import Agent, AgentLike, AgentRecipe, as_agent
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
 from cbhf.environments import Environment
+from cbhf.environments.candidates import CandidateData
 from cbhf.experts import ExpertLike, as_expert
 from cbhf.feedback import FeedbackLike
 from cbhf.gates import Entropy, Gate, GateLike, GateRecipe, as_gate
 from cbhf.simulation.expert_part import expert_part
-from cbhf.simulation.problem import ORDERS, Data, Order, Problem, for_core, problem_of
+from cbhf.simulation.problem import ORDERS, Data, Order, Problem, Rounds, for_core, problem_of
 from cbhf.simulation.rewards import RewardsLike, as_rewards
 
 if TYPE_CHECKING:
@@ -51,9 +53,9 @@ class Run:
 
     summary: dict[str, Any]
     bandit: Bandit
-    data: Dataset = field(repr=False)
+    data: Rounds = field(repr=False)
     columns: dict[str, NDArray[Any]] = field(repr=False)
-    test: Dataset = field(repr=False)
+    test: Rounds = field(repr=False)
     _advice: tuple[NDArray[Any], NDArray[Any], NDArray[Any]] = field(repr=False)
     _curve: list[tuple[int, float, float]] = field(repr=False)
 
@@ -61,8 +63,9 @@ class Run:
     def trace(self) -> "pl.DataFrame":
         """One row a round. Actions are places in `data.actions`, and `row` is a row of `data`.
 
-        `action` was played and `own` was the agent's choice. `probability` is null where the
-        expert chose, and `advice` where there was no answer.
+        With candidates, actions are positions in their round. `action` was played and `own` was the
+        agent's choice. `probability` is null where the expert chose, and `advice` where
+        there was no answer.
         """
         import polars as pl
 
@@ -84,6 +87,9 @@ class Run:
 
         schema = {"round": pl.Int64, "greedy": pl.Float64, "sampled": pl.Float64}
         return pl.DataFrame(self._curve, schema=schema, orient="row")
+
+    def _repr_html_(self) -> str:
+        return notebook.of_run(self.data.name, self.bandit.settings.describe(), self.summary)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +154,8 @@ def prepare(
     """Check the arguments of `simulate`, and make its fresh bandit."""
     # A data frame has a `sample` method too, but is no environment.
     is_environment = isinstance(data, Environment) and not hasattr(data, "columns")
-    if not (isinstance(data, Dataset) or is_environment):
-        wanted = "a Dataset, from cbhf.load or cbhf.read, or an environment"
+    if not (isinstance(data, Dataset | CandidateData) or is_environment):
+        wanted = "a Dataset, from cbhf.load or cbhf.read, a CandidateData or an environment"
         raise TypeError(f"data must be {wanted}, not {data!r:.60}")
     choice("order", order, ORDERS)
     agent, rounds = under_preset(preset, agent, rounds)
@@ -158,16 +164,22 @@ def prepare(
     every = None if evaluate_every is None else count("evaluate_every", evaluate_every)
 
     problem = problem_of(data, rounds, count("seed", seed, 0, 2**64 - 1), order)
-    actions, encoder = problem.data.actions, problem.data.encoder
+    has_candidates = isinstance(problem.data, CandidateData)
+    actions = None if has_candidates else problem.data.actions
     if not len(problem.train):
         raise ValueError("data has no rows")
-    if isinstance(gate, Entropy) and gate.never_asks(len(actions)):
-        message = f"gate {gate} never asks: {gate.ceiling(len(actions))}"
+    most = int(problem.data.sizes.max()) if actions is None else len(actions)
+    if isinstance(gate, Entropy) and gate.never_asks(most):
+        message = f"gate {gate} never asks: {gate.ceiling(most)}"
         warnings.warn(message, NeverAsksWarning, stacklevel=3)
     rounds = rounds or len(problem.train)
     plan = {"rounds": rounds, "evaluate_every": every, "order": problem.order}
+    encoder = problem.data.encoder
+    bandit = Bandit(actions, agent, gate, feedback, horizon=rounds, seed=seed, embed=encoder)
+    if has_candidates:
+        bandit._use(encoder, problem.data.candidate_encoder)
     return Prepared(
-        Bandit(actions, agent, gate, feedback, horizon=rounds, seed=seed, embed=encoder),
+        bandit,
         problem,
         expert_part(expert, problem.data, problem.rows),
         to_json(plan | {"rewards": vars(rewards)}),
@@ -192,7 +204,8 @@ def simulate(
     """Play a fresh bandit through a data set or an environment.
 
     Args:
-        data: A `Dataset` or an environment. Without `data.test`, a fifth of the rows is held out.
+        data: A `Dataset`, a `CandidateData` or an environment. Without `data.test`, a fifth of the
+            rows is held out.
         agent: An agent, or its short string.
         gate: A gate, or its short string.
         feedback: How an answer is used. By default "teach".

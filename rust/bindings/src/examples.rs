@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 
 use crate::bandit::Bandit;
 use crate::matrix::Matrix;
+use crate::names::to_python;
 
 /// The fields of `cbhf.bandit.explanation.Example`, with the context as JSON.
 type Fields = (Option<String>, Vec<Py<PyAny>>, String, f32, Option<u64>);
@@ -31,8 +32,9 @@ pub fn similar_examples(
             ),
         };
         let active = actions.into_iter().filter(|&action| core.is_active(action));
+        let naming = bandit.live.naming(example.candidates.as_ref());
         let names = active
-            .map(|action| bandit.action(py, action))
+            .map(|action| to_python(py, &naming.name(action)))
             .collect::<PyResult<_>>()?;
         let note = example.note.as_deref().map(String::from);
         Ok((note, names, source.to_owned(), similarity, example.round))

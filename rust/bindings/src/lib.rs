@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 
 mod bandit;
+mod candidates;
 mod names;
 mod parts;
 mod pulse;
@@ -33,7 +34,9 @@ mod readers;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("MAX_ACTIONS", cbhf_core::data::MAX_ACTIONS)?;
+    module.add("MAX_CANDIDATES", cbhf_core::candidates::MAX_CANDIDATES)?;
     module.add("MAX_FEATURES", cbhf_core::data::MAX_FEATURES)?;
+    module.add("MAX_TOP", cbhf_core::ranking::MAX_TOP)?;
 
     module.add_function(wrap_pyfunction!(kernels::simd_level, module)?)?;
     module.add_function(wrap_pyfunction!(examples::annotate_examples, module)?)?;
@@ -46,6 +49,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     cells::register(module)?;
 
     module.add_class::<matrix::Matrix>()?;
+    module.add_class::<candidates::Offers>()?;
     module.add_class::<bandit::Bandit>()?;
     module.add_function(wrap_pyfunction!(simulation::simulate, module)?)?;
     module.add_function(wrap_pyfunction!(simulation::held_out_reward, module)?)?;

@@ -3,11 +3,12 @@
 use cbhf_core::expert::{Expert, Panel};
 use cbhf_core::simulate::{Entry, Problem, RewardTable, Simulation, held_out};
 use cbhf_core::{invalid, state};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::bandit::Bandit;
+use crate::candidates::Offers;
 use crate::error::OrRaise;
 use crate::matrix::{Lent, Matrix};
 use crate::parts::Part;
@@ -21,26 +22,28 @@ pub fn lend<'py>((features, labels): &Data<'py>) -> PyResult<[Lent<'py>; 2]> {
     Ok([features.get().lend(py)?, labels.get().lend(py)?])
 }
 
-/// Each action's mean reward and the reward that it pays, each as rows × actions.
-type Tables<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
+/// Each action's mean reward and the reward that it pays, row after row.
+type Tables<'py> = (PyReadonlyArrayDyn<'py, f64>, PyReadonlyArrayDyn<'py, f64>);
 
-/// Features, labels and any real-valued rewards, borrowed from Python.
+/// Features, labels, and any real-valued rewards and candidates, borrowed from Python.
 pub struct ProblemData<'py> {
     features: Lent<'py>,
     labels: Lent<'py>,
     tables: Option<Tables<'py>>,
+    offers: Option<Bound<'py, Offers>>,
 }
 
 impl<'py> FromPyObject<'_, 'py> for ProblemData<'py> {
     type Error = PyErr;
 
     fn extract(given: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let (features, labels, tables) = given.extract()?;
+        let (features, labels, tables, offers) = given.extract()?;
         let [features, labels] = lend(&(features, labels))?;
         Ok(Self {
             features,
             labels,
             tables,
+            offers,
         })
     }
 }
@@ -54,7 +57,15 @@ impl ProblemData<'_> {
             }),
             None => None,
         };
-        Problem::new(self.features.rows()?, self.labels.rows()?, table, actions).or_raise()
+        let offers = self.offers.as_ref().map(|offers| &offers.get().0);
+        Problem::new(
+            self.features.rows()?,
+            self.labels.rows()?,
+            table,
+            offers,
+            actions,
+        )
+        .or_raise()
     }
 }
 

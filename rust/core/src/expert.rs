@@ -18,6 +18,8 @@ pub struct Question<'a> {
     pub round: u64,
     pub row: usize,
     pub labels: Rows<'a>,
+    /// How many actions the row has. Only with candidates does that differ from row to row.
+    pub actions: usize,
     /// The action that the agent would play.
     pub proposal: u32,
 }
@@ -89,10 +91,11 @@ impl Expert for Simulated {
         let truth = labels.row(row).indices;
         let actions = match self.mistakes {
             _ if draws.uniform() < quality => truth.to_vec(),
-            Mistakes::Random => distinct(truth.len(), labels.width(), &mut draws),
+            Mistakes::Random => distinct(truth.len(), question.actions, &mut draws),
             Mistakes::Plausible => {
                 let other = (row + 1 + draws.below(labels.len() - 1)) % labels.len();
-                labels.row(other).indices.to_vec()
+                let named = labels.row(other).indices.iter().copied();
+                named.filter(|&a| (a as usize) < question.actions).collect()
             }
         };
         Ok(Some(Answer {

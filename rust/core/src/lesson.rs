@@ -1,7 +1,10 @@
 //! What an agent learns from.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use crate::candidates::Candidates;
 use crate::data::Row;
 
 /// A context with a played action and its reward, or weighted advice, or both.
@@ -12,11 +15,15 @@ pub struct Lesson<'a> {
     pub row: Row<'a>,
     /// The actions that could be played, rising; `None` means all.
     pub allowed: Option<&'a [u32]>,
+    /// If the round brought candidates, actions are positions among them.
+    pub candidates: Option<&'a Arc<Candidates>>,
     /// The round that this is about; `None` for a row of a data set or a log.
     pub round: Option<u64>,
     /// False where an earlier lesson has shown this context, so that it is counted once.
     pub first: bool,
     pub outcome: Option<Outcome>,
+    /// Where the outcome's action stood in a ranking, from 0.
+    pub place: u32,
     pub advice: Option<Advice<'a>>,
     pub scale: Scale,
     pub purpose: Purpose,
@@ -128,6 +135,15 @@ impl Scale {
     /// The inverse of [`success`](Self::success).
     pub fn reward(&self, success: f64) -> f64 {
         self.low * (1.0 - success) + self.high * success
+    }
+
+    /// Turns successes into rewards, unless an f32 would blur those, as it does 10⁹ and 10⁹ + 1.
+    pub fn to_rewards(self, scores: &mut [f32]) {
+        let span = self.high - self.low;
+        if (1e-20..1e20).contains(&span) && self.low.abs() < 1e3 * span {
+            let (low, span) = (self.low as f32, span as f32);
+            scores.iter_mut().for_each(|x| *x = low + span * *x);
+        }
     }
 
     /// What a right action earns on average, in the caller's units: the worth of good advice.

@@ -3,6 +3,7 @@
 pub mod accuracy;
 pub mod agents;
 pub mod batches;
+pub mod candidates;
 pub mod data;
 pub mod encoder;
 pub mod error;
@@ -21,6 +22,7 @@ pub mod panel;
 pub mod policy;
 pub mod pulse;
 pub mod random;
+pub mod ranking;
 pub mod regret;
 pub mod round;
 pub mod scaling;

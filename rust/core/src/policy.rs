@@ -56,11 +56,14 @@ pub struct Policy {
     pub choices: Vec<(u32, f32)>,
     /// The share of draws that are uniform over the allowed actions.
     pub explore: f64,
+    /// A value for every action, by which a ranking is ordered. If this is empty, the belief is.
+    pub priority: Vec<f32>,
 }
 
 impl Policy {
     pub fn reset(&mut self, explore: f64) {
         self.choices.clear();
+        self.priority.clear();
         self.explore = explore;
     }
 
@@ -83,10 +86,15 @@ impl Policy {
         self.choices.iter().map(|c| f64::from(c.1)).sum()
     }
 
+    /// Whether [`draw`](Self::draw), given the same draws, is uniform.
+    pub fn is_uniform(&self, draws: &mut Draws) -> bool {
+        draws.uniform() < self.explore
+    }
+
     /// Draws an action, and gives its probability.
     pub fn draw(&self, allowed: Allowed, draws: &mut Draws) -> (u32, f64) {
         let total = self.total();
-        let action = if draws.uniform() < self.explore {
+        let action = if self.is_uniform(draws) {
             allowed.nth(draws.below(allowed.count()))
         } else {
             let mut left = draws.uniform() * total;
@@ -142,6 +150,7 @@ mod tests {
         Policy {
             choices: vec![(2, 2.0), (5, 1.0), (2, 1.0)],
             explore: 0.2,
+            ..Policy::default()
         }
     }
 
@@ -165,7 +174,7 @@ mod tests {
         assert_eq!(mixed().floor(ALLOWED), 0.05);
         let covering = Policy {
             choices: vec![(0, 3.0), (1, 1.0)],
-            explore: 0.0,
+            ..Policy::default()
         };
         assert_eq!(covering.floor(Allowed::All(2)), 0.25);
         assert_eq!(covering.floor(Allowed::All(3)), 0.0);

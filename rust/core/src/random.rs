@@ -19,6 +19,7 @@ pub enum Stream {
     Agent = 8,
     Fit = 10,
     Audit = 17,
+    Ranking = 20,
 }
 
 /// The draws of one stream in one round.

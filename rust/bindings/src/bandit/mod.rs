@@ -4,21 +4,23 @@ mod convert;
 mod stream;
 
 use std::mem::ManuallyDrop;
+use std::num::NonZeroUsize;
 
-use cbhf_core::data::{Row, RowBuf};
+use cbhf_core::data::RowBuf;
 use cbhf_core::encoder::Encoder;
 use cbhf_core::invalid;
-use cbhf_core::live::{Advised, Event, Live, Recording, Source};
-use cbhf_core::round::{self, Logged, Request, Timing};
+use cbhf_core::live::{Advised, Change, Event, Live, Recording, Source};
+use cbhf_core::round::{self, Features, Logged, LoggedCandidates, Request, Timing};
 use cbhf_core::state::{self, migration};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyDict};
 
+use crate::candidates::{Offers, each_round, read_features};
 use crate::error::OrRaise;
 use crate::matrix::Matrix;
 use crate::names::{name, names, optional, to_python};
-use crate::parts::{self, Part};
+use crate::parts::{self, GivenParts, Part};
 use crate::pulse::detached;
 use crate::simulation::Data;
 use convert::{Any, Assessed, Fields, FollowUp, Waiting, requests, seconds};
@@ -28,6 +30,8 @@ pub struct Bandit {
     /// `Drop` frees this with the GIL released.
     pub live: ManuallyDrop<Live>,
     encoder: Encoder,
+    /// It reads candidates, and the features of actions.
+    candidate_encoder: Encoder,
     /// A buffer for the features of the context in hand.
     row: RowBuf,
 }
@@ -37,6 +41,7 @@ impl Bandit {
         Self {
             live: ManuallyDrop::new(live),
             encoder: Encoder::default(),
+            candidate_encoder: Encoder::default(),
             row: RowBuf::default(),
         }
     }
@@ -56,7 +61,7 @@ impl Bandit {
     #[new]
     fn new(
         actions: Any,
-        parts: (Part, Part, Part),
+        parts: GivenParts,
         limits: &str,
         horizon: Option<u64>,
         seed: u64,
@@ -73,12 +78,7 @@ impl Bandit {
     }
 
     #[staticmethod]
-    fn restore(
-        py: Python,
-        parts: (Part, Part, Part),
-        seed: u64,
-        read_chunk: Py<PyAny>,
-    ) -> PyResult<Self> {
+    fn restore(py: Python, parts: GivenParts, seed: u64, read_chunk: Py<PyAny>) -> PyResult<Self> {
         let parts = parts::build(py, parts, seed)?;
         stream::read(py, read_chunk, |input| Live::restore(parts, input)).map(Self::around)
     }
@@ -87,7 +87,7 @@ impl Bandit {
     #[staticmethod]
     fn migrate(
         py: Python,
-        parts: (Part, Part, Part),
+        parts: GivenParts,
         seed: u64,
         blocks: [Bound<PyBytes>; 4],
     ) -> PyResult<Self> {
@@ -132,6 +132,21 @@ impl Bandit {
         self.encoder = encoder.0.clone();
     }
 
+    fn set_candidate_encoder(&mut self, encoder: PyRef<crate::encoder::Encoder>) {
+        self.candidate_encoder = encoder.0.clone();
+    }
+
+    /// Gives each of a new bandit's actions its features.
+    fn describe_actions(&mut self, features: Vec<Any>) -> PyResult<()> {
+        let actions: Vec<u32> = self.live.bandit.active().collect();
+        for (action, features) in actions.into_iter().zip(&features) {
+            let whose = || format!("action {}", self.live.actions().name(action));
+            read_features(&self.candidate_encoder, features, &mut self.row, whose)?;
+            self.live.bandit.describe_action(action, self.row.row());
+        }
+        Ok(())
+    }
+
     fn set_prefix(&mut self, prefix: String) {
         self.live.prefix = prefix;
     }
@@ -154,16 +169,29 @@ impl Bandit {
             .or_raise()
     }
 
-    /// Applies an event, given as JSON, and its context if it has one.
+    /// Applies an event, given as JSON, with any context and candidates, or a new action's features.
     /// Gives the next round's number, and how many things were retracted or erased.
-    fn apply(&mut self, event: &str, context: Any, from_journal: bool) -> PyResult<(u64, usize)> {
+    fn apply(
+        &mut self,
+        event: &str,
+        context: Any,
+        candidates: Option<Bound<PyDict>>,
+        from_journal: bool,
+    ) -> PyResult<(u64, usize)> {
         let event: Event = serde_json::from_str(event)
             .map_err(|error| invalid!("event: {error}"))
             .or_raise()?;
-        let mut row = None;
+        let (mut features, candidates) = (None, self.candidates(candidates)?);
         if !context.is_none() {
-            crate::context::encode(&self.encoder, &context, &mut self.row)?;
-            row = Some(self.row.row().into());
+            match &event.change {
+                Change::ActionAdded { action } => {
+                    let whose = || format!("action {action}");
+                    read_features(&self.candidate_encoder, &context, &mut self.row, whose)?;
+                }
+                _ => crate::context::encode(&self.encoder, &context, &mut self.row)?,
+            }
+            let row = self.row.row().into();
+            features = Some(Features { row, candidates });
         }
         let source = if from_journal {
             Source::Journal
@@ -171,8 +199,10 @@ impl Bandit {
             Source::Request
         };
         let applied = match event.change.may_take_long() {
-            true => context.py().detach(|| self.live.apply(event, row, source)),
-            false => self.live.apply(event, row, source),
+            true => context
+                .py()
+                .detach(|| self.live.apply(event, features, source)),
+            false => self.live.apply(event, features, source),
         };
         // Whoever made the request has been warned already.
         self.live.warnings.clear();
@@ -219,55 +249,61 @@ impl Bandit {
             .collect()
     }
 
+    /// `terms` are whether a question can be taken, and how many places to fill.
     fn decide(
         &mut self,
         context: Any,
         allowed: Any,
+        candidates: Option<Bound<PyDict>>,
         id: Any,
-        ask: bool,
+        terms: (bool, NonZeroUsize),
         now: Any,
     ) -> PyResult<Fields> {
-        let time = self.time(&now)?;
+        let (time, candidates) = (self.time(&now)?, self.candidates(candidates)?);
         crate::context::encode(&self.encoder, &context, &mut self.row)?;
         let (allowed, id) = (self.allowed(&allowed)?, optional(&id, "id")?);
         let request = Request {
             row: self.row.row(),
             allowed: allowed.as_deref(),
-            may_ask: ask,
+            candidates: candidates.as_ref(),
+            top: terms.1.get(),
+            may_ask: terms.0,
         };
-        let (id, decision) = &self.live.decide(&[request], &[id], time).or_raise()?[0];
-        self.fields(context.py(), id, decision, None)
+        let (id, choice) = &self.live.decide(&[request], &[id], time).or_raise()?[0];
+        self.fields(context.py(), id, choice, [None; 2])
     }
 
-    /// `allowed` and `ids` have an entry for each row.
+    /// `allowed`, any `offers` and `ids` have an entry for each row.
     fn decide_batch(
         &mut self,
         contexts: Bound<Matrix>,
         allowed: Vec<Any>,
+        offers: Option<Bound<Offers>>,
         ids: Vec<Any>,
-        ask: bool,
+        terms: (bool, NonZeroUsize),
         now: Any,
     ) -> PyResult<Vec<Fields>> {
         let (py, time) = (contexts.py(), self.time(&now)?);
         let lent = contexts.get().lend(py)?;
-        let rows: Vec<Row> = lent.rows()?.iter().collect();
+        let rows = lent.rows()?;
         let allowed = self.each_allowed(&allowed)?;
         let ids: Vec<_> = ids
             .iter()
             .map(|id| optional(id, "ids"))
             .collect::<PyResult<_>>()?;
-        let decided = self
-            .live
-            .decide(&requests(&rows, &allowed, ask), &ids, time)
-            .or_raise()?;
+        let mut requests = requests(rows, &allowed, each_round(&offers, rows.len())?);
+        for request in &mut requests {
+            (request.may_ask, request.top) = (terms.0, terms.1.get());
+        }
+        let decided = self.live.decide(&requests, &ids, time).or_raise()?;
         decided
             .iter()
-            .map(|(id, decision)| self.fields(py, id, decision, None))
+            .map(|(id, choice)| self.fields(py, id, choice, [None; 2]))
             .collect()
     }
 
-    fn annotate(&mut self, round: u64, note: String) {
-        self.live.bandit.annotate(round, note);
+    fn annotate(&mut self, round: u64, note: Option<String>, candidates: Option<String>) {
+        self.live.bandit.annotate(round, note, candidates);
     }
 
     /// Takes (id, actions, rejected, whether it is in time) for each answer.
@@ -365,14 +401,9 @@ impl Bandit {
     }
 
     fn questions(&self, py: Python) -> PyResult<Vec<Fields>> {
-        let questions = self.live.questions().filter_map(|record| {
-            Some(self.fields(
-                py,
-                record.id.as_ref()?,
-                &record.decision,
-                record.note.clone(),
-            ))
-        });
+        let questions = self.live.questions();
+        let questions =
+            questions.filter_map(|record| Some(self.with_notes(py, record.id.as_ref()?, record)));
         questions.collect()
     }
 
@@ -385,7 +416,7 @@ impl Bandit {
                 each.collect::<PyResult<_>>()
             });
             let charged = record.question.as_ref().filter(|one| one.is_charged);
-            let fields = self.fields(py, &id, &record.decision, record.note.clone())?;
+            let fields = self.with_notes(py, &id, record)?;
             Ok((fields, allowed.transpose()?, charged.map(|one| one.cost)))
         });
         waiting.transpose()
@@ -399,31 +430,64 @@ impl Bandit {
         state::json(&self.live.bandit.stats(now)).or_raise()
     }
 
-    /// Without `look`, only the scores and the best action.
+    /// Assesses a context once for each of the first `top` places. With none, it gives only the
+    /// scores and the best action.
     fn assess<'py>(
         &mut self,
         context: Any<'py>,
         allowed: Any,
-        look: bool,
+        candidates: Option<Bound<PyDict>>,
+        top: usize,
     ) -> PyResult<Assessed<'py>> {
-        let mut row = RowBuf::default();
+        let (mut row, candidates) = (RowBuf::default(), self.candidates(candidates)?);
         crate::context::encode(&self.encoder, &context, &mut row)?;
-        self.assess_rows(context.py(), &[row.row()], &[self.allowed(&allowed)?], look)
+        let (allowed, places) = (self.allowed(&allowed)?, Vec::from_iter(0..top));
+        let request = Request {
+            allowed: allowed.as_deref(),
+            candidates: candidates.as_ref(),
+            ..row.row().into()
+        };
+        let places = (top > 0).then_some(&places[..]);
+        self.assess_requests(context.py(), &vec![request; top.max(1)], places)
     }
 
+    /// `places` has the place that each row's probabilities are for, or is empty for the first.
     fn assess_batch<'py>(
         &mut self,
         contexts: Bound<'py, Matrix>,
         allowed: Vec<Any>,
+        offers: Option<Bound<Offers>>,
+        places: Vec<usize>,
     ) -> PyResult<Assessed<'py>> {
         let lent = contexts.get().lend(contexts.py())?;
-        let allowed = self.each_allowed(&allowed)?;
-        self.assess_rows(
-            contexts.py(),
-            &lent.rows()?.iter().collect::<Vec<_>>(),
-            &allowed,
-            true,
-        )
+        let (rows, allowed) = (lent.rows()?, self.each_allowed(&allowed)?);
+        let requests = requests(rows, &allowed, each_round(&offers, rows.len())?);
+        self.assess_requests(contexts.py(), &requests, Some(&places))
+    }
+
+    /// Each of the four arrays has an entry for every candidate.
+    fn fit_candidates(
+        &mut self,
+        contexts: Bound<Matrix>,
+        offers: Option<Bound<Offers>>,
+        rewards: PyReadonlyArray1<f64>,
+        places: PyReadonlyArray1<u32>,
+        probabilities: PyReadonlyArray1<f64>,
+        advised: PyReadonlyArray1<bool>,
+    ) -> PyResult<()> {
+        let lent = contexts.get().lend(contexts.py())?;
+        let rows = lent.rows()?;
+        let candidates = each_round(&offers, rows.len())?.iter().cloned();
+        let log = LoggedCandidates {
+            rounds: &Vec::from_iter(rows.iter().zip(candidates)),
+            rewards: rewards.as_slice()?,
+            places: places.as_slice()?,
+            probabilities: probabilities.as_slice()?,
+            advised: advised.as_slice()?,
+        };
+        detached(contexts.py(), None, |pulse| {
+            self.live.bandit.fit_candidates(&log, pulse)
+        })
     }
 
     /// `actions` names the columns of the labels. `as_names` says that the rows are those names.

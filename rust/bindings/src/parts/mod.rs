@@ -3,8 +3,10 @@
 
 mod agent;
 pub mod batch;
+mod candidate_agent;
 mod others;
 
+use cbhf_core::agents::{Agent, shared};
 use cbhf_core::expert::Expert;
 use cbhf_core::gate::Gate;
 use cbhf_core::round::Parts;
@@ -13,6 +15,7 @@ use pyo3::prelude::*;
 
 use crate::error::OrRaise;
 pub use agent::{Mailbox, PythonAgent, Table};
+use candidate_agent::PythonCandidateAgent;
 use others::PythonPart;
 
 #[derive(FromPyObject)]
@@ -51,16 +54,46 @@ impl Part {
     }
 }
 
-pub fn build(
-    py: Python,
-    (agent, gate, feedback): (Part, Part, Part),
-    seed: u64,
-) -> PyResult<Parts> {
+/// An agent, or one for candidates and whether those are fixed actions with features.
+#[derive(FromPyObject)]
+pub enum AgentPart {
+    Shared(Part, bool),
+    Plain(Part),
+}
+
+impl AgentPart {
+    pub fn built_in_name(&self) -> Option<&str> {
+        let (Self::Shared(part, _) | Self::Plain(part)) = self;
+        part.built_in_name()
+    }
+
+    fn into_agent(self, py: Python, seed: u64) -> PyResult<Box<dyn Agent>> {
+        Ok(match self {
+            Self::Plain(Part::BuiltIn(name, json)) => {
+                agents::build(&name, &json, seed).or_raise()?
+            }
+            Self::Plain(Part::Python(adapter)) => {
+                Box::new(PythonAgent::new(adapter.into_bound(py))?)
+            }
+            Self::Shared(Part::BuiltIn(name, json), false) => {
+                shared::build(&name, &json, seed).or_raise()?
+            }
+            Self::Shared(Part::Python(adapter), false) => {
+                Box::new(PythonCandidateAgent::new(adapter))
+            }
+            Self::Shared(part, true) => Box::new(shared::Described::new(
+                Self::Shared(part, false).into_agent(py, seed)?,
+            )),
+        })
+    }
+}
+
+/// The agent, the gate and the feedback.
+pub type GivenParts = (AgentPart, Part, Part);
+
+pub fn build(py: Python, (agent, gate, feedback): GivenParts, seed: u64) -> PyResult<Parts> {
     Ok(Parts {
-        agent: match agent {
-            Part::BuiltIn(name, json) => agents::build(&name, &json, seed).or_raise()?,
-            Part::Python(adapter) => Box::new(PythonAgent::new(adapter.into_bound(py))?),
-        },
+        agent: agent.into_agent(py, seed)?,
         gate: gate.into_gate()?,
         feedback: feedback.into_feedback()?,
     })

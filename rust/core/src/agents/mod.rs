@@ -9,6 +9,7 @@ mod linucb;
 mod logistic;
 mod ridge;
 mod scaled;
+pub mod shared;
 mod softmax;
 mod tamer;
 mod temperature;
@@ -16,6 +17,7 @@ mod temperature;
 mod tests;
 
 use std::io::{Read, Write};
+use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -23,6 +25,7 @@ pub use auto::{Auto, Learners, View};
 pub use kernel::{Metric, Point};
 pub use scaled::Scaled;
 
+use crate::candidates::Candidates;
 use crate::data::Row;
 use crate::lesson::{Lesson, Scale};
 use crate::math::Weights;
@@ -120,6 +123,8 @@ pub struct Replays {
 pub struct Query<'a> {
     pub row: Row<'a>,
     pub allowed: Allowed<'a>,
+    /// If the round brings candidates, actions are positions among them, and all are allowed.
+    pub candidates: Option<&'a Arc<Candidates>>,
     /// The round being decided; `None` for a look that must leave no trace.
     pub round: Option<u64>,
 }
@@ -155,6 +160,14 @@ pub trait Agent: Send + Sync {
         Usage::default()
     }
 
+    /// Whether it has no actions of its own, since every query and lesson brings candidates.
+    fn takes_candidates(&self) -> bool {
+        false
+    }
+
+    /// Gives an action its features, if the agent is one that uses them.
+    fn describe_action(&mut self, _action: u32, _features: Row) {}
+
     /// Grows to `count` actions.
     fn set_actions(&mut self, count: usize) -> Result<()>;
 
@@ -173,6 +186,11 @@ pub trait Agent: Send + Sync {
 
     /// Every action's estimate for each row, with no bonus or draw, row after row.
     fn scores(&mut self, rows: &[Row], out: &mut [f32]) -> Result<()>;
+
+    /// The same for the candidates of one context.
+    fn score_candidates(&mut self, _: Row, _: &Arc<Candidates>, _out: &mut [f32]) -> Result<()> {
+        Err(shared::has_actions())
+    }
 
     fn assess(&mut self, queries: &[Query], out: &mut [Assessment]) -> Result<()>;
 

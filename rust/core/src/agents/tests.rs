@@ -40,6 +40,8 @@ fn train(agent: &mut dyn Agent, actions: &[u32]) {
     for (round, &action) in (0..60).zip(actions.iter().cycle()) {
         let row = context(action);
         let lesson = Lesson {
+            candidates: None,
+            place: 0,
             purpose: crate::lesson::Purpose::New,
             row: row.row(),
             allowed: Some(actions),

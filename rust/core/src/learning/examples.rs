@@ -4,15 +4,17 @@
 //! of it is taken back or the world changes.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
 use crate::Result;
+use crate::candidates::Candidates;
 use crate::data::RowBuf;
 use crate::lesson::{Advice, Lesson, Outcome, Purpose, Scale};
-use crate::round::{ActionSet, Name};
+use crate::round::{ActionSet, Name, Record};
 use crate::state::is_default;
 
 /// Who said which actions are right.
@@ -63,6 +65,8 @@ pub struct Example {
     /// The decision's own restriction, if it had one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allowed: Option<Vec<u32>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidates: Option<Arc<Candidates>>,
     /// `None` for a row of a data set or a log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub round: Option<u64>,
@@ -74,6 +78,12 @@ pub struct Example {
     pub label: Option<Box<Label>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    /// Where the outcome's action stood in a ranking, from 0.
+    #[serde(skip_serializing_if = "is_default")]
+    pub place: u32,
+    /// It holds a further reward of a round that has an example of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_extra: bool,
     /// The outcome is a failure that may be due to an outage, so the agent has not learned it.
     #[serde(skip_serializing_if = "is_default")]
     pub is_withheld: bool,
@@ -83,6 +93,20 @@ pub struct Example {
 }
 
 impl Example {
+    /// The context of a record, with nothing known of its actions.
+    pub(super) fn of_round(record: &Record) -> Self {
+        Self {
+            row: record.row.clone(),
+            allowed: record.allowed.clone(),
+            candidates: record.candidates.clone(),
+            round: Some(record.decision.round),
+            id: record.id.clone(),
+            decisions: record.decision.round + 1,
+            note: record.note.as_deref().map(Box::from),
+            ..Self::default()
+        }
+    }
+
     pub fn is_name(&self) -> bool {
         self.label
             .as_ref()
@@ -117,6 +141,8 @@ impl Example {
         has_content.then(|| Lesson {
             row: self.row.row(),
             allowed: self.allowed.as_deref().or(actions.active()),
+            candidates: self.candidates.as_ref(),
+            place: self.place,
             round: self.round.filter(|_| first),
             first: first && !self.is_name(),
             outcome,
@@ -169,6 +195,7 @@ impl Example {
         size_of::<Self>()
             + 8 * self.row.indices.len()
             + 4 * allowed
+            + self.candidates.as_deref().map_or(0, Candidates::bytes)
             + label
             + self.note.as_ref().map_or(0, |note| note.len())
     }
@@ -266,7 +293,10 @@ impl Examples {
             .label
             .as_ref()
             .is_some_and(|label| label.source == Source::Correction);
-        if let Some(round) = example.round.filter(|_| !is_correction) {
+        if let Some(round) = example
+            .round
+            .filter(|_| !is_correction && !example.is_extra)
+        {
             self.index
                 .rounds
                 .insert(round, self.index.departed + self.queue.len());

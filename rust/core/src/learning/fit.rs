@@ -121,7 +121,7 @@ impl Learning {
     }
 
     /// Teaches and stores the `example` of each row.
-    fn learn_rows(
+    pub(super) fn learn_rows(
         &mut self,
         scope: &mut Scope,
         rows: usize,

@@ -8,6 +8,7 @@ mod detector;
 mod examples;
 mod fit;
 mod levels;
+mod ranking;
 mod rebuild;
 mod similar;
 mod trust;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use examples::{Example, Label, Source};
 pub use fit::Logged;
+pub use ranking::LoggedCandidates;
 pub use trust::posterior_from_earnings;
 
 use crate::Result;
@@ -105,8 +107,7 @@ fn hearing<'a>(record: &'a Record, actions: &ActionSet) -> Option<Hearing<'a>> {
         own: record.decision.action,
         // The largest probability of a distribution is at least e to the minus its entropy.
         confidence: (-record.decision.entropy).exp(),
-        breadth: answer.actions.len() as f64
-            / actions.allowed(record.allowed.as_deref()).count() as f64,
+        breadth: answer.actions.len() as f64 / record.choices(actions).count() as f64,
     })
 }
 
@@ -146,6 +147,8 @@ impl Learning {
             let lesson = Lesson {
                 row: record.row.row(),
                 allowed: scope.actions.active(),
+                candidates: record.candidates.as_ref(),
+                place: 0,
                 round: Some(record.decision.round),
                 first: !std::mem::replace(&mut record.learned.context, true),
                 outcome: None,
@@ -244,7 +247,7 @@ impl Learning {
             approved,
             credence: record.credence,
         })?;
-        let (decision, by_expert, had) = (record.decision, record.by_expert(), record.learned);
+        let (decision, had) = (record.decision, record.learned);
 
         let due = record
             .played
@@ -254,8 +257,7 @@ impl Learning {
             .map(|(Played { action, reward, .. }, penalty)| Outcome {
                 action,
                 reward: reward + penalty,
-                probability: (action == decision.action && !by_expert)
-                    .then_some(decision.probability),
+                probability: record.probability_of(action),
                 approved,
             });
 
@@ -289,6 +291,8 @@ impl Learning {
         let lesson = Lesson {
             row: record.row.row(),
             allowed: record.allowed.as_deref().or(scope.actions.active()),
+            candidates: record.candidates.as_ref(),
+            place: record.place_of(record.action()),
             round: Some(decision.round),
             first: !had.context,
             outcome,
@@ -322,7 +326,7 @@ impl Learning {
         if round < self.world_began {
             return Ok(());
         }
-        let label = lesson
+        let mut label = lesson
             .advice
             .map(|advice| Box::new(Label::of(advice, source())));
         let is_correction = label
@@ -334,33 +338,22 @@ impl Learning {
             .outcome
             .filter(|_| scope.agent.recovery() != Recovery::Unsettle);
         if label.is_some() || outcome.is_some() {
-            let mut new = Example {
-                label,
-                outcome,
-                is_withheld,
-                ..Example::default()
-            };
             let revise = |example: &mut Example| {
-                example.label = new.label.take().or(example.label.take());
+                example.label = label.take().or(example.label.take());
                 example.outcome = example.outcome.or(outcome);
                 example.is_withheld |= is_withheld;
+                example.place = example.place.max(lesson.place);
                 example.allowed.clone_from(&record.allowed);
             };
             if lesson.first || is_correction || !self.examples.revise(round, revise) {
-                let (row, allowed) = (record.row.clone(), record.allowed.clone());
-                let (id, note) = (record.id.clone(), record.note.as_deref().map(Box::from));
-                self.store(
-                    scope,
-                    Example {
-                        row,
-                        allowed,
-                        id,
-                        note,
-                        round: Some(round),
-                        decisions: round + 1,
-                        ..new
-                    },
-                );
+                let example = Example {
+                    label,
+                    outcome,
+                    place: lesson.place,
+                    is_withheld,
+                    ..Example::of_round(record)
+                };
+                self.store(scope, example);
             }
         }
         self.hold_contest(scope, record, lesson)?;

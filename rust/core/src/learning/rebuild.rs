@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use super::fit::in_shuffled_passes;
 use super::{Example, Label, Learning, Scope, Source};
 use crate::agents::{Recovery, View};
-use crate::data::RowBuf;
 use crate::lesson::{Lesson, Outcome, Purpose};
 use crate::pulse::Pulse;
-use crate::round::{Answer, Name};
+use crate::round::{Answer, Features, Name};
 use crate::{Error, Result, invalid};
 
 /// Stand-in rounds, for decisions whose own is no longer known, start here. No real one gets so far.
@@ -98,13 +97,13 @@ impl Learning {
         self.rebuild(scope)
     }
 
-    /// The round and the features of a decision whose example is still stored.
-    pub fn features_of(&self, id: &Name) -> Option<(u64, RowBuf)> {
-        let example = self
-            .examples
-            .iter()
-            .rfind(|example| example.id.as_ref() == Some(id))?;
-        Some((example.round?, example.row.clone()))
+    /// The features of a decision whose example is still stored.
+    pub fn features_of(&self, id: &Name) -> Option<Features> {
+        let is_own = |example: &&Example| example.id.as_ref() == Some(id) && !example.is_extra;
+        self.examples.iter().rfind(is_own).map(|example| Features {
+            row: example.row.clone(),
+            candidates: example.candidates.clone(),
+        })
     }
 
     /// Stores and learns an answer to a decision of which only the id and the features are known.
@@ -112,7 +111,7 @@ impl Learning {
         &mut self,
         scope: &mut Scope,
         id: &Name,
-        row: RowBuf,
+        Features { row, candidates }: Features,
         answer: &Answer,
     ) -> Result<()> {
         self.trust.answered(&answer.expert);
@@ -132,6 +131,7 @@ impl Learning {
         };
         let example = Example {
             row,
+            candidates,
             round: Some(FIRST_STAND_IN_ROUND + self.stand_in_rounds),
             id: Some(id.clone()),
             decisions: scope.counts.decisions,

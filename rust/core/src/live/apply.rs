@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::names::ascending;
 use super::{
-    Advised, Change, Decided, Event, Expired, Live, Name, Profile, Rewarded, Source, clock,
+    Advised, Change, Decided, Event, Expired, Live, Name, Naming, Profile, Rewarded, Source, clock,
 };
-use crate::data::RowBuf;
+use crate::candidates::Candidates;
 use crate::panel::Member;
-use crate::round::{Answer, Played, Record, Request};
+use crate::ranking::Ranked;
+use crate::round::{Answer, Features, Played, Record, Request};
 use crate::{Result, invalid};
 
 /// How many closed decisions are kept, so that they can still be answered.
@@ -17,51 +18,56 @@ const KEPT_CLOSED: usize = 1000;
 impl Live {
     /// Checks and applies an event that the caller made or stored. It causes no other event.
     ///
-    /// `row` holds the features of the event's context, if it has one. The result is the number of
-    /// things that were retracted or erased.
+    /// `features` are those of the event's context, or of the action that it adds. The result is the
+    /// number of things that were retracted or erased.
     pub fn apply(
         &mut self,
         mut event: Event,
-        row: Option<RowBuf>,
+        features: Option<Features>,
         source: Source,
     ) -> Result<usize> {
         self.check(&event.change, source)?;
         if let Change::Decided(decided) = &mut event.change {
-            let row = row
+            let features = features
                 .as_ref()
                 .ok_or_else(|| invalid!("context: a decision needs one"))?;
-            self.show_to_parts(decided, row, event.time)?;
+            self.check_decision(decided, features.candidates.as_ref(), source)?;
+            self.show_to_parts(decided, features, event.time)?;
         }
-        for name in event
-            .change
-            .actions()
-            .into_iter()
-            .flat_map(|(_, names)| names)
-        {
-            if self.actions().find_even_removed(name).is_none() {
+        for (_, name) in event.change.actions() {
+            if !self.bandit.takes_candidates() && self.actions().find_even_removed(name).is_none() {
                 let action = self.add_action(name)?;
                 self.remove_action(action)?;
             }
         }
-        let taken_back = self.commit(&event, row)?;
+        let taken_back = self.commit(&event, features)?;
         self.bandit.flush().map(|()| taken_back)
     }
 
     /// Lets the gate and the agent see a recorded decision's context, as they did when it was made.
     /// What they would choose now is ignored, except to supply a forecast that was not recorded.
-    fn show_to_parts(&mut self, decided: &mut Decided, row: &RowBuf, time: f64) -> Result<()> {
+    fn show_to_parts(
+        &mut self,
+        decided: &mut Decided,
+        features: &Features,
+        time: f64,
+    ) -> Result<()> {
         let names = decided.allowed.iter().flatten();
         let allowed = ascending(names.filter_map(|name| self.actions().find(name)).collect());
         let request = Request {
             allowed: Some(&allowed[..]).filter(|allowed| !allowed.is_empty()),
-            ..row.row().into()
+            candidates: features.candidates.as_ref(),
+            ..features.row.row().into()
         };
         let now = clock::advance(self.bandit.time(), time);
         let mut proposed = Vec::new();
         self.bandit.propose(&[request], now, &mut proposed)?;
         let recorded = &mut decided.decision;
-        if self.actions().find(&recorded.action) == Some(proposed[0].action) {
-            recorded.forecast = recorded.forecast.or(proposed[0].forecast);
+        let action = self
+            .naming(request.candidates)
+            .number(&recorded.action, "decision");
+        if action.ok() == Some(proposed[0].0.action) {
+            recorded.forecast = recorded.forecast.or(proposed[0].0.forecast);
         }
         Ok(())
     }
@@ -69,8 +75,8 @@ impl Live {
     /// Applies and records an event that a request has led to.
     ///
     /// It is recorded even if a part fails while learning from it, since it has happened by then.
-    pub(super) fn emit(&mut self, event: Event, row: Option<RowBuf>) -> Result<()> {
-        let result = self.commit(&event, row);
+    pub(super) fn emit(&mut self, event: Event, features: Option<Features>) -> Result<()> {
+        let result = self.commit(&event, features);
         if self.recording.wants(&event.change) {
             self.events.push(event);
         }
@@ -78,14 +84,14 @@ impl Live {
     }
 
     /// Changes the state by an event that has been checked. The result is that of `apply`.
-    fn commit(&mut self, event: &Event, row: Option<RowBuf>) -> Result<usize> {
+    fn commit(&mut self, event: &Event, features: Option<Features>) -> Result<usize> {
         if event.change.is_step_of_round() {
             self.bandit
                 .set_time(clock::advance(self.bandit.time(), event.time));
         }
         let mut taken_back = 0;
         let result = match &event.change {
-            Change::Decided(decided) => self.open_decision(decided, row.unwrap_or_default()),
+            Change::Decided(decided) => self.open_decision(decided, features.unwrap_or_default()),
             Change::Advised(advised) => self.take_answer(advised),
             Change::Rewarded(rewarded) => self.take_reward(rewarded),
             Change::Expired(expired) => self.stop_waiting(expired),
@@ -103,7 +109,9 @@ impl Live {
                 Ok(())
             }
             Change::OpenForgotten => self.forget_open(),
-            Change::ActionAdded { action } => self.add_action(action).map(drop),
+            Change::ActionAdded { action } => self.add_action(action).map(|number| {
+                (self.bandit).describe_action(number, features.unwrap_or_default().row.row());
+            }),
             Change::ActionRemoved { action } => {
                 self.remove_action(self.number(action)?)?;
                 self.forget_unused_names();
@@ -115,7 +123,7 @@ impl Live {
             }
             Change::ActionsMerged { actions, into } => self.merge_actions(actions, into),
             Change::Retracted(selection) => self.retract(selection).map(|count| taken_back = count),
-            Change::AnswerChanged(advised) => self.change_answer(advised, row, event.time),
+            Change::AnswerChanged(advised) => self.change_answer(advised, features, event.time),
             Change::Erased { ids } => self.erase(ids).map(|count| taken_back = count),
             Change::LimitsSet(limits) => {
                 self.saved.limits = *limits;
@@ -137,39 +145,39 @@ impl Live {
         result.map(|()| taken_back)
     }
 
-    /// The number of an action that a checked event names. It may be a removed one.
     fn number(&self, name: &Name) -> Result<u32> {
-        match self.actions().find_even_removed(name) {
-            Some(action) => Ok(action),
-            None => self.actions().number(name, "action"),
-        }
+        self.naming(None).recorded(name)
     }
 
-    fn numbers(&self, names: &[Name]) -> Result<Vec<u32>> {
-        names
-            .iter()
-            .map(|name| self.number(name))
-            .collect::<Result<_>>()
-            .map(ascending)
-    }
-
-    fn open_decision(&mut self, decided: &Decided, row: RowBuf) -> Result<()> {
+    fn open_decision(&mut self, decided: &Decided, features: Features) -> Result<()> {
         let Decided {
             id,
             given_id,
             allowed,
             expert,
+            ranking,
+            probabilities,
             decision,
         } = decided;
+        let naming = self.naming(features.candidates.as_ref());
+        let places = ranking.iter().flatten().zip(probabilities.iter().flatten());
+        let ranking = places.map(|(name, &probability)| {
+            naming.recorded(name).map(|action| Ranked {
+                action,
+                probability,
+            })
+        });
         let record = Box::new(Record {
             id: Some(id.clone()),
             given_id: *given_id,
-            decision: decision.with_action(self.number(&decision.action)?),
+            decision: decision.with_action(naming.recorded(&decision.action)?),
             allowed: allowed
                 .as_deref()
-                .map(|names| self.numbers(names))
+                .map(|names| naming.all_recorded(names))
                 .transpose()?,
-            row,
+            ranking: ranking.collect::<Result<_>>()?,
+            row: features.row,
+            candidates: features.candidates,
             ..Record::default()
         });
         self.saved.unrewarded_bytes += feature_bytes(&record);
@@ -180,7 +188,10 @@ impl Live {
 
     fn set_experts(&mut self, experts: &BTreeMap<String, Profile>) -> Result<()> {
         let members = experts.iter().map(|(name, profile)| {
-            let actions = profile.actions.as_deref().map(|names| self.numbers(names));
+            let actions = profile
+                .actions
+                .as_deref()
+                .map(|names| self.naming(None).all_recorded(names));
             Ok(Member::new(
                 name.clone(),
                 profile.price,
@@ -192,22 +203,12 @@ impl Live {
         Ok(())
     }
 
-    pub(super) fn answer(&self, advised: &Advised) -> Result<Answer> {
-        Ok(Answer {
-            expert: advised.expert.clone(),
-            actions: self.numbers(&advised.actions)?,
-            rejected: self.numbers(&advised.rejected)?,
-        })
-    }
-
     pub(super) fn take_answer(&mut self, advised: &Advised) -> Result<()> {
-        let answer = self.answer(advised)?;
+        let naming = self.naming_in(self.find(&advised.id)?);
+        let answer = answer(naming, advised)?;
         if let Some(&round) = self.rounds.get(&advised.id) {
-            let handed = advised
-                .led_to
-                .as_ref()
-                .map(|name| self.number(name))
-                .transpose()?;
+            let handed = advised.led_to.as_ref().map(|name| naming.recorded(name));
+            let handed = handed.transpose()?;
             return match &advised.passed_to {
                 Some(next) => self.bandit.pass_on(round, Some(&answer), handed, next),
                 None => self.bandit.take_answer(round, answer, handed),
@@ -221,14 +222,19 @@ impl Live {
     fn take_reward(&mut self, rewarded: &Rewarded) -> Result<()> {
         let record = self.find_open(&rewarded.id)?;
         let (round, too_late) = (record.decision.round, record.features_dropped);
-        let action = match self.handed_action(record, &rewarded.played) {
-            Some(action) => action,
-            None => self.number(&rewarded.played)?,
+        let naming = self.naming_in(record);
+        let number =
+            |name| (self.handed_action(record, name)).map_or_else(|| naming.recorded(name), Ok);
+        let played = Played {
+            action: number(&rewarded.played)?,
+            reward: rewarded.reward,
+            is_default: false,
         };
-        let correct = rewarded
-            .correct
-            .as_ref()
-            .and_then(|name| self.actions().find(name));
+        let others = rewarded.others.iter();
+        let others = others.map(|(name, reward)| Ok((number(name)?, *reward)));
+        let others: Vec<_> = others.collect::<Result<_>>()?;
+        let correct = rewarded.correct.as_ref();
+        let correct = correct.and_then(|name| naming.number(name, "correct").ok());
         if too_late && self.warnings.is_empty() {
             self.warnings.push(
                 "a reward is counted but not learned, since none had come for so long that its \
@@ -237,7 +243,7 @@ impl Live {
             );
         }
         (self.saved.last_reward, self.saved.unrewarded_bytes) = (Some(self.bandit.round()), 0);
-        self.bandit.reward(round, action, rewarded.reward, correct)
+        self.bandit.take_reward(round, played, &others, correct)
     }
 
     fn stop_waiting(&mut self, expired: &Expired) -> Result<()> {
@@ -246,6 +252,11 @@ impl Live {
         let Some(reward) = expired.default else {
             return self.bandit.expire(round, expired.question, expired.reward);
         };
+        let others: Vec<_> = record
+            .shown()
+            .skip(1)
+            .map(|other| (other, reward))
+            .collect();
         if expired.question {
             self.bandit.expire(round, true, false)?;
         }
@@ -256,6 +267,7 @@ impl Live {
                 reward,
                 is_default: true,
             },
+            &others,
             None,
         )
     }
@@ -278,7 +290,7 @@ impl Live {
                 self.used_ids.remove(&oldest);
             }
         }
-        record.note = None;
+        (record.note, record.candidates_note) = (None, None);
         saved.closed.push_back(record);
     }
 
@@ -321,6 +333,15 @@ impl Live {
     }
 }
 
+pub(super) fn answer(naming: Naming, advised: &Advised) -> Result<Answer> {
+    Ok(Answer {
+        expert: advised.expert.clone(),
+        actions: naming.all_recorded(&advised.actions)?,
+        rejected: naming.all_recorded(&advised.rejected)?,
+    })
+}
+
 pub(super) fn feature_bytes(record: &Record) -> usize {
-    size_of_val(&record.row.indices[..]) + size_of_val(&record.row.values[..])
+    let candidates = record.candidates.as_deref().map_or(0, Candidates::bytes);
+    candidates + size_of_val(&record.row.indices[..]) + size_of_val(&record.row.values[..])
 }

@@ -1,6 +1,10 @@
 //! The rules that an event must keep. Nothing here changes any state.
 
-use super::{Advised, Change, Decided, Live, Name, Rewarded};
+use std::sync::Arc;
+
+use super::{Advised, Change, Decided, Live, Name, Naming, Rewarded};
+use crate::agents::shared;
+use crate::candidates::Candidates;
 use crate::round::Record;
 use crate::{Error, Result, invalid, refused};
 
@@ -28,11 +32,14 @@ fn already_answered(id: &Name) -> Error {
 }
 
 impl Live {
+    /// Checks any change but a new decision, which [`check_decision`](Self::check_decision) does.
     pub(super) fn check(&self, change: &Change, source: Source) -> Result<()> {
         let names = self.actions();
         match change {
-            Change::Decided(decided) => self.check_decision(decided)?,
-            Change::Advised(advised) => self.check_answer(advised, source)?,
+            Change::Advised(advised) => {
+                self.check_answer(advised, source)?;
+                return self.check_names(change, self.naming_in(self.find(&advised.id)?), source);
+            }
             Change::Rewarded(rewarded) => return self.check_reward(rewarded, source),
             Change::Expired(expired) => {
                 let record = self.find_open(&expired.id)?;
@@ -52,6 +59,11 @@ impl Live {
                     names.each(actions, "experts")?;
                 }
             }
+            Change::ActionAdded { .. } if self.bandit.takes_candidates() => {
+                return Err(invalid!(
+                    "action: this bandit has none, since each decision brings candidates"
+                ));
+            }
             Change::ActionAdded { action } => names.check_free(action, "action")?,
             Change::ActionRemoved { action } => _ = names.number(action, "action")?,
             Change::ActionRenamed { action, to } => {
@@ -64,9 +76,13 @@ impl Live {
                 }
             }
             Change::AnswerChanged(advised) => {
-                self.check_no_contradiction(&advised.actions, &advised.rejected)?
+                let candidates = self.candidates_of(&advised.id)?;
+                let naming = self.naming(candidates.as_ref());
+                check_no_contradiction(naming, advised)?;
+                return self.check_names(change, naming, source);
             }
-            Change::Retracted(_)
+            Change::Decided(_)
+            | Change::Retracted(_)
             | Change::Erased { .. }
             | Change::FeaturesDropped { .. }
             | Change::AccountsSet { .. }
@@ -74,12 +90,26 @@ impl Live {
             | Change::LimitsSet(_)
             | Change::LearningSet { .. } => {}
         }
-        if source == Source::Request {
-            for (argument, actions) in change.actions() {
-                names.each(actions, argument)?;
-            }
-        }
         Ok(())
+    }
+
+    /// A round's candidates are all that it can name, wherever its events come from.
+    fn check_names(&self, change: &Change, naming: Naming, source: Source) -> Result<()> {
+        let is_strict = source == Source::Request || naming.candidates.is_some();
+        let mut names = change.actions().filter(|_| is_strict);
+        names.try_for_each(|(argument, name)| naming.number(name, argument).map(drop))
+    }
+
+    /// The candidates of a decision whose answer can be changed, if the bandit takes candidates.
+    pub(super) fn candidates_of(&self, id: &Name) -> Result<Option<Arc<Candidates>>> {
+        match self.find(id) {
+            _ if !self.bandit.takes_candidates() => Ok(None),
+            Ok(record) if !record.features_dropped => Ok(record.candidates.clone()),
+            _ => match self.bandit.stored_features(id) {
+                Some(features) => Ok(features.candidates),
+                None => Err(unknown_decision(id)),
+            },
+        }
     }
 
     pub(super) fn check_id_is_new(&self, id: &Name) -> Result<()> {
@@ -89,8 +119,26 @@ impl Live {
         }
     }
 
-    fn check_decision(&self, decided: &Decided) -> Result<()> {
+    pub(super) fn check_decision(
+        &self,
+        decided: &Decided,
+        candidates: Option<&Arc<Candidates>>,
+        source: Source,
+    ) -> Result<()> {
+        match (self.bandit.takes_candidates(), candidates) {
+            (true, None) => return Err(shared::no_candidates()),
+            (false, Some(_)) => return Err(shared::has_actions()),
+            _ => {}
+        }
         let action = &decided.decision.action;
+        if let Some(ranking) = &decided.ranking
+            && (ranking.first() != Some(action)
+                || decided.probabilities.as_ref().map(Vec::len) != Some(ranking.len()))
+        {
+            return Err(invalid!(
+                "ranking: it must start with {action}, and have a probability for each place"
+            ));
+        }
         if decided
             .allowed
             .as_ref()
@@ -98,7 +146,12 @@ impl Live {
         {
             return Err(invalid!("allowed: it lacks {action}, which was decided"));
         }
-        self.check_id_is_new(&decided.id)
+        self.check_id_is_new(&decided.id)?;
+        self.check_names(
+            &Change::Decided(decided.clone()),
+            self.naming(candidates),
+            source,
+        )
     }
 
     fn check_answer(&self, advised: &Advised, source: Source) -> Result<()> {
@@ -115,18 +168,7 @@ impl Live {
                 "id: decision {id} is too old to take advice"
             ));
         }
-        self.check_no_contradiction(&advised.actions, &advised.rejected)
-    }
-
-    fn check_no_contradiction(&self, actions: &[Name], rejected: &[Name]) -> Result<()> {
-        let number = |name: &Name| self.actions().find(name);
-        let advised = super::names::ascending(actions.iter().filter_map(number).collect());
-        let is_advised =
-            |name: &&Name| number(name).is_some_and(|a| advised.binary_search(&a).is_ok());
-        match rejected.iter().find(is_advised) {
-            Some(both) => Err(invalid!("rejected: {both} is advised too")),
-            None => Ok(()),
-        }
+        check_no_contradiction(self.naming_in(record), advised)
     }
 
     pub(super) fn check_reward(&self, rewarded: &Rewarded, source: Source) -> Result<()> {
@@ -134,18 +176,26 @@ impl Live {
             id,
             reward,
             played,
+            others,
             correct,
         } = rewarded;
         let record = self.find(id)?;
         check_awaits_reward(record, id)?;
-        if !reward.is_finite() {
-            return Err(invalid!("reward must be a finite number, not {reward}"));
-        }
-        if source == Source::Request {
-            if self.handed_action(record, played).is_none() {
-                self.actions().number(played, "played")?;
+        let naming = self.naming_in(record);
+        let is_strict = source == Source::Request || naming.candidates.is_some();
+        let others = others
+            .iter()
+            .map(|(action, reward)| ("reward", action, reward));
+        for (argument, action, reward) in [("played", played, reward)].into_iter().chain(others) {
+            if !reward.is_finite() {
+                return Err(invalid!("reward must be a finite number, not {reward}"));
             }
-            self.actions().each(correct.as_slice(), "correct")?;
+            if is_strict && self.handed_action(record, action).is_none() {
+                naming.number(action, argument)?;
+            }
+        }
+        if let Some(correct) = correct.as_ref().filter(|_| is_strict) {
+            naming.number(correct, "correct")?;
         }
         Ok(())
     }
@@ -155,7 +205,8 @@ impl Live {
         let handed = [record.decision.action, record.action()];
         handed
             .into_iter()
-            .find(|&action| self.actions().name(action) == *name)
+            .chain(record.shown())
+            .find(|&action| self.naming_in(record).name(action) == *name)
     }
 
     pub(super) fn find_open(&self, id: &Name) -> Result<&Record> {
@@ -193,6 +244,16 @@ impl Live {
             Some(round) => Ok(&self.bandit.open()[round]),
             None => Ok(&self.saved.closed[self.find_closed(id)?]),
         }
+    }
+}
+
+fn check_no_contradiction(naming: Naming, advised: &Advised) -> Result<()> {
+    let number = |name: &Name| naming.number(name, "").ok();
+    let actions = super::names::ascending(advised.actions.iter().filter_map(number).collect());
+    let is_advised = |name: &&Name| number(name).is_some_and(|a| actions.binary_search(&a).is_ok());
+    match advised.rejected.iter().find(is_advised) {
+        Some(both) => Err(invalid!("rejected: {both} is advised too")),
+        None => Ok(()),
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
+use super::apply::answer;
 use super::check::unknown_decision;
 use super::{Advised, Live, Name, clock};
 use crate::Result;
-use crate::data::RowBuf;
-use crate::round::Selection;
+use crate::round::{Features, Selection};
 
 impl Live {
     pub(super) fn retract(&mut self, selection: &Selection) -> Result<usize> {
@@ -34,11 +34,11 @@ impl Live {
         Ok(examples + before - closed.len())
     }
 
-    /// `row` holds the features of the decision's context, if the caller gave it.
+    /// `given` holds the features of the decision's context, if the caller gave it.
     pub(super) fn change_answer(
         &mut self,
         advised: &Advised,
-        row: Option<RowBuf>,
+        given: Option<Features>,
         time: f64,
     ) -> Result<()> {
         let id = &advised.id;
@@ -48,7 +48,8 @@ impl Live {
         let features_without_record = match record {
             Some(_) => None,
             None => {
-                let features = row.or_else(|| self.bandit.stored_features(id));
+                let given = given.filter(|_| !self.bandit.takes_candidates());
+                let features = given.or_else(|| self.bandit.stored_features(id));
                 Some(features.ok_or_else(|| unknown_decision(id))?)
             }
         };
@@ -62,9 +63,10 @@ impl Live {
         self.bandit
             .set_time(clock::advance(self.bandit.time(), time));
         match features_without_record {
-            Some(row) => self
-                .bandit
-                .answer_without_record(id, row, &self.answer(advised)?),
+            Some(features) => {
+                let answer = answer(self.naming(features.candidates.as_ref()), advised)?;
+                self.bandit.answer_without_record(id, features, &answer)
+            }
             None => self.take_answer(advised),
         }
     }

@@ -74,7 +74,7 @@ pub enum Change {
     },
 }
 
-/// A decision was made. Its features travel beside the event, since they follow from the context.
+/// A decision was made. Its features and any candidates travel beside the event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Decided {
     pub id: Name,
@@ -84,6 +84,11 @@ pub struct Decided {
     /// The addressee of its question, where experts have prices.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expert: Option<String>,
+    /// Every place and its probability, if the caller asked for more than the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranking: Option<Vec<Name>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probabilities: Option<Vec<f64>>,
     #[serde(flatten)]
     pub decision: Decision<Name>,
 }
@@ -115,6 +120,9 @@ pub struct Rewarded {
     pub id: Name,
     pub reward: f64,
     pub played: Name,
+    /// Further actions that were shown, with their rewards.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<(Name, f64)>,
     /// The right action, if the caller learned it along with the reward.
     pub correct: Option<Name>,
 }
@@ -156,27 +164,39 @@ impl Change {
         )
     }
 
-    /// The actions that a step of a round refers to, under the name of the argument that gave them.
-    pub(super) fn actions(&self) -> [(&'static str, &[Name]); 3] {
+    /// The actions that a step of a round refers to, each with the argument that gave it.
+    pub(super) fn actions(&self) -> impl Iterator<Item = (&'static str, &Name)> {
         let (one, none) = (std::slice::from_ref, ("", &[][..]));
-        match self {
-            Self::Decided(decided) => [
-                ("decision", one(&decided.decision.action)),
-                ("allowed", decided.allowed.as_deref().unwrap_or_default()),
-                none,
-            ],
-            Self::Advised(advised) | Self::AnswerChanged(advised) => [
-                ("actions", &advised.actions),
-                ("rejected", &advised.rejected),
-                ("led_to", advised.led_to.as_slice()),
-            ],
-            Self::Rewarded(rewarded) => [
-                ("played", one(&rewarded.played)),
-                ("correct", rewarded.correct.as_slice()),
-                none,
-            ],
-            _ => [none; 3],
-        }
+        let (lists, others) = match self {
+            Self::Decided(decided) => (
+                [
+                    ("decision", one(&decided.decision.action)),
+                    ("allowed", decided.allowed.as_deref().unwrap_or_default()),
+                    ("ranking", decided.ranking.as_deref().unwrap_or_default()),
+                ],
+                &[][..],
+            ),
+            Self::Advised(advised) | Self::AnswerChanged(advised) => (
+                [
+                    ("actions", &advised.actions[..]),
+                    ("rejected", &advised.rejected),
+                    ("led_to", advised.led_to.as_slice()),
+                ],
+                &[][..],
+            ),
+            Self::Rewarded(rewarded) => (
+                [
+                    ("played", one(&rewarded.played)),
+                    ("correct", rewarded.correct.as_slice()),
+                    none,
+                ],
+                &rewarded.others[..],
+            ),
+            _ => ([none; 3], &[][..]),
+        };
+        let listed = lists.into_iter();
+        let listed = listed.flat_map(|(argument, names)| names.iter().map(move |x| (argument, x)));
+        listed.chain(others.iter().map(|other| ("reward", &other.0)))
     }
 }
 

@@ -18,6 +18,7 @@ mod requests;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::io::{Read, Write};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -25,9 +26,10 @@ pub use crate::round::Name;
 pub use check::Source;
 pub use event::{Advised, Change, Decided, Event, Expired, Profile, Recording, Rewarded};
 pub use expiry::Limits;
-pub use names::ActionNames;
+pub use names::{ActionNames, Naming};
 
-use crate::round::{Bandit, Parts, Record};
+use crate::candidates::Candidates;
+use crate::round::{Bandit, Decision, Parts, Record};
 use crate::{Result, state};
 use clock::ClockFilter;
 
@@ -45,6 +47,12 @@ struct Saved {
     last_reward: Option<u64>,
     /// The size of the features that have been kept since the latest reward.
     unrewarded_bytes: usize,
+}
+
+/// A decision and its ranking, by name. The ranking is empty unless the caller asked for one.
+pub struct Choice {
+    pub decision: Decision<Name>,
+    pub ranking: Vec<(Name, f64)>,
 }
 
 pub struct Live {
@@ -113,6 +121,29 @@ impl Live {
 
     pub fn actions(&self) -> &ActionNames {
         &self.saved.names
+    }
+
+    /// The names in a round that has these candidates, or none.
+    pub fn naming<'a>(&'a self, candidates: Option<&'a Arc<Candidates>>) -> Naming<'a> {
+        let actions = self.actions();
+        Naming {
+            actions,
+            candidates,
+        }
+    }
+
+    fn naming_in<'a>(&'a self, record: &'a Record) -> Naming<'a> {
+        self.naming(record.candidates.as_ref())
+    }
+
+    /// What was decided in a record.
+    pub fn choice(&self, record: &Record) -> Choice {
+        let name = |action| self.naming_in(record).name(action);
+        let ranking = record.ranking.iter();
+        Choice {
+            decision: record.decision.with_action(name(record.decision.action)),
+            ranking: ranking.map(|x| (name(x.action), x.probability)).collect(),
+        }
     }
 
     /// The experts who have prices.

@@ -1,10 +1,12 @@
 //! The table between the names of actions and their numbers.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::candidates::Candidates;
 use crate::round::Name;
 use crate::{Result, refused};
 
@@ -145,6 +147,44 @@ impl ActionNames {
         self.by_number.retain(|action, name| {
             self.active.get(name) == Some(action) || mentioned.contains(action)
         });
+    }
+}
+
+/// What the actions of one round are called: by the ids of its candidates, or by the bandit's names.
+#[derive(Clone, Copy)]
+pub struct Naming<'a> {
+    pub actions: &'a ActionNames,
+    pub candidates: Option<&'a Arc<Candidates>>,
+}
+
+impl Naming<'_> {
+    pub fn name(self, action: u32) -> Name {
+        match self.candidates {
+            Some(candidates) => candidates.name(action),
+            None => self.actions.name(action),
+        }
+    }
+
+    /// The candidate, or the action in use. The error names the `argument` that gave it.
+    pub(super) fn number(self, name: &Name, argument: &str) -> Result<u32> {
+        match self.candidates {
+            Some(candidates) => candidates.position(name, argument),
+            None => self.actions.number(name, argument),
+        }
+    }
+
+    /// The number of an action that a checked event names. It may be a removed one.
+    pub(super) fn recorded(self, name: &Name) -> Result<u32> {
+        match self.actions.find_even_removed(name) {
+            Some(action) => Ok(action),
+            None => self.number(name, "action"),
+        }
+    }
+
+    /// [`recorded`](Self::recorded) for each name, in ascending order and without repeats.
+    pub(super) fn all_recorded(self, names: &[Name]) -> Result<Vec<u32>> {
+        let numbers = names.iter().map(|name| self.recorded(name));
+        numbers.collect::<Result<_>>().map(ascending)
     }
 }
 

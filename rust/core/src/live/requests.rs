@@ -1,9 +1,10 @@
 //! Turns a caller's requests into events. A batch is checked whole before any of it is applied.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use super::{Advised, Change, Decided, Event, Live, Name, Rewarded, Source};
-use crate::round::{Decision, Request, Timing};
+use super::apply::answer;
+use super::{Advised, Change, Choice, Decided, Event, Live, Name, Rewarded, Source};
+use crate::round::{Features, Request, Timing};
 use crate::{Result, invalid, refused};
 
 impl Live {
@@ -13,7 +14,7 @@ impl Live {
         requests: &[Request],
         ids: &[Option<Name>],
         time: f64,
-    ) -> Result<Vec<(Name, Decision)>> {
+    ) -> Result<Vec<(Name, Choice)>> {
         ids.iter()
             .flatten()
             .try_for_each(|id| self.check_id_is_new(id))?;
@@ -25,9 +26,11 @@ impl Live {
         let mut decisions = Vec::with_capacity(requests.len());
         self.bandit.propose(requests, time, &mut decisions)?;
         let mut made = Vec::with_capacity(requests.len());
-        for ((request, given), decision) in requests.iter().zip(ids).zip(decisions) {
+        for ((request, given), (decision, ranking)) in requests.iter().zip(ids).zip(decisions) {
             let new_id = || Name::Text(format!("{}-{}", self.prefix, decision.round).into());
             let id = given.clone().unwrap_or_else(new_id);
+            let naming = self.naming(request.candidates);
+            let places = Some(&ranking).filter(|ranking| !ranking.is_empty());
             let change = Change::Decided(Decided {
                 id: id.clone(),
                 given_id: given.is_some(),
@@ -37,10 +40,16 @@ impl Live {
                         .name
                         .clone()
                 }),
-                decision: decision.with_action(self.actions().name(decision.action)),
+                ranking: places.map(|all| all.iter().map(|x| naming.name(x.action)).collect()),
+                probabilities: places.map(|all| all.iter().map(|x| x.probability).collect()),
+                decision: decision.with_action(naming.name(decision.action)),
             });
-            self.emit(Event { time, change }, Some(request.row.into()))?;
-            made.push((id, decision));
+            let features = Features {
+                row: request.row.into(),
+                candidates: request.candidates.cloned(),
+            };
+            self.emit(Event { time, change }, Some(features))?;
+            made.push((id, self.choice(&self.bandit.open()[&decision.round])));
         }
         self.make_room(requests.len(), time)?;
         Ok(made)
@@ -51,24 +60,27 @@ impl Live {
         &mut self,
         answers: Vec<(Advised, Timing)>,
         time: f64,
-    ) -> Result<Vec<(Decision, Option<Name>)>> {
+    ) -> Result<Vec<(Choice, Option<Name>)>> {
         for (advised, _) in &answers {
             self.check(&Change::Advised(advised.clone()), Source::Request)?;
         }
         check_each_once(answers.iter().map(|(advised, _)| &advised.id))?;
         let mut results = Vec::with_capacity(answers.len());
         for (mut advised, timing) in answers {
-            let decision = self.find(&advised.id)?.decision;
-            let answer = self.answer(&advised)?;
+            let record = self.find(&advised.id)?;
+            let (choice, answer) = (
+                self.choice(record),
+                answer(self.naming_in(record), &advised)?,
+            );
+            let (round, candidates) = (choice.decision.round, record.candidates.clone());
             let mut handed = None;
             if timing == Timing::InTime {
-                let action = self.bandit.led_to(decision.round, &answer)?;
-                advised.led_to = action.map(|action| self.actions().name(action));
+                let action = self.bandit.led_to(round, &answer)?;
+                advised.led_to = action.map(|action| self.naming(candidates.as_ref()).name(action));
                 handed = advised.led_to.clone().or(self.handed(&advised.id)?);
             }
-            advised.passed_to =
-                (self.bandit).next_addressee(decision.round, Some(&answer), time)?;
-            results.push((decision, handed));
+            advised.passed_to = (self.bandit).next_addressee(round, Some(&answer), time)?;
+            results.push((choice, handed));
             let change = Change::Advised(advised);
             self.emit(Event { time, change }, None)?;
         }
@@ -80,7 +92,7 @@ impl Live {
     fn handed(&self, id: &Name) -> Result<Option<Name>> {
         let record = self.find(id)?;
         let handed = record.handed.filter(|_| record.waiting);
-        Ok(handed.map(|action| self.actions().name(action)))
+        Ok(handed.map(|action| self.naming_in(record).name(action)))
     }
 
     /// Sets what a waiting question costs.
@@ -93,9 +105,11 @@ impl Live {
     }
 
     /// The addressee gives no answer. The result is that of [`advise`](Self::advise).
-    pub fn decline(&mut self, id: Name, time: f64) -> Result<(Decision, Option<Name>)> {
-        let result = (self.find_question(&id)?.decision, self.handed(&id)?);
-        let passed_to = self.bandit.next_addressee(result.0.round, None, time)?;
+    pub fn decline(&mut self, id: Name, time: f64) -> Result<(Choice, Option<Name>)> {
+        let result = (self.choice(self.find_question(&id)?), self.handed(&id)?);
+        let passed_to = self
+            .bandit
+            .next_addressee(result.0.decision.round, None, time)?;
         let change = Change::Declined { id, passed_to };
         self.emit(Event { time, change }, None)?;
         self.expire_overdue(time).map(|()| result)
@@ -104,14 +118,37 @@ impl Live {
     /// The action that a reward is for if the caller does not say: the only one that was handed over.
     pub fn presumably_played(&self, id: &Name) -> Result<Name> {
         let record = self.find(id)?;
-        let own = self.actions().name(record.decision.action);
+        let own = self.naming_in(record).name(record.decision.action);
         if record.has_two_actions() && record.awaits_reward() {
-            let advised = self.actions().name(record.action());
+            let advised = self.naming_in(record).name(record.action());
             return Err(invalid!(
                 "played: decision {id} gave {own} and then {advised}; say which was played"
             ));
         }
         Ok(own)
+    }
+
+    /// The event for the rewards of several actions. The one that was shown highest is `played`.
+    pub fn rewards_of(&self, id: Name, mut others: Vec<(Name, f64)>) -> Result<Rewarded> {
+        let record = self.find(&id)?;
+        let shown = record
+            .shown()
+            .map(|action| self.naming_in(record).name(action));
+        let places: HashMap<Name, usize> = shown.zip(0..).collect();
+        others.sort_by_key(|(name, _)| places.get(name).copied().unwrap_or(usize::MAX));
+        if others.is_empty() {
+            return Err(invalid!(
+                "reward: it names no action; give 0 to those that earned nothing"
+            ));
+        }
+        let (played, reward) = others.remove(0);
+        Ok(Rewarded {
+            id,
+            reward,
+            played,
+            others,
+            correct: None,
+        })
     }
 
     pub fn reward<Rewards>(&mut self, rewards: Rewards, time: f64) -> Result<()>

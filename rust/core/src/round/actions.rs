@@ -11,6 +11,9 @@ pub struct ActionSet {
     total: usize,
     /// The actions in use, in ascending order; `None` until one has been removed.
     active: Option<Vec<u32>>,
+    /// There are no actions here, since each round brings its own candidates.
+    #[serde(default, skip_serializing_if = "crate::state::is_default")]
+    pub(super) per_round: bool,
 }
 
 impl ActionSet {
@@ -22,7 +25,7 @@ impl ActionSet {
     pub fn is_active(&self, action: u32) -> bool {
         match &self.active {
             Some(active) => active.binary_search(&action).is_ok(),
-            None => (action as usize) < self.total,
+            None => (action as usize) < self.total || self.per_round,
         }
     }
 

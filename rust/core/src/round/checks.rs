@@ -79,11 +79,12 @@ impl Bandit {
         };
         let (monitor, decision) = (&mut self.state.monitor, &record.decision);
         if !answer.actions.is_empty() && !record.features_dropped {
-            monitor.answered(
-                context_hash(record.row.row()),
-                &answer.expert,
-                &answer.actions,
-            );
+            // Answers are positions, so they can be compared only among the same candidates.
+            let mut hash = context_hash(record.row.row());
+            for row in record.candidates.iter().flat_map(|all| all.rows()) {
+                hash = hash.rotate_left(1) ^ context_hash(row);
+            }
+            monitor.answered(hash, &answer.expert, &answer.actions);
         }
         // An answer that nobody asked for is no fair check, because people mostly report mistakes.
         if !decision.ask {

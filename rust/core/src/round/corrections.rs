@@ -7,9 +7,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Bandit, Name, Record};
+use super::{Answer, Bandit, Features, Name, Record};
 use crate::Result;
-use crate::data::RowBuf;
 use crate::panel::Heard;
 
 /// Picks the answers that meet every condition that is given.
@@ -81,18 +80,23 @@ impl Bandit {
     }
 
     /// The features of a decision, if an example of it is still stored.
-    pub fn stored_features(&self, id: &Name) -> Option<RowBuf> {
-        self.state.learning.features_of(id).map(|(_, row)| row)
+    pub fn stored_features(&self, id: &Name) -> Option<Features> {
+        self.state.learning.features_of(id)
     }
 
     /// Takes an answer to a decision whose record is gone, or has lost its features.
-    pub fn answer_without_record(&mut self, id: &Name, row: RowBuf, answer: &Answer) -> Result<()> {
+    pub fn answer_without_record(
+        &mut self,
+        id: &Name,
+        features: Features,
+        answer: &Answer,
+    ) -> Result<()> {
         self.state.counts.answers += 1;
         if self.state.frozen {
             return Ok(());
         }
         let (learning, mut scope) = self.learning();
-        learning.advised_without_record(&mut scope, id, row, answer)
+        learning.advised_without_record(&mut scope, id, features, answer)
     }
 
     /// Gives the action `into` all that is known of the other actions `from`, and removes those.
@@ -140,6 +144,7 @@ impl Record {
         };
         merge(&mut self.decision.action);
         self.handed.iter_mut().for_each(merge);
+        (self.ranking.iter_mut()).for_each(|ranked| merge(&mut ranked.action));
         self.played
             .iter_mut()
             .for_each(|played| merge(&mut played.action));

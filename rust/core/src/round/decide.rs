@@ -1,12 +1,16 @@
 //! Making a decision, and assessing a context without making one.
 
-use super::{Bandit, Decision, Parts, Record, State};
+use std::sync::Arc;
+
+use super::{ActionSet, Bandit, Decision, Parts, Record, State};
 use crate::accuracy::{Calibrator, Forecast, Signals, familiarity, top_action};
-use crate::agents::{Agent, Assessment, Query};
+use crate::agents::{Agent, Assessment, Query, shared};
+use crate::candidates::Candidates;
 use crate::data::Row;
 use crate::gate::{Gate, GateInput, GateProgress};
 use crate::policy::Allowed;
 use crate::random::{Draws, Stream};
+use crate::ranking::{Ranked, Rankings};
 use crate::{Result, invalid, math};
 
 /// A long batch is assessed in parts of at most this many rows × actions, to bound its memory.
@@ -18,6 +22,10 @@ pub struct Request<'a> {
     pub row: Row<'a>,
     /// Active actions, in ascending order and not empty; `None` allows all.
     pub allowed: Option<&'a [u32]>,
+    /// For a bandit that has no actions: those of this round.
+    pub candidates: Option<&'a Arc<Candidates>>,
+    /// How many places to fill; at least 1.
+    pub top: usize,
     /// False if the caller cannot take a question now.
     pub may_ask: bool,
 }
@@ -27,12 +35,22 @@ impl<'a> From<Row<'a>> for Request<'a> {
         Self {
             row,
             allowed: None,
+            candidates: None,
+            top: 1,
             may_ask: true,
         }
     }
 }
 
+/// A decision that has not been recorded yet, with its ranking if one was asked for.
+pub type Proposal = (Decision, Vec<Ranked>);
+
 impl State {
+    /// How many actions a request's assessment covers, allowed or not.
+    fn width(&self, request: &Request) -> usize {
+        (request.candidates).map_or(self.actions.total(), |candidates| candidates.len())
+    }
+
     /// Asks the agent about each request, reusing the buffers in `out`.
     ///
     /// `first_round` is `None` if nothing is being decided.
@@ -47,11 +65,16 @@ impl State {
             out.resize_with(requests.len(), Assessment::default);
         }
         let out = &mut out[..requests.len()];
-        out.iter_mut()
-            .for_each(|one| one.belief.resize(self.actions.total(), 0.0));
+        for (one, request) in out.iter_mut().zip(requests) {
+            if request.candidates.is_some() && !self.actions.per_round {
+                return Err(shared::has_actions());
+            }
+            one.belief.resize(self.width(request), 0.0);
+        }
         let query = |place: usize| Query {
             row: requests[place].row,
-            allowed: self.actions.allowed(requests[place].allowed),
+            allowed: allowed(&self.actions, &requests[place]),
+            candidates: requests[place].candidates,
             round: first_round.map(|round| round + place as u64),
         };
         match requests.len() {
@@ -103,11 +126,22 @@ impl State {
         assessment: &Assessment,
         round: u64,
         progress: GateProgress,
-    ) -> Result<Decision> {
+    ) -> Result<Proposal> {
         let Assessment { belief, policy, .. } = assessment;
         let draws = |stream| Draws::new(self.seed, stream, round);
-        let allowed = self.actions.allowed(request.allowed);
+        let allowed = allowed(&self.actions, request);
         let (action, probability) = policy.draw(allowed, &mut draws(Stream::Action));
+        let (mut ranking, mut floor) = (Vec::new(), policy.floor(allowed));
+        if request.top > 1 {
+            let rankings = Rankings::new(assessment, allowed);
+            let first = Ranked {
+                action,
+                probability,
+            };
+            let is_uniform = policy.is_uniform(&mut draws(Stream::Action));
+            ranking = rankings.draw(first, is_uniform, request.top, &mut draws(Stream::Ranking));
+            floor = rankings.floor();
+        }
         let judge = |action| {
             let signals = Signals::new(belief, action, familiarity(assessment));
             (signals, self.monitor.calibrator.confidence(&signals))
@@ -144,11 +178,11 @@ impl State {
             let offer = input.offer(self.terms(gate, &progress), audit);
             (ask, addressee) = (offer.is_some(), offer.map(|offer| offer.place as u16));
         }
-        Ok(Decision {
+        let decision = Decision {
             round,
             action,
             probability,
-            floor: policy.floor(allowed),
+            floor,
             entropy: input.entropy,
             ask,
             confidence,
@@ -158,7 +192,16 @@ impl State {
                 signals,
                 audit_probability: audit_probability as f32,
             }),
-        })
+        };
+        Ok((decision, ranking))
+    }
+}
+
+/// The actions open to a request.
+fn allowed<'a>(actions: &'a ActionSet, request: &Request<'a>) -> Allowed<'a> {
+    match request.candidates {
+        Some(candidates) => Allowed::new(request.allowed, candidates.len()),
+        None => actions.allowed(request.allowed),
     }
 }
 
@@ -201,8 +244,12 @@ impl Look<'_> {
         entropy(&self.assessment.belief, self.allowed)
     }
 
-    pub fn probabilities(&self, out: &mut [f64]) {
-        self.assessment.policy.probabilities(self.allowed, out);
+    /// Each action's probability of taking this place of a ranking, from 0.
+    pub fn probabilities(&self, place: usize, out: &mut [f64]) {
+        match place {
+            0 => self.assessment.policy.probabilities(self.allowed, out),
+            _ => Rankings::new(self.assessment, self.allowed).probabilities(place, out),
+        }
     }
 }
 
@@ -215,9 +262,10 @@ impl Bandit {
         &mut self,
         requests: &[Request],
         now: f64,
-        out: &mut Vec<Decision>,
+        out: &mut Vec<Proposal>,
     ) -> Result<()> {
-        let part_size = self.window().max(MAX_BELIEFS / self.actions());
+        let widths = requests.iter().map(|request| self.state.width(request));
+        let part_size = self.window().max(MAX_BELIEFS / widths.fold(1, usize::max));
         let Self {
             parts,
             state,
@@ -234,9 +282,9 @@ impl Bandit {
                     promised,
                     ..state.gate_progress(round, now)
                 };
-                let decision =
+                let (decision, ranking) =
                     state.choose(&mut *parts.gate, request, assessment, round, progress)?;
-                out.push(decision);
+                out.push((decision, ranking));
                 spent += u64::from(decision.ask);
                 let price = |place| state.panel.members()[usize::from(place)].price;
                 promised += decision.addressee.map_or(0.0, price);
@@ -269,15 +317,17 @@ impl Bandit {
         &mut self,
         requests: &[Request],
         now: f64,
-        out: &mut Vec<Decision>,
+        out: &mut Vec<Proposal>,
     ) -> Result<()> {
         let first = out.len();
         self.propose(requests, now, out)?;
         self.set_time(now);
-        for (request, &decision) in requests.iter().zip(&out[first..]) {
+        for (request, (decision, ranking)) in requests.iter().zip(&out[first..]) {
             let record = Box::new(Record {
-                decision,
+                decision: *decision,
+                ranking: ranking.clone(),
                 row: request.row.into(),
+                candidates: request.candidates.cloned(),
                 allowed: request.allowed.map(<[u32]>::to_vec),
                 ..Record::default()
             });
@@ -296,26 +346,49 @@ impl Bandit {
         let looks = requests.iter().zip(assessments);
         Ok(looks.map(|(request, assessment)| Look {
             assessment,
-            allowed: state.actions.allowed(request.allowed),
+            allowed: allowed(&state.actions, request),
             calibrator: &state.monitor.calibrator,
         }))
     }
 
-    /// The agent's estimates: [`actions`](Self::actions) of them for each row in turn.
-    pub fn scores(&mut self, rows: &[Row], out: &mut Vec<f32>) -> Result<()> {
-        out.resize(rows.len() * self.actions(), 0.0);
-        self.parts.agent.scores(rows, out)
+    /// The agent's estimates for every action or candidate of each request in turn.
+    pub fn scores(&mut self, requests: &[Request], out: &mut Vec<f32>) -> Result<()> {
+        let agent = &mut self.parts.agent;
+        if requests.iter().all(|request| request.candidates.is_none()) {
+            let rows: Vec<Row> = requests.iter().map(|request| request.row).collect();
+            out.resize(rows.len() * self.state.actions.total(), 0.0);
+            return agent.scores(&rows, out);
+        }
+        out.clear();
+        for request in requests {
+            let (candidates, start) = (shared::required(request.candidates)?, out.len());
+            out.resize(start + candidates.len(), 0.0);
+            agent.score_candidates(request.row, candidates, &mut out[start..])?;
+        }
+        Ok(())
     }
 
-    /// The allowed action with the highest of these scores; of several, the first.
-    pub fn best(&self, scores: &[f32], allowed: Option<&[u32]>) -> u32 {
-        let allowed = self.state.actions.allowed(allowed);
-        let score = |action: u32| scores[action as usize];
-        let most = match allowed {
-            Allowed::All(_) => math::max(scores),
-            Allowed::Only(_) => allowed.iter().map(score).fold(f32::MIN, f32::max),
-        };
-        let best = allowed.iter().find(|&action| score(action) == most);
-        best.unwrap_or(allowed.nth(0))
+    /// The best allowed action of each request, given their [`scores`](Self::scores). Of several
+    /// with the highest score, it is the first.
+    pub fn best<'a>(
+        &'a self,
+        requests: &'a [Request],
+        mut scores: &'a [f32],
+    ) -> impl Iterator<Item = u32> {
+        requests.iter().map(move |request| {
+            let own;
+            (own, scores) = scores.split_at(self.state.width(request));
+            best(own, allowed(&self.state.actions, request))
+        })
     }
+}
+
+fn best(scores: &[f32], allowed: Allowed) -> u32 {
+    let score = |action: u32| scores[action as usize];
+    let most = match allowed {
+        Allowed::All(_) => math::max(scores),
+        Allowed::Only(_) => allowed.iter().map(score).fold(f32::MIN, f32::max),
+    };
+    let best = allowed.iter().find(|&action| score(action) == most);
+    best.unwrap_or(allowed.nth(0))
 }

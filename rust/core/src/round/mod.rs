@@ -18,18 +18,18 @@ use std::io::{Read, Write};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-pub use crate::learning::{Logged, Source};
+pub use crate::learning::{Logged, LoggedCandidates, Source};
 pub use actions::ActionSet;
 pub use corrections::Selection;
-pub use decide::Request;
+pub use decide::{Proposal, Request};
 pub use name::Name;
 pub use questions::Accounts;
-pub use record::{Answer, Decision, Played, Record, Withheld};
+pub use record::{Answer, Decision, Features, Played, Record, Withheld};
 pub use transitions::Timing;
 
 use crate::accuracy::{AccuracyReport, Fallback, Monitor};
 use crate::agents::{Agent, Assessment, Usage};
-use crate::data::{MAX_ACTIONS, Rows};
+use crate::data::{MAX_ACTIONS, Row, Rows};
 use crate::feedback::Feedback;
 use crate::gate::{Gate, GateProgress};
 use crate::learning::{Learning, LearningStats, Scope};
@@ -163,7 +163,10 @@ impl Bandit {
         bandit.state.seed = seed;
         bandit.state.now = f64::MIN;
         bandit.state.gate_period.horizon = horizon;
-        bandit.add_actions(actions)?;
+        bandit.state.actions.per_round = bandit.parts.agent.takes_candidates();
+        if !bandit.takes_candidates() {
+            bandit.add_actions(actions)?;
+        }
         Ok(bandit)
     }
 
@@ -235,6 +238,16 @@ impl Bandit {
         self.parts.agent.window()
     }
 
+    /// Whether it has no actions, since each round brings its candidates.
+    pub fn takes_candidates(&self) -> bool {
+        self.state.actions.per_round
+    }
+
+    /// See [`Agent::describe_action`].
+    pub fn describe_action(&mut self, action: u32, features: Row) {
+        self.parts.agent.describe_action(action, features);
+    }
+
     /// How many actions there have ever been.
     pub fn actions(&self) -> usize {
         self.state.actions.total()
@@ -258,10 +271,10 @@ impl Bandit {
         &self.state.open
     }
 
-    /// Keeps the context of an open decision, as JSON, to show to the expert.
-    pub fn annotate(&mut self, round: u64, note: String) {
+    /// Keeps the context and any candidates of an open decision, as JSON, to show to the expert.
+    pub fn annotate(&mut self, round: u64, note: Option<String>, candidates: Option<String>) {
         if let Some(record) = self.state.open.get_mut(&round) {
-            record.note = Some(note);
+            (record.note, record.candidates_note) = (note, candidates);
         }
     }
 
@@ -335,6 +348,13 @@ impl Bandit {
     pub fn fit_log(&mut self, features: Rows, log: &Logged, pulse: &mut Pulse) -> Result<()> {
         let (learning, mut scope) = self.learning();
         learning.fit_log(&mut scope, features, log, pulse)
+    }
+
+    /// See [`Learning::fit_candidates`].
+    pub fn fit_candidates(&mut self, log: &LoggedCandidates, pulse: &mut Pulse) -> Result<()> {
+        self.state.monitor.calibrator.age(log.rounds.len());
+        let (learning, mut scope) = self.learning();
+        learning.fit_candidates(&mut scope, log, pulse)
     }
 
     /// Puts a fresh gate in place, which counts its rounds and its spending from now.

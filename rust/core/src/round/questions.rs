@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Bandit, Record, Request};
+use super::{Answer, Bandit, Record};
 use crate::accuracy::Signals;
 use crate::panel::{Heard, Member, Panel, Question, Terms};
 use crate::random::{Draws, Stream};
@@ -126,7 +126,7 @@ impl Bandit {
         else {
             return Ok(None);
         };
-        let requests = [Request::from(record.row.row())];
+        let requests = [record.request()];
         let log_odds = self.look(&requests)?.next().map_or(0.0, |look| {
             let belief = &look.assessment.belief;
             let each = answer

@@ -1,11 +1,16 @@
 //! Everything that is known about one decision.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::Name;
+use super::{ActionSet, Name, Request};
 use crate::accuracy::Forecast;
+use crate::candidates::Candidates;
 use crate::data::RowBuf;
 use crate::panel::Question;
+use crate::policy::Allowed;
+use crate::ranking::Ranked;
 use crate::state::is_default;
 
 /// What the agent and the gate chose. The action is a number in the round, and a name in events.
@@ -52,6 +57,13 @@ impl<Action> Decision<Action> {
             addressee: self.addressee,
         }
     }
+}
+
+/// The features of a context, and those of any candidates that came with it.
+#[derive(Clone, Debug, Default)]
+pub struct Features {
+    pub row: RowBuf,
+    pub candidates: Option<Arc<Candidates>>,
 }
 
 /// An expert's answer. Both lists are in ascending order. If both are empty, the expert abstained.
@@ -122,9 +134,18 @@ pub struct Record {
     /// `row` has been emptied to save memory, so nothing more can be learned from this record.
     #[serde(skip_serializing_if = "is_default")]
     pub features_dropped: bool,
+    /// If the round brought candidates, its actions are positions among them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidates: Option<Arc<Candidates>>,
+    /// Every place, if the caller asked for more than the first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ranking: Vec<Ranked>,
     /// The context as JSON, to show to the expert. Only an open decision that asked has it.
     #[serde(skip_serializing_if = "is_default")]
     pub note: Option<String>,
+    /// The same for the candidates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub candidates_note: Option<String>,
     /// The caller's own restriction, plus any other action that was advised or played; ascending.
     #[serde(skip_serializing_if = "is_default")]
     pub allowed: Option<Vec<u32>>,
@@ -180,6 +201,47 @@ impl Record {
         self.action() == self.decision.action && !self.by_expert()
     }
 
+    /// Its context and its candidates, to assess them again.
+    pub fn request(&self) -> Request<'_> {
+        Request {
+            candidates: self.candidates.as_ref(),
+            ..self.row.row().into()
+        }
+    }
+
+    /// The actions that were open to it.
+    pub fn choices<'a>(&'a self, actions: &'a ActionSet) -> Allowed<'a> {
+        match &self.candidates {
+            Some(candidates) => Allowed::All(candidates.len()),
+            None => actions.allowed(self.allowed.as_deref()),
+        }
+    }
+
+    /// The ranking that the caller was handed last, in which an expert's action comes first.
+    pub fn shown(&self) -> impl Iterator<Item = u32> {
+        let first = self.handed.unwrap_or(self.decision.action);
+        let ranked = self.ranking.iter().map(|ranked| ranked.action);
+        let shown = [first]
+            .into_iter()
+            .chain(ranked.filter(move |&a| a != first));
+        shown.take(self.ranking.len().max(1))
+    }
+
+    /// Where an action was shown, from 0. One that the caller chose counts as first.
+    pub fn place_of(&self, action: u32) -> u32 {
+        self.shown().position(|a| a == action).unwrap_or(0) as u32
+    }
+
+    /// The policy's probability of an action in its place; `None` if an expert or the caller put
+    /// it there.
+    pub fn probability_of(&self, action: u32) -> Option<f64> {
+        if action == self.decision.action {
+            return (self.handed != Some(action)).then_some(self.decision.probability);
+        }
+        let ranked = self.ranking.iter().find(|ranked| ranked.action == action)?;
+        self.handed.is_none().then_some(ranked.probability)
+    }
+
     /// Whether the caller was handed the agent's action, and then a different one from the expert.
     pub fn has_two_actions(&self) -> bool {
         self.handed.is_some_and(|a| a != self.decision.action)
@@ -195,11 +257,14 @@ impl Record {
         listed
             .chain([self.decision.action, self.action()])
             .chain(self.handed)
+            .chain(self.ranking.iter().map(|ranked| ranked.action))
     }
 
     /// Frees the features and the context, after which nothing more is learned from the record.
     pub(super) fn drop_features(&mut self) {
         (self.row, self.note, self.features_dropped) = (RowBuf::default(), None, true);
+        let ids = self.candidates.as_deref().map(Candidates::without_features);
+        (self.candidates, self.candidates_note) = (ids.map(Arc::new), None);
     }
 
     /// Adds actions to `allowed`, because an agent can learn only about the actions listed there.

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Answer, Bandit, Played, Record, Withheld};
+use super::{Answer, Bandit, Played, Record, Request, Withheld};
 use crate::feedback::{Offer, Play};
 use crate::random::{Draws, Stream};
 use crate::{Error, Result, refused};
@@ -71,17 +71,20 @@ impl Bandit {
             Play::Advised(action) => Ok(Some(action)),
             Play::Another => {
                 let not_rejected = |action: &u32| answer.rejected.binary_search(action).is_err();
-                let left: Vec<_> = self
-                    .active()
+                let left: Vec<_> = (record.choices(&state.actions).iter())
                     .filter(is_playable)
                     .filter(not_rejected)
                     .collect();
                 if left.is_empty() {
                     return Ok(None);
                 }
-                let (row, mut scores) = (record.row.clone(), Vec::new());
-                self.scores(&[row.row()], &mut scores)?;
-                Ok(Some(self.best(&scores, Some(&left))))
+                let (record, mut scores) = (record.clone(), Vec::new());
+                let requests = [Request {
+                    allowed: Some(&left),
+                    ..record.request()
+                }];
+                self.scores(&requests, &mut scores)?;
+                Ok(self.best(&requests, &scores).next())
             }
         }
     }
@@ -129,11 +132,18 @@ impl Bandit {
             reward,
             is_default: false,
         };
-        self.take_reward(round, played, correct)
+        self.take_reward(round, played, &[], correct)
     }
 
     /// Records the reward of a decision that awaits one, and perhaps the `correct` action too.
-    pub fn take_reward(&mut self, round: u64, played: Played, correct: Option<u32>) -> Result<()> {
+    /// `others` are further actions that were shown, with their rewards.
+    pub fn take_reward(
+        &mut self,
+        round: u64,
+        played: Played,
+        others: &[(u32, f64)],
+        correct: Option<u32>,
+    ) -> Result<()> {
         self.transition(round, |bandit, record| {
             record.played = Some(played);
             if played.action != record.decision.action {
@@ -148,6 +158,11 @@ impl Bandit {
             }
             bandit.check_reward(record);
             bandit.learn(record, Step::Rewarded { correct })?;
+            if !(others.is_empty() || record.withheld.reward) {
+                record.admit(&others.iter().map(|other| other.0).collect::<Vec<_>>());
+                let (learning, mut scope) = bandit.learning();
+                learning.rewarded_too(&mut scope, record, others)?;
+            }
             bandit.gate_round(record).map_or(Ok(()), |round| {
                 bandit
                     .parts

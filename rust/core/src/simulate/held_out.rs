@@ -18,7 +18,7 @@ fn mean_over_batches(
     let mut sum = 0.0;
     for first in (0..rows).step_by(BATCH) {
         let batch = first..rows.min(first + BATCH);
-        let requests: Vec<Request> = batch.map(|row| data.features().row(row).into()).collect();
+        let requests: Vec<Request> = batch.map(|row| data.request(row)).collect();
         sum += total(bandit, &requests, first)?;
         pulse.beat(bandit.round())?;
     }
@@ -29,21 +29,21 @@ fn mean_over_batches(
 pub fn greedy(data: &Problem, bandit: &mut Bandit, pulse: &mut Pulse) -> Result<f64> {
     let mut scores = Vec::new();
     mean_over_batches(data, bandit, pulse, |bandit, requests, first| {
-        let rows: Vec<_> = requests.iter().map(|request| request.row).collect();
-        bandit.scores(&rows, &mut scores)?;
-        let scored = scores.chunks(bandit.actions()).zip(first..);
-        Ok(scored
-            .map(|(scores, row)| data.payoff(row, bandit.best(scores, None)).mean)
+        bandit.scores(requests, &mut scores)?;
+        let best = bandit.best(requests, &scores).zip(first..);
+        Ok(best
+            .map(|(action, row)| data.payoff(row, action).mean)
             .sum())
     })
 }
 
 /// The mean reward of an action drawn from the policy, as an exact expectation.
 pub fn sampled(data: &Problem, bandit: &mut Bandit, pulse: &mut Pulse) -> Result<f64> {
-    let mut probabilities = vec![0.0; bandit.actions()];
+    let mut probabilities = Vec::new();
     mean_over_batches(data, bandit, pulse, |bandit, requests, first| {
         let rewards = bandit.look(requests)?.zip(first..).map(|(look, row)| {
-            look.probabilities(&mut probabilities);
+            probabilities.resize(look.assessment.belief.len(), 0.0);
+            look.probabilities(0, &mut probabilities);
             data.expected_reward(row, &probabilities)
         });
         Ok(rewards.sum())

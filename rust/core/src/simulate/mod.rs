@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-pub use problem::{Payoff, Problem, RewardTable};
+pub use problem::{Offers, Payoff, Problem, RewardTable};
 pub use trace::{Entry, Trace};
 
 use crate::Result;
@@ -17,7 +17,7 @@ use crate::expert::{Expert, Question};
 use crate::pulse::Pulse;
 use crate::random::{Draws, Stream};
 use crate::regret::Totals;
-use crate::round::{Answer, Bandit, Decision, Request, Timing};
+use crate::round::{Answer, Bandit, Decision, Proposal, Request, Timing};
 
 /// How rewards reach the bandit. The totals always count the true reward.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -116,7 +116,7 @@ pub struct Simulation<'b> {
     pass: Option<u64>,
     order: Vec<usize>,
     upcoming: Vec<usize>,
-    decisions: Vec<Decision>,
+    decisions: Vec<Proposal>,
     answers: InTransit<Answer>,
     rewards: InTransit<(u32, f64)>,
 }
@@ -172,7 +172,7 @@ impl<'b> Simulation<'b> {
     /// Plays one window of rounds. After the last, what has not arrived expires.
     pub fn step(&mut self, train: &Problem) -> Result<()> {
         self.upcoming(train);
-        let request = |&row: &usize| Request::from(train.features().row(row));
+        let request = |&row: &usize| train.request(row);
         self.decisions.clear();
         match &self.upcoming[..] {
             [row] => self
@@ -184,7 +184,7 @@ impl<'b> Simulation<'b> {
             }
         }
         for place in 0..self.decisions.len() {
-            let decision = self.decisions[place];
+            let decision = self.decisions[place].0;
             self.play(train, self.upcoming[place], decision)?;
             self.deliver(decision.round)?;
         }
@@ -254,6 +254,7 @@ impl<'b> Simulation<'b> {
                 round,
                 row,
                 labels: train.labels(),
+                actions: train.cells(row).len(),
                 proposal: decision.action,
             })?;
         }

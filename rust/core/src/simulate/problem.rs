@@ -1,15 +1,43 @@
 //! The rows that a simulation plays, and what each action earns on each of them.
 
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::candidates::Candidates;
 use crate::data::Rows;
+use crate::round::Request;
 use crate::{Result, invalid};
 
-/// Real-valued rewards. Both tables are rows × actions, row after row.
+/// Real-valued rewards. Both tables have one for each action or candidate, row after row.
 #[derive(Clone, Copy)]
 pub struct RewardTable<'a> {
     /// Each action's expected reward.
     pub means: &'a [f64],
     /// The reward that it pays, noise included.
     pub paid: &'a [f64],
+}
+
+/// The candidates of each row.
+#[derive(Clone, Default)]
+pub struct Offers {
+    rounds: Vec<Arc<Candidates>>,
+    /// How many candidates there are up to each row, that one included.
+    ends: Vec<usize>,
+}
+
+impl Offers {
+    pub fn push(&mut self, candidates: Candidates) {
+        self.ends.push(self.total() + candidates.len());
+        self.rounds.push(Arc::new(candidates));
+    }
+
+    pub fn rounds(&self) -> &[Arc<Candidates>] {
+        &self.rounds
+    }
+
+    fn total(&self) -> usize {
+        self.ends.last().copied().unwrap_or(0)
+    }
 }
 
 /// What one action earns on one row.
@@ -37,6 +65,7 @@ pub struct Problem<'a> {
     features: Rows<'a>,
     labels: Rows<'a>,
     table: Option<RewardTable<'a>>,
+    offers: Option<&'a Offers>,
 }
 
 impl<'a> Problem<'a> {
@@ -44,11 +73,17 @@ impl<'a> Problem<'a> {
         features: Rows<'a>,
         labels: Rows<'a>,
         table: Option<RewardTable<'a>>,
+        offers: Option<&'a Offers>,
         actions: usize,
     ) -> Result<Self> {
-        let cells = features.len() * actions;
+        let cells = offers.map_or(features.len() * actions, Offers::total);
         let table_fits = table.is_none_or(|t| t.means.len() == cells && t.paid.len() == cells);
-        let labels_fit = features.len() == labels.len() && labels.width() == actions;
+        let labels_fit = features.len() == labels.len()
+            && offers.map_or(labels.width() == actions, |offers| {
+                let mut each = offers.rounds.iter().zip(labels.iter());
+                offers.rounds.len() == labels.len()
+                    && each.all(|(all, best)| best.width() <= all.len())
+            });
         if features.is_empty() || !labels_fit || !table_fits {
             return Err(invalid!(
                 "data: it needs rows, each with labels or rewards for {actions} actions"
@@ -58,6 +93,7 @@ impl<'a> Problem<'a> {
             features,
             labels,
             table,
+            offers,
         })
     }
 
@@ -69,11 +105,26 @@ impl<'a> Problem<'a> {
         self.labels
     }
 
+    pub fn request(&self, row: usize) -> Request<'a> {
+        Request {
+            candidates: self.offers.map(|offers| &offers.rounds[row]),
+            ..self.features.row(row).into()
+        }
+    }
+
+    /// Where a row's actions or candidates stand in the tables.
+    pub fn cells(&self, row: usize) -> Range<usize> {
+        match self.offers {
+            Some(Offers { rounds, ends }) => ends[row] - rounds[row].len()..ends[row],
+            None => row * self.labels.width()..(row + 1) * self.labels.width(),
+        }
+    }
+
     pub fn payoff(&self, row: usize, action: u32) -> Payoff {
         let Some(RewardTable { means, paid }) = self.table else {
             return Payoff::certain(self.labels.row(row).indices.binary_search(&action).is_ok());
         };
-        let cell = row * self.labels.width() + action as usize;
+        let cell = self.cells(row).start + action as usize;
         Payoff {
             mean: means[cell],
             paid: paid[cell],
@@ -86,7 +137,7 @@ impl<'a> Problem<'a> {
         if self.table.is_none() {
             return Payoff::certain(!self.labels.row(row).indices.is_empty());
         }
-        let payoffs = (0..self.labels.width() as u32).map(|action| self.payoff(row, action));
+        let payoffs = (0..self.cells(row).len() as u32).map(|action| self.payoff(row, action));
         let better = |best: Payoff, next: Payoff| if next.mean > best.mean { next } else { best };
         payoffs.fold(self.payoff(row, played), better)
     }
@@ -95,7 +146,7 @@ impl<'a> Problem<'a> {
     pub fn expected_reward(&self, row: usize, probabilities: &[f64]) -> f64 {
         let weighted = |action: u32| probabilities[action as usize] * self.payoff(row, action).mean;
         match self.table {
-            Some(_) => (0..self.labels.width() as u32).map(weighted).sum(),
+            Some(_) => (0..self.cells(row).len() as u32).map(weighted).sum(),
             None => {
                 let right = self.labels.row(row).indices.iter();
                 right.map(|&action| probabilities[action as usize]).sum()

@@ -41,6 +41,8 @@ fn played(row: &RowBuf, action: u32, reward: f64) -> Lesson<'_> {
     });
     let (row, scale) = (row.row(), Scale::UNIT);
     Lesson {
+        candidates: None,
+        place: 0,
         purpose: crate::lesson::Purpose::New,
         row,
         allowed: None,
@@ -58,6 +60,7 @@ fn choices(agent: &mut impl RowAgent, row: &RowBuf) -> Vec<u32> {
         ..Assessment::default()
     };
     let query = Query {
+        candidates: None,
         row: row.row(),
         allowed: Allowed::All(ACTIONS),
         round: None,

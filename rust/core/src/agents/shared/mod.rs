@@ -1,0 +1,226 @@
+//! The agents for candidates, and for fixed actions that have features.
+//!
+//! All of them learn weights that the candidates share ([`learner`]), so a new one is judged at
+//! once. They differ in how they explore. docs/candidates.md has the equations.
+
+mod block;
+mod crosses;
+mod described;
+mod features;
+mod learner;
+mod model;
+
+use std::f32::consts::PI;
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+pub use described::Described;
+
+use super::{Agent, Assessment, Query, Recovery, Usage};
+use crate::candidates::Candidates;
+use crate::data::Row;
+use crate::lesson::Lesson;
+use crate::{Result, invalid, math, state};
+use learner::{Learner, SLOPE};
+use model::Model;
+
+fn tune(at: usize, default: f32) -> f32 {
+    static T: std::sync::OnceLock<Vec<Option<f32>>> = std::sync::OnceLock::new();
+    T.get_or_init(|| {
+        (0..40)
+            .map(|i| {
+                std::env::var(format!("T{i}"))
+                    .ok()
+                    .map(|x| x.parse().unwrap())
+            })
+            .collect()
+    })[at]
+        .unwrap_or(default)
+}
+
+/// `auto`'s default `optimism`, which stands for a bonus of one standard deviation here.
+const USUAL_OPTIMISM: f32 = 2.8;
+
+/// The settings of the recipe of the same name that apply to candidates.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged)]
+enum Exploration {
+    /// Plays the highest merit plus a bonus for what is unknown of the candidate's id and sparse
+    /// features. Its numbers get no bonus: they vary from round to round, which explores them
+    /// anyway (Kannan et al., 2018), and their variance would take most of a round's time.
+    Auto { optimism: f32, explore: f64 },
+    /// Plays the highest upper confidence bound of a ridge regression (Li et al., 2010).
+    LinUcb { alpha: f32, ridge: f32 },
+    /// Draws one of several models, and plays its best candidate (Eckles and Kaptein, 2014). All of
+    /// them agree about an untried one, so model n adds 1 / n of a bonus like that of `Auto`.
+    Bootstrap { replicates: usize, optimism: f32 },
+}
+
+#[derive(Deserialize)]
+struct Settings {
+    #[serde(flatten)]
+    exploration: Exploration,
+    memory_mb: f64,
+}
+
+/// A fresh built-in agent for candidates, from its name and its settings as JSON.
+pub fn build(name: &str, json: &str, seed: u64) -> Result<Box<dyn Agent>> {
+    if !["auto", "linucb", "bootstrap-ts"].contains(&name) {
+        return Err(invalid!(
+            "agent {name} takes neither candidates nor features of actions; choose auto, linucb, \
+             bootstrap-ts or an agent of your own"
+        ));
+    }
+    let Settings {
+        exploration,
+        memory_mb,
+    } = state::settings(json)?;
+    let (models, ridge) = match exploration {
+        Exploration::Auto { .. } => (1, None),
+        Exploration::LinUcb { ridge, .. } => (1, Some(ridge)),
+        Exploration::Bootstrap { replicates, .. } => (replicates, None),
+    };
+    let learner = Learner::new(learner::Settings {
+        models,
+        ridge,
+        memory_mb,
+        seed,
+    });
+    Ok(Box::new(Shared {
+        learner,
+        exploration,
+    }))
+}
+
+struct Shared {
+    learner: Learner,
+    exploration: Exploration,
+}
+
+/// The candidates of a query or a lesson, for an agent that takes nothing else.
+pub fn required(candidates: Option<&Arc<Candidates>>) -> Result<&Arc<Candidates>> {
+    candidates.ok_or_else(no_candidates)
+}
+
+pub fn no_candidates() -> crate::Error {
+    invalid!("candidates: this bandit has no actions of its own, so each call must bring some")
+}
+
+pub fn has_actions() -> crate::Error {
+    invalid!("candidates: this bandit has actions of its own; Bandit() makes one that has none")
+}
+
+impl Shared {
+    fn assess_one(&mut self, query: &Query, out: &mut Assessment) -> Result<()> {
+        let candidates = required(query.candidates)?;
+        let estimates = self.learner.estimate(query.row, candidates, query.round);
+        let mut estimates = estimates.to_vec();
+        let (deviations, explore) = match self.exploration {
+            Exploration::Auto { optimism, explore } => {
+                (optimism / USUAL_OPTIMISM * tune(14, 1.0), explore)
+            }
+            Exploration::Bootstrap { optimism, .. } => (optimism / USUAL_OPTIMISM, 0.0),
+            Exploration::LinUcb { alpha, ridge } => {
+                let blocks = estimates.iter_mut().zip(self.learner.block_variances());
+                blocks.for_each(|(estimate, block)| estimate.variance += block);
+                ((SLOPE * alpha / ridge.sqrt()).min(1e30), 0.0)
+            }
+        };
+        let (count, share) = (candidates.len(), (self.learner.models.len() as f32).recip());
+        let (mut values, mut belief) = (vec![0.0; count], vec![0.0; count]);
+        out.policy.reset(explore);
+        out.policy.priority.resize(count, 0.0);
+        out.belief.fill(0.0);
+        let each = self.learner.models.iter().zip(estimates.chunks(count));
+        for (number, (model, estimates)) in (1u16..).zip(each) {
+            values.clear();
+            values.extend(estimates.iter().map(|estimate| estimate.mean));
+            let variance = estimates.iter().map(|x| x.variance).sum::<f32>() / count as f32;
+            let sharpness = sharpness(model, variance);
+            math::softmax(&values, math::max(&values), sharpness, &mut belief);
+            math::axpy(share, &belief, &mut out.belief);
+            for (value, estimate) in values.iter_mut().zip(estimates) {
+                *value += deviations / f32::from(number) * estimate.variance.sqrt();
+            }
+            out.policy.vote(&values, math::max(&values));
+            math::axpy(share, &values, &mut out.policy.priority);
+        }
+        Ok(())
+    }
+}
+
+/// The inverse temperature of the softmax that gives each candidate's chance of being the best.
+///
+/// A softmax is the maximum under Gumbel noise, whose variance is π²/6 at a temperature of 1. Here
+/// the noise is the error of the estimates, plus that of the softmax that the rivalry stands for.
+fn sharpness(model: &Model, variance: f32) -> f32 {
+    let errors = (variance + model.doubt()) * 6.0 / (PI * PI);
+    (errors + model.rivalry()).max(1e-6).sqrt().recip()
+}
+
+impl Agent for Shared {
+    fn takes_candidates(&self) -> bool {
+        true
+    }
+
+    fn usage(&self) -> Usage {
+        self.learner.usage()
+    }
+
+    fn set_actions(&mut self, _count: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn reset(&mut self) -> bool {
+        self.learner = Learner::new(self.learner.settings);
+        true
+    }
+
+    fn scores(&mut self, _rows: &[Row], _out: &mut [f32]) -> Result<()> {
+        Err(no_candidates())
+    }
+
+    fn score_candidates(
+        &mut self,
+        row: Row,
+        candidates: &Arc<Candidates>,
+        out: &mut [f32],
+    ) -> Result<()> {
+        self.learner.scores(row, candidates, out);
+        Ok(())
+    }
+
+    fn assess(&mut self, queries: &[Query], out: &mut [Assessment]) -> Result<()> {
+        let mut pairs = queries.iter().zip(out);
+        pairs.try_for_each(|(query, out)| self.assess_one(query, out))
+    }
+
+    fn learn(&mut self, lesson: &Lesson) -> Result<()> {
+        self.learner.learn(lesson, required(lesson.candidates)?);
+        Ok(())
+    }
+
+    fn unsettle(&mut self) {
+        self.learner.unsettle();
+    }
+
+    fn recovery(&self) -> Recovery {
+        Recovery::Rebuild
+    }
+
+    fn forget(&mut self, rounds: &[u64]) -> Result<()> {
+        self.learner.forget(rounds);
+        Ok(())
+    }
+
+    fn save(&self, out: &mut dyn Write) -> Result<()> {
+        state::write(out, &self.learner)
+    }
+
+    fn restore(&mut self, input: &mut dyn Read) -> Result<()> {
+        self.learner = state::read(input)?;
+        Ok(())
+    }
+}
