@@ -1,4 +1,4 @@
-"""The `cbhf review` table of docs/service.md: python benches/review_quality.py banking77/test.csv
+"""The `cbhf review` table of docs/review.md: python benches/review_quality.py banking77/test.csv
 
 The file has the columns text and category. The true labels stand in for the expert's answers.
 """

@@ -14,11 +14,12 @@ from cbhf.agents import Agent, AgentLike, AgentRecipe
 from cbhf.bandit import Bandit
 from cbhf.data.dataset import Dataset
 from cbhf.encoding.matrix import as_csr, lend
+from cbhf.environments.candidates import CandidateData
 from cbhf.experts import AnyExpert, Simulated
 from cbhf.feedback import Feedback, FeedbackLike, FeedbackRecipe, as_feedback
 from cbhf.gates import Budget, Gate, GateLike, GateRecipe, Never
 from cbhf.scorecard import Scorecard, predict
-from cbhf.simulation.problem import Data, Order, mean_rewards, pass_length, problem_of
+from cbhf.simulation.problem import Data, Order, for_core, mean_rewards, pass_length, problem_of
 from cbhf.simulation.rewards import Rewards, RewardsLike, as_rewards
 from cbhf.simulation.run import PRESETS, Run, simulate, simulated_gate, under_preset
 
@@ -132,11 +133,13 @@ def mean_trust(summary: Summary) -> list[float]:
     return [float(np.mean(values)) for values in zip(*known, strict=True)]
 
 
-def held_out(bandit: Bandit, test: Dataset) -> float:
+def held_out(bandit: Bandit, test: Dataset | CandidateData) -> float:
     """The mean reward of the bandit's best action on these rows, as a simulation scores it.
 
     Actions are matched by name. One that `test` lacks earns 0.
     """
+    if isinstance(test, CandidateData):
+        return _core.held_out_reward(bandit._core, for_core(test))
     numbers = dict(zip(bandit.actions, bandit._columns.tolist(), strict=True))
     pairs = [(place, numbers[x]) for place, x in enumerate(test.actions) if x in numbers]
     shape = len(test.actions), max(numbers.values()) + 1
