@@ -109,7 +109,8 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
                 names = [*names, fallback]
             else:
                 fallback = names[place]
-        choices: Any = "candidates" if not names else "actions" if features is None else "features"
+        fixed = "actions" if features is None else "features"
+        choices: Any = "candidates" if actions is None else fixed
         descriptions, features = descriptions or {}, features or {}
         for argument, given in {"descriptions": descriptions, "features": features}.items():
             if unknown := set(given).difference(names):
