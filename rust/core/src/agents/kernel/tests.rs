@@ -20,7 +20,7 @@ fn trained(numbers: impl Iterator<Item = u64>, landmarks: usize) -> Kernel {
     kernel.set_actions(1);
     for number in numbers {
         let row = context(number);
-        let lesson = Lesson { row: row.row(), allowed: None, candidates: None, place: 0, round: Some(number), first: true, outcome: None, advice: None, scale: Scale::UNIT, purpose: Purpose::New };
+        let lesson = Lesson { row: row.row(), allowed: None, round: Some(number), first: true, outcome: None, advice: None, scale: Scale::UNIT, purpose: Purpose::New };
         let finding = Finding::Earned { action: 0, value: target(&row) };
         kernel.look_at(row.row()).unwrap();
         kernel.learn(&lesson, None, Some(Observation { finding, weight: 1.0 })).unwrap();
