@@ -108,7 +108,7 @@ class Call:
         """
         asked = bandit.question(id)
         decision = asked.decision
-        if getattr(decision, "candidates", None):
+        if decision.candidates:
             case = _case_of_candidates(bandit, llm, decision)
         elif decision.context is None:
             _log.warning("%s was not asked: it reads only text and dicts", llm.model)
@@ -224,7 +224,7 @@ def _checked_models(bandit: Bandit, expert: LLM | Sequence[LLM]) -> list[LLM]:
     Raises:
         ValueError: The bandit lists its experts, and a model is not among them.
     """
-    models = list(expert) if isinstance(expert, list | tuple) else [expert]
+    models: list[Any] = list(expert) if isinstance(expert, list | tuple) else [expert]
     for llm in models:
         if not isinstance(llm, LLM):
             raise TypeError(f"expert must be a cbhf.experts.LLM or a list of them, not {llm!r:.60}")

@@ -24,8 +24,13 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-REPLIED = ("answered", "none", "refused", "nonsense")
+_REPLIED = ("answered", "none", "refused", "nonsense")
 """The outcomes after which a row is never sent again."""
+
+
+def was_turned_away(reply: Reply) -> bool:
+    """Whether a call brought no reply and cost nothing, so that it does not count."""
+    return reply.cost == 0 and reply.outcome not in _REPLIED
 
 
 class PastReply(NamedTuple):
@@ -76,7 +81,7 @@ class Calls:
 
     def end(self, number: int, reply: Reply) -> None:
         """Record how a call ended. One that the server turned away leaves no line."""
-        if reply.cost == 0 and reply.outcome not in REPLIED:
+        if was_turned_away(reply):
             self._run("DELETE FROM calls WHERE rowid = ?", (number,))
         else:
             sql = "UPDATE calls SET outcome = ?, action = ?, cost = ? WHERE rowid = ?"
@@ -85,7 +90,7 @@ class Calls:
     def replies(self) -> list[PastReply]:
         """The calls to which a model replied, in the order in which they were made."""
         found = self._run("SELECT row, model, outcome, action FROM calls ORDER BY rowid")
-        return [reply for reply in map(PastReply._make, found) if reply.outcome in REPLIED]
+        return [reply for reply in map(PastReply._make, found) if reply.outcome in _REPLIED]
 
     def totals(self) -> tuple[int, float]:
         """How many calls there have been, and the cost of those whose prices were known."""

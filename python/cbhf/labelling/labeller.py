@@ -7,9 +7,10 @@ from typing import Literal
 
 import polars as pl
 
+from cbhf._support.messages import counted
 from cbhf.experts.consulting import case_for
 from cbhf.experts.llm import LLM, Reply
-from cbhf.labelling.calls import REPLIED, Calls
+from cbhf.labelling.calls import Calls, was_turned_away
 from cbhf.review.table import TableToRoute
 from cbhf.service.origin import fingerprint
 
@@ -52,27 +53,29 @@ class Labeller:
             progress: Is called whenever a call ends.
 
         Raises:
-            ConnectionError: The model has stopped giving usable replies.
+            ConnectionError: The model has stopped giving usable replies, or has never given one.
         """
-        while (room := min(self.llm.concurrency, most_calls - self.made)) > 0:
-            if not (rows := [one.row for one in self.review.most_uncertain(room)]):
-                return "sure"
+        stop: Stop = "calls"
+        while self.made < most_calls and self._failures < _MOST_FAILURES:
+            room = min(self.llm.concurrency, most_calls - self.made)
+            rows = [one.row for one in self.review.most_uncertain(room)]
             replies = self._ask(rows, math.inf if most_cost is None else most_cost, progress)
             if not replies:
-                return "cost"
-            for row in filter(replies.__contains__, rows):
+                stop = "cost" if rows else "sure"
+                break
+            for row in rows[: len(replies)]:
                 self._learn(row, replies[row])
-            if self._failures >= min(_MOST_FAILURES, len(self.review.answers), most_calls):
-                raise ConnectionError(
-                    f"{self.llm.model} gave no answer {self._failures} times in a row: "
-                    f"{self._reason}. The same command goes on from here"
-                )
-        return "calls"
+        if self._failures >= _MOST_FAILURES or (self._failures and not self.review.answered):
+            raise ConnectionError(
+                f"{self.llm.model} gave no answer to the last {counted(self._failures, 'call')}: "
+                f"{self._reason}. The same command goes on from here"
+            )
+        return stop
 
     def _ask(
         self, rows: list[int], most_cost: float, progress: Callable[[], object]
     ) -> dict[int, Reply]:
-        """The replies about as many of these rows as the money is sure to pay for."""
+        """The replies about the first of these rows: as many as the money is sure to pay for."""
         flying: dict[Future[Reply], tuple[int, int, float]] = {}
         replies: dict[int, Reply] = {}
 
@@ -81,7 +84,7 @@ class Labeller:
                 (row, number, reserved), reply = flying.pop(future), future.result()
                 self.calls.end(number, reply)
                 replies[row] = reply
-                self.made -= reply.cost == 0 and reply.outcome not in REPLIED
+                self.made -= was_turned_away(reply)
                 self.cost += (reply.cost or 0.0) - reserved
                 progress()
 

@@ -15,10 +15,11 @@ from cbhf.data.tables import Table, find_column, open_table
 from cbhf.data.tables.targets import cell_labels
 from cbhf.decision import Name
 from cbhf.encoding.action_names import find_actions
+from cbhf.encoding.cells import only
 from cbhf.encoding.column_names import find_columns
 from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.schema import Choices, layout_of, used_columns
-from cbhf.logs.contexts import Columns, only
+from cbhf.logs.contexts import Columns
 from cbhf.logs.forms import in_form_of
 from cbhf.review.routing import Answer, Review
 from cbhf.service.origin import fingerprint
@@ -140,7 +141,7 @@ def bandit_for(
         if settled := [*options, *settings]:
             raise ValueError(f"--from FILE settles --{settled[0]}; leave one out")
         bandit = Bandit.load(start)
-        if getattr(bandit, "takes_candidates", False):
+        if bandit.takes_candidates:
             raise ValueError(f"--from: {start} takes candidates, so it has no actions for a table")
         used = [name for name in frame.columns if not bandit.contexts.core.ignores(name)]
     else:

@@ -1,8 +1,9 @@
 """Replaying experts' recorded answers through a live bandit, to weigh accuracy against cost."""
 
+import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -135,30 +136,34 @@ class Replay:
             them about `every_row`. With `baseline`, the curve begins with no expert, and `alone`
             holds each of several experts' curves where the bandit can ask no other.
         """
-        gate, baseline = self.gate, self.baseline
         rounds, experts = len(self.rows(recording, 0)), list(recording.prices)
         every_row = {expert: self.every_row(recording, expert) for expert in experts}
-        jobs: list[tuple[str | None, str]] = [(None, "never")] * (baseline and gate != "never")
-        if gate is not None:
-            jobs.append((None, gate))
+        alone: dict[str, list[str]] = {}
+        if self.gate is not None:
+            gates = [self.gate]
         elif len(experts) == 1:
-            jobs += [(None, f"budget:{share}") for share in SHARES if share]
+            gates = [f"budget:{share}" for share in SHARES if share]
         else:
-            totals = spending_totals([one["cost"] for one in every_row.values()])
-            jobs += [(None, f"spend:{total:f}".rstrip("0").rstrip(".")) for total in totals]
-            jobs += [
-                (expert, spend)
-                for expert in experts * baseline
-                for total, (_, spend) in zip(totals, jobs[-len(totals) :], strict=True)
-                if total < every_row[expert]["cost"]
-            ]
-        curves: dict[str | None, list[Summary]] = {}
-        for done, (expert, each_gate) in enumerate(jobs, 1):
-            part = recording if expert is None else recording.only(expert)
-            curves.setdefault(expert, []).append(self.point(part, each_gate))
-            progress(done / len(jobs))
-        curve = curves.pop(None)
-        return {"rounds": rounds, "curve": curve, "alone": curves, "every_row": every_row}
+            totals = spending_totals([whole["cost"] for whole in every_row.values()])
+            spend = {x: f"spend:{np.format_float_positional(x, trim='-')}" for x in totals}
+            gates = list(spend.values())
+            for expert, whole in every_row.items() if self.baseline else ():
+                alone[expert] = [spend[total] for total in totals if total < whole["cost"]]
+        if self.baseline and gates != ["never"]:
+            gates.insert(0, "never")
+        points, done = len(gates) + sum(map(len, alone.values())), itertools.count(1)
+
+        def curve(part: Recording, gates: Sequence[str]) -> Iterator[Summary]:
+            for gate in gates:
+                yield self.point(part, gate)
+                progress(next(done) / points)
+
+        return {
+            "rounds": rounds,
+            "curve": list(curve(recording, gates)),
+            "alone": {name: list(curve(recording.only(name), alone[name])) for name in alone},
+            "every_row": every_row,
+        }
 
 
 def spending_totals(full_costs: Sequence[float]) -> list[float]:
