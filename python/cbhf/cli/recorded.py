@@ -34,7 +34,7 @@ def run_recorded(
         result = replay.against_cost(recording, progress)
     experts = ", ".join(f"{name} at {recording.price(name):g}" for name in recording.prices)
     rewards = "a reward for every round" if replay.rewards else "no rewards"
-    title = f"{recording.name}: the recorded answers of {experts} a question; {rewards}"
+    title = f"{recording.name}: recorded answers, {experts}; {rewards}"
     if plot:
         from cbhf.simulation.recorded_plot import against_cost
 
@@ -69,22 +69,27 @@ def _print_costs(title: str, result: Mapping[str, Any], seeds: int) -> None:
         ]
         for point in result["curve"]
     ]
-    header = ["gate", "cost", "accuracy", *(f"asked {expert}" for expert in experts)]
-    if alone := result["alone"]:
-        header.append("best single expert")
+    header = ["gate", "cost", "accuracy", *experts]
+    if result["alone"]:
+        header.append("best alone")
         for row, point in zip(rows, result["curve"], strict=True):
-            rivals = [
-                (rival["accuracy"], expert)
-                for expert, curve in alone.items()
-                for rival in curve
-                if rival["gate"] == point["gate"]
-            ]
-            row.append("{:.3f} ({})".format(*max(rivals)) if rivals else "")
+            row.append(_best_alone(result, point))
     print_table(header, rows, counts=range(1, 3 + len(experts)))
-    print()
+    print("\nUnder each expert's name is the share of the rows that they were asked about.")
     for expert, whole in result["every_row"].items():
         line = f"accuracy {whole['accuracy']:.3f} at a cost of {_money(whole['cost'])}"
         print(shown(f"Asking {expert} about every row: {line}."))
+
+
+def _best_alone(result: Mapping[str, Any], point: Mapping[str, Any]) -> str:
+    """The most that one expert achieves under the same gate, or for no more money."""
+    rivals = [
+        (rival["accuracy"], expert)
+        for expert, curve in result["alone"].items()
+        for rival in (*curve, result["every_row"][expert])
+        if rival.get("gate") == point["gate"] or 0 < rival["cost"] <= point["cost"]
+    ]
+    return "{:.3f} {}".format(*max(rivals)) if rivals else ""
 
 
 def _accuracy(point: Mapping[str, Any]) -> str:

@@ -17,7 +17,7 @@ _EXPERT_COLOURS = (COLOURS[1], "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 def against_cost(result: Mapping[str, Any], title: str, path: str | os.PathLike[str]) -> None:
     """Draw what `Replay.against_cost` gives, with ±1 sd over the seeds."""
-    figure = Figure(figsize=(7.5, 4.4), layout="constrained")
+    figure = Figure(figsize=(7.5, 4.6), layout="constrained")
     axes, every_row = figure.subplots(), result["every_row"]
     whom = "all the experts" if len(every_row) > 1 else next(iter(every_row))
     _curve(axes, result["curve"], color=COLOURS[0], label=f"the bandit, asking {whom}", zorder=3)
@@ -27,13 +27,17 @@ def against_cost(result: Mapping[str, Any], title: str, path: str | os.PathLike[
             _curve(axes, curve, color=colour, label=label, linestyle="--", linewidth=1)
         label = f"{expert} on every row"
         axes.plot(whole["cost"], whole["accuracy"], "*", color=colour, label=label, markersize=11)
-        axes.axhline(whole["accuracy"], color=colour, linewidth=0.6, linestyle=":")
+        axes.axhline(whole["accuracy"], color=colour, linewidth=0.8, linestyle=":")
     if len(every_row) > 1:  # Prices differ by orders of magnitude, and the first cost is 0.
         costs = [point["cost"] for point in (*result["curve"], *every_row.values())]
-        axes.set_xscale("symlog", linthresh=min(filter(None, costs), default=1), linscale=0.4)
+        least = min(filter(None, costs), default=1)
+        axes.set_xscale("symlog", linthresh=least, linscale=0.4)
+        axes.set_xlim(-least / 5, 1.5 * max(*costs, least))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     axes.set(xlabel="total cost of the questions", ylabel="accuracy")
-    for text in axes.legend(frameon=False, fontsize="small").get_texts():
+    columns = min(len(every_row) + 1, 3)
+    legend = figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
+    for text in legend.get_texts():
         text.set_parse_math(False)
     _save(figure, title, path)
 
