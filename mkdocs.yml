@@ -60,6 +60,8 @@ nav:
   - start.md
   - Guides:
       - guides/tickets.md
+      - guides/llm.md
+      - guides/deploy.md
       - guides/study.md
   - Using a bandit:
       - live.md
@@ -67,6 +69,7 @@ nav:
       - tables.md
       - embeddings.md
       - Logs: logs.md
+      - review.md
       - service.md
       - pages.md
       - replicas.md
@@ -90,6 +93,8 @@ nav:
       - reference/parts.md
       - reference/simulation.md
       - reference/tools.md
+      - reference/service.md
+      - reference/llm.md
       - reference/linear-agents.md
       - formats.md
   - The project:

@@ -59,6 +59,9 @@ def name(page):
 def _in_a_clone(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    # No example may spend a developer's key, or reach their service.
+    for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "CBHF_TOKEN", "CBHF_URL"):
+        monkeypatch.delenv(variable, raising=False)
 
 
 @pages_with("python")
