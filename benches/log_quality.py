@@ -9,6 +9,7 @@ import numpy as np
 
 import cbhf
 from cbhf.agents import Softmax
+from logs.shop import best_earns, judged_best
 from logs.worlds import earned, exploring, guesses, holds, labelled, logged, verdict
 
 SEEDS, ROUNDS = 200, 1500
@@ -23,7 +24,7 @@ def fixed(share):
         log, rows = logged(
             DATA, exploring(POOR, share), ROUNDS, seed, floor=share / len(DATA.actions)
         )
-        return verdict(log, POLICY[rows]), EARNS.mean()
+        return verdict(log, POLICY[rows]), EARNS.mean(), EARNS.mean()
 
     return run
 
@@ -33,29 +34,40 @@ def learning(agent, gate):
         drawn = np.random.default_rng(seed).integers(len(DATA), size=ROUNDS * 5 // 4)
         played = cbhf.simulate(DATA.take(drawn), agent, gate, seed=seed)  # Holds out a fifth.
         rows, asked = drawn[played.columns["row"]], played.columns["asked"]
-        return verdict(played, POLICY[rows]), EARNS[rows[~asked] if asked.any() else ...].mean()
+        unasked = EARNS[rows[~asked] if asked.any() else ...].mean()
+        return verdict(played, POLICY[rows]), unasked, EARNS.mean()
 
     return run
 
 
+def shop(top, share):
+    def run(seed):
+        return judged_best(ROUNDS // top, top, share, seed), truth, truth
+
+    truth = best_earns(top)
+    return run
+
+
+# Each gives a verdict, the truth for its estimates, and the truth for its bounds.
 LOGGERS = {
     "uniform": fixed(1.0),
     "fixed, 30% exploration": fixed(0.3),
     "fixed, 1% exploration": fixed(0.01),
     "learning, 30% exploration": learning(Softmax(explore=0.3), "never"),
+    "candidates, 30% exploration": shop(1, 0.3),
+    "rankings of 3, 50% exploration": shop(3, 0.5),
 }
 
 
 def coverage():
-    print(f"The true reward is {EARNS.mean():.3f}.")
     for name, logger in LOGGERS.items():
         runs = [logger(seed) for seed in range(SEEDS)]
-        estimated = [(found, truth) for found, truth in runs if found.dr]
+        estimated = [(found, truth) for found, truth, _ in runs if found.dr]
         cells = [f"{len(estimated) / SEEDS:.0%}"]
         for estimator in ("ips", "dr"):
             pairs = [(getattr(found, estimator), truth) for found, truth in estimated]
             cells.append(accuracy(pairs) if len(pairs) > SEEDS / 2 else "")
-        cells.append(f"{np.mean([holds(found.bounds, EARNS.mean()) for found, _ in runs]):.1%}")
+        cells.append(f"{np.mean([holds(found.bounds, truth) for found, _, truth in runs]):.1%}")
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

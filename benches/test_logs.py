@@ -1,5 +1,6 @@
 """Reading logs, learning from them and judging policies, beside Vowpal Wabbit's tools."""
 
+import json
 import re
 import subprocess
 import sys
@@ -112,6 +113,49 @@ def test_fit_log(race, vw_file, size):
         lambda: vowpalwabbit.Workspace(arg_list=arguments).finish(),
         work=size,
         peer_name="VW --cb",
+        repeats=2,
+    )
+
+
+@pytest.fixture(scope="module")
+def candidate_files(tmp_path_factory):
+    """10,000 rounds of 10 candidates with 5 features each, as `--cb_adf` text and as dsjson."""
+    random, blocks, events = np.random.default_rng(0), [], []
+    for rows in random.normal(size=(10_000, 11, 5)).round(3).tolist():
+        user, *items = (dict(zip("abcde", row, strict=True)) for row in rows)
+        played = int(random.integers(10))
+        cost = -int(user["a"] * items[played]["a"] > 0)
+        shared, *lines = (" ".join(f"{k}:{x}" for k, x in one.items()) for one in (user, *items))
+        lines = [f"0:{cost}:0.1 " * (at == played) + f"|i {one}" for at, one in enumerate(lines)]
+        blocks.append("\n".join([f"shared |u {shared}", *lines, "\n"]))
+        label = {"_label_cost": cost, "_label_probability": 0.1, "_labelIndex": played}
+        label |= {"a": [(played + at) % 10 + 1 for at in range(10)], "p": [0.1] * 10}
+        context = {"u": user, "_multi": [{"i": item} for item in items]}
+        events.append(json.dumps({**label, "_label_Action": played + 1, "c": context}) + "\n")
+    folder = tmp_path_factory.mktemp("candidates")
+    (folder / "log.vw").write_text("".join(blocks))
+    (folder / "log.json").write_text("".join(events))
+    return folder
+
+
+@pytest.mark.parametrize("job", ["fit_log", "evaluate"])
+@pytest.mark.parametrize("name", ["log.vw", "log.json"])
+def test_candidates(race, candidate_files, name, job):
+    """VW makes one pass, in which it learns and also estimates its own reward by IPS."""
+    vowpalwabbit, path = pytest.importorskip("vowpalwabbit"), candidate_files / name
+    arguments = ["-d", str(path), "--cb_adf", "-q", "ui", "--quiet"]
+    arguments += ["--dsjson"] * (name == "log.json")
+    bandit = cbhf.Bandit().fit_log(read(path)[:500])
+    jobs = {
+        "fit_log": lambda: cbhf.Bandit().fit_log(path),
+        "evaluate": lambda: evaluate(path, bandit, in_sample=True),
+    }
+    race(
+        f"{job}, 10,000 rounds of 10 candidates, {name}",
+        jobs[job],
+        lambda: vowpalwabbit.Workspace(arg_list=arguments).finish(),
+        work=10_000,
+        peer_name="VW --cb_adf",
         repeats=2,
     )
 

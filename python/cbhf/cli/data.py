@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 
 from cbhf._support.messages import shown
 from cbhf.cli.printing import print_table
-from cbhf.cli.table_options import NO_OPTIONS, TableOptions
+from cbhf.cli.table_options import NO_CANDIDATES, NO_OPTIONS, CandidateOptions, TableOptions
 
 data = App(
     name="data",
@@ -50,7 +50,12 @@ def list_sets(*, json: bool = False) -> None:
 
 @data.command
 def info(
-    data: str, *, test: str | None = None, table: TableOptions = NO_OPTIONS, json: bool = False
+    data: str,
+    *,
+    test: str | None = None,
+    table: TableOptions = NO_OPTIONS,
+    long: CandidateOptions = NO_CANDIDATES,
+    json: bool = False,
 ) -> None:
     """Show the size of a data set, and how it was read.
 
@@ -60,23 +65,26 @@ def info(
         json: Print JSON.
     """
     from cbhf.data.catalogue import open_data
-    from cbhf.data.summary import summarise
+    from cbhf.data.summary import summarise, summarise_rounds
 
-    summary = summarise(open_data(data, test, **table.given()))
+    if (rounds := long.read(data, test, table)) is None:
+        summary = summarise(open_data(data, test, **table.given()))
+    else:
+        summary = summarise_rounds(rounds)
     if json:
         print(jsonlib.dumps(summary, indent=2))
         return
     parts = {"training" if summary["test"] else "all": summary, "test": summary["test"]}
     parts = {name: part for name, part in parts.items() if part}
-    keys = ("rows", "features", "actions", "values", "labels", "unlabelled_rows")
+    keys = [key for key, value in summary.items() if isinstance(value, int | float)]
     rows = [[key.replace("_", " "), *(part[key] for part in parts.values())] for key in keys]
     print_table([summary["name"], *parts], rows, counts=(1, 2))
-    if summary["columns"]:
+    if summary.get("columns"):
         print()
         print_table(["column", "read as", ""], [list(x.values()) for x in summary["columns"]])
-    commonest = ", ".join(f"{name} ({share:.1%})" for name, share in summary["commonest"].items())
+    shares = [f"{name} ({share:.1%})" for name, share in summary.get("commonest", {}).items()]
     print()
-    for line in (f"commonest actions: {commonest}", *summary["notes"]):
+    for line in [f"commonest actions: {', '.join(shares)}"] * bool(shares) + summary["notes"]:
         print(shown(line))
 
 

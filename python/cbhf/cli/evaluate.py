@@ -31,7 +31,7 @@ def evaluate(
     """Say whether a policy is better than the one that wrote a log, and what it would earn.
 
     Args:
-        log: A store, a table, or Vowpal Wabbit's text.
+        log: A store or its URL, a table, or Vowpal Wabbit's text or dsjson.
         policy: A saved bandit, uniform, or always:ACTION. Repeat it to compare several.
         greedy: Judge a bandit's best action, without its exploration.
         reward_range: The least and the greatest reward possible. By default, those seen, and 0.

@@ -10,7 +10,7 @@ from cbhf._support.messages import counted, shown, some
 from cbhf.cli.log_options import NO_LOG_OPTIONS, LogOptions
 from cbhf.cli.printing import print_notes
 from cbhf.cli.scorecard import print_scorecard
-from cbhf.cli.table_options import NO_OPTIONS, Flag, TableOptions
+from cbhf.cli.table_options import NO_CANDIDATES, NO_OPTIONS, CandidateOptions, Flag, TableOptions
 
 
 def fit(
@@ -20,6 +20,7 @@ def fit(
     save: Path,
     test: str | None = None,
     log: Flag = False,
+    candidates: Flag = False,
     agent: str = "auto",
     gate: str = "budget",
     feedback: str = "teach",
@@ -29,6 +30,7 @@ def fit(
     plot: Path | None = None,
     json: Flag = False,
     table: TableOptions = NO_OPTIONS,
+    long: CandidateOptions = NO_CANDIDATES,
     columns: LogOptions = NO_LOG_OPTIONS,
 ) -> None:
     """Learn from every label, or from a log, save a bandit, and say how much it can do alone.
@@ -43,6 +45,8 @@ def fit(
         Held-out rows to score the bandit on. It does not learn from them.
     log
         DATA is a log of rounds played, with rewards, and has no labels.
+    candidates
+        Make a bandit that takes candidates, even though the log's actions have numbers or names.
     agent
         As for `cbhf run`.
     gate
@@ -71,8 +75,10 @@ def fit(
     log = log or is_store(data)
     if log and test:
         raise ValueError("--test needs labels. Score a bandit on a log with cbhf evaluate")
-    if not log and (given := columns.given()):
-        raise ValueError(f"--{next(iter(given))} applies to a log. Add --log")
+    if not log and (given := [*columns.given(), *["candidates"] * candidates]):
+        raise ValueError(f"--{given[0]} applies to a log. Add --log")
+    if log and long != NO_CANDIDATES:
+        raise ValueError("--round-column applies to data with every candidate's reward, not a log")
     if save.exists() and any(Path(x).exists() and save.samefile(x) for x in (data, test) if x):
         raise ValueError(f"--save: {save} is a file being read. Choose another name")
     settings: dict[str, Any] = {"agent": agent, "gate": gate, "feedback": feedback, "seed": seed}
@@ -83,7 +89,7 @@ def fit(
         from cbhf.simulation import plots
 
         plots.check_path(plot)
-        if log or not (test or cross_validate):
+        if log or long.round_column or not (test or cross_validate):
             raise ValueError("--plot draws the score, which needs labels and --test or folds")
 
     def new_bandit(rows: Dataset) -> Bandit:
@@ -107,8 +113,13 @@ def fit(
 
             rounds = logs.read(data, **columns.given(), **table.given())
             print_notes(rounds.notes)
-            bandit = Bandit(rounds.current_actions, **settings).fit_log(rounds)
-            count = len(rounds)
+            if not (candidates or rounds.has_candidates):
+                settings |= {"actions": rounds.current_actions, "features": rounds.current_features}
+            bandit, count = Bandit(**settings).fit_log(rounds), len(rounds)
+        elif (offered := long.read(data, test, table)) is not None:
+            print_notes(offered.notes)
+            bandit, count = Bandit(**settings).fit(offered), len(offered)
+            held_out = None if offered.test is None else comparison.held_out(bandit, offered.test)
         else:
             rows = open_data(data, test=test, **table.given()).without_test_actions()
             print_notes(rows.notes)
@@ -127,14 +138,19 @@ def fit(
     if plot and card:
         plots.of_scorecard(card, f"{rows.name}: {counted(card.rows, f'{how} row')}", plot)
     takes = bandit.contexts.core.expects
+    if bandit.takes_candidates:
+        takes += f"; and for each candidate, {bandit.candidate_encoder.core.expects}"
     if json:
         result = {"rows": count, "actions": bandit.actions, "held_out": held_out}
         result |= {"scorecard": {"method": how, **asdict(card)} if card else None}
         result |= {"without_leaks": without_leaks} if without_leaks else {}
         print(dumps({**result, "takes": takes, "saved": str(save)}, indent=2))
         return
-    learned = counted(count, "logged round" if log else "row")
-    print(f"Learned from {learned}, {counted(len(bandit.actions), 'action')}.")
+    learned = counted(count, "logged round" if log else "round" if long.round_column else "row")
+    actions = counted(len(bandit.actions), "action")
+    print(
+        f"Learned from {learned}{' of candidates' if bandit.takes_candidates else f', {actions}'}."
+    )
     print(shown(f"Saved {save}. It takes {takes}."))
     if card:
         measure = f"{how.capitalize()} {card.measure}"

@@ -31,12 +31,18 @@ class LogOptions:
         The column that marks the rounds in which an expert was asked.
     allowed
         The column that lists, as JSON, the actions that were allowed.
+    position
+        For rankings, the column of the place at which each item was shown.
     floor
         The least probability that any action had, or its column.
     actions
         The actions that the logging policy had: a,b,c, @FILE or a count. By default, those played.
     retired
         Actions in the log that the bandit lacks on purpose: a,b.
+    items
+        A table with a row for each action: its id, and its features.
+    name
+        Which bandit's log to read, from a store that has several.
     """
 
     action: str | None = None
@@ -46,9 +52,12 @@ class LogOptions:
     context: Columns = ()
     asked: str | None = None
     allowed: str | None = None
+    position: str | None = None
     floor: str | None = None
     actions: str | None = None
     retired: str | None = None
+    items: str | None = None
+    name: str | None = None
 
     def given(self) -> dict[str, Any]:
         """The options that were set, as arguments of `cbhf.logs.read`."""

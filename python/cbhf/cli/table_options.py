@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from cbhf.environments.candidates import CandidateData
 
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Columns = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
@@ -83,4 +86,33 @@ class TableOptions:
         return replace(self, ignore=(*self.ignore, *columns))
 
 
-NO_OPTIONS = TableOptions()
+@Parameter(name="*", group="Rounds of candidates")
+@dataclass(frozen=True, kw_only=True)
+class CandidateOptions:
+    """How data with a row for each candidate is read.
+
+    Parameters
+    ----------
+    round_column
+        Read each row as a candidate, in the round that this column gives. For the queries of a
+        LIBSVM file, it is qid. --label is then the column of rewards.
+    candidate_column
+        The column of the candidates' ids, if some of them recur.
+    """
+
+    round_column: str | None = None
+    candidate_column: str | None = None
+
+    def read(self, data: str, test: str | None, table: TableOptions) -> "CandidateData | None":
+        """The rounds of candidates in `data`, or None if these options do not ask for any."""
+        from cbhf.data.read import read
+
+        if self.round_column is None:
+            if self.candidate_column:
+                raise ValueError("--candidate-column needs --round-column")
+            return None
+        options = table.given() | {"candidate_column": self.candidate_column}
+        return read(data, test, round_column=self.round_column, **options)
+
+
+NO_OPTIONS, NO_CANDIDATES = TableOptions(), CandidateOptions()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from cbhf.data.cache import Remote, cache_folder, fetched
 from cbhf.data.dataset import Dataset
@@ -167,7 +167,8 @@ def load(name: str, *, cache: str | os.PathLike[str] | None = None, **options: A
         return demo()
     train, test, *xml = fetch(name, cache=cache)
     label = options.pop("label", None) or CATALOGUE[name].label or xml[0]
-    return replace(read(train, test, label, **options), name=name)
+    data: Dataset = read(train, test, label, **options)
+    return replace(data, name=name)
 
 
 def open_data(data: str | os.PathLike[str], test: Any = None, **options: Any) -> Dataset:
@@ -180,7 +181,7 @@ def open_data(data: str | os.PathLike[str], test: Any = None, **options: Any) ->
         return load(data, test=test, **options)
     if not path.exists() and str(data) == path.stem:
         raise FileNotFoundError(f"{data}: no such file, and not one of {', '.join(CATALOGUE)}")
-    return read(data, test, **options)
+    return cast(Dataset, read(data, test, **options))
 
 
 def _key(name: str) -> str:

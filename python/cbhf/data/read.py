@@ -1,10 +1,10 @@
-"""`cbhf.read`: any supported file, or a frame, as a `Dataset`."""
+"""`cbhf.read`: any supported file, or a frame, as a `Dataset` or as rounds of candidates."""
 
 import os
 from collections.abc import Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from cbhf.data import bundle
 from cbhf.data.dataset import Dataset
@@ -12,19 +12,33 @@ from cbhf.data.formats import arff, numbered
 from cbhf.data.formats.detection import format_of
 from cbhf.data.source import Source, is_bundle, source_of
 
+if TYPE_CHECKING:
+    from cbhf.environments.candidates import CandidateData
 
+Label = str | os.PathLike[str] | Sequence[str] | None
+
+
+@overload
+def read(
+    source: Any, test: Any = None, label: Label = None, *, round_column: None = None, **options: Any
+) -> Dataset: ...
+@overload
+def read(
+    source: Any, test: Any = None, label: Label = None, *, round_column: str, **options: Any
+) -> "CandidateData": ...
 def read(
     source: Any,
     test: Any = None,
-    label: str | os.PathLike[str] | Sequence[str] | None = None,
+    label: Label = None,
     *,
     ignore: str | Sequence[str] = (),
     text: str | Sequence[str] = (),
     embed: bool | str = False,
     split: int | None = None,
     zero_based: bool | None = None,
+    round_column: str | None = None,
     **table_options: Any,
-) -> Dataset:
+) -> "Dataset | CandidateData":
     """Read labelled rows. The format and the packing are found from the content.
 
     Args:
@@ -38,10 +52,14 @@ def read(
         embed: Turn text into sentence embeddings: `True`, or a model's name or folder.
         split: Which column of the XC split files to use, from 0.
         zero_based: Whether LIBSVM indices count from 0. By default they do if one of them is 0.
+        round_column: Read rounds of candidates, with a row for each candidate. This names the
+            column that gives each row's round, or is "qid" for the queries of a LIBSVM file.
+            `label` is then the column of rewards, and `candidate_column` that of any ids.
         table_options: The other arguments of `cbhf.data.tables.read_table`, such as `rewards`.
 
     Returns:
-        The data set. Its `notes` say what was left out or assumed.
+        A `Dataset`, or with `round_column` a `CandidateData`. Its `notes` say what was left out
+        or assumed.
 
     Raises:
         FileNotFoundError: A file does not exist.
@@ -71,7 +89,13 @@ def read(
     options = {"label": label, "ignore": ignore, "text": text, "embed": embed, **table_options}
     given = chosen(options)
     if form == "table":
-        return _read_table(sources, given)
+        if round_column is None:
+            return _read_table(sources, given)
+        from cbhf.data.tables.rounds import read_long_table
+
+        return read_long_table(source, str(round_column), test=test, **given)
+    if round_column is not None and (form != "LIBSVM" or test_form == "split"):
+        raise ValueError(f"round_column: applies to tables and LIBSVM files, not to {test_form}")
     if "encoding" in given:
         encoding = given.pop("encoding")
         sources = [replace(source, encoding=encoding) for source in sources]
@@ -81,6 +105,12 @@ def read(
         raise ValueError(f"{next(iter(given))}: applies to tables, but {source} is {form}")
     elif form == "XC":
         data = numbered.read_xc(sources)
+    elif round_column is not None:
+        from cbhf.data.formats.queries import read_queries
+
+        if round_column != "qid":
+            raise ValueError(f"round_column: is qid for a LIBSVM file, not {round_column!r}")
+        return read_queries(sources, zero_based)
     elif form == "LIBSVM":
         data = numbered.read_libsvm(sources, zero_based)
     else:

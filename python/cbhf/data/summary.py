@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cbhf.data.dataset import Dataset
+from cbhf.environments.candidates import CandidateData
 
 
 def summarise(data: Dataset) -> dict[str, Any]:
@@ -20,6 +21,23 @@ def summarise(data: Dataset) -> dict[str, Any]:
         "columns": [asdict(column) for column in data.columns],
         "notes": list(data.notes),
     }
+
+
+def summarise_rounds(data: CandidateData) -> dict[str, Any]:
+    """The same for rounds of candidates."""
+
+    def counts(part: CandidateData) -> dict[str, float]:
+        random, best = part.mean_rewards()
+        return {
+            "rounds": len(part),
+            "candidates": int(part.sizes.sum()),
+            "most_in_a_round": int(part.sizes.max()),
+            "reward_at_random": round(random, 4),
+            "reward_at_best": round(best, 4),
+        }
+
+    test = None if data.test is None else counts(data.test)
+    return {"name": data.name, **counts(data), "test": test, "notes": list(data.notes)}
 
 
 def _counts(data: Dataset) -> dict[str, int]:

@@ -26,13 +26,23 @@ class NameLists(NamedTuple):
     def of(cls, given: Any, argument: str) -> "NameLists | None":
         """From a list of names, or None, for each round. None if no round has a list."""
         if given is not None and not isinstance(given, NameLists):
-            lists = as_series(given, argument)
-            given = cls(lists, np.arange(len(lists)))
+            given = cls.each(as_series(given, argument))
         if given is None or not given.distinct.count():
             return None
         if given.distinct.dtype != pl.List:
             raise TypeError(f"{argument} must hold a list of actions, or None, for each round")
         return cls(*given)
+
+    @classmethod
+    def each(cls, lists: pl.Series) -> "NameLists":
+        """From a column with a list for each round."""
+        return cls(lists, np.arange(len(lists)))
+
+    @classmethod
+    def counting(cls, sizes: NDArray[np.intp], first: int) -> "NameLists":
+        """For each round, as many numbers as its entry of `sizes`, from `first` on."""
+        distinct, which = np.unique(sizes, return_inverse=True)
+        return cls(pl.select(pl.int_ranges(first, pl.Series(distinct) + first)).to_series(), which)
 
     def names(self) -> pl.Series:
         """The names in all the distinct lists, one list after another."""

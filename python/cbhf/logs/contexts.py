@@ -160,9 +160,7 @@ class Columns(LoggedContexts):
         return self.given_as
 
     def take(self, rounds: Rounds) -> Self:
-        table = self.table
-        numbers = pl.Series(rounds) if table.rows is None else table.rows[rounds]
-        return replace(self, table=replace(table, frame=table.frame[rounds], rows=numbers))
+        return replace(self, table=self.table.take(rounds))
 
     def raw(self) -> Any:
         return typed(self.table.frame)

@@ -30,6 +30,8 @@ def in_form_of(bandit: Bandit, columns: Columns) -> Columns:
     if not bandit.contexts.core.accepts_all or form in (None, "dict"):
         return columns
     if form == "unknown":
+        if bandit.takes_candidates:
+            return columns
         return max(columns.forms(), key=lambda one: _spread_of_scores(bandit, one))
     fitting = [one for one in columns.forms() if one.form == form]
     if len(fitting) > 1 and form == "text":

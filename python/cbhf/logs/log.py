@@ -1,7 +1,7 @@
 """Rounds that were played in the past."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,13 +10,21 @@ from numpy.typing import ArrayLike, NDArray
 from cbhf._support.messages import quoted
 from cbhf.decision import Name
 from cbhf.encoding.action_names import declared_actions
+from cbhf.encoding.candidates import Candidates, with_features
 from cbhf.logs.action_sets import NameLists
 from cbhf.logs.actions import Place, as_series, numbered_together, places, retired_actions, unknown
-from cbhf.logs.contexts import as_logged
+from cbhf.logs.candidates import (
+    Offer,
+    Offers,
+    checked_offers,
+    columns_of,
+    lists_of_columns,
+)
+from cbhf.logs.contexts import LoggedContexts, Rounds, as_logged
 
 _PER_ROUND = (
     *("played", "proposed", "rewards", "probabilities"),
-    *("asked", "floor", "allowed", "answers", "positions"),
+    *("asked", "floor", "allowed", "answers", "slots", "positions"),
 )
 _LARGEST_REWARD = 1e30
 SMALLEST_PROBABILITY = 1e-60
@@ -31,16 +39,20 @@ class Received(NamedTuple):
     Attributes:
         rewards: The reward, or NaN.
         answered: Whether an expert answered.
+        rounds: For each position in the source, which of these rounds it belongs to. A ranking
+            takes up a position for each of its items.
     """
 
     rewards: NDArray[np.float64]
     answered: NDArray[np.bool]
+    rounds: Rounds
 
 
 class Log:
     """For each round: its context, the action played, the reward and the action's probability.
 
-    `log[100:]` and `log[mask]` are logs of some of the rounds.
+    `log[100:]` and `log[mask]` are logs of some of the rounds. In a log of rankings, each item that
+    was shown is a round of its own, and the items of one ranking follow each other from the top.
 
     Args:
         contexts: A matrix, a frame, a sequence of texts, dicts or vectors, or None.
@@ -56,11 +68,17 @@ class Log:
         answers: For each round, the actions that an expert named as right, or None.
         proposed: The logging policy's own choices, if an expert overruled some.
         retired: Actions in the log that a bandit may lack.
+        candidates: Instead of `actions`, each round's candidates, as `Bandit.decide` takes them.
+            `played`, `answers` and `proposed` then hold their ids.
+        slots: For rankings, the place at which each item was shown, from 0. Its probability is
+            then that of this item standing at this place.
         place: Names a round in an error message, given its position.
         notes: What was assumed or left out in reading the log.
 
     Attributes:
-        actions: The names of the actions.
+        actions: The names of the actions. With candidates, the positions within a round, from 0.
+        has_candidates: Whether each round brought its own candidates.
+        features: The features of each action, if the source gives some that hold in every round.
         played: Each round's action, as a position in `actions`.
         rewards: Each round's reward, or NaN.
         probabilities: Each round's probability, or NaN.
@@ -76,6 +94,9 @@ class Log:
 
     numbered_from: int | None = None
     """The number of the first action, if the source knows actions by their position alone."""
+    features: Mapping[Name, Any] | None = None
+    offers: Offers | None = None
+    """The candidates, if the source says more of them than `actions` and `features` do."""
 
     def __init__(
         self,
@@ -91,6 +112,8 @@ class Log:
         answers: ListsOfNames | None = None,
         proposed: Iterable[Name] | None = None,
         retired: Iterable[Name] = (),
+        candidates: Iterable[Candidates] | None = None,
+        slots: ArrayLike | None = None,
         place: Place = "the log, row {}".format,
         notes: Sequence[str] = (),
     ) -> None:
@@ -104,10 +127,21 @@ class Log:
         self.place, self.notes = place, list(notes)
         self.contexts = as_logged(contexts, size)
         lengths = {"contexts": len(self.contexts)} | {n: len(one) for n, one in columns.items()}
+        offers = None if candidates is None else checked_offers(candidates, place)
+        lengths |= {} if offers is None else {"candidates": len(offers)}
         for argument, length in (lengths | {n: len(one.which) for n, one in lists.items()}).items():
             if length != size:
                 raise _wrong_length(argument, length, size)
 
+        self.has_candidates = offers is not None
+        if offers is not None:
+            if actions is not None or "allowed" in lists:
+                raise ValueError("a log with candidates takes neither actions nor allowed")
+            sizes = np.array([len(offer) for offer in offers])
+            columns = {name: columns_of(offers, one, place) for name, one in columns.items()}
+            lists = {name: lists_of_columns(offers, one, place) for name, one in lists.items()}
+            actions, lists["allowed"] = int(sizes.max()), NameLists.counting(sizes, 0)
+            self.offers = Offers(self.contexts, lambda rounds: [offers[at] for at in rounds])
         self.has_all_actions = actions is not None
         self.actions, codes = numbered_together(
             {name: (column, place) for name, column in columns.items()}
@@ -125,11 +159,23 @@ class Log:
         self.probabilities = _numbers("probabilities", probabilities, size)
         self.floor = None if floor is None else _numbers("floor", floor, size, one=True)
         self.asked = _numbers("asked", asked is not None and asked, size, one=True) > 0
+        self.slots = None if slots is None else self._checked_slots(_numbers("slots", slots, size))
         self._check()
         self.probabilities = np.maximum(self.probabilities, SMALLEST_PROBABILITY)
         self.positions = np.arange(size)
         answered = self.answers.sizes() > 0 if self.answers else np.zeros(size, bool)
-        self.received = Received(self.rewards, answered)
+        self.received = Received(self.rewards, answered, self.positions)
+
+    def _checked_slots(self, slots: NDArray[np.float64]) -> NDArray[np.intp] | None:
+        """The places as integers, or None if every round is a first place."""
+        sizes = self.allowed.sizes() if self.allowed else np.full(len(slots), len(self.actions))
+        if (odd := ~((slots >= 0) & (slots < sizes) & (slots == np.round(slots)))).any():
+            at = int(odd.argmax())
+            raise ValueError(
+                f"{self.place(at)}: a ranking of {sizes[at]:,} has no place {slots[at]:g}, "
+                "counting from 0"
+            )
+        return slots.astype(np.intp) if slots.any() else None
 
     def _check(self) -> None:
         def refuse(faulty: NDArray[np.bool], values: NDArray[Any], problem: str) -> None:
@@ -153,7 +199,9 @@ class Log:
         return len(self.played)
 
     def __repr__(self) -> str:
-        return f"<Log: {len(self):,} rounds, {len(self.actions):,} actions>"
+        width = f"{len(self.actions):,}"
+        among = f"up to {width} candidates" if self.has_candidates else f"{width} actions"
+        return f"<Log: {len(self):,} rounds, {among}>"
 
     def __getitem__(self, which: slice | ArrayLike) -> Self:
         rounds = np.arange(len(self))[which if isinstance(which, slice) else np.asarray(which)]
@@ -167,7 +215,44 @@ class Log:
                 setattr(part, name, column[rounds])
         place = self.place
         part.contexts, part.place = self.contexts.take(rounds), lambda at: place(int(rounds[at]))
+        if self.offers:
+            is_same = self.offers.contexts is self.contexts
+            shared = part.contexts if is_same else self.offers.contexts.take(rounds)
+            part.offers = self.offers._replace(contexts=shared)
         return part
+
+    def allowed_in(self, rounds: Rounds) -> NDArray[np.bool]:
+        """A row for each of these rounds, which marks the actions that were allowed."""
+        shape = len(rounds), len(self.actions)
+        return self.allowed[rounds].mask() if self.allowed else np.ones(shape, bool)
+
+    def offered(self, rounds: Rounds) -> tuple[list[Offer], list[Name]]:
+        """The candidates of these rounds, and the id of the one that each round played.
+
+        In a log of fixed actions, the candidates are the actions that were allowed.
+        """
+        if self.offers:
+            offers = self.offers.of(self.positions[rounds])
+        else:
+            offers = [self.features or with_features(self.actions)] * len(rounds)
+        played = self.played[rounds].tolist()
+        shown = [list(offer)[column] for offer, column in zip(offers, played, strict=True)]
+        if self.allowed and not self.has_candidates:
+            for at, columns in enumerate(self.allowed[rounds].named(range(len(self.actions)))):
+                if columns and len(columns) < len(offers[at]):
+                    entries = list(offers[at].items())
+                    offers[at] = dict(entries[int(column)] for column in columns)
+        return offers, shown
+
+    @property
+    def shared_contexts(self) -> LoggedContexts:
+        """The contexts that go with `offered`."""
+        return self.offers.contexts if self.offers else self.contexts
+
+    @property
+    def rankings(self) -> NDArray[np.intp] | None:
+        """For each round, the number of its ranking: a run of rounds whose places rise."""
+        return None if self.slots is None else np.cumsum(np.diff(self.slots, prepend=0) <= 0)
 
     @property
     def answered(self) -> NDArray[np.intp]:
@@ -175,10 +260,18 @@ class Log:
         return np.flatnonzero(self.answers.sizes() if self.answers else ())
 
     @property
-    def current_actions(self) -> list[Name]:
-        """`actions` without the retired ones: the actions to make a bandit with."""
+    def current_actions(self) -> list[Name] | None:
+        """The actions to make a bandit with: those not retired, or None if it has candidates."""
+        if self.has_candidates:
+            return None
         found = places(self.actions, self.retired)
         return [name for name, at in zip(self.actions, found, strict=True) if at < 0]
+
+    @property
+    def current_features(self) -> dict[Name, Any] | None:
+        """The `features` of the `current_actions`, to make a bandit with."""
+        known = self.features
+        return {name: known[name] for name in self.current_actions or ()} if known else None
 
     def name_actions(self, names: Sequence[Name], first: int) -> None:
         """Name the actions of a source that knows them by position, counting from `first`.
@@ -200,6 +293,11 @@ class Log:
         Raises:
             ValueError: An action that was played, and is not retired, is not among `actions`.
         """
+        if self.has_candidates:
+            raise ValueError(
+                f"the log's rounds have candidates of their own, but {whose} actions are fixed. "
+                "Use a bandit that was made with no list of actions"
+            )
         ours = len(self.actions)
         if self._matches_by_position(actions):
             found = np.where(np.arange(ours) < len(actions), np.arange(ours), -1)

@@ -59,8 +59,9 @@ def has_learned_from(bandit: Bandit, log: Log, rows: Csr) -> bool:
 def _was_written_by(bandit: Bandit, log: Log) -> bool:
     """Whether the source begins with the bandit's own rounds, and the log has some of them."""
     stats = bandit.stats()
-    rewards, answered = (column[: stats["decisions"]] for column in log.received)
-    if len(rewards) < stats["decisions"] or not (log.positions < stats["decisions"]).any():
+    rewards, answered = (column[: stats["decisions"]] for column in log.received[:2])
+    has_own_rounds = (log.received.rounds[log.positions] < stats["decisions"]).any()
+    if len(rewards) < stats["decisions"] or not has_own_rounds:
         return False
     rewarded = np.flatnonzero(~np.isnan(rewards))
     if len(rewarded) != stats["rewards"]:

@@ -49,7 +49,8 @@ def evaluate(
         policies: One policy, or a list or dict of them. A policy is a `Bandit` or its file;
             "uniform"; "always:ACTION"; an array with an action, or with a row of probabilities
             over `log.actions`, for each round; or a function that gives such an array for a batch
-            of contexts.
+            of contexts. For rankings, the probabilities may have a third axis, of places. With
+            candidates, an action is a candidate's id, and a function also gets the candidates.
         reward_range: The least and the greatest reward possible. By default, those seen, and 0.
         confidence: The confidence level of every interval and bound.
         greedy: Judge a bandit's `best` action, without its exploration.
@@ -100,10 +101,14 @@ def evaluate(
         )
 
     expert_share = int(np.count_nonzero(support.expert)) / len(log)
-    logged_all = mean_estimate(log.rewards, span, tail)
+    logged = logged_all = mean_estimate(log.rewards, span, tail, rankings := log.rankings)
+    if expert_share:
+        rankings = None if rankings is None else rankings[~support.expert]
+        logged = mean_estimate(log.rewards[~support.expert], span, tail, rankings)
     evaluation = Evaluation(
         rounds=len(log),
         actions=len(log.actions),
+        has_candidates=log.has_candidates,
         answers=len(log.answered),
         estimated="unasked" if expert_share and has_rewards else "all",
         expert_share=expert_share,
@@ -111,9 +116,7 @@ def evaluate(
         floor=support.stated_floor(),
         reward_range=span,
         confidence=confidence,
-        logged=mean_estimate(log.rewards[~support.expert], span, tail)
-        if expert_share
-        else logged_all,
+        logged=logged,
         logged_all=logged_all,
         logged_agreement=logged_agreement(log, tail),
         policies=verdicts,
@@ -147,6 +150,11 @@ def _reward_range(log: Log, given: Range | None) -> Range:
 
 def _notes(found: Evaluation, log: Log, support: Support, is_range_seen: bool) -> Iterable[str]:
     """What the reader must know about the log, whatever the policy."""
+    if log.slots is not None:
+        yield (
+            "Each place of a ranking counts as a round, so a reward is that of one item shown. It "
+            "is taken to depend on the item and its place, and not on the other items."
+        )
     if found.missing_share == 1:
         yield (
             "The log has no rewards, so an action counts as 1 if the expert named it, and else as "

@@ -16,6 +16,8 @@ Column = NDArray[np.float64] | float
 """A number for each round, or one for them all."""
 Terms = list[tuple[float, Column]]
 """A sum Σ factor × column for each round. It is kept in parts, so that it need never be stored."""
+Rankings = NDArray[np.intp] | None
+"""For each round, the number of the ranking that it is a place of; None if each stands alone."""
 
 
 def negated(terms: Terms) -> Terms:
@@ -31,7 +33,17 @@ class Moments(NamedTuple):
     cubes: float
 
     @classmethod
-    def of(cls, size: int, terms: Terms) -> Self:
+    def of(cls, size: int, terms: Terms, rankings: Rankings = None) -> Self:
+        """The moments of `size` terms or, if they belong to `rankings`, of one for each of those.
+
+        The items of one ranking are drawn together, so only whole rankings are independent. With
+        the sum T and the number n of a ranking's terms, its own term is m + (T − m n) / mean(n).
+        """
+        if rankings is not None:
+            total = np.zeros(size) + sum(factor * one for factor, one in terms)
+            starts = np.flatnonzero(np.diff(rankings, prepend=-1))
+            deviations = np.add.reduceat(total - total.mean(), starts) * (len(starts) / size)
+            return cls.of(len(starts), [(1, deviations), (1, float(total.mean()))])
         columns = [(factor, one) for factor, one in terms if factor and isinstance(one, np.ndarray)]
         constant = sum(factor * one for factor, one in terms if not isinstance(one, np.ndarray))
         mean, squares, cubes = _core.moments(columns, size) if columns else (0.0, 0.0, 0.0)
@@ -64,7 +76,9 @@ class Moments(NamedTuple):
         return mean + side * math.sqrt(variance) * _quantile(side * skew, tail)
 
 
-def mean_estimate(values: NDArray[np.float64], span: Range, tail: float) -> Estimate | None:
+def mean_estimate(
+    values: NDArray[np.float64], span: Range, tail: float, rankings: Rankings = None
+) -> Estimate | None:
     """The mean of the known values, if there are any. Its interval allows a NaN any value."""
     missing = np.isnan(values)
     if not (known := len(values) - int(np.count_nonzero(missing))):
@@ -74,7 +88,7 @@ def mean_estimate(values: NDArray[np.float64], span: Range, tail: float) -> Esti
     unknown: Column = missing.astype(float) if known < len(values) else 0.0
     value = float(values.sum()) / known
     low, high = (
-        Moments.of(len(values), [(1, values), (fill, unknown)]).limit(fill, side, tail)
+        Moments.of(len(values), [(1, values), (fill, unknown)], rankings).limit(fill, side, tail)
         for side, fill in zip((-1, 1), span, strict=True)
     )
     return Estimate(value, max(min(low, value), span[0]), min(max(high, value), span[1]))

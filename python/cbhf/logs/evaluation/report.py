@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from cbhf._support import notebook
 from cbhf._support.messages import counted, shown
 
 Fields = dict[str, Any]
@@ -22,16 +23,29 @@ _WIDTH = 96
 
 def report(evaluation: Fields) -> str:
     """The text that `cbhf evaluate` prints."""
+    sentences, rows, notes = _parts(evaluation)
+    paragraphs = [
+        "\n".join(_wrapped(sentence, indent="  ") for sentence in sentences),
+        _wrapped(_heading(evaluation)),
+        _aligned(rows),
+        *map(_wrapped, notes),
+    ]
+    return "\n\n".join(paragraphs)
+
+
+def report_html(evaluation: Fields) -> str:
+    """The same for a notebook."""
+    sentences, rows, notes = _parts(evaluation)
+    table = [row for row in rows if any(row)]
+    return notebook.html("Evaluation", [*sentences, _heading(evaluation), table, *notes])
+
+
+def _parts(evaluation: Fields) -> tuple[list[str], list[list[str]], list[str]]:
+    """The verdicts in words, the table, and the notes."""
     digits, policies = _digits(evaluation), evaluation["policies"]
     sentences = [f"{name}: {_in_words(one, evaluation, digits)}" for name, one in policies.items()]
     notes = [f"{name}: {' '.join(one['notes'])}" for name, one in policies.items() if one["notes"]]
-    paragraphs = [
-        "\n".join(_wrapped(sentence, indent="  ") for sentence in sentences),
-        _heading(evaluation),
-        _aligned(list(_rows(evaluation, digits))),
-        *map(_wrapped, evaluation["notes"] + notes),
-    ]
-    return "\n\n".join(paragraphs)
+    return sentences, list(_rows(evaluation, digits)), evaluation["notes"] + notes
 
 
 def _in_words(verdict: Fields, evaluation: Fields, digits: int) -> str:
@@ -56,13 +70,15 @@ def _in_words(verdict: Fields, evaluation: Fields, digits: int) -> str:
 
 def _heading(evaluation: Fields) -> str:
     counts = [counted(evaluation["rounds"], "round"), counted(evaluation["actions"], "action")]
+    if evaluation["has_candidates"]:
+        counts[1] = f"up to {counted(evaluation['actions'], 'candidate')}"
     counts += [counted(evaluation["answers"], "answer")] * bool(evaluation["answers"])
     heading = f"{', '.join(counts)}."
     if evaluation["floor"]:
         heading += f" Each action had a probability of at least {evaluation['floor']:.2g}."
     if evaluation["estimated"] == "unasked":
         heading += " Estimates are for unasked rounds."
-    return _wrapped(heading)
+    return heading
 
 
 def _rows(evaluation: Fields, digits: int) -> Iterator[list[str]]:

@@ -1,12 +1,11 @@
 """What an evaluation finds."""
 
-import html
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import polars as pl
 
-from cbhf.logs.evaluation.report import report
+from cbhf.logs.evaluation.report import report, report_html
 
 VERSION = 1
 
@@ -92,7 +91,8 @@ class Evaluation:
 
     Attributes:
         rounds: The number of rounds in the log.
-        actions: The number of its actions.
+        actions: The number of its actions, or the most candidates that a round has.
+        has_candidates: Whether each round brought its own candidates.
         answers: The number of rounds in which an expert named the right action.
         estimated: The rounds that the estimates are for: "all", or the "unasked" ones.
         expert_share: The share of the rounds in which an expert had a say.
@@ -110,6 +110,7 @@ class Evaluation:
 
     rounds: int
     actions: int
+    has_candidates: bool
     answers: int
     estimated: Literal["all", "unasked"]
     expert_share: float
@@ -144,4 +145,4 @@ class Evaluation:
         return report(self.to_dict())
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
+        return report_html(self.to_dict())

@@ -5,18 +5,22 @@ repeats what paid, so later rounds give away what an earlier one drew, and the e
 Its folds are therefore stretches of the log, each predicted from the stretches before it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from cbhf import _core
-from cbhf.encoding.matrix import lend
-from cbhf.logs.contexts import Rounds
+from cbhf.bandit import Bandit
+from cbhf.encoding.contexts import Contexts
+from cbhf.encoding.matrix import as_csr, lend
+from cbhf.logs.candidates import as_data
+from cbhf.logs.contexts import Csr, LoggedContexts, Rounds
 from cbhf.logs.evaluation.intervals import Range
-from cbhf.logs.evaluation.policies import batches
+from cbhf.logs.evaluation.policies import batches, in_columns
 from cbhf.logs.log import Log
 
 FOLDS = 3
@@ -25,6 +29,11 @@ STRETCHES = (0, 1 / 64, 1 / 16, 1 / 4, 1 / 2, 3 / 4, 1)
 MAX_TRAINING_WEIGHT = 10
 MIN_EVENTS = 10
 """A model needs this many successes and failures to predict better than their mean does."""
+
+Model = Callable[[Rounds], NDArray[np.float32]]
+"""Gives each action's reward in these rounds, from 0 to 1."""
+Learner = Callable[[Rounds], Model]
+"""Fits a model to these rounds."""
 
 
 class Predictions(NamedTuple):
@@ -49,23 +58,19 @@ def time_order(log: Log, seed: int) -> Rounds:
 
 
 def predictions(
-    log: Log, order: Rounds, usable: NDArray[np.bool], span: Range, seed: int
+    log: Log, order: Rounds, usable: NDArray[np.bool], span: Range, seed: int, by_features: bool
 ) -> Iterator[Predictions]:
-    """Predict every round once. The models learn from the `usable` rounds that have a reward."""
-    rows, actions = log.contexts.features(), len(log.actions)
+    """Predict every round once. The models learn from the `usable` rounds that have a reward.
+
+    With `by_features`, they know an action by its features as a candidate, and not by its column.
+    """
+    actions, shuffled = len(log.actions), _shuffled(len(log), seed)
     rewards = np.nan_to_num((log.rewards - span[0]) / (span[1] - span[0])).astype(np.float32)
     usable = usable & ~np.isnan(log.rewards)
-    # Rare actions count for more, or the model would know only what the logging policy favours.
-    rarity = np.nan_to_num(log.probabilities, nan=1.0) ** -0.5
-    weights = np.minimum(rarity / np.quantile(rarity, 0.25), MAX_TRAINING_WEIGHT).astype(np.float32)
-    shuffled, matrix = _shuffled(len(log), seed), lend(rows)
+    learn = _of_candidates(log, rewards) if by_features else _of_actions(log, rewards)
 
-    def fitted(included: NDArray[np.bool]) -> _core.RewardModel:
-        rounds = shuffled[(included & usable)[shuffled]].astype(np.uint32)
-        return _core.RewardModel(matrix, log.played, rewards, weights, rounds, actions)
-
-    def predicted(model: _core.RewardModel, rounds: _core.Matrix) -> NDArray[np.float32]:
-        return _logistic(model.logits(rounds)).reshape(-1, actions)
+    def fitted(included: NDArray[np.bool]) -> Model:
+        return learn(shuffled[(included & usable)[shuffled]])
 
     mean_so_far = np.empty(len(log), np.float32)
     mean_so_far[order] = _sums_before((rewards * usable)[order]) / np.maximum(
@@ -81,13 +86,59 @@ def predictions(
         stretch, model = order[start:end], fitted(earlier) if has_learned else None
         for fold in range(FOLDS):
             for rounds in batches(stretch[folds[stretch] == fold], actions):
-                batch = lend(rows[rounds])
                 if model:
-                    from_earlier = predicted(model, batch)
+                    from_earlier = model(rounds)
                 else:
                     from_earlier = np.repeat(mean_so_far[rounds, None], actions, axis=1)
-                yield Predictions(rounds, predicted(from_others[fold], batch), from_earlier)
+                yield Predictions(rounds, from_others[fold](rounds), from_earlier)
         earlier[stretch] = True
+
+
+def _of_actions(log: Log, rewards: NDArray[np.float32]) -> Learner:
+    """Logistic regression, with weights for each action."""
+    rows, actions = _rows(log.contexts, log.slots), len(log.actions)
+    # Rare actions count for more, or the model would know only what the logging policy favours.
+    rarity = np.nan_to_num(log.probabilities, nan=1.0) ** -0.5
+    weights = np.minimum(rarity / np.quantile(rarity, 0.25), MAX_TRAINING_WEIGHT).astype(np.float32)
+    matrix = lend(rows)
+
+    def learn(seen: Rounds) -> Model:
+        numbers = seen.astype(np.uint32)
+        model = _core.RewardModel(matrix, log.played, rewards, weights, numbers, actions)
+        return lambda rounds: _logistic(model.logits(lend(rows[rounds]))).reshape(-1, actions)
+
+    return learn
+
+
+def _of_candidates(log: Log, rewards: NDArray[np.float32]) -> Learner:
+    """The default agent's model of candidates, whose weights they all share."""
+    rows = _rows(log.shared_contexts, log.slots)
+    played = [
+        {name: offer[name]}
+        for rounds in batches(np.arange(len(log)), len(log.actions))
+        for offer, name in zip(*log.offered(rounds), strict=True)
+    ]
+    outcomes = as_data(rows, played, Contexts(), rewards=rewards)
+
+    def learn(seen: Rounds) -> Model:
+        bandit = Bandit().fit(outcomes.take(seen)) if len(seen) else Bandit()
+
+        def model(rounds: Rounds) -> NDArray[np.float32]:
+            data = as_data(rows[rounds], log.offered(rounds)[0], Contexts())
+            scores = np.clip(bandit.assess_candidates(data).scores, 0, 1)
+            return in_columns(log, rounds, scores).astype(np.float32)
+
+        return model
+
+    return learn
+
+
+def _rows(contexts: LoggedContexts, slots: Rounds | None) -> Csr:
+    """The contexts' features, and for rankings one more for each place, since that sways clicks."""
+    if slots is None:
+        return contexts.features()
+    places = sparse.eye_array(int(slots.max()) + 1, format="csr")[slots]
+    return as_csr(sparse.hstack([contexts.features(), places], format="csr"), "contexts")
 
 
 def offsets(

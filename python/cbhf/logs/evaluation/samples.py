@@ -1,6 +1,5 @@
 """A log as one policy sees it: a few numbers for each round, and none for each action."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbhf.logs.contexts import Rounds
-from cbhf.logs.evaluation.intervals import Column, Moments, Range, Terms
+from cbhf.logs.evaluation.intervals import Column, Moments, Range, Rankings, Terms
 from cbhf.logs.evaluation.policies import Policy, batches
 from cbhf.logs.evaluation.reward_model import offsets, predictions, time_order
 from cbhf.logs.evaluation.support import Support
@@ -31,6 +30,7 @@ class Sample:
         max_weight: The greatest weight that a round with full support could have had.
         unavailable: The policy's probability of actions that the logging policy did not have.
         deficient: Whether some action had no chance in the round.
+        rankings: The ranking that the round is a place of, if the log has rankings.
         direct: The policy's reward according to the direct method's model.
         model_of_policy: The policy's reward according to doubly robust's model.
         model_of_played: That model's reward for the action played.
@@ -42,6 +42,7 @@ class Sample:
     max_weight: float
     unavailable: Column
     deficient: NDArray[np.bool]
+    rankings: Rankings
     direct: Column = 0.0
     model_of_policy: Column = 0.0
     model_of_played: Column = 0.0
@@ -56,7 +57,7 @@ class Sample:
         return replace(self, **{name: one[kept] for name, one in values.items() if np.ndim(one)})
 
     def moments(self, terms: Terms) -> Moments:
-        return Moments.of(len(self), terms)
+        return Moments.of(len(self), terms, self.rankings)
 
     def mean(self, column: Column) -> float:
         return self.moments([(1, column)]).mean
@@ -85,7 +86,7 @@ class Sample:
         other. The limits are widened by this much to undo that.
         """
         unsupported = self.moments([(1, self.unsupported)])
-        return max(-unsupported.mean - 1.5 * math.sqrt(unsupported.squares) / len(self), 0)
+        return max(-unsupported.mean - 1.5 * unsupported.standard_error, 0)
 
     @cached_property
     def weighted_rewards(self) -> NDArray[np.float64]:
@@ -125,7 +126,7 @@ class Sample:
 
     @cached_property
     def _rewarded_weights(self) -> Moments:
-        return self.moments([(1, self.weights), (-1, self.unrewarded_weights)])
+        return Moments.of(len(self), [(1, self.weights), (-1, self.unrewarded_weights)])
 
 
 def sample_without_model(log: Log, support: Support, policy: Policy) -> Sample:
@@ -151,7 +152,9 @@ def samples_with_model(
     """Each policy's sample, from one set of reward models. `span` is the range of the rewards."""
     order, of_played = time_order(log, seed), np.empty(len(log))
     summaries = np.empty((len(policies), 5, len(log)))
-    for rounds, from_others, from_earlier in predictions(log, order, ~support.expert, span, seed):
+    by_features = log.has_candidates or any(policy.takes_candidates for policy in policies)
+    predicted = predictions(log, order, ~support.expert, span, seed, by_features)
+    for rounds, from_others, from_earlier in predicted:
         of_played[rounds] = from_earlier[np.arange(len(rounds)), log.played[rounds]]
         for policy, summary in zip(policies, summaries, strict=True):
             chances = _summarise(log, support, policy, rounds, summary[:3])
@@ -202,4 +205,5 @@ def _sample(
         max_weight=float(np.max(max_weights * has_full_support)),
         unavailable=np.multiply(1 - total, total < 1 - _ROUNDING),
         deficient=support.deficient,
+        rankings=log.rankings,
     )

@@ -56,7 +56,8 @@ class Support:
             return cls(
                 expert, chances, deficient, floor, True, 1.0, np.ones(len(log.actions), bool)
             )
-        available = np.bincount(log.played, minlength=len(log.actions)) > 0
+        # A candidate's column is only its position in its round, so it need not have been played.
+        available = (np.bincount(log.played, minlength=len(log.actions)) > 0) | log.has_candidates
         outliers = min(_OUTLIERS, len(log) // 100)
         lowest = np.partition(chances, outliers)[: outliers + 1]
         least = float(lowest.min())

@@ -1,17 +1,27 @@
 """Reading a `Log` from each of its sources."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cbhf.data.dataset import Dataset
-from cbhf.data.source import source_of
+from cbhf.data.source import Source, source_of
 from cbhf.data.tables import open_table
 from cbhf.decision import Name
 from cbhf.encoding.column_names import ColumnNames
+from cbhf.environments.candidates import CandidateData
 from cbhf.journal.stores import is_store, is_url
 from cbhf.logs.contexts import Values
-from cbhf.logs.formats.obp import is_bandit_feedback, read_bandit_feedback
+from cbhf.logs.formats.dsjson import is_dsjson, read_dsjson
+from cbhf.logs.formats.items import read_items
+from cbhf.logs.formats.json_lines import first_records, records
+from cbhf.logs.formats.obp import (
+    is_bandit_feedback,
+    is_open_bandit,
+    read_bandit_feedback,
+    read_open_bandit,
+)
 from cbhf.logs.formats.store import is_export, read_export, read_store
 from cbhf.logs.formats.table import USUAL_NAMES, ColumnOptions, read_table
 from cbhf.logs.formats.trace import is_trace, read_trace
@@ -33,10 +43,13 @@ def read(
     ignore: ColumnNames = (),
     asked: str | None = None,
     allowed: str | None = None,
+    position: str | None = None,
     floor: float | str | None = None,
     actions: int | Iterable[Name] | None = None,
     retired: Iterable[Name] = (),
-    data: Dataset | None = None,
+    items: Any = None,
+    name: str | None = None,
+    data: Dataset | CandidateData | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     **choices: Any,
@@ -44,9 +57,9 @@ def read(
     """Read a log.
 
     Args:
-        source: The path of a store, a table or Vowpal Wabbit's text; a frame; a list of dicts or of
-            (context, action, reward, probability); a `Run`; or Open Bandit Pipeline's
-            `bandit_feedback` dict.
+        source: The path or URL of a store; the path of a table, or of Vowpal Wabbit's text or
+            dsjson; a frame; a list of dicts or of (context, action, reward, probability); a `Run`;
+            or Open Bandit Pipeline's `bandit_feedback` dict.
         action: The column of the action played.
         reward: The column of the reward.
         cost: The column of a cost. The reward is minus the cost.
@@ -56,9 +69,12 @@ def read(
         ignore: Columns that are not part of the context.
         asked: The column that marks the rounds in which an expert was asked.
         allowed: The column that lists the actions that were allowed.
+        position: For rankings, the column of the place at which each item was shown.
         floor: The least probability that any allowed action had, or its column.
         actions: All the actions that the logging policy chose among, or their count.
         retired: Actions in the log that a bandit may lack.
+        items: A table or a frame with a row for each action: its id, and its features.
+        name: Which bandit's log to read, from a store that has several.
         data: For `run.trace`, the data set that its rows point into.
         sheet: The sheet of a workbook.
         encoding: The encoding of a text file that is not Unicode.
@@ -76,19 +92,28 @@ def read(
     if strange := [name for name in choices if name not in _CHOICES]:
         raise TypeError(f"{strange[0]}: is not an option for reading a log")
     named: dict[str, Any] = {"action": action, "reward": reward, "cost": cost}
-    named |= {"probability": probability, "asked": asked, "allowed": allowed}
-    for argument, name in named.items():
-        if not isinstance(name, str | None):
-            raise TypeError(f"{argument} must be the name of a column, not {name!r:.60}")
+    named |= {"probability": probability, "asked": asked, "allowed": allowed, "position": position}
+    for argument, column in named.items():
+        if not isinstance(column, str | None):
+            raise TypeError(f"{argument} must be the name of a column, not {column!r:.60}")
     columns = {**named, "context": context, "ignore": ignore}
     facts: dict[str, Any] = {"floor": floor, "actions": actions, "retired": retired}
-    options = ColumnOptions(**columns, **facts, choices=choices)
+    described = None if items is None else read_items(items, action)
+    options = ColumnOptions(**columns, **facts, items=described, choices=choices)
 
     def refuse_table_options(what: str, **more: object) -> None:
         given = columns | choices | {"sheet": sheet, "data": data, "floor": isinstance(floor, str)}
-        if extra := [name for name, value in (given | more).items() if value]:
+        if extra := [
+            name for name, value in (given | {"items": described} | more).items() if value
+        ]:
             raise ValueError(f"{extra[0]}: applies to a table, and this is {what}")
 
+    if isinstance(source, str | os.PathLike):
+        location = source if is_url(source) else (source := source_of(source)).path
+        if is_store(location):
+            return read_store(location, name, options)
+    if name is not None:
+        raise ValueError("name: picks one of the bandits of a store, and this is no store")
     if isinstance(source, Log):
         refuse_table_options("a Log", **facts)
         return source
@@ -100,19 +125,21 @@ def read(
     if is_bandit_feedback(source):
         refuse_table_options("a bandit_feedback dict")
         return read_bandit_feedback(source, **facts)
-    if isinstance(source, str | os.PathLike):
-        location = source if is_url(source) else (source := source_of(source)).path
-        if is_store(location):
-            return read_store(location, None, options)
+    if isinstance(source, Source):
         if is_vw(source):
             refuse_table_options("Vowpal Wabbit's text")
             return read_vw(source, **facts)
+        first = first_records(text := replace(source, encoding=encoding))
+        if is_dsjson(first):
+            refuse_table_options("Vowpal Wabbit's dsjson", embed=False)
+            return read_dsjson(text, choices.get("embed", False), **facts)
+        if first and _have_candidates(first):
+            lines, rounds = zip(*records(text), strict=True)
+            return _read_records(rounds, options, str(source), lambda at: f"line {lines[at]}")
+    is_records = isinstance(source, list | tuple) and len(source) > 0
+    if is_records and (_have_candidates(source[:1]) or _has_context_objects(source)):
+        return _read_records(source, options)
 
-    contexts = None
-    if isinstance(source, list | tuple) and not context and _has_context_objects(source):
-        # A table would flatten these, so they go around it.
-        contexts = Values([one["context"] for one in source], choices.get("embed", False))
-        source = [{**one, "context": True} for one in source]
     expected = [named[role] or names[0] for role, names in USUAL_NAMES.items() if role != "cost"]
     table = open_table(source, expected=expected, sheet=sheet, encoding=encoding)
     if not table.frame.height:
@@ -123,7 +150,13 @@ def read(
         raise ValueError(f"data: applies to a simulation's trace, and {table.name} is none")
     if action is None and is_export(table):
         return read_export(table, options)
-    return read_table(table, options, contexts)
+    if is_open_bandit(table, options):
+        return read_open_bandit(table, options, source)
+    return read_table(table, options)
+
+
+def _have_candidates(rounds: Sequence[Any]) -> bool:
+    return all(isinstance(x, Mapping) and isinstance(x.get("candidates"), Mapping) for x in rounds)
 
 
 def _has_context_objects(rounds: Any) -> bool:
@@ -131,6 +164,26 @@ def _has_context_objects(rounds: Any) -> bool:
     if not all(isinstance(one, Mapping) and one.get("context") is not None for one in rounds):
         return False
     return not all(isinstance(one["context"], str) for one in rounds)
+
+
+def _read_records(
+    rounds: Sequence[Any],
+    options: ColumnOptions,
+    name: str = "the frame",
+    locate: Callable[[int], str] = "row {}".format,
+) -> Log:
+    """A dict for each round. Contexts and candidates go around the table, which flattens them."""
+    contexts = candidates = None
+    if not options.context and _has_context_objects(rounds):
+        contexts = Values([one["context"] for one in rounds], options.choices.get("embed", False))
+        rounds = [{**one, "context": True} for one in rounds]
+    if _have_candidates(rounds[:1]):
+        candidates = [one.get("candidates") for one in rounds]
+        rounds = [{key: one[key] for key in one if key != "candidates"} for one in rounds]
+    table = replace(open_table(rounds), name=name, locate=locate)
+    if options.action is None and is_export(table):
+        return read_export(table, options)
+    return read_table(table, options, contexts, candidates)
 
 
 def _read_tuples(rounds: Any, facts: dict[str, Any]) -> Log:

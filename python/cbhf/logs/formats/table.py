@@ -13,11 +13,21 @@ from cbhf import _core
 from cbhf._support.messages import quoted, some
 from cbhf.data.tables import Table
 from cbhf.decision import Name
-from cbhf.encoding.cells import Floats, checked_numbers, decimal_mark, flags_of, only, values_of
+from cbhf.encoding.cells import (
+    Floats,
+    checked_numbers,
+    codes_of,
+    decimal_mark,
+    flags_of,
+    only,
+    values_of,
+)
 from cbhf.encoding.column_names import ColumnNames, column_key, find_column, find_columns
 from cbhf.encoding.frames import series_of
+from cbhf.encoding.kinds import mostly_spells
 from cbhf.logs.action_sets import NameLists
 from cbhf.logs.contexts import Columns, LoggedContexts, Values
+from cbhf.logs.formats.items import features_of
 from cbhf.logs.log import Log
 
 T = TypeVar("T")
@@ -43,19 +53,31 @@ class ColumnOptions:
     probability: str | None = None
     asked: str | None = None
     allowed: str | None = None
+    position: str | None = None
     floor: float | str | None = None
     context: ColumnNames = ()
     ignore: ColumnNames = ()
     actions: int | Iterable[Name] | None = None
     retired: Iterable[Name] = ()
+    items: dict[Name, dict[str, Any]] | None = None
     choices: dict[str, Any] = field(default_factory=dict)
 
 
-def read_table(table: Table, options: ColumnOptions, contexts: LoggedContexts | None) -> Log:
-    """The rounds of a user's table. `contexts` stand in for any that it holds."""
+def read_table(
+    table: Table,
+    options: ColumnOptions,
+    contexts: LoggedContexts | None = None,
+    candidates: list[Any] | None = None,
+) -> Log:
+    """The rounds of a user's table. `contexts` and `candidates` stand in for any that it holds."""
     reader = TableReader(table, options)
     played, fields = table.frame[reader.required("action")], reader.fields()
-    return Log(contexts or reader.contexts(), played, **fields)
+    fields["candidates"] = candidates or fields["candidates"]
+    if options.items and options.actions is None:
+        fields["actions"] = list(options.items)
+    log = Log(contexts or reader.contexts(), played, **fields)
+    log.features = features_of(log.actions, options.items) if options.items else None
+    return log
 
 
 class TableReader:
@@ -87,6 +109,8 @@ class TableReader:
             "floor": self._floor(decimal),
             "asked": asked,
             "allowed": self._optional("allowed", lambda name: name_lists(table, name), "lists"),
+            "candidates": self._optional("candidates", self._candidates, "objects"),
+            "slots": self._slots(),
             "actions": options.actions,
             "retired": options.retired,
             "place": table.place,
@@ -149,6 +173,25 @@ class TableReader:
 
         return self._optional("floor", probabilities, "probabilities")
 
+    def _candidates(self, name: str) -> list[Any] | None:
+        """Each row's candidates, if most cells of the column spell an object."""
+        column = self._table.frame[name]
+        if column.dtype != pl.String or not mostly_spells(column, dict):
+            return None
+        # The items of one ranking repeat the same text, and then share one object.
+        distinct, codes = codes_of(column)
+        offers = [*values_of(distinct), None]
+        return [offers[code] for code in codes.tolist()]
+
+    def _slots(self) -> Floats | None:
+        """Positions count from 1, unless one of them is 0."""
+        if not (name := self._named("position")):
+            return None
+        positions = checked_numbers(self._table, name, ".")
+        if (odd := ~(positions >= 0) | (positions % 1 != 0)).any():
+            raise self._table.refusal(name, int(odd.argmax()), ", which is no position in a list")
+        return positions - float(positions.all())
+
     def _flags(self, name: str) -> Floats | None:
         values = flags_of(self._table.frame[name])
         if not (strays := np.isinf(values)).any():
@@ -196,7 +239,7 @@ def name_lists(table: Table, name: str) -> NameLists | None:
     """A column of lists of actions, or None if most of its cells are something else."""
     column = table.frame[name]
     if column.dtype == pl.List or not column.count():
-        return NameLists(column, np.arange(len(column)))
+        return NameLists.each(column)
     if column.dtype != pl.String or 2 * column.str.starts_with("[").sum() < column.count():
         return None
     firsts = table.without(~column.is_first_distinct() | column.is_null())

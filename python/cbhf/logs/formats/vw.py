@@ -8,6 +8,7 @@ played has the label. The core parses the lines, and this module groups them int
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -24,6 +25,7 @@ from cbhf.encoding.action_names import declared_actions
 from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.matrix import as_csr
 from cbhf.logs.action_sets import NameLists
+from cbhf.logs.candidates import Offer, Offers, identified
 from cbhf.logs.contexts import Csr, Features, LoggedContexts, Rounds, Values
 from cbhf.logs.log import Log
 
@@ -103,7 +105,7 @@ def read_vw(source: Source, actions: Any = None, **options: Any) -> Log:
     listed = rounds.allowed.names().to_numpy() if rounds.allowed else ()
     highest = int(max(rounds.played.max(), np.max(listed, initial=0)))
     names = declared_actions(highest if actions is None else actions)
-    contexts, form = _contexts(rounds)
+    contexts, form = _contexts(rounds.rows, rounds.names, rounds.structured)
     line_numbers = lines.numbers[labelled]
     log = Log(
         contexts,
@@ -117,6 +119,8 @@ def read_vw(source: Source, actions: Any = None, **options: Any) -> Log:
         **options,
     )
     log.name_actions(names, first=1)
+    if has_blocks:
+        log.offers = _offers(lines, labelled)
     return log
 
 
@@ -133,7 +137,7 @@ def _by_line(lines: Lines, labelled: Rounds, source: Source) -> Grouped:
         ends = np.searchsorted(lines.listed_lines, np.arange(len(lines.numbers) + 1)).tolist()
         listed = lines.listed_actions.tolist()
         lists = [listed[ends[line] : ends[line + 1]] for line in labelled.tolist()]
-        allowed = NameLists(pl.Series(lists, dtype=pl.List(pl.Int64)), np.arange(len(lists)))
+        allowed = NameLists.each(pl.Series(lists, dtype=pl.List(pl.Int64)))
     rows, notes = lines.features(), []
     if unlabelled := len(lines.numbers) - len(labelled):
         rows, notes = rows[labelled], [f"Left out {counted(unlabelled, 'line')} with no label."]
@@ -153,16 +157,17 @@ def _by_block(lines: Lines, labelled: Rounds, source: Source) -> Grouped:
             raise ValueError(f"{source}, line {lines.numbers[at[0]]}: {fault}")
     positions = every - first_line + ~lines.shared[first_line]  # A shared line has position 0.
     sizes = np.bincount(blocks, ~lines.shared).astype(np.intp)[blocks[labelled]]
-    distinct_sizes, which = np.unique(sizes, return_inverse=True)
-    lists = pl.select(pl.int_ranges(1, pl.Series(distinct_sizes) + 1)).to_series()
 
     round_of_block = np.full(blocks[-1] + 1, -1)
     round_of_block[blocks[labelled]] = np.arange(len(labelled))
     rows, names = _block_features(lines, round_of_block[blocks], positions, sizes)
-    notes = ["Each block of lines is a round, and its actions are numbered by their order in it."]
+    notes = [
+        "Each block of lines is a round. A bandit with fixed actions knows them by their order in "
+        "it, and one that takes candidates (cbhf fit --candidates) by their features."
+    ]
     if unlabelled := int((round_of_block < 0).sum()):
         notes.append(f"Left out {counted(unlabelled, 'block')} with no label.")
-    allowed = NameLists(lists, which)
+    allowed = NameLists.counting(sizes, 1)
     structured = lines.structured or any("^" in name for name in names)
     return Grouped(labelled, positions[labelled], allowed, rows, names, structured, notes)
 
@@ -202,13 +207,55 @@ def _block_features(
     return sparse.csr_array((values, columns, starts), (len(sizes), len(names))), names
 
 
-def _contexts(rounds: Grouped) -> tuple[LoggedContexts, str]:
+def _offers(lines: Lines, labelled: Rounds) -> Offers:
+    """The blocks as rounds of candidates: the shared line is the context, and each other is one."""
+    blocks, features = lines.blocks[labelled], lines.features()
+    firsts, ends = (np.searchsorted(lines.blocks, blocks, side) for side in ("left", "right"))
+    has_shared = lines.shared[firsts]
+    shared = features[firsts]
+    shared.data *= np.repeat(has_shared, np.diff(shared.indptr))
+    shared.eliminate_zeros()
+
+    @cache
+    def candidates() -> LoggedContexts:
+        return _contexts(*_with_used_columns(features[~lines.shared], lines))[0]
+
+    def offers(rounds: Rounds) -> list[Offer]:
+        sizes = (ends - firsts - has_shared)[rounds]
+        bounds = np.append(0, np.cumsum(sizes))
+        rows = np.arange(bounds[-1]) + np.repeat(starts[rounds] - bounds[:-1], sizes)
+        each = _one_by_one(candidates().take(rows))
+        return [identified(each[start:end]) for start, end in pairwise(bounds.tolist())]
+
+    # Where each round's candidates start, among the lines that are not shared.
+    starts = firsts + has_shared - np.cumsum(lines.shared)[firsts]
+    return Offers(_contexts(*_with_used_columns(shared, lines))[0], offers)
+
+
+def _with_used_columns(rows: Csr, lines: Lines) -> tuple[Csr, list[str], bool]:
+    """The arguments of `_contexts` for some of the lines, which may have a form of their own."""
+    used, columns = np.unique(rows.indices, return_inverse=True)
+    names = [lines.names[at] for at in used.tolist()]
+    structured = (rows.data != 1).any() or any(":" in name or "^" in name for name in names)
+    narrow = sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(names)))
+    return narrow, names, bool(structured)
+
+
+def _one_by_one(contexts: LoggedContexts) -> list[Any]:
+    """Each row as a text or a dict. A vector becomes a dict from index to value."""
+    if not isinstance(contexts, Features):
+        return list(contexts.raw())
+    rows = contexts.rows
+    entries = list(zip(rows.indices.tolist(), rows.data.tolist(), strict=True))
+    return [dict(entries[start:end]) for start, end in pairwise(rows.indptr.tolist())]
+
+
+def _contexts(rows: Csr, names: list[str], structured: bool) -> tuple[LoggedContexts, str]:
     """The contexts, and their form in words. As in VW, a name of digits is an index."""
-    rows, names = rounds.rows, rounds.names
     if not names:
         return LoggedContexts(rows.shape[0]), "empty"
     numbered = all(re.fullmatch("[0-9]{1,10}", n) and int(n) < _core.MAX_FEATURES for n in names)
-    if not (numbered or rounds.structured):
+    if not (numbered or structured):
         words = np.array(names, object)[rows.indices].tolist()
         return Values([" ".join(words[a:b]) for a, b in pairwise(rows.indptr.tolist())]), "text"
     if numbered:

@@ -1,0 +1,142 @@
+"""Rounds of candidates, from a long table and from LIBSVM text with queries."""
+
+import gzip
+import json
+
+import numpy as np
+import pytest
+
+import cbhf
+from cbhf.cli import main
+
+OFFERS = """\
+visit,country,item,price,click
+7,DE,lamp,25.5,0
+3,FR,lamp,20,1
+7,DE,desk,180,1
+3,FR,chair,60,0
+3,FR,desk,175,0
+"""
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def write(text, name="rows.txt"):
+        content = text.encode()
+        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        OFFERS,
+        "Offers\r\n\r\n" + OFFERS.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
+        OFFERS.replace(",0\n", ",no\n").replace(",1\n", ",YES\n").replace("visit", "Visit "),
+    ],
+)
+def test_a_long_table_has_the_features_of_the_same_dicts_given_live(saved, text):
+    data = cbhf.read(saved(text, "offers.csv"), round_column="visit")
+    assert (data.sizes.tolist(), data.rewards.tolist()) == ([2, 3], [0, 1, 1, 0, 0])
+    assert data.ids == ["lamp", "desk", "lamp", "chair", "desk"]
+    contexts = data.encoder.encode([{"country": "DE"}, {"country": "FR"}])
+    prices = data.candidate_encoder.encode([{"price": x} for x in (25.5, 180, 20, 60, 175)])
+    assert (data.contexts != contexts).nnz == (data.candidates != prices).nnz == 0
+    assert 'the context is "country"' in data.notes
+
+
+def test_held_out_rounds_are_read_as_the_training_rounds_were(saved):
+    # Alone, this file would have its price for a context.
+    test = saved("Price,Item,Visit,Click,Country\n20,sofa,1,1,FR\n20,lamp,1,0,FR\n", "test.csv")
+    data = cbhf.read(saved(OFFERS, "train.csv"), test, round_column="visit")
+    assert (data.test.candidates[[1]] != data.candidates[[2]]).nnz == 0
+    assert (data.test.contexts != data.contexts[[1]]).nnz == 0
+
+
+def test_candidates_may_be_nothing_but_ids():
+    rows = {"round": [1, 1, 2, 2], "arm": ["red hat", "blue hat"] * 2, "reward": [0.5, 2, 0.5, 2]}
+    bandit = cbhf.Bandit().fit(cbhf.read(rows, round_column="round"))
+    assert bandit.best(None, candidates=["red cap", "blue cap"]) == "blue cap"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "message"),
+    [
+        ("3,FR,chair", ",FR,chair", {}, 'line 5: column "visit" has no round'),
+        ("60,0", "60,", {}, 'line 5: column "click" has no reward'),
+        ("60,0", "60,maybe", {}, 'line 5: column "click" holds "maybe"'),
+        ("chair", "lamp", {}, 'line 5: column "item" holds "lamp" twice in one round'),
+        ("click", "sold", {}, "pass --label with the column that holds each candidate's reward"),
+        ("", "", {"round_column": "price"}, "nothing to choose from"),
+        ("", "", {"round_column": "session"}, 'round_column: no column "session"'),
+        ("item", "ware", {"ignore": "ware,price"}, "no column tells the candidates"),
+        ("", "", {"candidate_column": "visit"}, "each need a column of their own"),
+    ],
+)
+def test_a_faulty_long_table_is_refused_with_its_cause(saved, old, new, options, message):
+    with pytest.raises(ValueError, match=message):
+        cbhf.read(
+            saved(OFFERS.replace(old, new), "offers.csv"), **{"round_column": "visit", **options}
+        )
+
+
+RANKS = "# by hand\n2 qid:9 1:0.5\n0 qid:4 2:1 # docid = 7\n\n1 qid:9 3:2\n4 qid:4 1:1\n3 qid:4\n"
+
+
+def test_rows_with_one_qid_are_a_round(saved):
+    data = cbhf.read(saved(RANKS), saved("1 qid:9 5:1\n", "test.txt"), round_column="qid")
+    assert (data.sizes.tolist(), data.rewards.tolist()) == ([2, 3], [2, 1, 0, 4, 3])
+    assert data.candidates.toarray()[:3].tolist() == [
+        [0.5, 0, 0, 0, 0],
+        [0, 0, 2, 0, 0],
+        [0, 1, 0, 0, 0],
+    ]
+    assert len(data.test) == 1
+
+
+def test_without_the_option_each_row_is_read_alone_and_a_note_says_so(saved):
+    data = cbhf.read(saved(RANKS))
+    assert (len(data), data.actions) == (5, ["0", "1", "2", "3", "4"])
+    assert "--round-column qid" in data.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "counts", "message"),
+    [
+        (RANKS.replace("1 qid:9", "1"), None, "line 5: has no qid:, but other rows have"),
+        (RANKS.replace("1 qid:9", "1,2 qid:9"), None, "line 5: expected one label"),
+        ("1 1:1\n0 2:1\n", None, "there is no file rows.txt.query"),
+        ("1 1:1\n0 2:1\n", "1\n2\n", "counts 3 rows, but rows.txt has 2"),
+        ("1 1:1\n0 2:1\n", "2\n0\n", 'line 2: "0" is no number of rows'),
+    ],
+)
+def test_faulty_queries_are_refused_with_their_cause(saved, text, counts, message):
+    if counts:
+        saved(counts, "rows.txt.query")
+    with pytest.raises(ValueError, match=message):
+        cbhf.read(saved(text, "rows.txt.gz"), round_column="qid")
+
+
+def test_lightgbms_example_is_read_as_scikit_learn_reads_it(shared):
+    datasets = pytest.importorskip("sklearn.datasets")
+    data = cbhf.read(shared("ranking"), round_column="qid")
+    features, grades = datasets.load_svmlight_file(str(shared("ranking/rank.train.gz")))
+    assert (len(data), len(data.test)) == (201, 50)
+    assert data.sizes.tolist() == np.loadtxt(shared("ranking/rank.train.query")).tolist()
+    assert data.rewards.tolist() == grades.tolist()
+    np.testing.assert_allclose(data.candidates.toarray(), features.toarray(), rtol=1e-6)
+
+
+def test_the_commands_describe_and_fit_a_long_table(saved, capsys):
+    path = saved(OFFERS, "offers.csv")
+    assert main(["data", "info", str(path), "--round-column", "visit", "--json"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert (summary["rounds"], summary["reward_at_random"]) == (2, pytest.approx(5 / 12, abs=1e-4))
+    model = str(path.with_name("offers.cbhf"))
+    arguments = [str(path), "--test", str(path), "--round-column", "visit", "--save", model]
+    assert main(["fit", *arguments]) == 0
+    assert "Held-out reward" in capsys.readouterr().out
+    decision = cbhf.Bandit.load(model).decide({"country": "DE"}, candidates={"a": {"price": "9"}})
+    assert decision.action == "a"
