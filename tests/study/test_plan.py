@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import cbhf
+from cbhf.environments import Bilinear
 from cbhf.study.filters import filtered
 from cbhf.study.plan import checksum, plan_of
 from cbhf.study.spec import load
@@ -225,6 +226,23 @@ def test_a_source_may_be_a_table_of_rewards_with_its_numbers_as_they_are(tmp_pat
     (data,) = plan(data="t", source={"t": source}).data.values()
     assert data.features.toarray().tolist() == [[3, 0.5], [7, 2]]
     assert data.rewards.tolist() == [[0.25, 1], [0.5, 0]]
+
+
+def test_runs_that_are_longer_than_their_data_set_get_a_note():
+    data = cbhf.Dataset(np.eye(10), list("ab" * 5), name="ten")
+    assert plan(data=data, rounds=[8, 9, 20]).notes == [
+        "ten: longer runs repeat its 8 training rows"
+    ]
+    assert plan(data=data, rounds=8).notes == []
+
+
+def test_an_environment_of_candidates_is_swept(tmp_path):
+    grid = {"data": "bilinear", "gate": "never", "rounds": 50, "seeds": 1}
+    (row,) = cbhf.study.sweep(grid, tmp_path, jobs=1).to_dicts()
+    run = cbhf.simulate(Bilinear(), gate="never", rounds=50)
+    means = run.test.rewards.reshape(len(run.test), -1)
+    assert (row["actions"], row["pseudo_regret"]) == (means.shape[1], run.summary["pseudo_regret"])
+    assert row["held_out_best"] == pytest.approx(means.max(axis=1).mean())
 
 
 def test_a_baseline_stays_one_though_another_grid_has_its_point():

@@ -58,7 +58,8 @@ def _runs_that_fit(data: Data, agent: PolicyRecipe, rounds: int | None, device: 
         # Without a test part, each run has its own split of the rows.
         own_rows = 0 if data.test is not None else 8 * (data.features.nnz + data.labels.nnz)
     else:
-        data = problem_of(data, None, 0).data
+        if not isinstance(data := problem_of(data, None, 0).data, Dataset):
+            raise ValueError(f"agent {agent.name} needs a fixed list of actions, not candidates")
         own_rows = rounds * (8 * data.features.nnz // len(data) + 16 * len(data.actions))
     network = _network_bytes(data, agent)
     most = min(MAX_RUNS, HOST_BYTES // (network + own_rows + TRACE_BYTES * rounds))

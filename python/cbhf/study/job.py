@@ -135,9 +135,12 @@ def _measures(run: Run) -> dict[str, Any]:
         return np.add.reduceat(values, marks[:-1], dtype=kind).cumsum().tolist()
 
     scored, greedy, sampled = ([point[at] for point in run._curve] for at in range(3))
+    test, best = run.test, None
+    if len(test):
+        best = (mean_rewards(test) if isinstance(test, Dataset) else test.mean_rewards())[1]
     return run.summary | {
         "held_out_sampled": sampled[-1] if sampled else None,
-        "held_out_best": mean_rewards(run.test)[1] if len(run.test) else None,
+        "held_out_best": best,
         "curve_round": marks[1:].tolist(),
         "curve_questions": total(asked, np.int64),
         "curve_regret_asked": total(regret * asked),

@@ -12,7 +12,7 @@ import numpy as np
 
 from cbhf import __version__
 from cbhf._parts.recipe import to_json
-from cbhf._support.messages import quoted
+from cbhf._support.messages import counted, quoted
 from cbhf.agents import AgentRecipe
 from cbhf.data.dataset import Dataset
 from cbhf.experts import Simulated
@@ -138,7 +138,8 @@ def _points(
     grid: Grid, parts: list[list[StudyPart]], name: str, data_sum: str, plan: Plan
 ) -> Iterator[tuple[dict[str, Any], Job]]:
     data, (agents, gates, feedbacks, experts) = unpacked(plan.data[data_sum]), parts
-    actions = len((data if isinstance(data, Dataset) else problem_of(data, 1, 0).data).actions)
+    rows = data if isinstance(data, Dataset) else problem_of(data, 1, 0).data
+    actions = len(rows.actions) if isinstance(rows, Dataset) else int(rows.sizes.max())
     if idle := [g.label for g in gates if isinstance(g.recipe, Entropy) and not _asks(g, actions)]:
         never = f"so these never ask: {', '.join(idle)}"
         plan.notes.append(f"{name}: {Entropy.ceiling(actions)}, {never}")
@@ -147,6 +148,8 @@ def _points(
         rounds = under_preset(grid.preset, agent.spec(), length)[1] if grid.preset else length
         rounds = rounds or pass_length(data)
         rounds = min(rounds, plan.study.max_rounds or rounds)
+        if isinstance(data, Dataset) and rounds > (size := pass_length(data)):
+            plan.notes.append(f"{name}: longer runs repeat its {counted(size, 'training row')}")
         shared = {
             "data": name,
             "agent": agent.label,
