@@ -30,8 +30,8 @@ def test_replies_the_log_and_the_metrics_have_the_bandits_confidence(serve):
     assert read_log(api.store)["confidence"].to_list() == expected
     families = text_string_to_metric_families(api.get("/metrics").text)
     samples = {(s.name, *s.labels.values()): s.value for one in families for s in one.samples}
-    assert samples["cbhf_confidence_sum",] == pytest.approx(sum(expected))
-    assert samples["cbhf_confidence_bucket", "0.5"] == sum(one <= 0.5 for one in expected)
+    assert samples["cbhf_confidence_sum", "default"] == pytest.approx(sum(expected))
+    assert samples["cbhf_confidence_bucket", "default", "0.5"] == sum(p <= 0.5 for p in expected)
 
 
 def test_an_audit_hides_the_bandits_choice_and_its_answer_measures_accuracy(serve):
