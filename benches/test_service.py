@@ -69,6 +69,7 @@ function request()
   return wrk.format("POST", "/decisions", nil, body)
 end
 function response(status, headers, body)
+  if status >= 300 then print(status, body) end
   if body:find('"outcome":null', 1, true) then due[#due + 1] = body:match('"id":"(.-)"') end
 end
 """

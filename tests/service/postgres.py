@@ -48,15 +48,17 @@ class Postgres:
             shutil.chown(folder, "nobody")
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)
-        settings = "-D data -U cbhf -E UTF8 --locale C --no-sync -A password --pwfile password"
+        settings = "-D data -U admin -E UTF8 --locale C --no-sync -A password --pwfile password"
         command = [self.programs / "initdb", *settings.split()]
         subprocess.run(command, check=True, capture_output=True, **self.options)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.start()
+        self.run(f"CREATE ROLE cbhf LOGIN PASSWORD '{PASSWORD}'")
 
-    def url(self, database):
-        return f"postgresql://cbhf:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+    def url(self, database, user="cbhf"):
+        """The user `cbhf` has no rights but to own the tests' databases."""
+        return f"postgresql://{user}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
     def start(self):
         settings = f"-D data -h 127.0.0.1 -p {self.port} -c unix_socket_directories="
@@ -65,7 +67,7 @@ class Postgres:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **self.options)
         while True:
             with suppress(psycopg.OperationalError):
-                return psycopg.connect(self.url("postgres")).close()
+                return psycopg.connect(self.url("postgres", "admin")).close()
             assert self.process.poll() is None, (self.folder / "log").read_text()
             time.sleep(0.02)
 
@@ -90,14 +92,14 @@ class Postgres:
                     process.resume()
 
     def run(self, statement, database="postgres"):
-        with psycopg.connect(self.url(database), autocommit=True) as db:
+        with psycopg.connect(self.url(database, "admin"), autocommit=True) as db:
             cursor = db.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
     @contextmanager
     def database(self):
         """The URL of a new, empty database."""
-        self.run(f"CREATE DATABASE {(name := next(self.names))}")
+        self.run(f"CREATE DATABASE {(name := next(self.names))} OWNER cbhf")
         yield self.url(name)
         self.run(f"DROP DATABASE {name} WITH (FORCE)")
 

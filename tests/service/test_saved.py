@@ -1,11 +1,13 @@
 """Stores as earlier code wrote them, such as version 1 by cbhf 0.2.0. They are never rewritten."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psycopg
 import pytest
 
 from cbhf.journal.stores import read_bandit
@@ -59,7 +61,7 @@ def test_a_saved_store_goes_on(clock):
     assert stats["experts"]["ann"]["checked"] >= 12, "the checks in the snapshot are kept"
 
 
-@pytest.mark.parametrize("name", ["store-v1-numbered", "store-v1-killed", "store-v2"])
+@pytest.mark.parametrize("name", ["store-v1-numbered", "store-v1-killed", "store-v2", "store-v3"])
 def test_a_saved_store_has_the_model_figures_and_log_that_its_release_reported(name):
     """The first has LinUCB and deadlines. The second had a swap, and left a write-ahead log.
 
@@ -83,6 +85,22 @@ def test_a_saved_store_has_the_model_figures_and_log_that_its_release_reported(n
             assert point | {"allowance": None} == pytest.approx(old | {"allowance": None})
         for expert, old in had["stats"]["experts"].items():
             assert stats["experts"][expert]["answers"] == old["answers"]
+
+
+def test_a_saved_postgresql_schema_opens_with_what_its_sqlite_twin_has(postgres_url):
+    """The dump is of store-v3.db after `cbhf move`."""
+    with psycopg.connect(postgres_url) as db:
+        db.execute(gzip.decompress(Path("postgres-v1.sql.gz").read_bytes()))
+    for name in "default", "offers":
+        assert read_log(postgres_url, name).equals(read_log("store-v3.db", name))
+        assert (
+            read_bandit(postgres_url, name).to_bytes()
+            == read_bandit("store-v3.db", name).to_bytes()
+        )
+    assert read_log(postgres_url, "offers")["rewards"].to_list() == ['{"1":1.0,"2":0.0}']
+    with Engine.open(postgres_url, clock=lambda: LAST_EVENT) as engine:
+        assert engine.journal.find_token(tokens.digest("anns-token")).bandits == ("offers",)
+        assert (engine.find("d0").cost, engine.decide("hello").number) == (0.5, 19)
 
 
 def test_reading_a_saved_store_leaves_it_at_its_version():

@@ -4,7 +4,7 @@ Embedding takes longer than all the rest of a decision. So a replica embeds befo
 for writing, and stores the vectors beside the events, each after the fingerprint of its model.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,12 +22,12 @@ def warm_up(bandit: Bandit) -> None:
 
 
 @contextmanager
-def ahead(bandit: Bandit, contexts: Iterable[Any]) -> Iterator[None]:
+def ahead(bandit: Bandit, contexts: Sequence[Any]) -> Iterator[None]:
     """Embed these contexts together now, so that the bandit need not within the block."""
     vectors = {}
-    if model := bandit.contexts.embedding:
-        if texts := sorted({_passage(bandit, context) for context in contexts}):
-            vectors = dict(zip(texts, model.embed(texts), strict=True))
+    if contexts and (model := bandit.contexts.embedding):
+        texts = sorted({_passage(bandit, context) for context in contexts})
+        vectors = dict(zip(texts, model.embed(texts), strict=True))
     with _knowing(bandit, vectors):
         yield
 

@@ -15,7 +15,14 @@ LOG_FORMAT = "cbhf-store-log-1"
 """What the column `format` holds in every row, so that readers need not guess."""
 
 _TEXTS = ("id", "context", "allowed", "question", "expert", "advice", "rejected", "outcome")
-_TEXTS_OF_SOME_STORES = ("addressee", "earlier")
+_TEXTS_OF_SOME_STORES = (
+    "addressee",
+    "earlier",
+    "candidates",
+    "ranking",
+    "probabilities",
+    "rewards",
+)
 _TIMES = ("time", "answered_at", "rewarded_at", "retracted_at")
 _TYPES = {
     **dict.fromkeys((*NAME_COLUMNS, *_TEXTS, *_TEXTS_OF_SOME_STORES), pl.String),
@@ -75,6 +82,10 @@ def _as_frame(records: list[DecisionRecord]) -> pl.DataFrame:
     columns = dict(zip(DecisionRecord._fields, zip(*records, strict=True), strict=True))
     for field in NAME_COLUMNS:
         columns[field] = tuple(None if name is None else str(name) for name in columns[field])
+    for field in ("candidates", "rewards"):  # As objects, since the log has every name as text.
+        columns[field] = tuple(
+            pairs and to_json(dict(json.loads(pairs))) for pairs in columns[field]
+        )
     return pl.DataFrame({field: columns[field] for field in _TYPES}, schema=_TYPES)
 
 

@@ -76,7 +76,7 @@ class DecisionRecord(NamedTuple):
             with the fields of `Answer`. Only the one above is learned.
         ranking: A JSON list of the best few, if several were asked for.
         probabilities: A JSON list with the probability of each place in `ranking`.
-        rewards: A JSON list of [item, reward], if rewards were given item by item.
+        rewards: A JSON list of [item, reward], if more than one item earned one.
         answer_position: The journal's position when the answer came.
         reward_position: Its position when the reward came.
         candidates: A JSON list of [id, features], if it chose among candidates. Blank once erased.
@@ -171,13 +171,19 @@ class Search:
     active_after: int | None = None
 
 
-def new_record(
-    event: events.Decided, number: int, version: int, context: str, display: str | None
-) -> DecisionRecord:
+class Texts(NamedTuple):
+    """What an application sent with a decision, as JSON. An erasure blanks all of it."""
+
+    context: str
+    display: str | None
+    candidates: str | None
+
+
+def new_record(event: events.Decided, number: int, version: int, texts: Texts) -> DecisionRecord:
     """The record of a decision that has just been made."""
     return DecisionRecord(
-        context,
-        display,
+        texts.context,
+        texts.display,
         number,
         str(event.id),
         event.time,
@@ -191,6 +197,9 @@ def new_record(
         version,
         "open" if event.ask else None,
         addressee=event.expert,
+        ranking=None if event.ranking is None else to_json(event.ranking),
+        probabilities=None if event.probabilities is None else to_json(event.probabilities),
+        candidates=texts.candidates,
     )
 
 
@@ -262,6 +271,7 @@ def with_reward(record: DecisionRecord, event: events.Rewarded, position: int) -
         correct=event.correct,
         rewarded_at=event.time,
         reward_position=position,
+        rewards=to_json([(event.played, event.reward), *event.others]) if event.others else None,
     )
 
 
@@ -272,7 +282,9 @@ def with_expiry(
     if event.question:
         record = _without_question(record, "dropped" if dropped else "expired", position)
     if event.default is not None:
+        ranking = from_json(record.ranking)
         return record._replace(
+            rewards=ranking and to_json([(item, event.default) for item in ranking]),
             outcome="defaulted",
             reward=event.default,
             rewarded_at=event.time,
@@ -302,12 +314,17 @@ def with_names(record: DecisionRecord, names: Mapping[Name, Name]) -> DecisionRe
     fields: dict[str, Any] = record._asdict()
     for field in ("action", "led_to", "played", "correct"):
         fields[field] = names.get(fields[field], fields[field])
-    for field in ("allowed", "advice", "rejected", "ranking"):
+    for field in ("allowed", "advice", "rejected"):
         fields[field] = renamed_list(fields[field], names)
     if record.advice is not None:
         # A merged action is right if any of its parts was.
         right, wrong = json.loads(fields["advice"]), json.loads(fields["rejected"])
         fields["rejected"] = to_json([name for name in wrong if name not in right])
+    # Two places of a ranking may now have one action, since each keeps its probability and reward.
+    if ranking := from_json(record.ranking):
+        fields["ranking"] = to_json([names.get(name, name) for name in ranking])
+    if rewards := from_json(record.rewards):
+        fields["rewards"] = to_json([(names.get(name, name), value) for name, value in rewards])
     if others := from_json(record.earlier):
         for answer, field in product(others, ("advice", "rejected")):
             answer[field] = list(dict.fromkeys(names.get(name, name) for name in answer[field]))

@@ -218,7 +218,7 @@ class Journal(Protocol):
     # Events
 
     def append(self, event: Event, embedding: bytes | None = None) -> None:
-        """Add an event. A new decision's context is not stored here, but in its record.
+        """Add an event. A new decision's context and candidates are stored only in its record.
 
         The `embedding` of that context is handed on to any other replicas.
         """

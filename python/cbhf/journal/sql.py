@@ -179,6 +179,8 @@ class SqlJournal(ABC):
         self._embeddings.append(embedding)
         self._has_batch = True
         fields.pop("context", None)
+        if isinstance(event, events.Decided) and event.candidates is not None:
+            del fields["candidates"], fields["features"]
 
     def next_position(self) -> int:
         self._has_batch = True
@@ -212,6 +214,7 @@ class SqlJournal(ABC):
             if (record := records.get(fields["id"])) is None:
                 raise ValueError(f"{self.name}: an event names a decision that the history lacks")
             fields["context"] = json.loads(record.context)
+            fields |= events.offered_fields(record.offered)
         return list(map(events.from_dict, batch))
 
     def delete_events(self, up_to: int, most: int) -> int:

@@ -254,12 +254,13 @@ def likeliest(questions: list[Question], bandit: Bandit) -> dict[str, list[tuple
     """
     playable, found = _assess([question for question in questions if not question.audit], bandit)
     actions, belief, rows = bandit.actions, found.belief, np.arange(len(playable))
+    names = {one.id: list(one.candidates) if one.candidates else actions for one in playable}
     lists: dict[str, list[tuple[Name, float]]] = {question.id: [] for question in questions}
-    for _ in range(min(LIKELIEST, len(actions))):
+    for _ in range(min(LIKELIEST, belief.shape[1])):
         tops = belief.argmax(axis=1)
         for one, top, p in zip(playable, tops.tolist(), belief[rows, tops].tolist(), strict=True):
             if p > 0:
-                lists[one.id].append((actions[top], p))
+                lists[one.id].append((names[one.id][top], p))
         belief[rows, tops] = 0
     return lists
 
@@ -271,4 +272,6 @@ def _assess(questions: list[Question], bandit: Bandit) -> tuple[list[Question], 
         for question in restricted:
             question.allowed = [name for name in question.allowed or () if name in active]
     playable = [question for question in questions if question.allowed != []]
-    return playable, bandit.assess([q.context for q in playable], [q.allowed for q in playable])
+    contexts, allowed = [q.context for q in playable], [q.allowed for q in playable]
+    offered = [q.candidates or {} for q in playable] if bandit.takes_candidates else None
+    return playable, bandit.assess(contexts, allowed, candidates=offered)

@@ -1,7 +1,7 @@
 """A bandit behind a store: every request is durable, and safe to repeat."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
@@ -9,8 +9,9 @@ from cbhf._parts.recipe import describe
 from cbhf._support.arguments import number
 from cbhf.bandit import Bandit, Clock
 from cbhf.decision import Decision, Name
+from cbhf.encoding.candidates import with_features
 from cbhf.journal import embeddings
-from cbhf.journal.history import DecisionRecord, check_storable, from_json, to_json
+from cbhf.journal.history import DecisionRecord, Texts, check_storable, from_json, to_json
 from cbhf.journal.interface import Journal, StoreError
 from cbhf.journal.locations import Location, is_url
 from cbhf.journal.models import DamagedModelError
@@ -151,41 +152,53 @@ class Engine(Questioning):
             ConflictError: The id was used for another context.
         """
         self.begin()
-        allowed = allowed and self.present_names(allowed)
-        if id is not None and (earlier := self._repeated(id, context, allowed)):
+        request = self._as_stored(DecisionRequest(context, allowed, id, display, candidates, top))
+        if earlier := self._repeated(request):
             return earlier
-        texts = _texts(context, display)
-        if candidates is not None or top != 1:
-            raise ValueError("candidates: this bandit takes none, and ranks nothing")
-        self.bandit.decide(context, allowed, id, ask=len(self.queue.open) < self.queue.most)
+        texts, has_room = _texts(request), len(self.queue.open) < self.queue.most
+        self.bandit.decide(
+            context, request.allowed, id, ask=has_room, candidates=request.candidates, top=top
+        )
         return self.record_events([texts])[0]
 
     def decide_batch(self, requests: Sequence[DecisionRequest]) -> list[DecisionRecord]:
         """`decide` for each request. If one is refused, none is decided."""
         self.begin()
-        requests = [
-            one._replace(allowed=self.present_names(one.allowed)) if one.allowed else one
-            for one in requests
-        ]
-        earlier = [
-            None if id is None else self._repeated(id, context, allowed)
-            for context, allowed, id, *_ in requests
-        ]
+        requests = list(map(self._as_stored, requests))
+        earlier = list(map(self._repeated, requests))
         new = [request for request, record in zip(requests, earlier, strict=True) if not record]
-        texts = [_texts(request.context, request.display) for request in new]
+        texts = list(map(_texts, new))
         if new:
-            contexts, allowed, ids, *_ = zip(*new, strict=True)
-            has_room = len(self.queue.open) < self.queue.most
-            self.bandit.decide_batch(list(contexts), allowed, ids, ask=has_room)
+            contexts, allowed, ids, _, candidates, tops = zip(*new, strict=True)
+            if len(set(tops)) > 1:
+                raise ValueError("top must be the same for every decision of a batch")
+            self.bandit.decide_batch(
+                list(contexts),
+                allowed,
+                ids,
+                ask=len(self.queue.open) < self.queue.most,
+                candidates=None if candidates.count(None) == len(new) else candidates,
+                top=tops[0],
+            )
         made = iter(self.record_events(texts))
         return [record or next(made) for record in earlier]
 
-    def _repeated(self, id: str, context: Any, allowed: list[Name] | None) -> DecisionRecord | None:
+    def _as_stored(self, request: DecisionRequest) -> DecisionRequest:
+        """A request with today's names of actions, and with the features of every candidate."""
+        if request.allowed:
+            request = request._replace(allowed=self.present_names(request.allowed))
+        if request.candidates is not None:
+            request = request._replace(candidates=with_features(request.candidates))
+        return request
+
+    def _repeated(self, request: DecisionRequest) -> DecisionRecord | None:
+        if (id := request.id) is None:
+            return None
         check_storable("id", id)
         record = self.find_if_any(id)
         if record is not None:
-            had = from_json(record.context), set(from_json(record.allowed) or ())
-            if had != (context, set(allowed or ())):
+            had = from_json(record.context), set(from_json(record.allowed) or ()), record.offered
+            if had != (request.context, set(request.allowed or ()), request.candidates):
                 raise ConflictError(f"id: {id!r} was used for another context or other actions")
         return record
 
@@ -245,13 +258,17 @@ class Engine(Questioning):
         return self.find(id)
 
     def reward(
-        self, id: str, reward: float, played: Name | None = None, correct: Name | None = None
+        self,
+        id: str,
+        reward: float | Mapping[Any, float],
+        played: Name | None = None,
+        correct: Name | None = None,
     ) -> DecisionRecord:
         """Take a reward. The same reward again counts once.
 
         Args:
             id: The decision's id.
-            reward: More is better.
+            reward: More is better. For a ranking, it may be a dict with that of any items.
             played: The action that earned it, if that may differ from the first one given.
             correct: The right action, if it has become known.
 
@@ -261,17 +278,32 @@ class Engine(Questioning):
         self.begin()
         record = self.find(id)
         if not (type(reward) is float and abs(reward) <= MAX_REWARD):
-            reward = number("reward", reward, -MAX_REWARD, MAX_REWARD)
+            reward = self._checked_reward(record, reward)
         played = None if played is None else self.present_name(played)
         correct = None if correct is None else self.present_name(correct)
         if record.outcome == "rewarded":
             credited = record.action if played is None else played
-            if (record.reward, record.played, record.correct) != (reward, credited, correct):
+            given = reward if isinstance(reward, Mapping) else {credited: reward}
+            had = dict(from_json(record.rewards) or [(record.played, record.reward)])
+            if (had, record.correct) != (given, correct):
                 raise ConflictError(f"id: decision {id!r} has had another reward")
             return record
         self.bandit.reward(id, reward, played, correct)
         self.record_events()
         return self.find(id)
+
+    def _checked_reward(
+        self, record: DecisionRecord, reward: float | Mapping[Any, float]
+    ) -> float | dict[Name, float]:
+        if not isinstance(reward, Mapping):
+            return number("reward", reward, -MAX_REWARD, MAX_REWARD)
+        # The keys of a JSON object are text, also where they stand for numbers.
+        items = record.offered or self.bandit.actions
+        spelled = {str(item): item for item in items} | {item: item for item in items}
+        return {
+            self.present_name(spelled.get(key, key)): number("reward", one, -MAX_REWARD, MAX_REWARD)
+            for key, one in reward.items()
+        }
 
     # Quick changes. Each takes `by`, the name of whoever makes it, for the list of changes.
 
@@ -283,12 +315,17 @@ class Engine(Questioning):
         return found[0]
 
     def add_action(
-        self, action: Name, description: str | None = None, by: str | None = None
+        self,
+        action: Name,
+        description: str | None = None,
+        by: str | None = None,
+        features: Any = None,
     ) -> None:
         """Add an action, unless it is there."""
+        to_json(features)  # What cannot be stored is refused before the bandit has it.
         self.begin()
         if str(action) not in map(str, self.bandit.actions):
-            self.bandit.add_action(action, description, by=by)
+            self.bandit.add_action(action, description, features=features, by=by)
             self.record_events()
 
     def remove_action(self, action: Name, by: str | None = None) -> None:
@@ -332,6 +369,11 @@ def has_answer(
     return (expert, set(actions), set(rejected)) in had
 
 
-def _texts(context: Any, display: Any) -> tuple[str, str | None]:
-    """As JSON. This comes before deciding, so that a value which cannot be stored is refused."""
-    return to_json(context), None if display is None else to_json(display)
+def _texts(request: DecisionRequest) -> Texts:
+    """This comes before deciding, so that a value which cannot be stored is refused."""
+    display, candidates = request.display, request.candidates
+    return Texts(
+        to_json(request.context),
+        None if display is None else to_json(display),
+        None if candidates is None else to_json(list(candidates.items())),
+    )

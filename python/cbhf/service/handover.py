@@ -156,6 +156,9 @@ def _decided(record: DecisionRecord) -> events.Decided:
         confidence=record.confidence or 0.0,
         audit=bool(record.audit),
         expert=first_addressee if record.question == "open" else None,
+        ranking=from_json(record.ranking),
+        probabilities=from_json(record.probabilities),
+        **events.offered_fields(record.offered),
     )
 
 
@@ -167,4 +170,5 @@ def _rewarded(record: DecisionRecord, reward: float) -> events.Rewarded:
         reward=reward,
         played=handed if record.played is None else record.played,
         correct=record.correct,
+        others=(from_json(record.rewards) or [])[1:],
     )

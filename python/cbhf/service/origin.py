@@ -48,7 +48,8 @@ class Origin:
     """The arguments of a new `Bandit`, or a saved one. Each that is None keeps its default.
 
     Attributes:
-        actions: The names of a new bandit's actions. Give either these or `file`.
+        actions: The names of a new bandit's actions. Give these, `candidates` or `file`.
+        candidates: True for a new bandit with no actions, whose decisions bring candidates.
         file: A saved bandit. It settles `agent`, `feedback`, `fallback`, `seed` and `embed` too.
         agent: The short string of a built-in agent.
         gate: The short string of a built-in gate, such as "budget:60/day".
@@ -64,6 +65,7 @@ class Origin:
     """
 
     actions: list[Name] | None = None
+    candidates: bool | None = None
     file: Path | None = None
     agent: str | None = None
     gate: str | None = None
@@ -85,12 +87,15 @@ class Origin:
             for key in ("agent", "feedback", "fallback", "seed", "embed")
             if key in given
         }
-        if self.file is None and self.actions is None:
-            raise ValueError("a new store needs --actions a,b,c or --from FILE")
+        choices = ["actions"] * (self.actions is not None) + ["candidates"] * bool(self.candidates)
+        if self.file is None and not choices:
+            raise ValueError("a new store needs --actions a,b,c or --from FILE, or --candidates")
+        if len(choices) > 1:
+            raise ValueError("--candidates is for a bandit with no --actions; leave one out")
         if self.file is None:
-            bandit = Bandit(given["actions"], **own)
-        elif own or self.actions is not None:
-            raise ValueError(f"--from FILE settles --{next(iter(own), 'actions')}; leave one out")
+            bandit = Bandit(self.actions, **own)
+        elif settled := [*own, *choices]:
+            raise ValueError(f"--from FILE settles --{settled[0]}; leave one out")
         else:
             bandit = Bandit.load(self.file)
             bandit.forget_open()
@@ -132,6 +137,7 @@ class Origin:
             lines.append(f"--experts is ignored: the store has {some(list(experts)) or 'none'}")
         present = {
             **vars(settings.limits),
+            "candidates": bandit.takes_candidates,
             "agent": describe(settings.agent),
             "gate": gate,
             "feedback": describe(settings.feedback),

@@ -116,12 +116,12 @@ class Recorder:
         return None if credit is None else spent + credit
 
     def record_events(
-        self, texts: Iterable[tuple[str, str | None]] = (), dropped: str | None = None
+        self, texts: Iterable[history.Texts] = (), dropped: str | None = None
     ) -> list[DecisionRecord]:
         """Record the events of the bandit's latest call.
 
         Args:
-            texts: The context and the display of each new decision, as JSON.
+            texts: Those of each new decision.
             dropped: The id of a question that the call withdrew as needless.
 
         Returns:
@@ -132,7 +132,7 @@ class Recorder:
             journal.append(event, embeddings.to_store(self.bandit, event))
             match event:
                 case events.Decided():
-                    made.append(self._add(event, *next(texts)))
+                    made.append(self._add(event, next(texts)))
                 case (
                     events.Rewarded()
                     | events.Advised()
@@ -166,8 +166,8 @@ class Recorder:
                 return history.with_decline(old, event, position)
         raise AssertionError(f"{event.kind} is not a step of a round")
 
-    def _add(self, event: events.Decided, context: str, display: str | None) -> DecisionRecord:
-        record = history.new_record(event, self.timeline.decisions, self.version, context, display)
+    def _add(self, event: events.Decided, texts: history.Texts) -> DecisionRecord:
+        record = history.new_record(event, self.timeline.decisions, self.version, texts)
         self.journal.add_decision(record)
         if event.ask:
             self.track_question(record)
@@ -193,7 +193,10 @@ class Recorder:
 
     def record_change(self, fields: dict[str, Any]) -> None:
         """Add a change, in the form of an event's `to_dict`, to the lasting list of changes."""
-        details = {k: v for k, v in fields.items() if k not in ("time", "by", "kind", "context")}
+        left_out = ["time", "by", "kind"]
+        if fields["kind"] == events.AnswerChanged.kind:  # No erasure reaches this list.
+            left_out += ["context", "candidates", "features"]
+        details = {name: value for name, value in fields.items() if name not in left_out}
         self.journal.add_change(fields["time"], fields["by"], fields["kind"], details)
         self.journal.set_actions(self.timeline.decisions, to_json(self.bandit.actions))
 
