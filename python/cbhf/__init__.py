@@ -41,6 +41,7 @@ _HOMES = {
 }
 _MODULES = (
     "agents",
+    "client",
     "data",
     "environments",
     "errors",
