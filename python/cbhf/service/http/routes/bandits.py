@@ -20,13 +20,11 @@ router = api_router()
 @router.get("/bandits", tags=["bandits"])
 async def list_bandits(caller: VisitingAnyRole) -> replies.Bandits:
     """Get the bandits that the token is for, the default one first."""
-    served = caller.registry.served
     loaded = caller.runtimes()
-    summaries = await asyncio.gather(*(_summary(caller, *one) for one in loaded.items()))
-    others = sorted(name for name in served if name not in loaded and caller.may_use(name))
-    return {
-        "bandits": [*summaries, *({"name": name, "ready": False, "waiting": 0} for name in others)]
-    }
+    others = sorted(filter(caller.may_use, caller.registry.served.keys() - loaded.keys()))
+    bandits = await asyncio.gather(*(_summary(caller, *one) for one in loaded.items()))
+    bandits += (replies.Bandit(name=name, ready=False, waiting=0) for name in others)
+    return {"bandits": bandits}
 
 
 @router.post("/bandits", tags=["bandits"], status_code=201)

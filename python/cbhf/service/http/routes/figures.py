@@ -52,9 +52,9 @@ async def health(request: Request) -> replies.Health:
 
     A database that is away does not count, since restarting the server would not help.
     """
-    for failure in _failures(request.app.state.registry):
-        if not isinstance(failure, UnavailableError):
-            raise StoreError(str(failure))
+    failure = request.app.state.registry.default.failure
+    if failure and not isinstance(failure, UnavailableError):
+        raise StoreError(str(failure))
     return {"status": "ok"}
 
 
@@ -64,12 +64,9 @@ async def ready(request: Request) -> replies.Health:
     registry: Registry = request.app.state.registry
     if registry.default.is_stopping:
         raise UnavailableError("the server is stopping")
-    if failures := _failures(registry):
-        raise UnavailableError(str(failures[0]))
+    # The default bandit stands for the store. Trouble in another must not take them all away.
+    if failure := registry.default.failure:
+        raise UnavailableError(str(failure))
     if not registry.has_loaded:
         raise UnavailableError("the server is loading its bandits")
     return {"status": "ok"}
-
-
-def _failures(registry: Registry) -> list[StoreError]:
-    return [runtime.failure for runtime in registry.runtimes().values() if runtime.failure]
