@@ -114,6 +114,7 @@ def serve(
 
     origin = Origin(
         actions=None if actions is None else action_names(actions),
+        candidates=candidates,
         file=from_,
         gate=gate,
         experts=None if experts is None else prices(experts),

@@ -66,3 +66,21 @@ def test_the_dashboard_gives_the_saving_against_asking_every_time(serve, visit):
     page = visit(api, "/dashboard")
     expect(page.locator("#saving")).to_have_text("75%less than asking every time")
     expect(page.locator("#costs dd")).to_have_text(["4.00", "16.00"])
+
+
+def test_the_expert_reads_the_candidates_and_marks_the_good_ones(serve, visit):
+    api = serve(actions=None, candidates=True)
+    articles = {"a": {"title": "<b>Rates</b> are falling"}, "b": "A week in chess", "c": "Soups"}
+    api.decide("likes games and money", candidates=articles, top=2, id="n")
+    page = visit(api.for_new("ann"))
+    shows(page, "likes games and money")
+    page.get_by_role("button", name="<b>Rates</b> are falling").click()
+    page.keyboard.type("chess\n")
+    page.clock.run_for(UNDO_MS)
+    assert api.ok("GET", "/decisions/n?wait=30")["advice"] == ["a", "b"]
+    history = visit(api, "/history")
+    history.get_by_role("button", name="likes games and money").click()
+    history.get_by_role("button", name="Correct it").click()
+    history.get_by_role("button", name="Soups").click()
+    history.get_by_role("button", name="Send c").click()
+    expect(history.locator("#decisions")).to_contain_text("owner: c")

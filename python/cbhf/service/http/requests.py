@@ -238,9 +238,7 @@ class NewBandit(Body):
             raise ValueError('actions: give either these, or "candidates": true')
         settings = {key: value for key, value in self if key != "name"}
         settings["experts"] = profiles(self.experts) if self.experts else None
-        return Origin(
-            **{key: value for key, value in settings.items() if value not in (None, False)}
-        )
+        return Origin(**settings | {"candidates": self.candidates or None})
 
 
 class NewName(Body):

@@ -154,7 +154,8 @@ def _assess(
     """What the bandit makes of these requests, and the `count` likeliest actions of each."""
     offered = [item.candidates for item in items]
     contexts, allowed = [item.context for item in items], [item.allowed for item in items]
-    found = bandit.assess(contexts, allowed)
+    has_candidates = any(one is not None for one in offered)
+    found = bandit.assess(contexts, allowed, candidates=offered if has_candidates else None)
     actions = bandit.actions
     likeliest: list[list[replies.Likely]] = []
     for candidates, belief in zip(offered, found.belief, strict=True):

@@ -103,7 +103,7 @@ async def explain(caller: App, id: str) -> replies.Reasons:
 
     def reasons() -> Explanation:
         record = engine.find(id)
-        return engine.bandit.explain(from_json(record.context))
+        return engine.bandit.explain(from_json(record.context), candidates=record.offered)
 
     found = await caller.runtime.read(reasons)
     return {
@@ -120,6 +120,8 @@ async def explain(caller: App, id: str) -> replies.Reasons:
 async def unfamiliar(caller: Owner) -> replies.Unfamiliar:
     """Get recurring contexts among the last 200 that fit no action, as a missing one gives."""
     runtime = caller.runtime
+    if await runtime.read(lambda: runtime.engine.bandit.takes_candidates):
+        return {"groups": []}
     recent = await runtime.query(lambda journal: list(journal.search(Search(), newest=200)))
     contexts = [from_json(record.context) for record in recent]
     groups = (

@@ -30,7 +30,7 @@ async def add_action(caller: Owner, body: requests.NewAction) -> replies.Actions
     """Add an action, unless it is there."""
     runtime = caller.runtime
     add = runtime.engine.add_action
-    await runtime.write(add, body.action, body.description, caller.name)
+    await runtime.write(add, body.action, body.description, caller.name, features=body.features)
     return await list_actions(caller)
 
 

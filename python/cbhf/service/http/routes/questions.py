@@ -85,7 +85,7 @@ def _similar(engine: Engine, question: Question) -> list[replies.SimilarCase]:
     if question.audit:
         return []
     if question.id not in engine.explanations:
-        found = engine.bandit.explain(question.context, 3)
+        found = engine.bandit.explain(question.context, 3, candidates=question.candidates)
         engine.explanations[question.id] = found
     return replies.similar_cases(engine.explanations[question.id])
 
