@@ -118,7 +118,7 @@ class Methods(ABC):
         """Get an action to use.
 
         Args:
-            context: Text, a dict or a vector.
+            context: Text, a dict or a vector. With `candidates` it may be None.
             allowed: The actions to choose from. By default, all.
             id: Your own id for the decision, such as a ticket's number. By default one is made.
             candidates: For a bandit with no list of actions, each item's features by its id.
@@ -127,8 +127,8 @@ class Methods(ABC):
             wait: If a question is put, for how many seconds to wait for its answer; at most 300.
             alternatives: How many of the likeliest actions to list.
         """
-        body = _given(context=context, allowed=allowed, id=id, candidates=candidates, top=top)
-        body |= _given(display=display, wait=wait, alternatives=alternatives)
+        body = _given(allowed=allowed, id=id, candidates=candidates, top=top, display=display)
+        body |= {"context": context, "wait": wait, "alternatives": alternatives}
         return self._call("POST", "decisions", _with_id(body), Decision.from_json, wait)
 
     @_plain_or_async
@@ -156,9 +156,8 @@ class Methods(ABC):
         alternatives: int = 3,
     ) -> Prediction:
         """Get the best action, with nothing stored, asked or learned. See `decide`'s arguments."""
-        body = _given(
-            context=context, allowed=allowed, candidates=candidates, alternatives=alternatives
-        )
+        body = _given(allowed=allowed, candidates=candidates)
+        body |= {"context": context, "alternatives": alternatives}
         return self._call("POST", "predictions", body, Prediction.from_json)
 
     @_plain_or_async

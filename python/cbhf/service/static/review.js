@@ -45,7 +45,9 @@ function show(question) {
   $("display").replaceChildren(readable(question.display));
   $("similar").replaceChildren(...pastCases(question.similar));
   $("precedents").hidden = !$("similar").hasChildNodes();
-  $("verdict-title").textContent = question.audit ? "Spot check" : "Suggested";
+  // The list has today's beliefs, and the model may have learned or explored since it decided.
+  const isLikeliest = question.likeliest[0]?.action === question.action;
+  $("verdict-title").textContent = question.audit ? "Spot check" : isLikeliest ? "Suggested" : "Chosen when it arrived";
   $("own").replaceChildren(...(question.audit ? ["This one has no hints"] : wrappable(question.action)));
   picker.show(question, choices);
   for (const button of [$("approve"), $("reject")]) {
