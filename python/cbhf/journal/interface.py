@@ -135,12 +135,13 @@ class Peers(Protocol):
     Attributes:
         is_locked: Whether this connection has the lock for writing, from `Journal.begin`.
         has_turn: Whether this replica is the one that may do slow work.
-        busy_since: When, by `time.monotonic`, the statement began that is running now, if one is.
     """
 
     is_locked: bool
     has_turn: bool
-    busy_since: float | None
+
+    def busy_seconds(self) -> float:
+        """For how long a statement has been running, or 0. Any thread may call this."""
 
     def head(self) -> Head:
         """How much the others have written by now."""

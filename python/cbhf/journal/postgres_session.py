@@ -80,7 +80,7 @@ class Session:
         self._locks = zlib.crc32(schema.encode()) >> 1
         self.is_locked = self.has_written = self.has_written_notes = False
         self.has_turn = self._wants_turn = self._has_joined = self._must_connect = False
-        self.busy_since: float | None = None
+        self._busy_since: float | None = None
         self._own = self._head = Head(0, 0)
         self._connect()
 
@@ -111,7 +111,7 @@ class Session:
         """A cursor whose errors become `StoreError`."""
         if self._must_connect:
             self._connect()
-        self.busy_since = time.monotonic()
+        self._busy_since = time.monotonic()
         try:
             yield self.db.cursor()
         except psycopg.Error as error:
@@ -121,7 +121,11 @@ class Session:
                 raise UnavailableError(f"{self.name}: {_reason(error)}") from None
             raise StoreError(f"{self.name}: {_reason(error)}") from None
         finally:
-            self.busy_since = None
+            self._busy_since = None
+
+    def busy_seconds(self) -> float:
+        since = self._busy_since  # Read once, because the connection's own thread changes it.
+        return 0.0 if since is None else time.monotonic() - since
 
     def run(self, statements: str) -> list[Any]:
         """Send several statements at once. Returns the rows of the last."""

@@ -247,7 +247,8 @@ class SqlJournal(ABC):
         return self._found[id]
 
     def find_all(self, ids: Iterable[str]) -> dict[str, DecisionRecord]:
-        wanted, found = list(ids), {}
+        wanted = list(ids)
+        found: dict[str, DecisionRecord | None] = {}
         for start in range(0, len(wanted), _ROWS_IN_A_READ):
             found |= self._read(wanted[start : start + _ROWS_IN_A_READ])
         self._found = found or self._found

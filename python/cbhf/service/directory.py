@@ -1,7 +1,6 @@
 """The named bandits and the tokens of a store, as every replica sees them."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -59,7 +58,7 @@ class Directory:
         """
         if not (peers := self._journal.peers):
             return self._read()
-        if peers.busy_since and time.monotonic() - peers.busy_since > PATIENCE_SECONDS:
+        if peers.busy_seconds() > PATIENCE_SECONDS:
             raise UnavailableError(AWAY)
         # All who ask before the next query has begun share that query.
         if self._next is None:

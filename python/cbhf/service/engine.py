@@ -293,17 +293,18 @@ class Engine(Questioning):
         return self.find(id)
 
     def _checked_reward(
-        self, record: DecisionRecord, reward: float | Mapping[Any, float]
+        self, record: DecisionRecord, reward: float | Mapping[Name, float]
     ) -> float | dict[Name, float]:
         if not isinstance(reward, Mapping):
             return number("reward", reward, -MAX_REWARD, MAX_REWARD)
         # The keys of a JSON object are text, also where they stand for numbers.
         items = record.offered or self.bandit.actions
-        spelled = {str(item): item for item in items} | {item: item for item in items}
-        return {
-            self.present_name(spelled.get(key, key)): number("reward", one, -MAX_REWARD, MAX_REWARD)
-            for key, one in reward.items()
+        spelled: dict[Name, Name] = {str(item): item for item in items} | {
+            item: item for item in items
         }
+        names = (self.present_name(spelled.get(key, key)) for key in reward)
+        values = (number("reward", value, -MAX_REWARD, MAX_REWARD) for value in reward.values())
+        return dict(zip(names, values, strict=True))
 
     # Quick changes. Each takes `by`, the name of whoever makes it, for the list of changes.
 

@@ -114,8 +114,7 @@ class GroupCommit:
     def check_for_silence(self) -> None:
         """Give up on the calls that wait for a database which has stopped replying."""
         peers = self._engine.journal.peers
-        since = peers and peers.busy_since
-        if since and time.monotonic() - since > PATIENCE_SECONDS:
+        if peers and peers.busy_seconds() > PATIENCE_SECONDS:
             self._fail(UnavailableError(f"{self._engine.journal.name}: it does not reply"))
 
     async def close(self) -> None:

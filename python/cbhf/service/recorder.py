@@ -156,8 +156,8 @@ class Recorder:
             case events.Advised():
                 if old.advice is not None:
                     self.timeline.count_answer(old, event.expert, event.time)
-                profile = None if old.addressee is None else self.bandit.experts.get(old.addressee)
-                return history.with_answer(old, event, position, profile and profile.price)
+                asked = None if old.addressee is None else self.bandit.experts.get(old.addressee)
+                return history.with_answer(old, event, position, asked.price if asked else None)
             case events.Expired():
                 return history.with_expiry(old, event, position, dropped)
             case events.Charged():

@@ -14,7 +14,7 @@ class Waiters:
     def __init__(self) -> None:
         self._futures: dict[str, set[asyncio.Future[None]]] = {}
 
-    def __contains__(self, id: str) -> bool:
+    def __contains__(self, id: object) -> bool:
         return id in self._futures
 
     @contextmanager
