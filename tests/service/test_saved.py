@@ -38,7 +38,10 @@ def test_a_saved_store_opens_whole():
         assert engine.bandit.actions == ["billing", "cards", "fraud", "loans"]
         assert engine.bandit.best("my card is lost") == "cards", "learned before the snapshot"
         assert engine.bandit.best("a loan for a house") == "loans", "learned from the journal"
-        assert engine.journal.find_token(tokens.digest("anns-token"))[:2] == ("ann", "expert")
+        assert engine.journal.tokens_in_force()[tokens.digest("anns-token")][:2] == (
+            "ann",
+            "expert",
+        )
 
 
 def test_a_saved_store_goes_on(clock):
@@ -99,7 +102,7 @@ def test_a_saved_postgresql_schema_opens_with_what_its_sqlite_twin_has(postgres_
         )
     assert read_log(postgres_url, "offers")["rewards"].to_list() == ['{"1":1.0,"2":0.0}']
     with Engine.open(postgres_url, clock=lambda: LAST_EVENT) as engine:
-        assert engine.journal.find_token(tokens.digest("anns-token")).bandits == ("offers",)
+        assert engine.journal.tokens_in_force()[tokens.digest("anns-token")].bandits == ("offers",)
         assert (engine.find("d0").cost, engine.decide("hello").number) == (0.5, 19)
 
 

@@ -131,7 +131,10 @@ def test_a_moved_store_has_every_bandit_and_token_and_goes_on(store, postgres_ur
     for name in "default", "offers":
         assert read_log(postgres_url, name).equals(read_log(store, name))
     with Engine.open(postgres_url, clock=clock) as engine:
-        assert (figures.stats(engine), engine.journal.find_token(b"digest")) == (stats, token)
+        assert (figures.stats(engine), engine.journal.tokens_in_force()[b"digest"]) == (
+            stats,
+            token,
+        )
         assert engine.advise("waiting", ["a"]).display == '{"tab":"\\t\\\\N"}'
     with Engine.open(postgres_url, key=key) as engine:
         assert [record.action for record in engine.journal.search(Search())] == [1, "3"]

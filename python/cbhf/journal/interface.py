@@ -329,9 +329,6 @@ class Journal(Protocol):
     def tokens_in_force(self) -> dict[bytes, Token]:
         """The tokens that have not been revoked, by their digests."""
 
-    def find_token(self, digest: bytes) -> Token | None:
-        """The token in force that has this digest."""
-
     def bandits(self) -> dict[str, str]:
         """The key of each named bandit of the store. The default bandit's journal has these."""
 

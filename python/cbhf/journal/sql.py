@@ -403,9 +403,6 @@ class SqlJournal(ABC):
     def tokens_in_force(self) -> dict[bytes, Token]:
         return {digest: one for digest, one in self._tokens().items() if one.revoked is None}
 
-    def find_token(self, digest: bytes) -> Token | None:
-        return self.tokens_in_force().get(digest)
-
     def bandits(self) -> dict[str, str]:
         return dict(self.note("bandits") or {})
 

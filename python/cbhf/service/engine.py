@@ -299,9 +299,8 @@ class Engine(Questioning):
             return number("reward", reward, -MAX_REWARD, MAX_REWARD)
         # The keys of a JSON object are text, also where they stand for numbers.
         items = record.offered or self.bandit.actions
-        spelled: dict[Name, Name] = {str(item): item for item in items} | {
-            item: item for item in items
-        }
+        spelled: dict[Name, Name] = {str(item): item for item in items}
+        spelled |= {item: item for item in items}
         names = (self.present_name(spelled.get(key, key)) for key in reward)
         values = (number("reward", value, -MAX_REWARD, MAX_REWARD) for value in reward.values())
         return dict(zip(names, values, strict=True))
