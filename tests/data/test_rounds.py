@@ -33,6 +33,7 @@ def saved(tmp_path):
     "text",
     [
         OFFERS,
+        OFFERS.replace("7,DE,desk", "7,de,desk"),
         "Offers\r\n\r\n" + OFFERS.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
         OFFERS.replace(",0\n", ",no\n").replace(",1\n", ",YES\n").replace("visit", "Visit "),
     ],

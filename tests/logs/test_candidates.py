@@ -6,8 +6,14 @@ import numpy as np
 import pytest
 
 import cbhf
+from cbhf._support.table_export import write_table
 from cbhf.agents import Softmax
+from cbhf.cli import main
+from cbhf.journal.export import read_log
+from cbhf.journal.stores import read_bandit
 from cbhf.logs import Log, evaluate, read
+from cbhf.service.engine import Engine
+from cbhf.service.origin import Origin
 from logs.shop import MOST, Visits, best_earns, judged_best
 from logs.worlds import holds, verdict
 
@@ -176,3 +182,57 @@ def test_a_simulation_among_candidates_is_a_log_too():
     assert verdict(run, run.bandit).trained_on_log
     log = read(run)
     assert verdict(log[1000:], cbhf.Bandit().fit_log(log[:1000])).conclusion == "better"
+
+
+def played_in_a_store(path, origin, offer):
+    """40 rankings of three, and the (id, place, reward, probability) that each shown item had."""
+    expected = []
+    with Engine.open(path, origin) as engine:
+        for number in range(40):
+            made = engine.decide({"n": number % 2}, **offer(number), top=3)
+            # The first item alone, all of them, a later one alone, or none gets a reward.
+            places = [[0], [0, 1, 2], [2], []][number % 4]
+            earned = {made.ranking[at]: float(at != 1) for at in places}
+            if earned:
+                engine.reward(made.id, earned if number % 4 else 1.0)
+            pairs = enumerate(zip(made.ranking, made.probabilities, strict=True))
+            expected += [(str(id), at, earned.get(id), chance) for at, (id, chance) in pairs]
+    return expected
+
+
+@pytest.mark.parametrize("name", ["shop.db", "log.csv", "log.parquet"])
+@pytest.mark.parametrize("takes_candidates", [True, False])
+def test_a_stores_rankings_have_a_round_for_each_place(tmp_path, name, takes_candidates):
+    def offer(number):
+        candidates = {f"={number + at}": {"size": at} for at in range(3)} | {7: "seven"}
+        return {"candidates": candidates} if takes_candidates else {}
+
+    choices = {"candidates": True} if takes_candidates else {"actions": ["=a", "b", "c", "d"]}
+    store = tmp_path / "shop.db"
+    expected = played_in_a_store(store, Origin(**choices, gate="never"), offer)
+    if name != store.name:
+        write_table(read_log(store), tmp_path / name)
+    log = read(tmp_path / name)
+    offers, shown = log.offered(np.arange(len(log)))
+    rewards = np.where(np.isnan(log.rewards), None, log.rewards)
+    assert list(zip(shown, log.slots, rewards, log.probabilities, strict=True)) == expected
+    if takes_candidates:
+        assert offers[3] == {str(id): own for id, own in offer(1)["candidates"].items()}
+    assert verdict(log, read_bandit(store)).trained_on_log
+    assert verdict(log[100:], read_bandit(store)).trained_on_log
+    assert main(["fit", str(tmp_path / name), "--log", "--save", str(tmp_path / "new.cbhf")]) == 0
+    assert cbhf.Bandit.load(tmp_path / "new.cbhf").takes_candidates == takes_candidates
+
+
+def test_a_stores_answers_are_about_its_candidates(tmp_path):
+    with Engine.open(
+        store := tmp_path / "shop.db", Origin(candidates=True, gate="always")
+    ) as engine:
+        for number in range(30):
+            offer = {f"{number}{word}": word for word in ("poor", "good", "bad")}
+            made = engine.decide("hello", candidates=offer, top=2)
+            engine.advise(made.id, [f"{number}good"], in_time=True)
+    log = read(store)
+    assert (len(log), log.slots, np.isnan(log.probabilities).all()) == (30, None, True)
+    bandit = cbhf.Bandit().fit_log(log[:20])
+    assert verdict(log[20:], bandit, greedy=True).agreement.value == 1

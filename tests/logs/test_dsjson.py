@@ -43,10 +43,15 @@ def test_an_event_is_a_round_of_candidates(file):
     assert log.notes == ["Left out 2 lines with no decision to learn from."]
 
 
+@pytest.mark.parametrize("text", [lines(EVENT), json.dumps([EVENT], indent=2)])
+def test_one_event_alone_or_in_an_array_is_a_log(file, text):
+    assert read(file(text, "log.json")).offered(np.arange(1))[1] == ["b2"]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (lines(EVENT)[:-9], "is not one whole JSON object"),
+        (lines(EVENT)[:-9], "is not valid JSON"),
         (lines(EVENT | {"_labelIndex": 2}), "not among the 2 of _multi"),
         (lines(EVENT | {"_label_cost": "high"}), "_label_cost must be a number"),
         (lines(EVENT | {"_label_probability": 0}), "the probability is 0"),

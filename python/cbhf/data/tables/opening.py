@@ -12,12 +12,20 @@ import polars as pl
 
 from cbhf.data.source import Source, source_of
 from cbhf.data.tables.delimited import read_delimited
-from cbhf.data.tables.records import is_fasttext, is_json, read_fasttext, read_json
+from cbhf.data.tables.records import (
+    Records,
+    is_fasttext,
+    is_json,
+    json_records,
+    read_fasttext,
+    read_json,
+)
 from cbhf.data.tables.workbook import read_workbook
 from cbhf.encoding.frames import as_frame, tidied
 from cbhf.encoding.table import Table
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEAD_CHARACTERS = 1 << 18
 
 
 def open_table(
@@ -73,6 +81,22 @@ def open_table(
 def read_frame(source: Any, **options: Any) -> pl.DataFrame:
     """The frame of `open_table`, which takes the same arguments."""
     return open_table(source, **options).frame
+
+
+def open_records(
+    source: Source, pattern: str, keys: Collection[str], encoding: str | None
+) -> Records | None:
+    """The rows of a JSON file as they are, which a table would take apart into columns.
+
+    It is None unless the file is JSON, and `pattern` occurs near its start. For `keys`, see
+    `json_records`.
+    """
+    with replace(source, encoding=encoding).text() as head:
+        if not re.search(pattern, head.read(_HEAD_CHARACTERS)):
+            return None
+    content = source.read_bytes()
+    text = _decoded(content, str(source), encoding or json.detect_encoding(content))
+    return json_records(text, str(source), keys) if is_json(text) else None
 
 
 def _decoded(content: bytes, name: str, encoding: str) -> str:

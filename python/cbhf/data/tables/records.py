@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -26,30 +27,47 @@ def is_json(text: str) -> bool:
     return bool(re.match(r'(\s*//.*\n)*+\s*(\[\s*)?\{\s*["}]', text[: 1 << 16]))
 
 
+class Records(NamedTuple):
+    """The rows of a JSON text as Python values, with `locate` and `notes` as in a `Table`."""
+
+    rows: list[Any]
+    locate: Callable[[int], str]
+    notes: tuple[str, ...] = ()
+
+
 def read_json(text: str, name: str) -> Table:
     """The rows of several objects in turn, as in JSON Lines, or those within a single value."""
-    if "//" in text:  # Blank lines take their place, so that line numbers stay right.
-        text = _COMMENT_LINES.sub("", text)
-
-    def locate(row: int) -> str:
-        start, _ = next(islice(_values(text, name), row, None))
-        return f"line {_line_of(text, start)}"
-
+    text = _without_comments(text)
     if (frame := _json_lines(text, name)) is not None and frame.height > 1:
-        return tidied(Table(frame, name, locate=locate))
+        return tidied(Table(frame, name, locate=partial(_locate, text, name)))
+    rows, locate, notes = json_records(text, name)
+    return tidied(Table(frame_of_records(rows, name), name, notes, locate=locate))
+
+
+def json_records(text: str, name: str, keys: Collection[str] = ()) -> Records:
+    """The rows that `read_json` finds. A single object that has one of the `keys` is one row."""
+    text = _without_comments(text)
     # Python's parser takes the NaN that Python writes, and names the line of a real fault.
     values = [value for _, value in _values(text, name)]
-    if len(values) == 1 and (found := sorted(_tables_in(values[0]), key=lambda x: -len(x[1]))):
-        path, records = found[0]
-        table = Table(frame_of_records(records, name), name, locate="record {}".format)
-        if len(found) > 1:
-            table = table.noting(
-                f"read the rows under {quoted(path)}, the longest of several lists"
-            )
-        return tidied(table)
+    is_row = isinstance(values[0], dict) and not values[0].keys().isdisjoint(keys)
+    found = [] if is_row or values[1:] else sorted(_tables_in(values[0]), key=lambda x: -len(x[1]))
+    if found:
+        path, rows = found[0]
+        note = f"read the rows under {quoted(path)}, the longest of several lists"
+        return Records(rows, "record {}".format, (note,) * (len(found) > 1))
     if odd := [row for row, record in enumerate(values) if not isinstance(record, dict)]:
-        raise ValueError(f"{name}, {locate(odd[0])}: is not a JSON object")
-    return tidied(Table(frame_of_records(values, name), name, locate=locate))
+        raise ValueError(f"{name}, {_locate(text, name, odd[0])}: is not a JSON object")
+    return Records(values, partial(_locate, text, name))
+
+
+def _without_comments(text: str) -> str:
+    """Blank lines take their place, so that line numbers stay right."""
+    return _COMMENT_LINES.sub("", text) if "//" in text else text
+
+
+def _locate(text: str, name: str, row: int) -> str:
+    start, _ = next(islice(_values(text, name), row, None))
+    return f"line {_line_of(text, start)}"
 
 
 def _json_lines(text: str, name: str) -> pl.DataFrame | None:

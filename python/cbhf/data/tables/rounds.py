@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from cbhf._support.messages import quoted, some
 from cbhf.data.tables.labelled import name_of, open_rows, with_same_columns
 from cbhf.data.tables.targets import rewards_of
+from cbhf.encoding.action_names import action_key
 from cbhf.encoding.candidates import words_of
 from cbhf.encoding.cells import codes_of
 from cbhf.encoding.column_names import ColumnNames, columns_named, find_column, listed
@@ -135,9 +136,11 @@ class _Rounds:
     ids: list[Any] | None
 
     def is_shared(self, name: str) -> bool:
-        """Whether each row has the same value in this column as the first row of its round."""
+        """Whether each row has the value of its round's first row here, however it is spelled."""
         firsts = self.first_rows.frame[name][np.repeat(np.arange(len(self.sizes)), self.sizes)]
-        return bool(self.rows.frame[name].eq_missing(firsts).all())
+        differs = (column := self.rows.frame[name]).ne_missing(firsts)
+        pairs = zip(column.filter(differs), firsts.filter(differs), strict=True)
+        return all(type(a) is type(b) is str and action_key(a) == action_key(b) for a, b in pairs)
 
 
 def _rounds(table: Table, roles: dict[str, str], chosen: Choices) -> _Rounds:

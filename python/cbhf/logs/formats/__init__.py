@@ -8,6 +8,7 @@ from typing import Any
 from cbhf.data.dataset import Dataset
 from cbhf.data.source import Source, source_of
 from cbhf.data.tables import open_table
+from cbhf.data.tables.opening import open_records
 from cbhf.decision import Name
 from cbhf.encoding.column_names import ColumnNames
 from cbhf.environments.candidates import CandidateData
@@ -15,7 +16,6 @@ from cbhf.journal.stores import is_store, is_url
 from cbhf.logs.contexts import Values
 from cbhf.logs.formats.dsjson import is_dsjson, read_dsjson
 from cbhf.logs.formats.items import read_items
-from cbhf.logs.formats.json_lines import first_records, records
 from cbhf.logs.formats.obp import (
     is_bandit_feedback,
     is_open_bandit,
@@ -30,6 +30,7 @@ from cbhf.logs.log import Log
 from cbhf.simulation.run import Run
 
 _CHOICES = ("text", "category", "number", "decimal", "dates", "embed")
+_OFFERS_IN_JSON = r'"_multi"\s*:|"candidates"\s*:\s*\{'
 
 
 def read(
@@ -129,15 +130,14 @@ def read(
         if is_vw(source):
             refuse_table_options("Vowpal Wabbit's text")
             return read_vw(source, **facts)
-        first = first_records(text := replace(source, encoding=encoding))
-        if is_dsjson(first):
-            refuse_table_options("Vowpal Wabbit's dsjson", embed=False)
-            return read_dsjson(text, choices.get("embed", False), **facts)
-        if first and _have_candidates(first):
-            lines, rounds = zip(*records(text), strict=True)
-            return _read_records(rounds, options, str(source), lambda at: f"line {lines[at]}")
+        if found := open_records(source, _OFFERS_IN_JSON, ("c", "candidates"), encoding):
+            if is_dsjson(found.rows):
+                refuse_table_options("Vowpal Wabbit's dsjson", embed=False)
+                return read_dsjson(found, str(source), choices.get("embed", False), **facts)
+            if _have_candidates(found.rows):
+                return _read_records(found.rows, options, str(source), found.locate)
     is_records = isinstance(source, list | tuple) and len(source) > 0
-    if is_records and (_have_candidates(source[:1]) or _has_context_objects(source)):
+    if is_records and (_have_candidates(source) or _has_context_objects(source)):
         return _read_records(source, options)
 
     expected = [named[role] or names[0] for role, names in USUAL_NAMES.items() if role != "cost"]
@@ -156,7 +156,9 @@ def read(
 
 
 def _have_candidates(rounds: Sequence[Any]) -> bool:
-    return all(isinstance(x, Mapping) and isinstance(x.get("candidates"), Mapping) for x in rounds)
+    """Whether the rounds are dicts, the first of which has a dict of candidates."""
+    are_dicts = all(isinstance(one, Mapping) for one in rounds)
+    return are_dicts and isinstance(rounds[0].get("candidates"), Mapping)
 
 
 def _has_context_objects(rounds: Any) -> bool:
@@ -177,7 +179,7 @@ def _read_records(
     if not options.context and _has_context_objects(rounds):
         contexts = Values([one["context"] for one in rounds], options.choices.get("embed", False))
         rounds = [{**one, "context": True} for one in rounds]
-    if _have_candidates(rounds[:1]):
+    if _have_candidates(rounds):
         candidates = [one.get("candidates") for one in rounds]
         rounds = [{key: one[key] for key in one if key != "candidates"} for one in rounds]
     table = replace(open_table(rounds), name=name, locate=locate)

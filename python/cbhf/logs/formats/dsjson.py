@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 from cbhf._core import MAX_DEPTH
 from cbhf._support.messages import counted
-from cbhf.data.source import Source
+from cbhf.data.tables.records import Records
 from cbhf.encoding.contexts import Embed
 from cbhf.logs.candidates import identified
 from cbhf.logs.contexts import Values
-from cbhf.logs.formats.json_lines import records
 from cbhf.logs.log import Log
 
 
@@ -29,14 +28,18 @@ class Shown(NamedTuple):
     slot: int = 0
 
 
-def is_dsjson(first_records: Sequence[dict[str, Any]]) -> bool:
-    return any(isinstance(one.get("c"), dict) and "_multi" in one["c"] for one in first_records)
+def is_dsjson(rows: Sequence[Any]) -> bool:
+    if not all(isinstance(row, dict) for row in rows):
+        return False
+    return any(isinstance(row.get("c"), dict) and "_multi" in row["c"] for row in rows)
 
 
-def read_dsjson(source: Source, embed: Embed, floor: float | None, **facts: Any) -> Log:
+def read_dsjson(
+    records: Records, name: str, embed: Embed, floor: float | None, **facts: Any
+) -> Log:
     """The reward is minus the cost. As in VW, lines that are no decisions are left out."""
-    rounds, skipped, drop_rates = [], 0, set()
-    for line, record in records(source):
+    rounds, skipped, drop_rates, locate = [], 0, set(), records.locate
+    for row, record in enumerate(records.rows):
         if "c" not in record or record.get("_skipLearn"):
             skipped += 1
             continue
@@ -48,12 +51,12 @@ def read_dsjson(source: Source, embed: Embed, floor: float | None, **facts: Any)
             if not all(0 <= item.column < len(ids) for item in items):
                 raise ValueError(f"the action played is not among the {len(ids)} of _multi")
         except ValueError as error:
-            raise ValueError(f"{source}, line {line}: {error}") from None
-        rounds += [(line, context, offer, ids[item.column], *item[1:]) for item in items]
+            raise ValueError(f"{name}, {locate(row)}: {error}") from None
+        rounds += [(row, context, offer, ids[item.column], *item[1:]) for item in items]
     if not rounds:
-        raise ValueError(f"{source}: has no rounds")
+        raise ValueError(f"{name}: has no rounds")
 
-    lines, contexts, offers, played, rewards, chances, floors, slots = zip(*rounds, strict=True)
+    rows, contexts, offers, played, rewards, chances, floors, slots = zip(*rounds, strict=True)
     notes = [f"Left out {counted(skipped, 'line')} with no decision to learn from."] * bool(skipped)
     if len(drop_rates) > 1:
         notes.append(
@@ -67,7 +70,7 @@ def read_dsjson(source: Source, embed: Embed, floor: float | None, **facts: Any)
         candidates=offers,
         slots=slots,
         floor=floors if floor is None else floor,
-        place=lambda at: f"{source}, line {lines[at]}",
+        place=lambda at: f"{name}, {locate(rows[at])}",
         notes=notes,
         **facts,
     )
