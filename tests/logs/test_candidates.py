@@ -190,12 +190,13 @@ def played_in_a_store(path, origin, offer):
     with Engine.open(path, origin) as engine:
         for number in range(40):
             made = engine.decide({"n": number % 2}, **offer(number), top=3)
+            ranking, chances = json.loads(made.ranking), json.loads(made.probabilities)
             # The first item alone, all of them, a later one alone, or none gets a reward.
             places = [[0], [0, 1, 2], [2], []][number % 4]
-            earned = {made.ranking[at]: float(at != 1) for at in places}
+            earned = {ranking[at]: float(at != 1) for at in places}
             if earned:
                 engine.reward(made.id, earned if number % 4 else 1.0)
-            pairs = enumerate(zip(made.ranking, made.probabilities, strict=True))
+            pairs = enumerate(zip(ranking, chances, strict=True))
             expected += [(str(id), at, earned.get(id), chance) for at, (id, chance) in pairs]
     return expected
 

@@ -12,7 +12,8 @@ from cbhf.data.tables.opening import open_records
 from cbhf.decision import Name
 from cbhf.encoding.column_names import ColumnNames
 from cbhf.environments.candidates import CandidateData
-from cbhf.journal.stores import is_store, is_url
+from cbhf.journal.locations import is_url
+from cbhf.journal.stores import is_store
 from cbhf.logs.contexts import Values
 from cbhf.logs.formats.dsjson import is_dsjson, read_dsjson
 from cbhf.logs.formats.items import read_items

@@ -11,7 +11,8 @@ from cbhf._support.messages import counted, quoted
 from cbhf.data.tables import Table
 from cbhf.encoding.cells import Floats, checked_numbers, flags_of, values_of
 from cbhf.journal.export import LOG_FORMAT, read_log
-from cbhf.journal.stores import DEFAULT, Location, shown
+from cbhf.journal.locations import Location, shown
+from cbhf.journal.stores import DEFAULT
 from cbhf.logs.action_sets import NameLists
 from cbhf.logs.actions import retired_actions
 from cbhf.logs.contexts import Rounds
