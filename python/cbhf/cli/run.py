@@ -13,7 +13,14 @@ from cbhf._support.messages import counted, shown, some
 from cbhf.cli.printing import print_notes, print_table
 from cbhf.cli.run_progress import simulation_progress
 from cbhf.cli.scorecard import print_scorecard
-from cbhf.cli.table_options import NO_OPTIONS, Columns, Flag, TableOptions
+from cbhf.cli.table_options import (
+    NO_CANDIDATES,
+    NO_OPTIONS,
+    CandidateOptions,
+    Columns,
+    Flag,
+    TableOptions,
+)
 
 _MEASURES = {
     "reward": ("online reward", ".3f"),
@@ -51,6 +58,7 @@ def run(
     plot: Path | None = None,
     json: Flag = False,
     table: TableOptions = NO_OPTIONS,
+    long: CandidateOptions = NO_CANDIDATES,
 ) -> None:
     """Simulate a bandit and its expert on labelled data, or in an environment.
 
@@ -58,7 +66,7 @@ def run(
     ----------
     data
         A file, a folder, a name from `cbhf data list`, or an environment: linear, logistic,
-        nonlinear or module:Class. Its settings follow a colon, as in linear:noise=0.1.
+        nonlinear, bilinear or module:Class. Its settings follow a colon, as in linear:noise=0.1.
     test
         The held-out rows. Without it, a seeded fifth is held out.
     agent
@@ -105,6 +113,7 @@ def run(
     json
         Print the result as JSON.
     """
+    from cbhf.data.dataset import Dataset
     from cbhf.experts import Simulated, as_expert
     from cbhf.simulation import comparison
 
@@ -117,10 +126,11 @@ def run(
     each_seed = range(count("--seed", seed, 0), seed + count("--seeds", seeds, 1, 100_000))
     if expert_column:
         simulated = expert or (expert_quality, mistakes) != (0.9, "random")
-        if simulated or test or preset or rewards not in (None, "none", "all"):
+        is_other_data = test or long != NO_CANDIDATES
+        if simulated or is_other_data or preset or rewards not in (None, "none", "all"):
             raise ValueError(
                 "--expert-column replays the whole table as it was recorded. So it takes no other "
-                "expert, no --test and no --preset, and its --rewards are all or none"
+                "expert, --test, --round-column or --preset, and its --rewards are all or none"
             )
         from cbhf.cli.recorded import run_recorded
         from cbhf.simulation.recorded import Replay
@@ -137,7 +147,7 @@ def run(
     adviser = as_expert(expert or Simulated(expert_quality, mistakes=mistakes))
     parts = agent, gate or "budget", feedback, adviser
     setting = comparison.Setting.of(*parts, rounds, preset, rewards, order)
-    dataset, name, actions, is_environment = _opened(data, test, table)
+    dataset, name, actions, is_environment = _opened(data, test, table, long)
     print_notes(() if is_environment else dataset.notes)
     title = f"{name}: {setting.describe(gate=not curve)}"
     assumed = setting.rewards.in_words()
@@ -153,9 +163,9 @@ def run(
             card = repeats[0].scorecard
             result["scorecard"] = asdict(card) if card else None
             # Columns that give the label away will be missing, or differ, in live use.
-            leaks = [] if is_environment or dataset.contexts is None else list(dataset.leaks)
-            if leaks and len(leaks) < dataset.contexts.width:
-                honest = _opened(data, test, table.ignoring(leaks))[0]
+            leaks = list(dataset.leaks) if isinstance(dataset, Dataset) else []
+            if leaks and dataset.contexts is not None and len(leaks) < dataset.contexts.width:
+                honest = _opened(data, test, table.ignoring(leaks), long)[0]
                 summary, _ = comparison.beside_baselines(
                     honest, setting, each_seed, progress, no_expert=False
                 )
@@ -173,7 +183,7 @@ def run(
     length = counted((points[0] if curve else result)["rounds"], "round")
     length += " in the file's order" * (order == "file" and not is_environment)
     spread = f", mean ± sd of {seeds} seeds" * (seeds > 1)
-    print(f"{shown(title)}\n{length}, {counted(actions, 'action')}{spread}")
+    print(f"{shown(title)}\n{length}, {actions}{spread}")
     hint = " If you have none, pass --rewards none." * (not str(setting.rewards))
     print(f"Assumed: {assumed}.{hint}\n")
     if curve:
@@ -186,19 +196,27 @@ def run(
         print_scorecard(card)
 
 
-def _opened(data: str, test: str | None, table: TableOptions) -> tuple[Any, str, int, bool]:
-    """The data set or the environment, its name, its number of actions, and which of them it is."""
+def _opened(
+    data: str, test: str | None, table: TableOptions, long: CandidateOptions
+) -> tuple[Any, str, str, bool]:
+    """The data set or the environment, its name, its choices in words, and which of them it is."""
     from cbhf.data.catalogue import open_data
     from cbhf.environments import as_environment, names_an_environment
     from cbhf.simulation.problem import problem_of
 
     if not names_an_environment(data):
-        dataset = open_data(data, test=test, **table.given())
-        return dataset, dataset.name, len(dataset.actions), False
-    if test or table.given():
+        dataset = long.read(data, test, table) or open_data(data, test=test, **table.given())
+        return dataset, dataset.name, _choices(dataset), False
+    if test or table.given() or long != NO_CANDIDATES:
         raise ValueError(f"{data} is an environment, so it takes no --test and no table's options")
     environment = as_environment(data)
-    return environment, data, len(problem_of(environment, 1, 0).data.actions), True
+    return environment, data, _choices(problem_of(environment, 1, 0).data), True
+
+
+def _choices(data: Any) -> str:
+    if hasattr(data, "actions"):
+        return counted(len(data.actions), "action")
+    return f"{counted(round(data.sizes.mean()), 'candidate')} a round"
 
 
 def _cell(summary: Mapping[str, Any], key: str) -> str:
@@ -211,7 +229,8 @@ def _print_comparison(result: dict[str, Any], words: dict[str, str]) -> None:
     from cbhf.simulation.comparison import NAMES, mean_trust
 
     summaries = result, result["no_expert"], result["best_fixed"]
-    columns = {k: v for k, v in zip([*NAMES, "best fixed action"], summaries, strict=True) if v}
+    fixed = "random pick" if result["best_fixed"]["action"] is None else "best fixed action"
+    columns = {k: v for k, v in zip([*NAMES, fixed], summaries, strict=True) if v}
     rows = [
         [
             " ".join(words.get(word, word) for word in name.split(" ")),
