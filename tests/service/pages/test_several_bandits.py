@@ -45,8 +45,9 @@ def test_one_review_page_takes_the_bandits_in_turn_and_answers_each_in_its_own(s
 def test_each_bandit_has_its_dashboard_and_history_and_a_limited_token_finds_its_own(serve, visit):
     api = serve()
     with_returns(api, actions=["refund", "replace"], experts={"team": 1.5}).decide("a kettle")
-    page = visit(api, "/dashboard")
+    page = visit(api, "/dashboard", phone=True)
     expect(page.locator("#tiles strong").nth(1)).to_have_text("0")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
     expect(page.get_by_role("heading", name="Spending", exact=True)).to_be_hidden()
     page.get_by_label("Show").select_option("returns")
     expect(page.locator("#prices td")).to_contain_text(["team", "1", "1.50"])

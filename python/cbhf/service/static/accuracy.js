@@ -70,6 +70,8 @@ export function drawAccuracy(stats) {
   update($("meaning"), meaning(stats));
   drawByDate(stats);
 
+  // Candidates come and go, so a bandit that chooses among them has no figures by action.
+  $("by-action").closest("section").hidden = !Object.keys(stats.by_action).length;
   const used = Object.entries(stats.by_action).filter(([, { decisions }]) => decisions);
   used.sort(([, a], [, b]) => b.decisions - a.decisions);
   const rows = used.slice(0, MOST_ACTIONS).map(actionRow);
