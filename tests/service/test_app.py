@@ -7,6 +7,8 @@ from prometheus_client.parser import text_string_to_metric_families
 import cbhf
 from cbhf.journal.stores import read_bandit
 
+pytestmark = pytest.mark.both_stores
+
 ACTIONS = ["billing", "cards", "fraud"]
 
 

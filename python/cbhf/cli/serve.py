@@ -106,7 +106,7 @@ def serve(
     """
     with needs("serve"):
         from cbhf.service.http.server import Server, listen
-    from cbhf.journal.stores import shown
+    from cbhf.journal.locations import shown
     from cbhf.questions import Queue
     from cbhf.service import tokens
     from cbhf.service.engine import Engine

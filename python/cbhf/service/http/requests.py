@@ -238,7 +238,8 @@ class NewBandit(Body):
             raise ValueError('actions: give either these, or "candidates": true')
         settings = {key: value for key, value in self if key != "name"}
         settings["experts"] = profiles(self.experts) if self.experts else None
-        return Origin(**settings | {"candidates": self.candidates or None})
+        settings["candidates"] = self.candidates or None
+        return Origin(**settings)
 
 
 class NewName(Body):
