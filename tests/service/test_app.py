@@ -134,7 +134,7 @@ BAD = [
     ("POST /decisions", nested(32), 400, "nests"),
     ("POST /decisions", nested(100_000), 400, "nests"),
     ("POST /decisions", json.dumps({"context": "a" * 2**20}), 413, "1,048,576 bytes"),
-    ("POST /decisions", iter([b" " * 2**19] * 3), 413, "larger"),
+    ("POST /decisions", [b" " * 2**19] * 3, 413, "larger"),
     ("POST /decisions", "[]", 422, "body"),
     ("POST /decisions", "{}", 422, "context"),
     ("POST /decisions", '{"context": null}', 422, "context"),

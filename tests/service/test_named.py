@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from cbhf.cli import main
 from cbhf.client import AsyncClient, Client, ServiceError
 from cbhf.service import registry
+from llm.model_server import forget_openai_settings, serving
 
 
 def make(api, name, **settings):
@@ -197,3 +198,13 @@ def test_the_async_client_waits_for_an_expert_and_credits_the_action_that_it_got
             return right
 
     assert asyncio.run(play()) == api.ok("GET", "/decisions/a%2Fb%3Fc")["played"]
+
+
+def test_the_servers_model_answers_in_each_bandit_that_lists_it(launch, monkeypatch):
+    forget_openai_settings(monkeypatch)
+    with serving() as model:
+        api = launch("--actions", "a,b", "--llm", "small", "--llm-url", model.url)
+        assert "the default bandit will not ask small" in api.welcome
+        make(api, "bank", actions=["billing", "cards", "fraud"], experts={"llm": 0.002})
+        decision = client(api, "bank").decide("my wallet was stolen", wait=30)
+    assert (decision.action, decision.expert) == ("fraud", "llm")
