@@ -1,4 +1,4 @@
 """A bandit with real experts: a durable engine, an HTTP service, and its pages.
 
-Only the `http` package needs the `serve` extra.
+Only the `http` package and `demo` need the `serve` extra.
 """

@@ -31,15 +31,13 @@ async def prometheus(caller: VisitingAppOrMonitor) -> Response:
 
     Under `/bandits/NAME`, those of that bandit alone.
     """
-    runtimes, is_shown = caller.runtimes(), caller.may_use
-    families = metrics.of_models(caller.registry.llms) if caller.token.bandits is None else []
-    if name := caller.scope.get("bandit"):
-        caller.check_may_use(name)
-        runtimes, is_shown, families = (
-            {name: (await caller.registry.find(name))[1]},
-            name.__eq__,
-            [],
-        )
+    runtimes, families, is_shown = caller.runtimes(), [], caller.may_use
+    if only := caller.scope.get("bandit"):
+        caller.check_may_use(only)
+        _, runtime = await caller.registry.find(only)
+        runtimes, is_shown = {only: runtime}, only.__eq__
+    elif caller.token.bandits is None:
+        families = metrics.of_models(caller.registry.llms)
     reads = (runtime.read(metrics.of_bandit, name, runtime) for name, runtime in runtimes.items())
     families += chain.from_iterable(await asyncio.gather(*reads))
     content = caller.app.state.metrics.text(families, is_shown)
