@@ -1,6 +1,7 @@
 """Many bandits in one service, and the client against a real server."""
 
 import asyncio
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -205,6 +206,7 @@ def test_the_servers_model_answers_in_each_bandit_that_lists_it(launch, monkeypa
     with serving() as model:
         api = launch("--actions", "a,b", "--llm", "small", "--llm-url", model.url)
         assert "the default bandit will not ask small" in api.welcome
+        api.url = api.base_url = re.search(r" on (http://127.0.0.1:\d+)", api.welcome)[1]
         make(api, "bank", actions=["billing", "cards", "fraud"], experts={"llm": 0.002})
         decision = client(api, "bank").decide("my wallet was stolen", wait=30)
     assert (decision.action, decision.expert) == ("fraud", "llm")
