@@ -46,7 +46,10 @@ plugins:
             docstring_options: { warn_missing_types: false }
             extensions: [docs/hooks.py]
             # Besides private names, leave out what only the package itself calls.
-            filters: ["!^_", "!^(for_core|from_core|never_asks|needs_clock|ceiling|as_[a-z]+)$"]
+            filters:
+              - "!^_"
+              - "!^(as_[a-z]+|for_core|from_core|from_json|names_an_environment)$"
+              - "!^(GateRecipe|FeedbackRecipe|never_asks|needs_clock|ceiling)$"
             members_order: source
             merge_init_into_class: true
             separate_signature: true

@@ -14,10 +14,12 @@ from pathlib import Path
 import griffe
 from cyclopts import App
 from latex2mathml.converter import convert
+from mkdocs.plugins import get_plugin_logger
 from mkdocs.structure.files import File
 
 from cbhf.cli import COMMANDS
 
+LOG = get_plugin_logger(__name__)
 DOCS = Path(__file__).resolve().parent
 ROOT = DOCS.parent
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
@@ -71,13 +73,13 @@ def _commands():
     return text[text.index("\n## cbhf ") :]
 
 
-def on_page_content(content, **_):
+def on_page_content(content, page, **_):
     def drawn(match):
         block, inline = match.groups()
-        return (
-            f'<div class="math">{convert(html.unescape(block), display="block")}</div>'
-            if block
-            else convert(html.unescape(inline))
-        )
+        latex = html.unescape(block or inline).replace(r"\arg", r"\operatorname{arg}")
+        mathml = convert(latex, display="block" if block else "inline")
+        for command in re.findall(r">(\\[A-Za-z]+)<", mathml):
+            LOG.warning("%s: an equation has the unknown command %s", page.file.src_uri, command)
+        return f'<div class="math">{mathml}</div>' if block else mathml
 
     return MATH.sub(drawn, content)

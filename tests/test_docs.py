@@ -107,4 +107,4 @@ def test_a_notebook_runs(notebook):
     cells = nbformat.read(notebook, as_version=4)
     nbclient.execute(cells, cwd=Path("examples").resolve())
     shown = [output.get("data", {}) for cell in cells.cells for output in cell.get("outputs", ())]
-    assert any("text/html" in output for output in shown)
+    assert any("<b>Bandit</b>" in output.get("text/html", "") for output in shown)
