@@ -71,11 +71,33 @@ def from_core(fields: dict[str, Any]) -> Event:
     return event
 
 
+@dataclass(frozen=True, kw_only=True)
+class WithCandidates(Event):
+    """An event that may hold a round's candidates.
+
+    Attributes:
+        candidates: Their ids, or None if the bandit has actions of its own.
+        features: What the caller gave for each of them. JSON could not keep both as one dict, since
+            an id may be a number.
+    """
+
+    candidates: Sequence[Name] | None = None
+    features: Sequence[Any] | None = None
+
+    @property
+    def offered(self) -> dict[Name, Any] | None:
+        """The candidates as `Bandit.decide` takes them, if there were any."""
+        if self.candidates is None:
+            return None
+        features = self.features or [None] * len(self.candidates)
+        return dict(zip(self.candidates, features, strict=True))
+
+
 # The steps of a round
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decided(Event, kind="decided"):
+class Decided(WithCandidates, kind="decided"):
     """A decision was made. The attributes that are not listed are those of `Decision`.
 
     Attributes:
@@ -84,9 +106,6 @@ class Decided(Event, kind="decided"):
         given_id: The caller chose the id, so the bandit remembers it and refuses it another time.
         forecast: What the confidence was computed from, and the probability of an audit. Where it
             is None, the bandit that applies the event works it out again.
-        candidates: The ids of the round's candidates, if it had any.
-        features: What the caller gave for each of them. JSON could not keep them as one dict, since
-            an id may be a number.
         ranking: None unless the caller asked for more than one place. So is `probabilities`.
     """
 
@@ -104,8 +123,6 @@ class Decided(Event, kind="decided"):
     audit: bool = False
     forecast: Mapping[str, Any] | None = None
     expert: str | None = None
-    candidates: Sequence[Name] | None = None
-    features: Sequence[Any] | None = None
     ranking: Sequence[Name] | None = None
     probabilities: Sequence[float] | None = None
 
@@ -128,17 +145,9 @@ class Decided(Event, kind="decided"):
             probabilities=tuple(self.probabilities or [self.probability]),
         )
 
-    @property
-    def offered(self) -> dict[Name, Any] | None:
-        """The candidates as `Bandit.decide` takes them, if there were any."""
-        if self.candidates is None:
-            return None
-        features = self.features or [None] * len(self.candidates)
-        return dict(zip(self.candidates, features, strict=True))
-
 
 def offered_fields(offered: Mapping[Name, Any] | None) -> dict[str, Any]:
-    """The fields of `Decided` that hold these candidates."""
+    """The fields of an event that hold these candidates."""
     if offered is None:
         return {}
     ids = _core.Bandit.names(offered, "candidates")
@@ -309,7 +318,7 @@ class Retracted(OperatorEvent, kind="retracted"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AnswerChanged(OperatorEvent, kind="answer_changed"):
+class AnswerChanged(OperatorEvent, WithCandidates, kind="answer_changed"):
     """`Bandit.change_answer` was called with these arguments."""
 
     id: Name

@@ -9,6 +9,7 @@ from cbhf.bandit.changes import Changes
 from cbhf.bandit.handle import Names, as_name, as_names
 from cbhf.bandit.rounds import id_of
 from cbhf.decision import Decision, Name
+from cbhf.encoding.candidates import Candidates, with_features
 
 Decisions = Decision | Name | list[Decision | Name]
 
@@ -58,6 +59,7 @@ class Corrections(Changes):
         rejected: Names = (),
         expert: str = "expert",
         context: Any = None,
+        candidates: Candidates | None = None,
         by: str | None = None,
     ) -> None:
         """Give a decision this answer, in place of any that it has. No action changes.
@@ -69,6 +71,7 @@ class Corrections(Changes):
             expert: The expert's name.
             context: The decision's context. It is needed only if the bandit no longer has either
                 the decision or an example of it.
+            candidates: Its candidates, which are needed wherever its context is.
             by: Who makes the change, for the event.
 
         Raises:
@@ -86,6 +89,7 @@ class Corrections(Changes):
             rejected=as_names(rejected, "rejected"),
             expert=expert,
             context=context,
+            **events.offered_fields(None if candidates is None else with_features(candidates)),
         )
 
     def erase(self, id: Decisions, *, by: str | None = None) -> bool:

@@ -142,7 +142,7 @@ class Journal(Handle):
     def _apply_to_core(self, event: events.Event, from_journal: bool) -> tuple[int, int]:
         fields = event.to_dict()
         context, offered = fields.get("context"), None
-        if isinstance(event, events.Decided) and event.candidates is not None:
+        if isinstance(event, events.WithCandidates) and event.candidates is not None:
             context, offered = self._read_round(context, event.offered)
         elif isinstance(event, events.ActionAdded):
             (context,) = self._features_of([(event.action, event.features, event.description)])

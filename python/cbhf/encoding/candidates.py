@@ -27,17 +27,18 @@ def with_features(candidates: Candidates) -> dict[Any, Any]:
     """
     if type(candidates) is dict:
         return candidates
-    if isinstance(candidates, Mapping):
-        return dict(candidates)
     wanted = "candidates must be a dict from ids to features, or a list of ids"
-    is_table = hasattr(candidates, "columns")
-    if is_table or isinstance(candidates, str | bytes) or not isinstance(candidates, Iterable):
-        raise TypeError(f"{wanted}, not a {type(candidates).__name__}")
+    if type(candidates) is not list:
+        if isinstance(candidates, Mapping):
+            return dict(candidates)
+        is_one = isinstance(candidates, str | bytes) or not isinstance(candidates, Iterable)
+        if is_one or hasattr(candidates, "columns"):
+            raise TypeError(f"{wanted}, not a {type(candidates).__name__}")
+    ids = list(candidates)
     try:
-        ids = _core.Bandit.names(candidates, "candidates")
+        found = dict(zip(ids, map(words_of, ids), strict=True))
     except TypeError:
         raise TypeError(f"{wanted}, which are strings or whole numbers") from None
-    found = dict(zip(ids, map(words_of, ids), strict=True))
     if len(found) < len(ids):
         raise ValueError(f"candidates: {Counter(ids).most_common(1)[0][0]!r} is listed twice")
     return found

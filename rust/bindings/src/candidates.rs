@@ -1,61 +1,97 @@
 //! Candidates as users hold them, and as data sets do, in the core's form.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use cbhf_core::candidates::Candidates;
-use cbhf_core::data::RowBuf;
+use cbhf_core::data::{Row, RowBuf};
 use cbhf_core::encoder::Encoder;
 use cbhf_core::{invalid, simulate};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyString};
 
 use crate::context::encode;
 use crate::error::OrRaise;
 use crate::matrix::Matrix;
 use crate::names::{name, names};
 
-/// Reads a dict from ids to features. `row` is a buffer.
-pub fn read(encoder: &Encoder, given: &Bound<PyDict>, row: &mut RowBuf) -> PyResult<Candidates> {
-    Candidates::check_count(given.len()).or_raise()?;
-    let mut candidates = Candidates::default();
-    // A copy, since converting a value may run code, and another thread may change the dict then.
-    for (id, features) in given.copy()?.iter() {
-        let id = name(&id, "candidates")?;
-        read_features(encoder, &features, row, || format!("candidate {id}"))?;
-        if candidates.is_empty() {
-            candidates.reserve(given.len(), row.indices.len());
-        }
-        candidates.push(Some(id), row.row());
-    }
-    Ok(candidates)
+/// Candidates recur, so the features of this many texts of up to so many bytes are kept.
+const KEPT_TEXTS: usize = 4096;
+const LONGEST_KEPT_TEXT: usize = 256;
+
+/// Reads candidates, and the features of actions.
+#[derive(Default)]
+pub struct Reader {
+    encoder: Encoder,
+    texts: HashMap<Box<str>, RowBuf>,
+    row: RowBuf,
 }
 
-/// Reads the features of a candidate or an action, or `None`. An error starts with `whose`.
-pub fn read_features(
-    encoder: &Encoder,
-    features: &Bound<PyAny>,
-    row: &mut RowBuf,
-    whose: impl FnOnce() -> String,
-) -> PyResult<()> {
-    row.clear();
-    if features.is_none() {
-        return Ok(());
-    }
-    let py = features.py();
-    encode(encoder, features, row).map_err(|error| {
-        let cause = error.value(py).to_string();
-        let message = match cause.strip_prefix("context") {
-            Some(rest) => format!("{}{rest}", whose()),
-            None => format!("{}: {cause}", whose()),
-        };
-        match error {
-            _ if error.is_instance_of::<PyTypeError>(py) => PyTypeError::new_err(message),
-            _ if error.is_instance_of::<PyValueError>(py) => PyValueError::new_err(message),
-            other => other,
+impl Reader {
+    pub fn new(encoder: Encoder) -> Self {
+        Self {
+            encoder,
+            ..Self::default()
         }
-    })
+    }
+
+    /// Reads a dict from ids to features.
+    pub fn candidates(&mut self, given: &Bound<PyDict>) -> PyResult<Candidates> {
+        Candidates::check_count(given.len()).or_raise()?;
+        let mut candidates = Candidates::default();
+        // A copy, since converting a value may run code, and another thread may change the dict then.
+        for (id, features) in given.copy()?.iter() {
+            let id = name(&id, "candidates")?;
+            let text = features
+                .cast::<PyString>()
+                .ok()
+                .and_then(|text| text.to_str().ok());
+            let text = text.filter(|text| text.len() <= LONGEST_KEPT_TEXT);
+            if let Some(row) = text.and_then(|text| self.texts.get(text)) {
+                candidates.push_among(given.len(), id, row.row());
+                continue;
+            }
+            let row = self.features(&features, || format!("candidate {id}"))?;
+            candidates.push_among(given.len(), id, row);
+            if let Some(text) = text {
+                if self.texts.len() == KEPT_TEXTS {
+                    self.texts.clear();
+                }
+                self.texts.insert(text.into(), self.row.clone());
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// Reads the features of a candidate or an action, or `None`. An error starts with `whose`.
+    pub fn features(
+        &mut self,
+        features: &Bound<PyAny>,
+        whose: impl FnOnce() -> String,
+    ) -> PyResult<Row<'_>> {
+        match features.is_none() {
+            true => self.row.clear(),
+            false => encode(&self.encoder, features, &mut self.row)
+                .map_err(|error| about(&whose(), error, features.py()))?,
+        }
+        Ok(self.row.row())
+    }
+}
+
+/// The encoder's error, which speaks of a context, as one about a candidate or an action.
+fn about(whose: &str, error: PyErr, py: Python) -> PyErr {
+    let cause = error.value(py).to_string();
+    let message = match cause.strip_prefix("context") {
+        Some(rest) => format!("{whose}{rest}"),
+        None => format!("{whose}: {cause}"),
+    };
+    match error {
+        _ if error.is_instance_of::<PyTypeError>(py) => PyTypeError::new_err(message),
+        _ if error.is_instance_of::<PyValueError>(py) => PyValueError::new_err(message),
+        other => other,
+    }
 }
 
 /// The candidates of many rounds.
@@ -95,9 +131,10 @@ impl Offers {
     /// Reads each round's dict from ids to features.
     #[staticmethod]
     fn read(encoder: PyRef<crate::encoder::Encoder>, rounds: Vec<Bound<PyDict>>) -> PyResult<Self> {
-        let (mut offers, mut row) = (simulate::Offers::default(), RowBuf::default());
+        let (mut offers, mut reader) =
+            (simulate::Offers::default(), Reader::new(encoder.0.clone()));
         for given in &rounds {
-            offers.push(read(&encoder.0, given, &mut row)?);
+            offers.push(reader.candidates(given)?);
         }
         Ok(Self(offers))
     }

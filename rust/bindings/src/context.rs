@@ -279,9 +279,7 @@ fn encode_dict(encoder: &Encoder, cells: &Bound<'_, PyDict>, out: &mut RowBuf) -
 }
 
 fn encode_dense(encoder: &Encoder, values: Vec<f64>, out: &mut RowBuf) -> PyResult<()> {
-    encoder
-        .vector(Some(values.len()), (0..).zip(values), out)
-        .or_raise()
+    encoder.dense(&values, out).or_raise()
 }
 
 fn array_values(array: &Bound<'_, PyUntypedArray>) -> PyResult<Vec<f64>> {

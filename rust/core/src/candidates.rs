@@ -40,13 +40,16 @@ impl Candidates {
         }
     }
 
-    /// Makes room for `count` candidates with about this many features each.
-    pub fn reserve(&mut self, count: usize, features: usize) {
-        let entries = (count * features).min(1 << 16);
-        self.ids.reserve(count);
-        self.ends.reserve(count);
-        self.features.indices.reserve(entries);
-        self.features.values.reserve(entries);
+    /// Adds one of `count` candidates. The first makes room for all, if they are about its size.
+    pub fn push_among(&mut self, count: usize, id: Name, row: Row) {
+        if self.is_empty() {
+            let entries = (count * row.indices.len() * 3 / 2).min(1 << 16);
+            self.ids.reserve(count);
+            self.ends.reserve(count);
+            self.features.indices.reserve(entries);
+            self.features.values.reserve(entries);
+        }
+        self.push(Some(id), row);
     }
 
     /// Adds a candidate. Either all of them have an id, or none has.

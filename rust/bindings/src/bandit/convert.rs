@@ -17,7 +17,6 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyMapping, PyTuple};
 
 use super::Bandit;
-use crate::candidates;
 use crate::error::OrRaise;
 use crate::names::{name, names, optional, to_python};
 use crate::pulse::detached;
@@ -104,7 +103,7 @@ impl Bandit {
         &mut self,
         given: Option<Bound<PyDict>>,
     ) -> PyResult<Option<Arc<Candidates>>> {
-        let read = |given| candidates::read(&self.candidate_encoder, &given, &mut self.row);
+        let read = |given| self.reader.candidates(&given);
         Ok(given.map(read).transpose()?.map(Arc::new))
     }
 

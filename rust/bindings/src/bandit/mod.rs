@@ -16,7 +16,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::candidates::{Offers, each_round, read_features};
+use crate::candidates::{Offers, Reader, each_round};
 use crate::error::OrRaise;
 use crate::matrix::Matrix;
 use crate::names::{name, names, optional, to_python};
@@ -30,8 +30,7 @@ pub struct Bandit {
     /// `Drop` frees this with the GIL released.
     pub live: ManuallyDrop<Live>,
     encoder: Encoder,
-    /// It reads candidates, and the features of actions.
-    candidate_encoder: Encoder,
+    reader: Reader,
     /// A buffer for the features of the context in hand.
     row: RowBuf,
 }
@@ -41,7 +40,7 @@ impl Bandit {
         Self {
             live: ManuallyDrop::new(live),
             encoder: Encoder::default(),
-            candidate_encoder: Encoder::default(),
+            reader: Reader::default(),
             row: RowBuf::default(),
         }
     }
@@ -133,7 +132,7 @@ impl Bandit {
     }
 
     fn set_candidate_encoder(&mut self, encoder: PyRef<crate::encoder::Encoder>) {
-        self.candidate_encoder = encoder.0.clone();
+        self.reader = Reader::new(encoder.0.clone());
     }
 
     /// Gives each of a new bandit's actions its features.
@@ -141,8 +140,8 @@ impl Bandit {
         let actions: Vec<u32> = self.live.bandit.active().collect();
         for (action, features) in actions.into_iter().zip(&features) {
             let whose = || format!("action {}", self.live.actions().name(action));
-            read_features(&self.candidate_encoder, features, &mut self.row, whose)?;
-            self.live.bandit.describe_action(action, self.row.row());
+            let row = self.reader.features(features, whose)?;
+            self.live.bandit.describe_action(action, row);
         }
         Ok(())
     }
@@ -186,7 +185,7 @@ impl Bandit {
             match &event.change {
                 Change::ActionAdded { action } => {
                     let whose = || format!("action {action}");
-                    read_features(&self.candidate_encoder, &context, &mut self.row, whose)?;
+                    self.row = self.reader.features(&context, whose)?.into();
                 }
                 _ => crate::context::encode(&self.encoder, &context, &mut self.row)?,
             }

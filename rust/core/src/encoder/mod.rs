@@ -163,6 +163,29 @@ impl Encoder {
         Ok(())
     }
 
+    /// [`vector`](Self::vector) for one that is given in full.
+    pub fn dense(&self, values: &[f64], out: &mut RowBuf) -> Result<()> {
+        let is_plain = match self.input {
+            Input::Any => values.len() <= MAX_FEATURES,
+            Input::Vectors(width) => values.len() == width,
+            Input::Table(_) => false,
+        };
+        if !(is_plain && (values.iter()).fold(true, |ok, &x| ok & (x as f32).is_finite())) {
+            return self.vector(Some(values.len()), (0..).zip(values.iter().copied()), out);
+        }
+        out.indices.resize(values.len(), 0);
+        out.values.resize(values.len(), 0.0);
+        // The processor cannot predict which values are 0, so the loop has no branch on that.
+        let (indices, stored, mut kept) = (&mut out.indices[..], &mut out.values[..], 0);
+        for (index, &value) in (0..).zip(values) {
+            (indices[kept], stored[kept]) = (index, value as f32);
+            kept += usize::from(value as f32 != 0.0);
+        }
+        out.indices.truncate(kept);
+        out.values.truncate(kept);
+        Ok(())
+    }
+
     /// Whether a vector this wide is a row of the table's own features, such as a data set holds.
     pub fn is_encoded(&self, width: Option<usize>) -> bool {
         self.schema().is_some()

@@ -344,6 +344,7 @@ impl Learning {
                 example.is_withheld |= is_withheld;
                 example.place = example.place.max(lesson.place);
                 example.allowed.clone_from(&record.allowed);
+                example.widen(record);
             };
             if lesson.first || is_correction || !self.examples.revise(round, revise) {
                 let example = Example {
@@ -353,7 +354,7 @@ impl Learning {
                     is_withheld,
                     ..Example::of_round(record)
                 };
-                self.store(scope, example);
+                self.store(scope, example.narrowed());
             }
         }
         self.hold_contest(scope, record, lesson)?;

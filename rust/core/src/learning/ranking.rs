@@ -24,12 +24,24 @@ pub struct LoggedCandidates<'a> {
 }
 
 impl Example {
-    /// Keeps only the candidate of its outcome, so that many examples of one round stay small.
-    fn narrowed(mut self) -> Self {
-        if let (Some(candidates), Some(outcome)) = (&mut self.candidates, &mut self.outcome) {
+    /// Without advice, keeps only the candidate that has the reward, so that many examples fit.
+    pub(super) fn narrowed(mut self) -> Self {
+        if let (Some(candidates), Some(outcome), None) =
+            (&mut self.candidates, &mut self.outcome, &self.label)
+        {
             *candidates = Arc::new(candidates.select(&[std::mem::take(&mut outcome.action)]));
         }
         self
+    }
+
+    /// Takes all of its record's candidates back, for advice that has come after the reward.
+    pub(super) fn widen(&mut self, record: &Record) {
+        if record.candidates.is_some() {
+            self.candidates.clone_from(&record.candidates);
+            self.outcome
+                .iter_mut()
+                .for_each(|outcome| outcome.action = record.action());
+        }
     }
 }
 
@@ -82,17 +94,13 @@ impl Learning {
         if lengths != [total; 3] || log.advised.len() != total {
             return Err(invalid!("data: it needs an entry for each candidate"));
         }
-        // Each lesson's round, where that starts in the columns, and the candidate that was shown
-        // with whether it has the first place to itself. Advice has no candidate.
+        // Each lesson's round, where that starts in the columns, and any candidate that was shown.
         let (mut lessons, mut start) = (Vec::new(), 0);
         for (round, (_, candidates)) in log.rounds.iter().enumerate() {
             let span = start..start + candidates.len();
-            let shown = span.clone().filter(|&at| log.rewards[at].is_finite());
-            let first_places = shown.clone().filter(|&at| log.places[at] == 0).count();
-            for at in shown {
+            for at in span.clone().filter(|&at| log.rewards[at].is_finite()) {
                 self.levels.observe(log.rewards[at]);
-                let is_first = log.places[at] == 0 && first_places == 1;
-                lessons.push((round, start, Some((at, is_first))));
+                lessons.push((round, start, Some(at)));
             }
             if log.advised[span.clone()].contains(&true) {
                 lessons.push((round, start, None));
@@ -107,7 +115,7 @@ impl Learning {
                 candidates: Some(candidates.clone()),
                 ..Example::default()
             };
-            let Some((at, is_first)) = shown else {
+            let Some(at) = shown else {
                 let is_good = |&position: &u32| log.advised[start + position as usize];
                 let good: Vec<u32> = (0..candidates.len() as u32).filter(is_good).collect();
                 example.label = Some(Box::new(Label::of(Advice::sure(&good), Source::Fit)));
@@ -120,11 +128,7 @@ impl Learning {
                 probability: Some(log.probabilities[at]).filter(|p| *p > 0.0),
                 approved: None,
             });
-            if is_first {
-                example
-            } else {
-                example.narrowed()
-            }
+            example.narrowed()
         })
     }
 }

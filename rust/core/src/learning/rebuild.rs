@@ -99,7 +99,9 @@ impl Learning {
 
     /// The features of a decision whose example is still stored.
     pub fn features_of(&self, id: &Name) -> Option<Features> {
-        let is_own = |example: &&Example| example.id.as_ref() == Some(id) && !example.is_extra;
+        // An example of a reward alone has kept only one of its round's candidates.
+        let is_whole = |example: &Example| example.candidates.is_none() || example.label.is_some();
+        let is_own = |example: &&Example| example.id.as_ref() == Some(id) && is_whole(example);
         self.examples.iter().rfind(is_own).map(|example| Features {
             row: example.row.clone(),
             candidates: example.candidates.clone(),

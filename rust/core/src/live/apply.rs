@@ -6,11 +6,11 @@ use super::names::ascending;
 use super::{
     Advised, Change, Decided, Event, Expired, Live, Name, Naming, Profile, Rewarded, Source, clock,
 };
+use crate::Result;
 use crate::candidates::Candidates;
 use crate::panel::Member;
 use crate::ranking::Ranked;
 use crate::round::{Answer, Features, Played, Record, Request};
-use crate::{Result, invalid};
 
 /// How many closed decisions are kept, so that they can still be answered.
 const KEPT_CLOSED: usize = 1000;
@@ -27,11 +27,8 @@ impl Live {
         source: Source,
     ) -> Result<usize> {
         self.check(&event.change, source)?;
-        if let Change::Decided(decided) = &mut event.change {
-            let features = features
-                .as_ref()
-                .ok_or_else(|| invalid!("context: a decision needs one"))?;
-            self.check_decision(decided, features.candidates.as_ref(), source)?;
+        self.check_with(&event.change, features.as_ref(), source)?;
+        if let (Change::Decided(decided), Some(features)) = (&mut event.change, &features) {
             self.show_to_parts(decided, features, event.time)?;
         }
         for (_, name) in event.change.actions() {

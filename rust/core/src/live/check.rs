@@ -1,11 +1,8 @@
 //! The rules that an event must keep. Nothing here changes any state.
 
-use std::sync::Arc;
-
 use super::{Advised, Change, Decided, Live, Name, Naming, Rewarded};
 use crate::agents::shared;
-use crate::candidates::Candidates;
-use crate::round::Record;
+use crate::round::{Features, Record};
 use crate::{Error, Result, invalid, refused};
 
 /// Where an event comes from.
@@ -32,7 +29,7 @@ fn already_answered(id: &Name) -> Error {
 }
 
 impl Live {
-    /// Checks any change but a new decision, which [`check_decision`](Self::check_decision) does.
+    /// Checks a change, apart from what depends on the features that come with it.
     pub(super) fn check(&self, change: &Change, source: Source) -> Result<()> {
         let names = self.actions();
         match change {
@@ -75,13 +72,8 @@ impl Live {
                     return Err(invalid!("actions: there are none to merge"));
                 }
             }
-            Change::AnswerChanged(advised) => {
-                let candidates = self.candidates_of(&advised.id)?;
-                let naming = self.naming(candidates.as_ref());
-                check_no_contradiction(naming, advised)?;
-                return self.check_names(change, naming, source);
-            }
             Change::Decided(_)
+            | Change::AnswerChanged(_)
             | Change::Retracted(_)
             | Change::Erased { .. }
             | Change::FeaturesDropped { .. }
@@ -100,16 +92,43 @@ impl Live {
         names.try_for_each(|(argument, name)| naming.number(name, argument).map(drop))
     }
 
-    /// The candidates of a decision whose answer can be changed, if the bandit takes candidates.
-    pub(super) fn candidates_of(&self, id: &Name) -> Result<Option<Arc<Candidates>>> {
-        match self.find(id) {
-            _ if !self.bandit.takes_candidates() => Ok(None),
-            Ok(record) if !record.features_dropped => Ok(record.candidates.clone()),
-            _ => match self.bandit.stored_features(id) {
-                Some(features) => Ok(features.candidates),
-                None => Err(unknown_decision(id)),
-            },
+    /// Checks a change against the features that come with it.
+    pub(super) fn check_with(
+        &self,
+        change: &Change,
+        features: Option<&Features>,
+        source: Source,
+    ) -> Result<()> {
+        let mut candidates = features.and_then(|features| features.candidates.clone());
+        match change {
+            Change::Decided(_) if features.is_none() => {
+                return Err(invalid!("context: a decision needs one"));
+            }
+            Change::Decided(decided) => self.check_decision(decided, candidates.is_some())?,
+            Change::AnswerChanged(advised) => {
+                candidates = match self.find(&advised.id) {
+                    Ok(record) if !record.features_dropped => record.candidates.clone(),
+                    _ => {
+                        self.features_without_record(&advised.id, features)?
+                            .candidates
+                    }
+                };
+                check_no_contradiction(self.naming(candidates.as_ref()), advised)?;
+            }
+            _ => return Ok(()),
         }
+        self.check_names(change, self.naming(candidates.as_ref()), source)
+    }
+
+    /// The features of a decision whose record is gone: the `given` ones, or those of its example.
+    pub(super) fn features_without_record(
+        &self,
+        id: &Name,
+        given: Option<&Features>,
+    ) -> Result<Features> {
+        let given = given.filter(|x| x.candidates.is_some() == self.bandit.takes_candidates());
+        let features = given.cloned().or_else(|| self.bandit.stored_features(id));
+        features.ok_or_else(|| unknown_decision(id))
     }
 
     pub(super) fn check_id_is_new(&self, id: &Name) -> Result<()> {
@@ -119,15 +138,10 @@ impl Live {
         }
     }
 
-    pub(super) fn check_decision(
-        &self,
-        decided: &Decided,
-        candidates: Option<&Arc<Candidates>>,
-        source: Source,
-    ) -> Result<()> {
-        match (self.bandit.takes_candidates(), candidates) {
-            (true, None) => return Err(shared::no_candidates()),
-            (false, Some(_)) => return Err(shared::has_actions()),
+    fn check_decision(&self, decided: &Decided, has_candidates: bool) -> Result<()> {
+        match (self.bandit.takes_candidates(), has_candidates) {
+            (true, false) => return Err(shared::no_candidates()),
+            (false, true) => return Err(shared::has_actions()),
             _ => {}
         }
         let action = &decided.decision.action;
@@ -146,12 +160,7 @@ impl Live {
         {
             return Err(invalid!("allowed: it lacks {action}, which was decided"));
         }
-        self.check_id_is_new(&decided.id)?;
-        self.check_names(
-            &Change::Decided(decided.clone()),
-            self.naming(candidates),
-            source,
-        )
+        self.check_id_is_new(&decided.id)
     }
 
     fn check_answer(&self, advised: &Advised, source: Source) -> Result<()> {

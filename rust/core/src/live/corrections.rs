@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::apply::answer;
-use super::check::unknown_decision;
 use super::{Advised, Live, Name, clock};
 use crate::Result;
 use crate::round::{Features, Selection};
@@ -47,11 +46,7 @@ impl Live {
         // The features are fetched first, because the retraction may remove their example.
         let features_without_record = match record {
             Some(_) => None,
-            None => {
-                let given = given.filter(|_| !self.bandit.takes_candidates());
-                let features = given.or_else(|| self.bandit.stored_features(id));
-                Some(features.ok_or_else(|| unknown_decision(id))?)
-            }
+            None => Some(self.features_without_record(id, given.as_ref())?),
         };
         if may_have_answer {
             let ids = Some([id.clone()].into());

@@ -121,15 +121,6 @@ impl Scaler {
         self.vocabulary.indices.len()
     }
 
-    /// The features that are scaled as measures, apart from an embedding, in the order of indices.
-    pub fn numbers(&self) -> Vec<u32> {
-        let kind = |number: u32| FeatureKind::of(self.vocabulary.indices[number as usize]);
-        let measures = self.measures.iter().copied();
-        measures
-            .filter(|&number| kind(number) != FeatureKind::Embedding)
-            .collect()
-    }
-
     /// Scales a row whose indices rise. A feature never seen gets the number that `observe` would
     /// give it.
     pub fn apply(&self, row: Row, ScaledRow { out, rules }: &mut ScaledRow) {

@@ -5,12 +5,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Step;
 use crate::math;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Block {
     #[serde(with = "crate::state::packed")]
     pub means: Vec<f32>,
+    /// The diagonal of Σ.
+    #[serde(with = "crate::state::packed")]
+    pub variances: Vec<f32>,
     /// R, row after row.
     #[serde(with = "crate::state::packed")]
     root: Vec<f32>,
@@ -26,6 +30,7 @@ impl Block {
     pub fn set_deviations(&mut self, deviations: &[f32]) {
         let size = deviations.len();
         self.means.resize(size, 0.0);
+        self.variances = deviations.iter().map(|own| own * own).collect();
         self.root = vec![0.0; size * size];
         let diagonal = self.root.iter_mut().step_by(size + 1);
         diagonal.zip(deviations).for_each(|(at, own)| *at = *own);
@@ -40,8 +45,8 @@ impl Block {
         math::dot(&self.projection, &self.projection)
     }
 
-    /// μ += slope Σφ and Σ −= curvature Σφ(Σφ)ᵀ, for the φ of the last call of [`Self::variance`].
-    pub fn update(&mut self, slope: f32, curvature: f32) {
+    /// Takes a step for the inputs of the last call of [`Self::variance`].
+    pub fn update(&mut self, Step { slope, curvature }: Step) {
         let size = self.means.len();
         let variance = math::dot(&self.projection, &self.projection);
         self.step.clear();
@@ -50,20 +55,22 @@ impl Block {
             math::axpy(share, row, &mut self.step);
         }
         math::axpy(slope, &self.step, &mut self.means);
+        for (own, step) in self.variances.iter_mut().zip(&self.step) {
+            *own = (*own - curvature * step * step).max(0.0);
+        }
         let shrink = curvature / (1.0 + (1.0 - curvature * variance).max(0.0).sqrt());
         for (row, &share) in self.root.chunks_exact_mut(size).zip(&self.projection) {
             math::axpy(-shrink * share, &self.step, row);
         }
     }
 
-    /// Raises one weight's standard deviation to `least`, if it has fallen below that.
+    /// Raises one weight's standard deviation a little above `least`, if it has fallen below that.
     pub fn keep_unsure(&mut self, weight: usize, least: f32) {
-        let size = self.means.len();
-        let column = self.root[weight..].iter().step_by(size);
-        let deviation = column.map(|value| value * value).sum::<f32>().sqrt();
-        if 0.0 < deviation && deviation < least {
-            let column = self.root[weight..].iter_mut().step_by(size);
-            column.for_each(|value| *value *= least / deviation);
+        let (variance, raised) = (self.variances[weight], 1.1 * least);
+        if 0.0 < variance && variance < least * least {
+            let column = self.root[weight..].iter_mut().step_by(self.means.len());
+            column.for_each(|value| *value *= raised / variance.sqrt());
+            self.variances[weight] = raised * raised;
         }
     }
 }
@@ -79,10 +86,14 @@ mod tests {
         for (inputs, target) in [([1.0, 0.0], 1.0), ([1.0, 1.0], 3.0), ([0.0, 2.0], 2.0)] {
             let precision = (block.variance(&inputs) + 1.0).recip();
             let error = target - math::dot(&block.means, &inputs);
-            block.update(error * precision, precision);
+            block.update(Step {
+                slope: error * precision,
+                curvature: precision,
+            });
         }
         // A = I + XᵀX = [[3, 1], [1, 6]] and b = Xᵀy = [4, 7], so A⁻¹b = [1, 1].
         assert!(block.means.iter().all(|mean| (mean - 1.0).abs() < 1e-6));
         assert!((block.variance(&[1.0, 0.0]) - 6.0 / 17.0).abs() < 1e-6);
+        assert!((block.variances[0] - 6.0 / 17.0).abs() < 1e-6);
     }
 }

@@ -7,16 +7,20 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
+use super::Step;
+use super::features::{Factor, UNSEEN};
+use crate::memory::prefetch;
+
 /// A row is searched for the wanted columns if it is this many times as long as their list.
 const SEARCH_FROM: usize = 16;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[repr(C)]
-pub struct Weight {
+struct Weight {
     column: u32,
-    pub mean: f32,
+    mean: f32,
     /// How far the variance has fallen below 1.
-    pub explained: f32,
+    explained: f32,
 }
 
 // SAFETY: its three fields are of four bytes each, so it has no padding, and any bits are valid.
@@ -56,7 +60,7 @@ impl ColumnSums {
     }
 
     pub fn of(&self, column: u32) -> [f32; 2] {
-        self.sums[column as usize]
+        *self.sums.get(column as usize).unwrap_or(&[0.0; 2])
     }
 }
 
@@ -65,15 +69,20 @@ impl Crosses {
         self.count * size_of::<Weight>()
     }
 
-    pub fn prefetch(&self, row: u32) {
-        if let Some(Weights(weights)) = self.rows.get(row as usize) {
-            crate::memory::prefetch(&weights[..weights.len().min(16)]);
+    /// Adds the factors' rows to the sums.
+    pub fn sum(&self, factors: &[Factor], out: &mut ColumnSums) {
+        if out.wanted.is_empty() {
+            return;
         }
+        let rows = factors.iter().filter_map(|x| self.rows.get(x.row as usize));
+        rows.for_each(|Weights(weights)| prefetch(&weights[..weights.len().min(16)]));
+        factors
+            .iter()
+            .for_each(|x| self.add_row(x.row, x.value, out));
     }
 
-    /// Adds one row, whose feature has this `value`, to the sums. The time does not grow with the
-    /// columns that are not wanted, beyond a logarithm.
-    pub fn add_row(&self, row: u32, value: f32, out: &mut ColumnSums) {
+    /// The time does not grow with the columns that are not wanted, beyond a logarithm.
+    fn add_row(&self, row: u32, value: f32, out: &mut ColumnSums) {
         let Some(Weights(weights)) = self.rows.get(row as usize) else {
             return;
         };
@@ -99,15 +108,13 @@ impl Crosses {
         }
     }
 
-    /// Calls `change` with the row's weight in each of these columns, which must rise, and with
-    /// the value beside it. A weight that has not been learned is added if the table `may_grow`.
-    pub fn update_row(
-        &mut self,
-        row: u32,
-        columns: &[(u32, f32)],
-        may_grow: bool,
-        change: impl Fn(&mut Weight, f32),
-    ) {
+    /// Learns about the products of a factor with the inputs of these columns, which must rise. A
+    /// weight that has not been learned before is added if the table `may_grow`.
+    pub fn update(&mut self, factor: &Factor, columns: &[(u32, f32)], step: Step, may_grow: bool) {
+        let row = factor.row;
+        if row == UNSEEN || columns.is_empty() {
+            return;
+        }
         if self.rows.len() <= row as usize {
             self.rows.resize_with(row as usize + 1, Weights::default);
         }
@@ -117,13 +124,7 @@ impl Crosses {
         }
         for &(column, value) in columns {
             if weights.get(at).is_some_and(|weight| weight.column < column) {
-                // Columns are distinct, so the wanted one is at most this far ahead.
-                let ahead = (column - weights[at].column) as usize;
-                let near = &weights[at..weights.len().min(at + ahead)];
-                at += match near[near.len() - 1].column < column {
-                    true => near.len(),
-                    false => near.partition_point(|weight| weight.column < column),
-                };
+                at += weights[at..].partition_point(|weight| weight.column < column);
             }
             if weights.get(at).is_none_or(|weight| weight.column != column) {
                 if !may_grow {
@@ -134,7 +135,10 @@ impl Crosses {
                 weights.insert(at, new);
                 self.count += 1;
             }
-            change(&mut weights[at], value);
+            let Weight {
+                mean, explained, ..
+            } = &mut weights[at];
+            step.apply(mean, explained, factor.value * value);
             at += 1;
         }
     }

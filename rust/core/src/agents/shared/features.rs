@@ -1,85 +1,87 @@
 //! Turns a context and its candidates into the inputs of the shared model.
 //!
 //! The model has a weight for each product of a feature of the context, or the constant 1, with a
-//! feature of the candidate, its id, or the constant 1. There are two exceptions:
-//! - The products of the *numbers* on both sides go into the model's [`Block`](super::block), as
-//!   far as they fit.
-//! - Two texts have too many pairs of words. So the words of a context meet only a *sketch* of the
-//!   candidate's, in which each word adds to one of a few columns with a random sign. The
-//!   *likeness* of the two says what they have in common.
+//! feature of the candidate, its id, or the constant 1. Two texts have too many pairs of words,
+//! though. So the words of a context meet only a *sketch* of the candidate's, in which each word
+//! adds to one of a few columns with a random sign. The *likeness* says what the two have in common.
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::numbers::Numbers;
 use crate::candidates::Candidates;
-use crate::data::Row;
+use crate::data::{Row, RowBuf};
 use crate::encoder::FeatureKind;
+use crate::math;
 use crate::round::Name;
 use crate::scaling::{FeatureLimits, ScaledRow, Scaler, Scaling};
 
-/// The most products in the block. A lesson takes time in proportion to their square.
-const BLOCK: usize = 400;
+/// The most numbers of a candidate in the block, and the most products with those of the context.
+/// A lesson takes time in proportion to the square of the block's size.
+const MOST_NUMBERS: usize = 115;
+const MOST_PRODUCTS: usize = 300;
 /// The columns of the sketch.
-const SKETCH: u32 = 32;
-/// A row with more features than this, apart from those of text, is treated as a text is.
+pub const SKETCH: usize = 32;
+/// A row with more other features than this is treated as a text is.
 const WIDE: usize = 128;
-
-/// The kinds of a context's features, as bits. A candidate's feature says which of them it meets.
-pub mod kind {
-    pub const CONSTANT: u8 = 1;
-    pub const IN_BLOCK: u8 = 2;
-    pub const CELL: u8 = 4;
-    pub const TEXT: u8 = 8;
-    pub const ALL: u8 = 15;
-}
-
-/// The column of the constant. The sketch follows, and then the features and the ids in turn.
-pub const CONSTANT: u32 = 0;
 /// The row or column of a feature or an id that has none yet.
 pub const UNSEEN: u32 = u32::MAX;
 
-fn feature_column(number: u32) -> u32 {
-    1 + SKETCH + 2 * number
+/// Which features of the context a feature of a candidate has weights with.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Meets {
+    Nothing,
+    /// Numbers and categories, but no words and no embedding.
+    Cells,
+    All,
 }
 
-fn id_column(number: u32) -> u32 {
-    2 + SKETCH + 2 * number
-}
-
-/// A feature of a context with its row and its kind, or of a candidate with its column and the
-/// kinds that it meets.
+/// A candidate's feature or id. Features have the even columns, and ids the odd ones.
 #[derive(Clone, Copy)]
 pub struct Entry {
-    pub number: u32,
+    pub column: u32,
     pub value: f32,
-    pub kinds: u8,
+    pub meets: Meets,
     pub is_id: bool,
 }
 
-impl Entry {
-    fn new(number: u32, value: f32, kinds: u8) -> Self {
-        Self {
-            number,
-            value,
-            kinds,
-            is_id: false,
-        }
-    }
+/// A context's feature, with its row in the tables of weights.
+#[derive(Clone, Copy)]
+pub struct Factor {
+    pub row: u32,
+    pub value: f32,
+    /// A candidate's feature has a weight with this one if it meets at least this much.
+    pub needs: Meets,
 }
 
 #[derive(Default)]
 pub struct Context {
-    /// All features but the constant, whose row is 0.
-    pub entries: Vec<Entry>,
     /// The constant, and the numbers that are in the block.
     pub numbers: Vec<f32>,
-    /// For each set of kinds, the sum of the squares of the `entries` of those kinds.
-    pub squares: [f32; 16],
-    /// The kinds that occur.
-    kinds: u8,
-    /// Each value by its index, and the sums of the squares in each part of the likeness.
-    values: FxHashMap<u32, f32>,
+    /// Those numbers again, without the constant, and then all the other features.
+    pub factors: Vec<Factor>,
+    /// By [`Meets`], the sum of the squares of the factors that are met.
+    pub squares: [f32; 3],
+    /// Each index and its value in the likeness, in the slot of its low bits. There are so many
+    /// slots that few collide. It is empty if the context is.
+    slots: Vec<(u32, f32)>,
+    /// Its values at the indices of a candidate's numbers.
+    aligned: Vec<f32>,
+    /// The sums of the squares in each part of the likeness.
     part_squares: [f32; 3],
+}
+
+impl Context {
+    /// The factors that are not in the block.
+    pub fn others(&self) -> &[Factor] {
+        &self.factors[self.numbers.len() - 1..]
+    }
+
+    #[inline(always)]
+    fn value_at(&self, index: u32) -> f32 {
+        let (found, value) = self.slots[index as usize & (self.slots.len() - 1)];
+        value * f32::from(found == index)
+    }
 }
 
 /// The features of some candidates, end to end.
@@ -87,149 +89,143 @@ pub struct Context {
 pub struct Items {
     pub entries: Vec<Entry>,
     ends: Vec<usize>,
-    numbers: Vec<f32>,
+    dense: Vec<f32>,
     likeness: Vec<[f32; 3]>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
     pub entries: &'a [Entry],
-    /// The constant, and the numbers that are in the block.
-    pub numbers: &'a [f32],
-    /// The cosines between context and candidate: of their words, embeddings and other features.
+    /// The constant, the numbers that are in the block, and the sketch.
+    pub dense: &'a [f32],
+    /// The cosines between context and candidate: of words and categories, embeddings, and numbers.
     pub likeness: [f32; 3],
 }
 
-impl Items {
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.ends.clear();
-        self.numbers.clear();
-        self.likeness.clear();
+impl<'a> Item<'a> {
+    /// The constant, and the numbers that are in the block.
+    pub fn numbers(self) -> &'a [f32] {
+        &self.dense[..self.dense.len() - SKETCH]
     }
+}
 
+impl Items {
     pub fn iter(&self) -> impl Iterator<Item = Item<'_>> {
-        let (width, mut start) = (self.numbers.len() / self.ends.len().max(1), 0);
+        let (width, mut start) = (self.dense.len() / self.ends.len().max(1), 0);
         self.ends.iter().enumerate().map(move |(at, &end)| Item {
             entries: &self.entries[std::mem::replace(&mut start, end)..end],
-            numbers: &self.numbers[at * width..][..width],
+            dense: &self.dense[at * width..][..width],
             likeness: self.likeness[at],
         })
     }
 
-    /// Replaces the items by one: their sum with these factors. Its columns rise.
-    pub fn combine(&mut self, factors: &[f32]) {
-        let mut entries = Vec::with_capacity(self.entries.len());
-        let (mut numbers, mut likeness) = (vec![0.0; self.numbers.len() / factors.len()], [0.0; 3]);
-        for (item, &factor) in self.iter().zip(factors) {
-            entries.extend(item.entries.iter().map(|entry| Entry {
-                value: factor * entry.value,
-                ..*entry
-            }));
-            crate::math::axpy(factor, item.numbers, &mut numbers);
-            crate::math::axpy(factor, &item.likeness, &mut likeness);
+    /// Replaces the items by one: their sum with these factors. Its columns rise. The constant
+    /// becomes `constant`.
+    pub fn combine(&mut self, factors: &[f32], constant: f32) {
+        if factors != [1.0] {
+            let mut entries = Vec::with_capacity(self.entries.len());
+            let (mut dense, mut likeness) = (vec![0.0; self.dense.len() / factors.len()], [0.0; 3]);
+            for (item, &factor) in self.iter().zip(factors) {
+                entries.extend(item.entries.iter().map(|entry| Entry {
+                    value: factor * entry.value,
+                    ..*entry
+                }));
+                math::axpy(factor, item.dense, &mut dense);
+                math::axpy(factor, &item.likeness, &mut likeness);
+            }
+            (self.entries, self.dense, self.likeness) = (entries, dense, vec![likeness]);
         }
-        entries.retain(|entry| entry.number != UNSEEN);
-        entries.sort_by_key(|entry| entry.number);
-        entries.dedup_by(|next, kept| {
-            let is_same = next.number == kept.number;
+        self.entries.retain(|entry| entry.column != UNSEEN);
+        self.entries.sort_by_key(|entry| entry.column);
+        self.entries.dedup_by(|next, kept| {
+            let is_same = next.column == kept.column;
             kept.value += if is_same { next.value } else { 0.0 };
             is_same
         });
-        (self.ends, self.likeness) = (vec![entries.len()], vec![likeness]);
-        (self.entries, self.numbers) = (entries, numbers);
-    }
-
-    /// Sets the value of the constant in the first item.
-    pub fn set_constant(&mut self, value: f32) {
-        self.numbers[0] = value;
-        let constant = self.entries.iter_mut().find(|x| x.number == CONSTANT);
-        constant.into_iter().for_each(|entry| entry.value = value);
+        self.ends.clear();
+        self.ends.push(self.entries.len());
+        self.dense[0] = constant;
     }
 }
 
-/// The scaling of one side, contexts or candidates, and which of its numbers are in the block.
+/// The scaling of one side, contexts or candidates.
 #[derive(Clone, Serialize, Deserialize)]
 struct Side {
+    numbers: Numbers,
+    /// It scales and numbers all the other features.
     scaler: Scaler,
-    /// By a feature's number, its place among the block's numbers. That of the constant is 0.
-    places: Vec<u16>,
-    width: usize,
+    #[serde(skip)]
+    rest: RowBuf,
     #[serde(skip)]
     scaled: ScaledRow,
-    #[serde(skip)]
-    kinds: Vec<FeatureKind>,
 }
 
-impl Default for Side {
-    fn default() -> Self {
+impl Side {
+    fn new(numbers: Numbers) -> Self {
         Self {
+            numbers,
             scaler: Scaler::new(Scaling::Running),
-            places: Vec::new(),
-            width: 1,
+            rest: RowBuf::default(),
             scaled: ScaledRow::default(),
-            kinds: Vec::new(),
+        }
+    }
+
+    /// Numbers a row's new features. If it `counts`, the scaling learns from it too.
+    fn observe(&mut self, row: Row, counts: bool, limits: FeatureLimits) {
+        let mut numbers = [0.0; MOST_PRODUCTS];
+        let rest = self.numbers.split(row, &mut numbers, &mut self.rest);
+        self.scaler.apply(rest, &mut self.scaled);
+        (self.scaler).observe_within(limits, rest, &mut self.scaled, counts);
+    }
+
+    /// Writes a row's unscaled numbers, and calls `take` with each other feature.
+    #[inline(always)]
+    fn read(&mut self, row: Row, numbers: &mut [f32], mut take: impl FnMut(Feature)) {
+        let rest = self.numbers.split(row, numbers, &mut self.rest);
+        if rest.indices.is_empty() {
+            return;
+        }
+        self.scaler.apply(rest, &mut self.scaled);
+        let kinds = || self.scaler.kinds(rest, &self.scaled);
+        let (known, scaled) = (self.scaler.features() as u32, self.scaled.row());
+        let is_wide =
+            scaled.indices.len() > WIDE && kinds().filter(|x| !x.is_text()).count() > WIDE;
+        // The scaler appends the measures that the row left out for being 0.
+        let given = rest.iter().chain(std::iter::repeat((UNSEEN, 0.0)));
+        for (((number, value), kind), (index, raw)) in scaled.iter().zip(kinds()).zip(given) {
+            // The two sides are scaled apart, which would distort the cosine of two vectors.
+            let alike = match kind {
+                FeatureKind::Word | FeatureKind::Category => (0, value),
+                FeatureKind::Embedding => (1, raw),
+                FeatureKind::Number => (2, raw),
+                FeatureKind::Tile => (0, 0.0),
+            };
+            take(Feature {
+                index,
+                number: (number < known).then_some(number),
+                value,
+                is_text: is_wide || kind.is_text(),
+                is_tile: kind == FeatureKind::Tile,
+                alike,
+            });
         }
     }
 }
 
 /// One feature of a row that has been scaled.
 struct Feature {
+    index: u32,
     /// `None` if it has never been learned.
     number: Option<u32>,
     value: f32,
-    kind: FeatureKind,
     /// It is of a text, or of a row that is too wide.
     is_text: bool,
-    /// Its place among the block's numbers, or 0.
-    place: usize,
+    is_tile: bool,
+    /// The part of the likeness that it counts in, and the value with which it does.
+    alike: (usize, f32),
 }
 
-impl Side {
-    fn observe(&mut self, row: Row, counts: bool, limits: FeatureLimits) {
-        self.scaler.apply(row, &mut self.scaled);
-        self.scaler
-            .observe_within(limits, row, &mut self.scaled, counts);
-    }
-
-    fn put_in_block(&mut self, numbers: &[u32]) {
-        self.places = vec![0; numbers.iter().max().map_or(0, |&most| most as usize + 1)];
-        for (place, &number) in (1..).zip(numbers) {
-            self.places[number as usize] = place;
-        }
-        self.width = 1 + numbers.len();
-    }
-
-    /// The row's features in their order, and then any measures that it left out for being 0.
-    fn scale(&mut self, row: Row) -> impl Iterator<Item = Feature> {
-        self.scaler.apply(row, &mut self.scaled);
-        self.kinds.clear();
-        self.kinds.extend(self.scaler.kinds(row, &self.scaled));
-        let is_cell = |kind: &&FeatureKind| !kind.is_text();
-        let is_wide = self.kinds.len() > WIDE && self.kinds.iter().filter(is_cell).count() > WIDE;
-        let (known, places) = (self.scaler.features() as u32, &self.places);
-        let scaled = self.scaled.row().iter().zip(&self.kinds);
-        scaled.map(move |((number, value), &kind)| Feature {
-            number: (number < known).then_some(number),
-            value,
-            kind,
-            is_text: is_wide || kind.is_text(),
-            place: places.get(number as usize).map_or(0, |&at| at.into()),
-        })
-    }
-}
-
-/// The part of the likeness that an entry of a row counts in, and the value with which it does.
-fn likeness_part(row: Row, at: usize, feature: &Feature) -> (usize, f32) {
-    match feature.kind {
-        FeatureKind::Word => (0, feature.value),
-        // The two sides are scaled apart, which would distort the cosine of two embeddings.
-        FeatureKind::Embedding => (1, row.values[at].clamp(-1e6, 1e6)),
-        _ => (2, feature.value),
-    }
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Features {
     contexts: Side,
     candidates: Side,
@@ -239,40 +235,66 @@ pub struct Features {
 }
 
 impl Features {
-    /// How many features have a row or a column.
-    pub fn count(&self) -> usize {
-        self.contexts.scaler.features() + self.candidates.scaler.features() + self.ids.len()
+    /// Chooses the block's numbers by a sample, and scales the other features by it.
+    pub fn fit(contexts: &[Row], candidates: &[Row], limits: FeatureLimits) -> Self {
+        let own = Numbers::fit(candidates, MOST_NUMBERS);
+        let contextual = Numbers::fit(contexts, MOST_PRODUCTS);
+        let fits = contextual.width() * own.width() <= MOST_PRODUCTS;
+        let mut sides = [if fits { contextual } else { Numbers::default() }, own].map(Side::new);
+        for (side, rows) in sides.iter_mut().zip([contexts, candidates]) {
+            rows.iter().for_each(|&row| side.observe(row, true, limits));
+        }
+        let ([contexts, candidates], ids) = (sides, FxHashMap::default());
+        Self {
+            contexts,
+            candidates,
+            ids,
+        }
     }
 
-    /// One more than the last column.
+    /// How many features and ids have weights.
+    pub fn count(&self) -> usize {
+        let of = |side: &Side| side.scaler.features() + side.numbers.width() - 1;
+        of(&self.contexts) + of(&self.candidates) + self.ids.len()
+    }
+
+    /// How many columns there are.
     pub fn columns(&self) -> usize {
-        let most = self.candidates.scaler.features().max(self.ids.len());
-        id_column(most as u32) as usize
+        2 * self.candidates.scaler.features().max(self.ids.len())
     }
 
     /// How many numbers of a context, and of a candidate, are in the block, each with its constant.
     pub fn block_shape(&self) -> [usize; 2] {
-        [self.contexts.width, self.candidates.width]
+        [&self.contexts, &self.candidates].map(|side| side.numbers.width())
     }
 
-    /// Chooses the block's numbers by what has been seen so far, and forgets the ids.
-    pub fn start_again(&mut self) {
-        let mut own = self.candidates.scaler.numbers();
-        own.truncate(BLOCK - 1);
-        let contextual = self.contexts.scaler.numbers();
-        let fits = (contextual.len() + 1) * (own.len() + 1) <= BLOCK;
-        self.contexts
-            .put_in_block(if fits { &contextual } else { &[] });
-        self.candidates.put_in_block(&own);
-        self.ids.clear();
+    /// Gives rows to the new features of the `context` that was read last, from this `row`. If it
+    /// `counts`, the scaling learns from it too.
+    pub fn observe_context(
+        &mut self,
+        (row, context): (Row, &mut Context),
+        counts: bool,
+        limits: FeatureLimits,
+    ) {
+        let (side, first) = (&mut self.contexts, context.numbers.len() - 1);
+        if context.others().is_empty() {
+            return side.observe(row, counts, limits);
+        }
+        let rest = side
+            .numbers
+            .split(row, &mut [0.0; MOST_PRODUCTS], &mut side.rest);
+        (side.scaler).observe_within(limits, rest, &mut side.scaled, counts);
+        // The scaler has left out the features that it did not admit, and kept the others' values.
+        let mut kept = side.scaled.row().iter().peekable();
+        for factor in &mut context.factors[first..] {
+            let is_own = |&(number, value): &(u32, f32)| {
+                value == factor.value && [UNSEEN, first as u32 + number].contains(&factor.row)
+            };
+            factor.row = kept.next_if(is_own).map_or(UNSEEN, |x| first as u32 + x.0);
+        }
     }
 
-    /// Numbers a context's new features. If it `counts`, the scaling learns from it too.
-    pub fn observe_context(&mut self, row: Row, counts: bool, limits: FeatureLimits) {
-        self.contexts.observe(row, counts, limits);
-    }
-
-    /// The same for a candidate.
+    /// Gives columns to a candidate's new features. If it `counts`, the scaling learns from it too.
     pub fn observe_candidate(&mut self, row: Row, counts: bool, limits: FeatureLimits) {
         self.candidates.observe(row, counts, limits);
     }
@@ -287,101 +309,149 @@ impl Features {
     }
 
     pub fn read_context(&mut self, row: Row, out: &mut Context) {
-        out.entries.clear();
-        out.values.clear();
+        let (width, size) = (self.contexts.numbers.width(), row.indices.len());
         out.numbers.clear();
-        out.numbers.resize(self.contexts.width, 0.0);
-        (out.numbers[0], out.kinds, out.part_squares) = (1.0, kind::CONSTANT, [0.0; 3]);
-        let mut squares = [0.0; 16];
-        for (at, feature) in self.contexts.scale(row).enumerate() {
-            if let Some(&index) = row.indices.get(at) {
-                let (part, value) = likeness_part(row, at, &feature);
-                out.values.insert(index, value);
+        out.numbers.resize(width, 0.0);
+        out.slots.clear();
+        let slots = (8 * size).next_power_of_two().max(256) * usize::from(size > 0);
+        out.slots.resize(slots, (UNSEEN, 0.0));
+        out.factors.clear();
+        out.part_squares = [0.0; 3];
+        let mut liken = |index: u32, (part, value): (usize, f32)| {
+            if value != 0.0 {
+                out.slots[index as usize & (slots - 1)] = (index, value);
                 out.part_squares[part] += value * value;
             }
-            let kind = match feature.place {
-                0 if feature.is_text => kind::TEXT,
-                0 => kind::CELL,
-                place => {
-                    out.numbers[place] = feature.value;
-                    kind::IN_BLOCK
-                }
-            };
-            out.kinds |= kind;
-            squares[usize::from(kind)] += feature.value * feature.value;
-            let number = feature.number.map_or(UNSEEN, |number| number + 1);
-            out.entries.push(Entry::new(number, feature.value, kind));
-        }
-        out.squares = std::array::from_fn(|kinds| {
-            squares[kinds & 2] + squares[kinds & 4] + squares[kinds & 8]
+        };
+        self.contexts.read(row, &mut out.numbers, |feature| {
+            liken(feature.index, feature.alike);
+            out.factors.push(Factor {
+                row: (feature.number).map_or(UNSEEN, |number| number + width as u32 - 1),
+                value: feature.value,
+                needs: if feature.is_text {
+                    Meets::All
+                } else {
+                    Meets::Cells
+                },
+            });
         });
+        for (&index, &value) in self.contexts.numbers.indices().iter().zip(&out.numbers) {
+            liken(index, (2, value));
+        }
+        self.contexts.numbers.standardise(&mut out.numbers);
+        let numbers = (0..).zip(&out.numbers[1..]);
+        let needs = Meets::Cells;
+        out.factors.splice(
+            ..0,
+            numbers.map(|(row, &value)| Factor { row, value, needs }),
+        );
+        out.squares = [0.0; 3];
+        for factor in &out.factors {
+            out.squares[factor.needs as usize] += factor.value * factor.value;
+        }
+        out.squares[Meets::All as usize] += out.squares[Meets::Cells as usize];
+        let mut aligned = std::mem::take(&mut out.aligned);
+        aligned.clear();
+        let indices = self
+            .candidates
+            .numbers
+            .indices()
+            .iter()
+            .filter(|_| size > 0);
+        aligned.extend(indices.map(|&index| out.value_at(index)));
+        out.aligned = aligned;
     }
 
-    /// Appends one candidate to `out`. An id meets the context only once it `has_recurred`, if that
-    /// is asked for: most ids that come once never come again, and their weights would be wasted.
-    pub fn read_candidate(
+    /// Replaces `out` with the candidates at these positions.
+    ///
+    /// With `must_recur`, an id meets the context only once it has been learned twice: most ids
+    /// that come once never come again, and their weights would be wasted.
+    pub fn read_candidates(
         &mut self,
         context: &Context,
-        (candidates, position): (&Candidates, u32),
+        (candidates, positions): (&Candidates, impl ExactSizeIterator<Item = u32>),
         must_recur: bool,
         out: &mut Items,
     ) {
-        let (row, first) = (candidates.row(position), out.numbers.len());
-        out.numbers.resize(first + self.candidates.width, 0.0);
-        out.numbers[first] = 1.0;
-        let mut push = |entry: Entry| {
-            if entry.kinds & context.kinds != 0 {
-                out.entries.push(entry);
-            }
-        };
-        push(Entry::new(CONSTANT, 1.0, kind::CELL | kind::TEXT));
-        if let Some(id) = candidates.id(position) {
-            let known = self.ids.get(id);
-            let kinds = match must_recur && !known.is_some_and(|known| known.1) {
-                true => kind::CONSTANT,
-                false => kind::ALL,
-            };
-            let column = known.map_or(UNSEEN, |known| id_column(known.0));
-            push(Entry {
-                is_id: true,
-                ..Entry::new(column, 1.0, kinds)
-            });
+        let width = self.candidates.numbers.width() + SKETCH;
+        out.entries.clear();
+        out.ends.clear();
+        out.likeness.clear();
+        out.dense.clear();
+        out.dense.resize(positions.len() * width, 0.0);
+        math::vectorized(
+            #[inline(always)]
+            || {
+                for (position, dense) in positions.zip(out.dense.chunks_exact_mut(width)) {
+                    if let Some(id) = candidates.id(position) {
+                        let known = self.ids.get(id);
+                        let is_waiting = must_recur && !known.is_some_and(|known| known.1);
+                        out.entries.push(Entry {
+                            column: known.map_or(UNSEEN, |known| 2 * known.0 + 1),
+                            value: 1.0,
+                            meets: if is_waiting {
+                                Meets::Nothing
+                            } else {
+                                Meets::All
+                            },
+                            is_id: true,
+                        });
+                    }
+                    let row = candidates.row(position);
+                    let likeness = self.read_candidate(context, row, dense, &mut out.entries);
+                    out.likeness.push(likeness);
+                    out.ends.push(out.entries.len());
+                }
+            },
+        );
+    }
+
+    /// Writes one candidate's features, and returns its likeness.
+    #[inline(always)]
+    fn read_candidate(
+        &mut self,
+        context: &Context,
+        row: Row,
+        dense: &mut [f32],
+        entries: &mut Vec<Entry>,
+    ) -> [f32; 3] {
+        let (numbers, sketch) = dense.split_at_mut(dense.len() - SKETCH);
+        let (mut products, mut squares) = ([0.0; 3], [0.0; 3]);
+        let has_context = !context.slots.is_empty();
+        self.candidates.read(
+            row,
+            numbers,
+            #[inline(always)]
+            |feature| {
+                entries.push(Entry {
+                    column: feature.number.map_or(UNSEEN, |number| 2 * number),
+                    value: feature.value,
+                    meets: match feature {
+                        Feature { is_tile: true, .. } => Meets::Nothing,
+                        Feature { is_text: true, .. } => Meets::Cells,
+                        _ => Meets::All,
+                    },
+                    is_id: false,
+                });
+                if has_context {
+                    let (index, (part, value)) = (feature.index, feature.alike);
+                    products[part] += value * context.value_at(index);
+                    squares[part] += value * value;
+                    let sign = (index / SKETCH as u32).wrapping_mul(0x9e37_79b9) & (1 << 31);
+                    let signed = f32::from_bits(feature.value.to_bits() ^ sign);
+                    sketch[index as usize % SKETCH] += signed * f32::from(feature.is_text);
+                }
+            },
+        );
+        if has_context && context.part_squares[2] > 0.0 {
+            products[2] += math::dot(numbers, &context.aligned);
+            squares[2] += math::dot(numbers, numbers);
         }
-        let (mut sketch, mut products, mut squares) = ([0.0; SKETCH as usize], [0.0; 3], [0.0; 3]);
-        for (at, feature) in self.candidates.scale(row).enumerate() {
-            let mut kinds = match feature.kind {
-                FeatureKind::Tile => kind::CONSTANT,
-                _ if feature.is_text => kind::ALL & !kind::TEXT,
-                _ => kind::ALL,
-            };
-            if feature.place > 0 {
-                out.numbers[first + feature.place] = feature.value;
-                kinds &= kind::CELL | kind::TEXT;
-            }
-            let column = feature.number.map_or(UNSEEN, feature_column);
-            push(Entry::new(column, feature.value, kinds));
-            let Some(&index) = row.indices.get(at).filter(|_| !context.values.is_empty()) else {
-                continue;
-            };
-            let (part, value) = likeness_part(row, at, &feature);
-            products[part] += value * context.values.get(&index).unwrap_or(&0.0);
-            squares[part] += value * value;
-            if feature.is_text {
-                let is_negative = (index / SKETCH).wrapping_mul(0x9e37_79b9) >> 31 == 1;
-                sketch[(index % SKETCH) as usize] +=
-                    [1.0, -1.0][usize::from(is_negative)] * feature.value;
-            }
-        }
-        for (column, value) in (1..).zip(sketch).filter(|&(_, value)| value != 0.0) {
-            push(Entry::new(column, value, kind::TEXT));
-        }
-        out.ends.push(out.entries.len());
-        out.likeness.push(std::array::from_fn(|part| {
-            products[part]
-                / (squares[part] * context.part_squares[part])
-                    .sqrt()
-                    .max(1e-9)
-        }));
+        self.candidates.numbers.standardise(numbers);
+        // A cosine is not finite if one side is empty, or so large that its squares overflow.
+        let cosine =
+            |part: usize| products[part] / (squares[part] * context.part_squares[part]).sqrt();
+        [0, 1, 2].map(|part| Some(cosine(part)).filter(|x| x.abs() <= 2.0).unwrap_or(0.0))
     }
 }
 

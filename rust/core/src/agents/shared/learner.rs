@@ -1,16 +1,11 @@
 //! Teaches lessons about candidates to one or several [`Model`]s.
 //!
-//! A graded reward measures the merit f of its candidate a. A reward of two values is a success
-//! with the probability
-//!
-//! σ(f_a − γ ln Σ_{b ≠ a} exp f_b + the weights of its place).
-//!
-//! The *rivalry* γ is learned. At 0 each candidate succeeds on its own, as with clicks. At 1 this
-//! is a softmax: one candidate is right, and its success speaks against the others. Advice always
-//! compares candidates, so it is learned with γ = 1.
+//! A graded reward measures the merit f of its candidate. A reward of two values is a success with
+//! the probability σ(f). Advice compares candidates: each advised one is a success with the
+//! probability σ(f − ln Σ exp f_b), where b runs over those that are not advised.
 //!
 //! The scaling of the features and the rewards is poor at first, and a posterior never forgets. So
-//! the first lessons are kept, and are learned afresh each time that their number doubles.
+//! the first lessons are kept, and are learned afresh each time that their number has grown enough.
 
 use std::sync::Arc;
 
@@ -18,7 +13,6 @@ use serde::{Deserialize, Serialize};
 
 use super::features::{Context, Features, Items};
 use super::model::{Estimate, Model, Observation, Observed, Scratch, logistic, moderation};
-use super::tune;
 use crate::agents::Usage;
 use crate::candidates::Candidates;
 use crate::data::{Row, RowBuf};
@@ -26,23 +20,26 @@ use crate::lesson::{Lesson, Scale};
 use crate::random::{Draws, Stream};
 use crate::scaling::FeatureLimits;
 
-/// How many lessons are kept, to be learned afresh. It must be a power of two.
-const WARM_UP: u64 = 512;
-/// The most rivals that a kept lesson holds, and the most candidates that the scaling learns from.
-const KEPT_RIVALS: usize = 20;
-/// A rival that holds less than this share of a lesson is left out of it, to save time.
-const LEAST_SHARE: f32 = 0.04;
+/// The numbers of lessons at which all of them are learned afresh.
+const WARM_UP: [u64; 7] = [1, 2, 4, 8, 24, 80, 256];
+/// A kept lesson holds about this many of its other candidates if it has advice or is the first,
+/// and later ever fewer, as a sample for the scaling.
+const KEPT_OTHERS: usize = 32;
+/// A rival that holds less than this share of some advice is left out of it, to save time.
+const LEAST_SHARE: f32 = 0.01;
 /// Of longer advice, only this many candidates are learned, evenly spaced.
 const MOST_ADVISED: usize = 16;
 /// A graded success s is the merit `SLOPE` (s − ½), the logit's tangent at one half.
 pub const SLOPE: f32 = 4.0;
 /// About the memory of one feature's weights in one model.
-const FEATURE_BYTES: usize = 1000;
+const FEATURE_BYTES: usize = 500;
 
 /// A lesson, with positions in its list of candidates.
 #[derive(Clone, Serialize, Deserialize)]
 struct Case {
     round: Option<u64>,
+    /// No earlier lesson has shown its context.
+    first: bool,
     context: RowBuf,
     candidates: Arc<Candidates>,
     /// The candidate that was shown, its place and its reward.
@@ -86,7 +83,7 @@ pub struct Learner {
     pub models: Vec<Model>,
     /// The scale of the rewards, as of the last lesson.
     scale: Scale,
-    lessons: u64,
+    pub lessons: u64,
     first_lessons: Vec<Case>,
     #[serde(skip)]
     work: Work,
@@ -99,22 +96,15 @@ struct Work {
     scratch: Scratch,
     /// Each model's estimates in turn.
     estimates: Vec<Estimate>,
-    /// The round and the candidates that `estimates` are for, if a lesson may use them.
-    estimated: Option<(u64, Arc<Candidates>)>,
-}
-
-/// ln Σ exp f over the candidates that `is_rival` picks; `None` if it picks none.
-fn rivals_merit(estimates: &[Estimate], is_rival: impl Fn(u32) -> bool) -> Option<f32> {
-    let rivals = || (0..).zip(estimates).filter(|x| is_rival(x.0));
-    let most = rivals().map(|x| x.1.mean).reduce(f32::max)?;
-    Some(most + rivals().map(|x| (x.1.mean - most).exp()).sum::<f32>().ln())
+    /// The round that `context` was read for, if nothing has been learned since.
+    round: Option<u64>,
 }
 
 impl Learner {
     pub fn new(settings: Settings) -> Self {
         let mut learner = Self {
             settings,
-            features: Features::default(),
+            features: Features::fit(&[], &[], FeatureLimits::new(0.0, 1)),
             models: vec![Model::new(settings.ridge.is_none()); settings.models],
             scale: Scale::UNIT,
             lessons: 0,
@@ -151,30 +141,34 @@ impl Learner {
     }
 
     /// Each model's estimates for the candidates, model after model. If a `round` is given and its
-    /// lesson comes next, they are not worked out again.
+    /// lesson comes next, the context is not read again.
     pub fn estimate(
         &mut self,
         context: Row,
-        candidates: &Arc<Candidates>,
+        candidates: &Candidates,
         round: Option<u64>,
     ) -> &[Estimate] {
-        let Self { features, work, .. } = self;
-        features.read_context(context, &mut work.context);
-        work.items.clear();
-        for position in 0..candidates.len() as u32 {
-            let candidate = (&**candidates, position);
-            features.read_candidate(&work.context, candidate, false, &mut work.items);
-        }
+        self.features.read_context(context, &mut self.work.context);
+        self.work.round = round;
+        self.estimate_in_context(candidates);
+        &self.work.estimates
+    }
+
+    fn estimate_in_context(&mut self, candidates: &Candidates) {
+        let (features, work, all) = (
+            &mut self.features,
+            &mut self.work,
+            0..candidates.len() as u32,
+        );
+        features.read_candidates(&work.context, (candidates, all), false, &mut work.items);
         work.estimates.clear();
         for model in &self.models {
             let inputs = (&work.context, &work.items, features.columns());
             model.estimate(inputs, &mut work.scratch, &mut work.estimates);
         }
-        work.estimated = round.map(|round| (round, candidates.clone()));
-        &work.estimates
     }
 
-    /// The variances that the first model's block adds to the last estimates.
+    /// The exact variances of the first model's block in the last estimates.
     pub fn block_variances(&mut self) -> impl Iterator<Item = f32> {
         let (model, work) = (&mut self.models[0], &mut self.work);
         let items = work.items.iter();
@@ -182,7 +176,7 @@ impl Learner {
     }
 
     /// Each candidate's mean reward in the first place, averaged over the models.
-    pub fn scores(&mut self, context: Row, candidates: &Arc<Candidates>, out: &mut [f32]) {
+    pub fn scores(&mut self, context: Row, candidates: &Candidates, out: &mut [f32]) {
         self.estimate(context, candidates, None);
         out.fill(0.0);
         for (model, estimates) in self
@@ -190,20 +184,10 @@ impl Learner {
             .iter()
             .zip(self.work.estimates.chunks(out.len()))
         {
-            // The best candidate's rivals are summed apart, as a subtraction would round them away.
-            let by_mean =
-                |a: &(u32, &Estimate), b: &(u32, &Estimate)| a.1.mean.total_cmp(&b.1.mean);
-            let best = (0..).zip(estimates).max_by(by_mean).map_or(0, |x| x.0);
-            let all = rivals_merit(estimates, |_| true).unwrap_or(0.0);
-            // All get one variance, so that the scores are in the order of the merits.
-            let shrink = moderation(estimates[best as usize].variance + model.doubt());
-            for ((position, estimate), out) in (0..).zip(estimates).zip(&mut *out) {
-                let rivals = match position == best {
-                    true => rivals_merit(estimates, |other| other != best),
-                    false => Some(all + (-(estimate.mean - all).exp()).ln_1p()),
-                };
+            for (estimate, out) in estimates.iter().zip(&mut *out) {
+                let shrink = moderation(estimate.variance + model.doubt());
                 *out += match self.is_logistic() {
-                    true => logistic(shrink * (estimate.mean + model.offset(0, rivals))),
+                    true => logistic(shrink * estimate.mean),
                     false => 0.5 + estimate.mean / SLOPE,
                 } / self.models.len() as f32;
             }
@@ -213,8 +197,9 @@ impl Learner {
 
     pub fn learn(&mut self, lesson: &Lesson, candidates: &Arc<Candidates>) {
         let advice = lesson.advice.filter(|advice| advice.weight > 0.0);
-        let mut case = Case {
+        let case = Case {
             round: lesson.round,
+            first: lesson.first,
             context: lesson.row.into(),
             candidates: candidates.clone(),
             shown: (lesson.outcome).map(|outcome| (outcome.action, lesson.place, outcome.reward)),
@@ -225,29 +210,22 @@ impl Learner {
         if case.mentioned().next().is_none() {
             return;
         }
-        if let Some((position, 1.., _)) = case.shown.filter(|_| advice.is_none()) {
-            case.narrow(&[position]);
-        }
         self.scale = lesson.scale;
         self.lessons += 1;
-        self.teach(&case, self.lessons);
-        self.follow_scaling(&case, lesson.first);
-        if self.lessons <= WARM_UP {
-            self.keep(case);
-            if self.lessons.is_power_of_two() {
-                self.learn_afresh();
-            }
-            if self.lessons == WARM_UP {
-                self.first_lessons = Vec::new();
-            }
+        if !WARM_UP.contains(&self.lessons) {
+            self.teach(&case, self.lessons, true);
         }
-        self.work.estimated = None;
+        if self.lessons <= WARM_UP[WARM_UP.len() - 1] {
+            self.keep(case);
+        }
+        if WARM_UP.contains(&self.lessons) {
+            self.learn_afresh();
+        }
     }
 
     /// Gives every weight its prior variance back, so that the models learn quickly again.
     pub fn unsettle(&mut self) {
         self.models.iter_mut().for_each(Model::unsettle);
-        self.work.estimated = None;
     }
 
     /// Drops the kept lessons of these rounds.
@@ -255,116 +233,98 @@ impl Learner {
         (self.first_lessons).retain(|case| case.round.is_none_or(|round| !rounds.contains(&round)));
     }
 
-    /// Lets the scaling learn from the context, and from candidates that are taken in turn, since
-    /// those that were chosen are no fair sample.
-    fn follow_scaling(&mut self, case: &Case, is_new_context: bool) {
-        let (limits, count) = (self.limits(), case.candidates.len());
-        let taken = if self.lessons <= WARM_UP {
-            KEPT_RIVALS
-        } else {
-            1
-        };
-        if is_new_context {
-            (self.features).observe_context(case.context.row(), true, limits);
-        }
-        for turn in 0..taken.min(count) {
-            let position = (self.lessons as usize * taken + turn) % count;
-            let row = case.candidates.row(position as u32);
-            self.features.observe_candidate(row, true, limits);
-        }
-    }
-
-    /// Keeps a lesson that has just been taught, with its strongest rivals.
     fn keep(&mut self, mut case: Case) {
-        let count = case.candidates.len();
-        if count > KEPT_RIVALS {
-            let mean = |position: &u32| self.work.estimates[*position as usize].mean;
-            let mut kept: Vec<u32> = (0..count as u32).collect();
-            kept.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
-            kept.truncate(KEPT_RIVALS);
-            kept.extend(case.mentioned());
-            kept.sort_unstable();
-            kept.dedup();
-            case.narrow(&kept);
-        }
+        let (count, lessons) = (case.candidates.len(), self.lessons as usize);
+        let others = if case.weight > 0.0 {
+            KEPT_OTHERS
+        } else {
+            KEPT_OTHERS.div_ceil(lessons)
+        };
+        let others = (lessons..lessons + others).map(|at| (at % count) as u32);
+        case.narrow(&distinct(case.mentioned().chain(others)));
         self.first_lessons.push(case);
     }
 
     fn learn_afresh(&mut self) {
-        self.features.start_again();
+        let cases = std::mem::take(&mut self.first_lessons);
+        let contexts: Vec<Row> = cases.iter().map(|case| case.context.row()).collect();
+        let candidates: Vec<Row> = cases
+            .iter()
+            .flat_map(|case| case.candidates.rows())
+            .collect();
+        let limits = FeatureLimits::new(self.settings.memory_mb, FEATURE_BYTES * self.models.len());
+        self.features = Features::fit(&contexts, &candidates, limits);
         let shape = self.features.block_shape();
         (self.models.iter_mut()).for_each(|model| model.start_again(shape));
-        let cases = std::mem::take(&mut self.first_lessons);
+        self.work.round = None;
         (1..)
             .zip(&cases)
-            .for_each(|(number, case)| self.teach(case, number));
-        self.first_lessons = cases;
+            .for_each(|(number, case)| self.teach(case, number, false));
+        if self.lessons < WARM_UP[WARM_UP.len() - 1] {
+            self.first_lessons = cases;
+        }
     }
 
-    /// Teaches every model a lesson. Its `number` decides the random weights.
-    fn teach(&mut self, case: &Case, number: u64) {
-        let is_estimated = self
-            .work
-            .estimated
+    /// Teaches every model a lesson. Its `number` decides the random weights. If it `is_new`, the
+    /// scaling learns from it too.
+    fn teach(&mut self, case: &Case, number: u64, is_new: bool) {
+        let (limits, count) = (self.limits(), case.candidates.len());
+        let (features, work, row) = (&mut self.features, &mut self.work, case.context.row());
+        if work
+            .round
             .take()
-            .is_some_and(|(round, candidates)| {
-                case.round == Some(round) && Arc::ptr_eq(&candidates, &case.candidates)
-            });
-        if !is_estimated {
-            self.estimate(case.context.row(), &case.candidates, None);
+            .is_none_or(|round| case.round != Some(round))
+        {
+            features.read_context(row, &mut work.context);
         }
-        let limits = self.limits();
-        let (features, work) = (&mut self.features, &mut self.work);
-        features.observe_context(case.context.row(), false, limits);
-        features.read_context(case.context.row(), &mut work.context);
-        for position in case.mentioned() {
+        features.observe_context((row, &mut work.context), is_new && case.first, limits);
+        // The candidates that were chosen are no fair sample, so the scaling takes them in turn.
+        if is_new {
+            let row = case.candidates.row((number % count as u64) as u32);
+            features.observe_candidate(row, true, limits);
+        }
+        for position in distinct(case.mentioned()) {
             features.observe_candidate(case.candidates.row(position), false, limits);
+            if let Some(id) = case.candidates.id(position) {
+                features.observe_id(id, limits.most > 0);
+            }
         }
-        let mut mentioned: Vec<u32> = case.mentioned().collect();
-        mentioned.sort_unstable();
-        mentioned.dedup();
-        for id in mentioned.iter().filter_map(|&at| case.candidates.id(at)) {
-            features.observe_id(id, limits.most > 0);
+        if case.weight > 0.0 {
+            self.estimate_in_context(&case.candidates);
         }
-        let estimates = std::mem::take(&mut work.estimates);
+        let estimates = std::mem::take(&mut self.work.estimates);
         let mut draws = Draws::new(self.settings.seed, Stream::Agent, number);
-        for (model, estimates) in estimates.chunks(case.candidates.len()).enumerate() {
+        for model in 0..self.models.len() {
             // Exponential weights, as in the Bayesian bootstrap: no model misses a lesson.
             let weight = match self.models.len() {
                 1 => 1.0,
                 _ => -(1.0 - draws.uniform()).ln() as f32,
             };
-            self.teach_reward(model, case, estimates, weight);
-            self.teach_advice(model, case, estimates, weight * case.weight);
+            if case.weight > 0.0 {
+                let estimates = &estimates[model * count..][..count];
+                self.teach_advice(model, case, estimates, weight * case.weight);
+            }
+            self.teach_reward(model, case, weight);
         }
         self.work.estimates = estimates;
     }
 
-    fn teach_reward(&mut self, model: usize, case: &Case, estimates: &[Estimate], weight: f32) {
+    fn teach_reward(&mut self, model: usize, case: &Case, weight: f32) {
         let Some((shown, place, reward)) = case.shown else {
             return;
         };
         let success = self.scale.success(reward) as f32;
-        let is_rival = |other| other != shown && place == 0;
-        let (observed, rivals) = match self.is_logistic() {
-            true => (
-                Observed::Success(success.clamp(0.0, 1.0)),
-                rivals_merit(estimates, is_rival),
-            ),
-            false => (
-                Observed::Measured(SLOPE * (success - 0.5), self.settings.ridge),
-                None,
-            ),
+        let observed = match self.is_logistic() {
+            true => Observed::Success(success.clamp(0.0, 1.0)),
+            false => Observed::Measured(SLOPE * (success - 0.5), self.settings.ridge),
         };
         let observation = Observation {
             observed,
             weight,
-            predicted: estimates[shown as usize].mean + self.models[model].offset(place, rivals),
-            setting: Some((place, rivals)),
+            place,
+            predicted: None,
         };
-        let rivalry = rivals.map_or(0.0, |_| self.models[model].rivalry());
-        let shares = shares(estimates, is_rival, rivals, rivalry);
-        self.observe(model, case, (shown, rivalry, &shares), observation);
+        self.observe(model, case, (&[shown], &[1.0], 1.0), observation);
     }
 
     /// Each advised candidate beats all that are not advised. If none is, each rejected one loses
@@ -374,61 +334,53 @@ impl Learner {
             false => (&case.advised, 1.0),
             true => (&case.rejected, 0.0),
         };
-        let is_rival = |other| !listed.is_empty() && listed.binary_search(&other).is_err();
-        let Some(rivals) = rivals_merit(estimates, is_rival) else {
+        let merits = (0..).zip(estimates.iter().map(|estimate| estimate.mean));
+        let rivals = merits.filter(|(position, _)| listed.binary_search(position).is_err());
+        let best = rivals.clone().map(|rival| rival.1).reduce(f32::max);
+        let Some(best) = best.filter(|_| !listed.is_empty()) else {
             return;
         };
-        let shares = shares(estimates, is_rival, Some(rivals), 1.0);
+        let total = best + rivals.clone().map(|x| (x.1 - best).exp()).sum::<f32>().ln();
+        // The gradient of `total` is the rivals' features, weighted by their shares of the softmax.
+        let shares = rivals.map(|(position, merit)| (position, -(merit - total).exp()));
+        let shares = shares.filter(|share| -share.1 >= LEAST_SHARE);
+        let (mut positions, factors): (Vec<_>, Vec<_>) =
+            [(0, 1.0)].into_iter().chain(shares).unzip();
         for &position in listed.iter().step_by(listed.len().div_ceil(MOST_ADVISED)) {
             let observation = Observation {
                 observed: Observed::Success(success),
                 weight,
-                predicted: estimates[position as usize].mean - rivals,
-                setting: None,
+                place: 0,
+                predicted: Some(estimates[position as usize].mean - total),
             };
-            self.observe(model, case, (position, 1.0, &shares), observation);
+            positions[0] = position;
+            self.observe(model, case, (&positions, &factors, 0.0), observation);
         }
     }
 
-    /// Teaches an observation of one candidate's merit, less its rivals' by their shares.
+    /// Teaches an observation of a sum of merits, given the candidates' positions, their factors,
+    /// and the factor of what all candidates have in common.
     fn observe(
         &mut self,
         model: usize,
         case: &Case,
-        (position, rivalry, shares): (u32, f32, &[(u32, f32)]),
+        (positions, factors, constant): (&[u32], &[f32], f32),
         observation: Observation,
     ) {
         let may_grow = !self.is_full();
-        let Self { features, work, .. } = self;
-        let rivals = shares.iter().map(|&(rival, share)| (rival, -share));
-        let (positions, factors): (Vec<_>, Vec<_>) = rivals.chain([(position, 1.0)]).unzip();
-        work.items.clear();
-        for position in positions {
-            let candidate = (&*case.candidates, position);
-            features.read_candidate(&work.context, candidate, true, &mut work.items);
-        }
-        work.items.combine(&factors);
-        work.items.set_constant(1.0 - rivalry);
+        let (features, work) = (&mut self.features, &mut self.work);
+        let candidates = (&*case.candidates, positions.iter().copied());
+        features.read_candidates(&work.context, candidates, true, &mut work.items);
+        work.items.combine(factors, constant);
         let inputs = (&work.context, &work.items, features.columns());
         self.models[model].learn(inputs, observation, may_grow, &mut work.scratch);
     }
 }
 
-/// The rivals that matter, each with `rivalry` times its share of the softmax over all of them.
-/// `total` is their [`rivals_merit`].
-fn shares(
-    estimates: &[Estimate],
-    is_rival: impl Fn(u32) -> bool,
-    total: Option<f32>,
-    rivalry: f32,
-) -> Vec<(u32, f32)> {
-    let least = total.map_or(f32::INFINITY, |total| {
-        total + (tune(13, LEAST_SHARE) / rivalry).ln()
-    });
-    let strong = (0..)
-        .zip(estimates)
-        .filter(|x| x.1.mean >= least && is_rival(x.0));
-    strong
-        .map(|(rival, estimate)| (rival, tune(13, LEAST_SHARE) * (estimate.mean - least).exp()))
-        .collect()
+/// The positions in ascending order, each once.
+fn distinct(positions: impl Iterator<Item = u32>) -> Vec<u32> {
+    let mut positions: Vec<u32> = positions.collect();
+    positions.sort_unstable();
+    positions.dedup();
+    positions
 }

@@ -5,10 +5,12 @@
 
 mod block;
 mod crosses;
+mod dense;
 mod described;
 mod features;
 mod learner;
 mod model;
+mod numbers;
 
 use std::f32::consts::PI;
 use std::io::{Read, Write};
@@ -24,7 +26,6 @@ use crate::data::Row;
 use crate::lesson::Lesson;
 use crate::{Result, invalid, math, state};
 use learner::{Learner, SLOPE};
-use model::Model;
 
 fn tune(at: usize, default: f32) -> f32 {
     static T: std::sync::OnceLock<Vec<Option<f32>>> = std::sync::OnceLock::new();
@@ -43,13 +44,34 @@ fn tune(at: usize, default: f32) -> f32 {
 /// `auto`'s default `optimism`, which stands for a bonus of one standard deviation here.
 const USUAL_OPTIMISM: f32 = 2.8;
 
+/// One step of learning. If Z(m) is an observation's probability given the predicted merit m, the
+/// weights of the inputs φ move by `slope` Σφ, and their covariance Σ by −`curvature` Σφ(Σφ)ᵀ.
+/// With normal noise, that is the Kalman filter.
+#[derive(Clone, Copy)]
+struct Step {
+    /// ∂ln Z/∂m.
+    slope: f32,
+    /// −∂²ln Z/∂m².
+    curvature: f32,
+}
+
+impl Step {
+    /// Takes the step for one independent weight, whose variance is 1 − `explained`.
+    #[inline(always)]
+    fn apply(self, mean: &mut f32, explained: &mut f32, input: f32) {
+        let moved = (1.0 - *explained) * input;
+        *mean += self.slope * moved;
+        *explained += self.curvature * moved * moved;
+    }
+}
+
 /// The settings of the recipe of the same name that apply to candidates.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(untagged)]
 enum Exploration {
-    /// Plays the highest merit plus a bonus for what is unknown of the candidate's id and sparse
-    /// features. Its numbers get no bonus: they vary from round to round, which explores them
-    /// anyway (Kannan et al., 2018), and their variance would take most of a round's time.
+    /// Plays the highest merit plus a standard deviation, in which the correlations are ignored:
+    /// they would take most of a round's time. The variance of an id counts for more as time goes
+    /// on, as in UCB1, so that none is given up for good after a run of bad luck.
     Auto { optimism: f32, explore: f64 },
     /// Plays the highest upper confidence bound of a ridge regression (Li et al., 2010).
     LinUcb { alpha: f32, ridge: f32 },
@@ -124,9 +146,16 @@ impl Shared {
             Exploration::Bootstrap { optimism, .. } => (optimism / USUAL_OPTIMISM, 0.0),
             Exploration::LinUcb { alpha, ridge } => {
                 let blocks = estimates.iter_mut().zip(self.learner.block_variances());
-                blocks.for_each(|(estimate, block)| estimate.variance += block);
+                blocks.for_each(|(estimate, exact)| estimate.block_variance = exact);
                 ((SLOPE * alpha / ridge.sqrt()).min(1e30), 0.0)
             }
+        };
+        let (patience, numbers) = match self.exploration {
+            Exploration::LinUcb { .. } => (0.0, 1.0),
+            _ => (
+                tune(18, 0.2) * (self.learner.lessons as f32).ln_1p(),
+                tune(19, 1.0),
+            ),
         };
         let (count, share) = (candidates.len(), (self.learner.models.len() as f32).recip());
         let (mut values, mut belief) = (vec![0.0; count], vec![0.0; count]);
@@ -138,26 +167,23 @@ impl Shared {
             values.clear();
             values.extend(estimates.iter().map(|estimate| estimate.mean));
             let variance = estimates.iter().map(|x| x.variance).sum::<f32>() / count as f32;
-            let sharpness = sharpness(model, variance);
+            // A softmax is the maximum under Gumbel noise, whose variance is π²/6 at a temperature
+            // of 1. Here the noise stands for the errors of the estimates.
+            let sharpness = PI / (6.0 * (variance + model.doubt()).max(1e-6)).sqrt();
             math::softmax(&values, math::max(&values), sharpness, &mut belief);
             math::axpy(share, &belief, &mut out.belief);
             for (value, estimate) in values.iter_mut().zip(estimates) {
-                *value += deviations / f32::from(number) * estimate.variance.sqrt();
+                *value += deviations / f32::from(number)
+                    * (estimate.variance
+                        + numbers * estimate.block_variance
+                        + patience * estimate.id_variance)
+                        .sqrt();
             }
             out.policy.vote(&values, math::max(&values));
             math::axpy(share, &values, &mut out.policy.priority);
         }
         Ok(())
     }
-}
-
-/// The inverse temperature of the softmax that gives each candidate's chance of being the best.
-///
-/// A softmax is the maximum under Gumbel noise, whose variance is π²/6 at a temperature of 1. Here
-/// the noise is the error of the estimates, plus that of the softmax that the rivalry stands for.
-fn sharpness(model: &Model, variance: f32) -> f32 {
-    let errors = (variance + model.doubt()) * 6.0 / (PI * PI);
-    (errors + model.rivalry()).max(1e-6).sqrt().recip()
 }
 
 impl Agent for Shared {

@@ -1,15 +1,13 @@
 //! A Bayesian linear model of a candidate's merit f in a context, with weights that all share.
 //!
-//! f = (products of numbers and likenesses, in the [`Block`]) + Σ_g s_g f_g,
+//! f = (products of numbers, likenesses and the place, in the [`Block`]) + Σ_g s_g f_g,
 //!
-//! where f_g is the sum over one group of the sparse [`Crosses`]. The *gain* s_g is the prior
-//! standard deviation of that group's weights. It is a weight of the block too, whose input is f_g,
-//! so a group that predicts well comes to learn faster, and one that fits noise fades.
+//! where f_g is the sum over one group of the other weights, which are taken to be independent.
+//! The *gain* s_g is the prior standard deviation of that group. It is a weight of the block too,
+//! whose input is f_g. So a group that predicts well learns faster, and one that fits noise fades.
 //!
-//! Learning is assumed density filtering (Opper, 1998): after each observation the posterior is
-//! replaced by the normal distribution with the same moments. If Z(m) is the observation's
-//! probability given the predicted mean m, the weights move by Σφ · ∂ln Z/∂m, and their covariance
-//! Σ by Σφ(Σφ)ᵀ · ∂²ln Z/∂m². With normal noise, that is the Kalman filter.
+//! Learning is assumed density filtering (Opper, 1998): after each observation, the posterior is
+//! replaced by the normal distribution with the same moments. See [`Step`].
 
 use std::f32::consts::PI;
 use std::ops::Range;
@@ -18,25 +16,27 @@ use serde::{Deserialize, Serialize};
 
 use super::block::Block;
 use super::crosses::{ColumnSums, Crosses};
-use super::features::{CONSTANT, Context, Entry, Item, Items, UNSEEN, kind};
-use super::tune;
+use super::dense::Dense;
+use super::features::{Context, Entry, Item, Items, Meets, SKETCH, UNSEEN};
+use super::{Step, tune};
 use crate::math;
 use crate::mean::Mean;
 
-/// The places of the block's weights. The products of numbers follow them.
+/// The places of the block's weights. The products of numbers follow them, the intercept first.
 const LIKENESS: Range<usize> = 0..3;
-const GAINS: Range<usize> = 3..8;
-const RIVALRY: usize = 8;
-const SETTING: Range<usize> = 9..12;
-const PRODUCTS: usize = 12;
+const GAINS: Range<usize> = 3..3 + GROUPS;
+const PLACE: Range<usize> = GAINS.end..GAINS.end + 2;
+const PRODUCTS: usize = PLACE.end;
 
-/// The groups of crosses: a candidate's features and its id, each alone and with the context; and
-/// the context alone.
+/// The groups: a candidate's features and its id, each alone and then with the context; its sketch
+/// with the context; and the context alone.
 const FEATURE: usize = 0;
 const ID: usize = 2;
-const CONTEXT: usize = 4;
+const SKETCHED: usize = 4;
+const CONTEXT: usize = 5;
+const GROUPS: usize = 6;
 
-/// What a lesson says of a combination of merits.
+/// What a lesson says of a merit.
 #[derive(Clone, Copy)]
 pub enum Observed {
     /// It succeeds with the probability σ(f), and this is 1 if it did.
@@ -45,28 +45,36 @@ pub enum Observed {
     Measured(f32, Option<f32>),
 }
 
-/// An observation, with the prediction of it and the circumstances that it was made in.
 #[derive(Clone, Copy)]
 pub struct Observation {
     pub observed: Observed,
     pub weight: f32,
-    pub predicted: f32,
-    /// For a reward: the candidate's place in the ranking, and its rivals' merit if it had any.
-    pub setting: Option<(u32, Option<f32>)>,
+    /// The candidate's place in the ranking.
+    pub place: u32,
+    /// The predicted merit, where the item that is learned only approximates it.
+    pub predicted: Option<f32>,
 }
 
-/// A candidate's merit, and the variance that the sparse weights leave in it.
+/// A candidate's merit and its variance, which leaves out what is the same for all candidates.
 #[derive(Clone, Copy, Default)]
 pub struct Estimate {
     pub mean: f32,
+    /// That of the independent weights.
     pub variance: f32,
+    /// The part of `variance` that is due to the id alone.
+    pub id_variance: f32,
+    /// That of the block, if its correlations are ignored.
+    pub block_variance: f32,
 }
+
+/// A context and some candidates, with the number of columns that their features have.
+pub type Inputs<'a> = (&'a Context, &'a Items, usize);
 
 /// Buffers that any model can use.
 #[derive(Default)]
 pub struct Scratch {
-    alone: ColumnSums,
-    with_context: ColumnSums,
+    sparse: ColumnSums,
+    dense: Vec<f32>,
     inputs: Vec<f32>,
     columns: Vec<(u32, f32)>,
 }
@@ -74,8 +82,16 @@ pub struct Scratch {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Model {
     block: Block,
+    /// The prior standard deviations of a number's own weight, and of a product of two.
+    number_priors: [f32; 2],
+    /// How many numbers of a candidate are in the block, with the constant.
+    width: usize,
+    /// By column: the mean of the weight that it has alone, and how far its variance has fallen.
+    #[serde(with = "crate::state::packed")]
+    alone: Vec<[f32; 2]>,
     crosses: Crosses,
-    /// The gains and the rivalry are learned.
+    dense: Dense,
+    /// The priors are learned.
     adapts: bool,
     /// The variance of the noise in a measured reward.
     noise: Mean,
@@ -100,204 +116,251 @@ impl Model {
         }
     }
 
-    /// Forgets every weight, but not the size of the noise. `shape` is that of the block's products.
-    pub fn start_again(&mut self, shape: [usize; 2]) {
-        (self.block, self.crosses, self.doubt) = Default::default();
-        self.block.means = vec![0.0; PRODUCTS + shape[0] * shape[1]];
-        self.block.means[LIKENESS].copy_from_slice(&[tune(0, 6.0), 10.0, 0.0]);
+    /// Forgets every weight, but not the size of the noise or of the numbers' weights.
+    pub fn start_again(&mut self, [rows, width]: [usize; 2]) {
+        *self = Self {
+            number_priors: [0, 1].map(|is_product| self.estimated_prior(is_product == 1)),
+            width,
+            dense: Dense::new(width + SKETCH),
+            noise: Mean {
+                weight: self.noise.weight.min(4.0),
+                ..self.noise
+            },
+            ..Self::new(self.adapts)
+        };
+        self.block.means = vec![0.0; PRODUCTS + rows * width];
+        self.block.means[LIKENESS].copy_from_slice(&[tune(0, 10.0), 10.0, 0.0]);
         self.block.means[GAINS].copy_from_slice(&[
             tune(1, 1.0),
             tune(2, 1.0),
             tune(3, 1.0),
             tune(4, 1.0),
             tune(5, 1.0),
+            tune(6, 1.0),
         ]);
-        self.block.means[RIVALRY] = tune(6, 0.0);
-        self.noise.weight = self.noise.weight.min(4.0);
         self.unsettle();
+    }
+
+    /// Whether a weight of the block, after the intercept, is for a product of two numbers.
+    fn is_product(&self, weight: usize) -> bool {
+        let at = weight - PRODUCTS;
+        at > self.width && !at.is_multiple_of(self.width)
+    }
+
+    /// The prior deviation that fits what has been learned (MacKay, 1992): its square is Σ mean²
+    /// over the number of weights that the data have determined.
+    fn estimated_prior(&self, of_products: bool) -> f32 {
+        let (mut squares, mut count) = (tune(10, 4.0) * tune(7, 1.5).powi(2), tune(10, 4.0));
+        let prior = self.number_priors[usize::from(of_products)].powi(2);
+        for weight in (PRODUCTS + 1..self.block.means.len()).filter(|_| self.adapts) {
+            if self.is_product(weight) == of_products {
+                squares += self.block.means[weight].powi(2);
+                count += (1.0 - self.block.variances[weight] / prior).max(0.0);
+            }
+        }
+        (squares / count).sqrt()
     }
 
     /// Gives every weight its prior variance back. The means stay.
     pub fn unsettle(&mut self) {
-        let mut deviations = vec![tune(7, 1.5); self.block.means.len()];
-        deviations[LIKENESS].copy_from_slice(&[tune(8, 5.0), 5.0, 1.5]);
+        let mut deviations = vec![1.5; PRODUCTS];
+        deviations[LIKENESS].copy_from_slice(&[tune(8, 10.0), 10.0, 1.5]);
         deviations[GAINS].fill(tune(9, 1.0) * f32::from(self.adapts));
-        deviations[RIVALRY] = tune(10, 0.5) * f32::from(self.adapts);
-        deviations[PRODUCTS] = tune(15, 4.0);
-        deviations[SETTING].fill(tune(16, 1.5));
+        deviations.push(4.0);
+        let numbers = PRODUCTS + 1..self.block.means.len();
+        deviations.extend(numbers.map(|at| self.number_priors[usize::from(self.is_product(at))]));
         self.block.set_deviations(&deviations);
+        self.alone.iter_mut().for_each(|weight| weight[1] = 0.0);
         self.crosses.unsettle();
+        self.dense.unsettle();
     }
 
     pub fn bytes(&self) -> usize {
-        self.crosses.bytes()
+        self.crosses.bytes() + self.dense.bytes() + size_of_val(&self.alone[..])
     }
 
     pub fn debug(&self) -> String {
         format!(
-            "{:.2?} noise {:.3} doubt {:.3} weights {} block {}",
+            "{:.2?} {:.2?} noise {:.3} doubt {:.3} kb {} block {}",
             &self.block.means[..=PRODUCTS],
+            self.number_priors,
             self.noise.value,
             self.doubt.value,
-            self.bytes() / 12,
+            self.bytes() / 1000,
             self.block.means.len()
         )
-    }
-
-    /// How far one candidate's success speaks against the others: from 0 to 1.
-    pub fn rivalry(&self) -> f32 {
-        self.block.means[RIVALRY]
-    }
-
-    /// What the weights of the setting add to a merit.
-    pub fn offset(&self, place: u32, rivals: Option<f32>) -> f32 {
-        let inputs = setting_inputs(place, rivals);
-        math::dot(&self.block.means[RIVALRY..SETTING.end], &inputs)
     }
 
     pub fn doubt(&self) -> f32 {
         self.doubt.with_prior(1.0, 1.0) as f32
     }
 
-    fn gains(&self) -> [f32; 5] {
+    fn gains(&self) -> [f32; GROUPS] {
         std::array::from_fn(|group| self.block.means[GAINS.start + group])
     }
 
-    /// Sums the context's rows of the crosses, in the columns of the items.
-    fn sum_rows(&self, context: &Context, items: &Items, columns: usize, scratch: &mut Scratch) {
-        let wanted = |kinds: u8| {
-            let meets = move |entry: &&Entry| entry.number != UNSEEN && entry.kinds & kinds != 0;
-            items.entries.iter().filter(meets).map(|entry| entry.number)
+    /// Sums the context's rows of both tables, in the columns of the items.
+    fn sum_rows(&self, (context, items, columns): Inputs, scratch: &mut Scratch) {
+        let is_met = |x: &&Entry| context.squares[x.meets as usize] > 0.0 && x.column != UNSEEN;
+        let wanted = items.entries.iter().filter(is_met).map(|x| x.column);
+        scratch.sparse.start(wanted, columns);
+        self.crosses.sum(&context.factors, &mut scratch.sparse);
+        self.dense.sum(context.others(), &mut scratch.dense);
+    }
+
+    /// Each group's f_g, and its variance. The rows must have been summed.
+    #[inline(always)]
+    fn groups(&self, context: &Context, item: Item, scratch: &Scratch) -> [[f32; 2]; GROUPS] {
+        let mut groups = [[0.0; 2]; GROUPS];
+        let add = |sums: &mut [f32; 2], value: f32, [mean, variance]: [f32; 2]| {
+            *sums = [sums[0] + value * mean, sums[1] + value * value * variance];
         };
-        scratch.alone.start(wanted(kind::CONSTANT), columns);
-        scratch.with_context.start(wanted(!kind::CONSTANT), columns);
-        (context.entries.iter()).for_each(|entry| self.crosses.prefetch(entry.number));
-        self.crosses.add_row(0, 1.0, &mut scratch.alone);
-        for entry in &context.entries {
-            self.crosses
-                .add_row(entry.number, entry.value, &mut scratch.with_context);
-        }
-    }
-
-    /// Each group's f_g, and the variance of their sum. The rows must have been summed.
-    fn groups(&self, context: &Context, item: Item, scratch: &Scratch) -> ([f32; 5], f32) {
-        let (mut means, mut variances) = ([0.0; 5], [0.0; 5]);
+        let mut features = [0.0; 2];
         for entry in item.entries {
-            let mut add = |group: usize, sums: &ColumnSums, prior: f32| {
-                let [mean, explained] = match entry.number {
-                    UNSEEN => [0.0; 2],
-                    column => sums.of(column),
-                };
-                means[group] += entry.value * mean;
-                variances[group] += entry.value * entry.value * (prior - explained).max(0.0);
-            };
-            if entry.kinds & kind::CONSTANT != 0 {
-                add(group(entry, false), &scratch.alone, 1.0);
+            let [mean, explained] = *self.alone.get(entry.column as usize).unwrap_or(&[0.0; 2]);
+            match entry.is_id {
+                true => add(&mut groups[ID], entry.value, [mean, 1.0 - explained]),
+                false => add(&mut features, entry.value, [mean, 1.0 - explained]),
             }
-            let squares = context.squares[usize::from(entry.kinds)];
+            let squares = context.squares[entry.meets as usize];
             if squares > 0.0 {
-                add(group(entry, true), &scratch.with_context, squares);
+                let [mean, explained] = scratch.sparse.of(entry.column);
+                add(
+                    &mut groups[group(entry) + 1],
+                    entry.value,
+                    [mean, squares - explained],
+                );
             }
         }
-        let scaled = self.gains().into_iter().zip(variances);
-        (means, scaled.map(|(gain, own)| gain * gain * own).sum())
-    }
-
-    /// Appends each item's estimate to `out`. `columns` is the width of the crosses.
-    pub fn estimate(
-        &self,
-        (context, items, columns): (&Context, &Items, usize),
-        scratch: &mut Scratch,
-        out: &mut Vec<Estimate>,
-    ) {
-        self.sum_rows(context, items, columns, scratch);
-        let (means, gains) = (&self.block.means, self.gains());
-        let width = (means.len() - PRODUCTS) / context.numbers.len();
-        scratch.inputs.clear();
-        scratch.inputs.resize(width, 0.0);
-        for (row, &value) in means[PRODUCTS..].chunks_exact(width).zip(&context.numbers) {
-            math::axpy(value, row, &mut scratch.inputs);
+        groups[FEATURE] = features;
+        if !context.others().is_empty() {
+            let (means, variances) = scratch.dense.split_at(item.dense.len());
+            for (group, span) in dense_groups(self.width) {
+                let sums = weigh(
+                    &item.dense[span.clone()],
+                    &means[span.clone()],
+                    &variances[span],
+                );
+                add(&mut groups[group], 1.0, sums);
+            }
         }
-        let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
-        out.extend(items.iter().map(|item| {
-            let (groups, variance) = self.groups(context, item, scratch);
-            let mean = math::dot(&scratch.inputs, item.numbers)
-                + dot(&means[LIKENESS], &item.likeness)
-                + dot(&gains, &groups);
-            Estimate { mean, variance }
-        }));
+        groups.map(|[mean, variance]| [mean, variance.max(0.0)])
     }
 
-    /// The variance that the block leaves in an item's merit. It takes as long as a lesson does.
+    /// Appends each item's estimate to `out`.
+    pub fn estimate(&self, inputs: Inputs, scratch: &mut Scratch, out: &mut Vec<Estimate>) {
+        self.sum_rows(inputs, scratch);
+        let ((context, items, _), gains) = (inputs, self.gains());
+        scratch.inputs.clear();
+        scratch.inputs.resize(2 * self.width, 0.0);
+        let (means, variances) = scratch.inputs.split_at_mut(self.width);
+        for (start, &value) in (PRODUCTS..).step_by(self.width).zip(&context.numbers) {
+            let span = start..start + self.width;
+            math::axpy(value, &self.block.means[span.clone()], means);
+            math::axpy(value * value, &self.block.variances[span], variances);
+        }
+        variances[0] = 0.0;
+        let (means, variances) = scratch.inputs.split_at(self.width);
+        math::vectorized(
+            #[inline(always)]
+            || {
+                for item in items.iter() {
+                    let groups = self.groups(context, item, scratch);
+                    let [mut mean, block_variance] = weigh(item.numbers(), means, variances);
+                    let likeness = item.likeness.iter().zip(&self.block.means[LIKENESS]);
+                    mean += likeness.map(|(value, weight)| value * weight).sum::<f32>();
+                    let mut variance = 0.0;
+                    for (gain, [own, own_variance]) in gains.into_iter().zip(groups) {
+                        mean += gain * own;
+                        variance += gain * gain * own_variance;
+                    }
+                    let id_variance = gains[ID] * gains[ID] * groups[ID][1];
+                    out.push(Estimate {
+                        mean,
+                        variance,
+                        id_variance,
+                        block_variance,
+                    });
+                }
+            },
+        );
+    }
+
+    /// The exact variance that the block leaves in an item's merit. It takes as long as a lesson.
     pub fn block_variance(&mut self, context: &Context, item: Item, scratch: &mut Scratch) -> f32 {
         block_inputs(context, item, &mut scratch.inputs);
         self.block.variance(&scratch.inputs)
     }
 
-    /// Learns about the merit of the one item in `items`, whose columns must rise.
+    /// Learns about the merit of the one item in the inputs, whose columns must rise.
     pub fn learn(
         &mut self,
-        (context, items, columns): (&Context, &Items, usize),
+        inputs: Inputs,
         observation: Observation,
         may_grow: bool,
         scratch: &mut Scratch,
     ) {
+        let ((context, items, columns), gains) = (inputs, self.gains());
         let Some(item) = items.iter().next() else {
             return;
         };
-        self.sum_rows(context, items, columns, scratch);
-        let (groups, sparse_variance) = self.groups(context, item, scratch);
+        self.sum_rows(inputs, scratch);
+        let (groups, place) = (self.groups(context, item, scratch), observation.place);
         block_inputs(context, item, &mut scratch.inputs);
-        scratch.inputs[GAINS].copy_from_slice(&groups);
-        if let Some((place, rivals)) = observation.setting {
-            scratch.inputs[RIVALRY..SETTING.end].copy_from_slice(&setting_inputs(place, rivals));
-        }
-        let block_variance = self.block.variance(&scratch.inputs);
-        self.doubt.add(block_variance.into(), 1.0, 50.0);
-        let (slope, curvature) = self.derivatives(observation, sparse_variance + block_variance);
+        scratch.inputs[GAINS].copy_from_slice(&groups.map(|group| group[0]));
+        scratch.inputs[PLACE].copy_from_slice(&[f32::from(place > 0), (place.max(1) as f32).ln()]);
+        let mean = math::dot(&scratch.inputs, &self.block.means);
+        let mut variance = self.block.variance(&scratch.inputs);
+        self.doubt.add(variance.into(), 1.0, 50.0);
+        variance += (gains.iter().zip(groups))
+            .map(|(gain, x)| gain * gain * x[1])
+            .sum::<f32>();
+        let step = self.step(observation, observation.predicted.unwrap_or(mean), variance);
 
-        let gains = self.gains();
-        for own in [kind::CONSTANT, kind::IN_BLOCK, kind::CELL, kind::TEXT] {
-            let constant = [(0, 1.0)].into_iter().filter(|_| own == kind::CONSTANT);
-            let others = context.entries.iter();
-            let others = others.filter(|entry| entry.kinds == own && entry.number != UNSEEN);
-            let met = item.entries.iter().filter(|entry| entry.kinds & own != 0);
-            let gain = |entry| gains[group(entry, own != kind::CONSTANT)];
+        self.alone.resize(columns, [0.0; 2]);
+        for entry in item.entries {
+            let [mean, explained] = &mut self.alone[entry.column as usize];
+            step.apply(mean, explained, gains[group(entry)] * entry.value);
+        }
+        for needs in [Meets::Cells, Meets::All] {
+            let met = item.entries.iter().filter(|entry| entry.meets >= needs);
             scratch.columns.clear();
-            (scratch.columns).extend(met.map(|entry| (entry.number, gain(entry) * entry.value)));
-            for (row, factor) in constant.chain(others.map(|entry| (entry.number, entry.value))) {
+            (scratch.columns).extend(met.map(|x| (x.column, gains[group(x) + 1] * x.value)));
+            for factor in context.factors.iter().filter(|x| x.needs == needs) {
                 self.crosses
-                    .update_row(row, &scratch.columns, may_grow, |weight, value| {
-                        let step = (1.0 - weight.explained) * factor * value;
-                        weight.mean += slope * step;
-                        weight.explained += curvature * step * step;
-                    });
+                    .update(factor, &scratch.columns, step, may_grow);
             }
         }
-        self.block.update(slope, curvature);
-        if self.adapts {
-            for at in GAINS {
-                let gain = self.block.means[at].clamp(tune(11, 0.2), 30.0);
-                self.block.means[at] = gain;
-                self.block.keep_unsure(at, tune(12, 0.05) * gain);
-            }
-            self.block.means[RIVALRY] = self.rivalry().clamp(0.0, 1.0);
+        item.dense.clone_into(&mut scratch.dense);
+        for (group, span) in dense_groups(self.width) {
+            math::scale(gains[group], &mut scratch.dense[span]);
+        }
+        self.dense.update(context.others(), &scratch.dense, step);
+        self.block.update(step);
+        for weight in GAINS.filter(|_| self.adapts) {
+            let least = if weight == GAINS.start + ID {
+                tune(17, 1.0)
+            } else {
+                tune(11, 0.2)
+            };
+            let gain = self.block.means[weight].clamp(least, 30.0);
+            self.block.means[weight] = gain;
+            self.block.keep_unsure(weight, tune(12, 0.05) * gain);
         }
     }
 
-    /// ∂ln Z/∂m and −∂²ln Z/∂m², for a prediction with this variance.
-    fn derivatives(&mut self, observation: Observation, variance: f32) -> (f32, f32) {
+    /// The step for an observation of a merit with this predicted mean and variance.
+    fn step(&mut self, observation: Observation, mean: f32, variance: f32) -> Step {
         let (slope, curvature) = match observation.observed {
             Observed::Success(success) => {
                 let shrink = moderation(variance);
-                let chance = logistic(shrink * observation.predicted);
+                let chance = logistic(shrink * mean);
                 let curvature = shrink * shrink * chance * (1.0 - chance);
                 (shrink * (success - chance), curvature)
             }
             Observed::Measured(merit, noise) => {
                 let noise = noise.unwrap_or(self.noise.with_prior(3.0, 1.0).max(0.01) as f32);
-                let (error, precision) =
-                    (merit - observation.predicted, (variance + noise).recip());
+                let (error, precision) = (merit - mean, (variance + noise).recip());
                 // The part of the squared error that is due to the noise.
                 let share = error * error * noise * precision;
                 self.noise.add(share.into(), 1.0, 500.0);
@@ -307,35 +370,52 @@ impl Model {
         // The factor that raises the likelihood to the power of the weight.
         let weight = observation.weight;
         let factor = weight / (1.0 + (weight - 1.0) * curvature * variance).max(1e-6);
-        (factor * slope, factor * curvature)
+        Step {
+            slope: factor * slope,
+            curvature: factor * curvature,
+        }
     }
 }
 
-/// The group of the weights that a candidate's feature has alone, or with those of the context.
-fn group(entry: &Entry, with_context: bool) -> usize {
-    match entry.number {
-        CONSTANT => CONTEXT,
-        _ if entry.is_id => ID + usize::from(with_context),
-        _ => FEATURE + usize::from(with_context),
-    }
+/// The group of the weight that a feature or an id has alone. The next has those with the context.
+fn group(entry: &Entry) -> usize {
+    if entry.is_id { ID } else { FEATURE }
 }
 
-/// The inputs of the rivalry and of the setting.
-fn setting_inputs(place: u32, rivals: Option<f32>) -> [f32; 4] {
+/// The groups of the dense table's columns, given how many numbers a candidate has.
+fn dense_groups(width: usize) -> [(usize, Range<usize>); 3] {
     [
-        -rivals.unwrap_or(0.0),
-        f32::from(rivals.is_some()),
-        f32::from(place > 0),
-        (place.max(1) as f32).ln(),
+        (CONTEXT, 0..1),
+        (FEATURE + 1, 1..width),
+        (SKETCHED, width..width + SKETCH),
     ]
 }
 
-/// The block's inputs, with zeros for the gains, the rivalry and the setting.
+/// Σ x mean and Σ x² variance, in partial sums that can run on vectors.
+#[inline(always)]
+fn weigh(inputs: &[f32], means: &[f32], variances: &[f32]) -> [f32; 2] {
+    const LANES: usize = 8;
+    let [inputs, means, variances] = [inputs, means, variances].map(<[f32]>::as_chunks::<LANES>);
+    let mut lanes = [[0.0; LANES]; 2];
+    for ((x, mean), variance) in inputs.0.iter().zip(means.0).zip(variances.0) {
+        for lane in 0..LANES {
+            lanes[0][lane] += x[lane] * mean[lane];
+            lanes[1][lane] += x[lane] * x[lane] * variance[lane];
+        }
+    }
+    let mut sums: [f32; 2] = lanes.map(|lanes| lanes.iter().sum());
+    for ((x, mean), variance) in inputs.1.iter().zip(means.1).zip(variances.1) {
+        sums = [sums[0] + x * mean, sums[1] + x * x * variance];
+    }
+    sums
+}
+
+/// The block's inputs, with zeros for the gains and the place.
 fn block_inputs(context: &Context, item: Item, out: &mut Vec<f32>) {
     out.clear();
     out.extend(item.likeness);
     out.resize(PRODUCTS, 0.0);
     for factor in &context.numbers {
-        out.extend(item.numbers.iter().map(|value| factor * value));
+        out.extend(item.numbers().iter().map(|value| factor * value));
     }
 }
