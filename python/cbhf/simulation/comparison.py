@@ -201,15 +201,22 @@ def _series(run: Run) -> Series:
 
 
 def _best_fixed(data: Data, seeds: Sequence[int], rounds: int, order: Order) -> Summary:
-    """What always playing the training rows' best action earns, on average over `rounds`."""
+    """What always playing the training rows' best action earns, on average over `rounds`.
+
+    Candidates have no fixed action. There the `action` is None, and one is picked at random.
+    """
     runs = []
     for seed in seeds:
         problem = problem_of(data, rounds, seed, order)
-        means, optimal = mean_rewards(problem.train)
-        best = int(means.argmax())
-        earned = float(mean_rewards(problem.test)[0][best]) if len(problem.test) else None
-        regrets = dict.fromkeys(
-            ["regret", "pseudo_regret"], float(rounds * (optimal - means[best]))
-        )
-        runs.append({"reward": float(means[best]), **regrets, "held_out": earned})
-    return {"action": problem.data.actions[best], "questions": 0, **_summary(runs)}
+        train, test = problem.train, problem.test
+        if isinstance(train, CandidateData):
+            action, (reward, optimal) = None, train.mean_rewards()
+            earned = test.mean_rewards()[0] if len(test) else None
+        else:
+            means, optimal = mean_rewards(train)
+            best = int(means.argmax())
+            action, reward = problem.data.actions[best], float(means[best])
+            earned = float(mean_rewards(test)[0][best]) if len(test) else None
+        regrets = dict.fromkeys(["regret", "pseudo_regret"], float(rounds * (optimal - reward)))
+        runs.append({"reward": reward, **regrets, "held_out": earned})
+    return {"action": action, "questions": 0, **_summary(runs)}
