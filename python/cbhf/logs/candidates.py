@@ -4,6 +4,7 @@ The estimators know an action by its column in a table of rounds × actions. A c
 its position among those of its round, and a round with n candidates allows the first n columns.
 """
 
+import marshal
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -128,6 +129,7 @@ def identified(features: Sequence[Any], tags: Sequence[Any] | None = None) -> di
     """
     offer: dict[str, Any] = {}
     for at, own in enumerate(features):
-        name = str(tags[at]) if tags and tags[at] else f"{zlib.crc32(ascii(own).encode()):08x}"
+        # Version 2 of marshal's format writes equal values alike, and far faster than JSON does.
+        name = str(tags[at]) if tags and tags[at] else f"{zlib.crc32(marshal.dumps(own, 2)):08x}"
         offer[f"{name} ({at})" if name in offer else name] = own
     return offer
