@@ -5,15 +5,6 @@ import pytest
 from cbhf.data.read import read
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="rows.txt"):
-        (tmp_path / name).write_text(text)
-        return tmp_path / name
-
-    return save
-
-
 @pytest.mark.parametrize(
     ("text", "fault"),
     [

@@ -1,6 +1,5 @@
 """Rounds of candidates, from a long table and from LIBSVM text with queries."""
 
-import gzip
 import json
 
 import numpy as np
@@ -17,16 +16,6 @@ visit,country,item,price,click
 3,FR,chair,60,0
 3,FR,desk,175,0
 """
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def write(text, name="rows.txt"):
-        content = text.encode()
-        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-        return tmp_path / name
-
-    return write
 
 
 @pytest.mark.parametrize(
@@ -117,7 +106,7 @@ def test_faulty_queries_are_refused_with_their_cause(saved, text, counts, messag
     if counts:
         saved(counts, "rows.txt.query")
     with pytest.raises(ValueError, match=message):
-        cbhf.read(saved(text, "rows.txt.gz"), round_column="qid")
+        cbhf.read(saved(text), round_column="qid")
 
 
 def test_lightgbms_example_is_read_as_scikit_learn_reads_it(shared):
@@ -130,7 +119,7 @@ def test_lightgbms_example_is_read_as_scikit_learn_reads_it(shared):
     np.testing.assert_allclose(data.candidates.toarray(), features.toarray(), rtol=1e-6)
 
 
-def test_the_commands_describe_and_fit_a_long_table(saved, capsys):
+def test_the_commands_describe_fit_and_run_a_long_table(saved, capsys):
     path = saved(OFFERS, "offers.csv")
     assert main(["data", "info", str(path), "--round-column", "visit", "--json"]) == 0
     summary = json.loads(capsys.readouterr().out)
@@ -141,3 +130,5 @@ def test_the_commands_describe_and_fit_a_long_table(saved, capsys):
     assert "Held-out reward" in capsys.readouterr().out
     decision = cbhf.Bandit.load(model).decide({"country": "DE"}, candidates={"a": {"price": "9"}})
     assert decision.action == "a"
+    assert main(["run", *arguments[:-2], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["rounds"] == 2

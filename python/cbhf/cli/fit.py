@@ -147,10 +147,8 @@ def fit(
         print(dumps({**result, "takes": takes, "saved": str(save)}, indent=2))
         return
     learned = counted(count, "logged round" if log else "round" if long.round_column else "row")
-    actions = counted(len(bandit.actions), "action")
-    print(
-        f"Learned from {learned}{' of candidates' if bandit.takes_candidates else f', {actions}'}."
-    )
+    actions = f", {counted(len(bandit.actions), 'action')}"
+    print(f"Learned from {learned}{' of candidates' if bandit.takes_candidates else actions}.")
     print(shown(f"Saved {save}. It takes {takes}."))
     if card:
         measure = f"{how.capitalize()} {card.measure}"

@@ -105,9 +105,8 @@ def read(
 
     def refuse_table_options(what: str, **more: object) -> None:
         given = columns | choices | {"sheet": sheet, "data": data, "floor": isinstance(floor, str)}
-        if extra := [
-            name for name, value in (given | {"items": described} | more).items() if value
-        ]:
+        given |= {"items": described, **more}
+        if extra := [option for option, value in given.items() if value]:
             raise ValueError(f"{extra[0]}: applies to a table, and this is {what}")
 
     if isinstance(source, str | os.PathLike):
