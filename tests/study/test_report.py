@@ -12,7 +12,7 @@ from scipy import stats
 import cbhf
 from cbhf import study
 from cbhf.cli import main
-from cbhf.study import figures
+from cbhf.study import figures, reporting
 from cbhf.study.captions import FigureText
 from cbhf.study.latex import latex
 from cbhf.study.tables import Bold, ReportTable
@@ -152,6 +152,20 @@ def test_a_report_compares_renamed_agents_over_data_sets_at_the_width_given(tmp_
     rival = found.filter(data="small", agent="tamer")["regret"].mean()
     assert row["rank"] == 1 + (rival < regrets.mean())
     assert row["mean_rank"] == summary.filter(series="LinUCB")["rank"].mean()
+
+
+def test_an_agent_is_one_series_though_each_data_set_has_its_own_threshold(tmp_path, monkeypatch):
+    grids = {
+        "a": {"data": "linear", "gate": "entropy:1.0", "expert": [0.3, 0.9]},
+        "b": {"data": "logistic", "gate": "entropy:1.5"},
+    }
+    shared = {"agent": ["linucb", "lints"], "rounds": 30, "seeds": 1}
+    study.sweep({"grid": grids, **shared}, tmp_path, jobs=1)
+    monkeypatch.setattr(reporting, "figures", lambda *given: [])
+    study.report(tmp_path)
+    summary = pl.read_csv(tmp_path / "tables/summary.csv")
+    assert set(summary["series"]) == {"linucb", "lints"}
+    assert summary["mean_rank"].null_count() == 0
 
 
 def test_the_bound_is_held_against_the_regret_with_nothing_fitted(folder):

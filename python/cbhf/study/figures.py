@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cbhf.study.captions import FigureText
-from cbhf.study.compare import AGENT, Runs, at_best_quality
+from cbhf.study.compare import AGENT, SETTING, Runs, at_best_quality
 from cbhf.study.layout import STYLE, Subplot, lay_out
 from cbhf.study.panels import (
     Styles,
@@ -71,7 +71,7 @@ class FigureFile:
 
 def agent_figures(runs: Runs, measure: str) -> list[AgentFigure]:
     """The figures that look into each agent, in the order of the page."""
-    what, best = MEASURES[measure], at_best_quality(runs.picked)
+    what, best = MEASURES[measure], at_best_quality(runs.every)
     scored = "sampled" if measure == "held_out_sampled" else "greedy"
     regret = FigureText(
         "Mean regret per round",
@@ -148,15 +148,13 @@ def figures(
         styles.series(name)
     for feedback in runs.picked["feedback"].unique(maintain_order=True):
         styles.colour(feedback)
-    counts = runs.every.group_by(AGENT).agg(pl.n_unique("seed"))["seed"]
-    seeds = " to ".join(map(str, sorted({*counts.sort().gather([0, -1])})))
-    spread = "One seed." if seeds == "1" else f"Means of {seeds} seeds; any band or bar is ±1 sd."
 
     planned = [*_series_figures(runs, series, measure, styles), *_by_agent(runs, measure, styles)]
-    for kind, text, data, subplots, group in planned:
+    for kind, text, data_sets, subplots, group in planned:
+        data = ", ".join(data_sets)
         name = re.sub(r"[^a-z0-9]+", "-", f"{kind} {data[-60:]}".lower()).strip("-")
         taken.add(name := f"{name}-{len(taken)}" if name in taken else name)
-        text = replace(text, caption=f"{text.caption} {spread}")
+        text = replace(text, caption=f"{text.caption} {_about_seeds(runs, data_sets)}")
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")
             figure, caption = lay_out(subplots, text, options, group)
@@ -164,7 +162,14 @@ def figures(
         yield FigureFile(name, kind, replace(text, caption=caption), data, png, pdf)
 
 
-_Planned = tuple[str, FigureText, str, list[Subplot], int]
+def _about_seeds(runs: Runs, data_sets: Sequence[str]) -> str:
+    settings = runs.every.filter(pl.col("data").is_in(data_sets)).group_by(SETTING)
+    counts = settings.agg(pl.n_unique("seed"))["seed"].to_list()
+    seeds = " to ".join(map(str, sorted({min(counts), max(counts)})))
+    return "One seed." if seeds == "1" else f"Means of {seeds} seeds; any band or bar is ±1 sd."
+
+
+_Planned = tuple[str, FigureText, Sequence[str], list[Subplot], int]
 """A figure's kind, its words, its data sets, its panels, and how many panels belong together."""
 
 
@@ -195,7 +200,7 @@ def _series_figures(
         for start in range(0, len(names), PANELS_A_PAGE):
             page = names[start : start + PANELS_A_PAGE]
             subplots = [Subplot(x, partial(draw, series.filter(data=x), styles)) for x in page]
-            yield kind, text, ", ".join(page), subplots, 1
+            yield kind, text, page, subplots, 1
 
 
 def _by_agent(runs: Runs, measure: str, styles: Styles) -> Iterator[_Planned]:
@@ -208,7 +213,7 @@ def _by_agent(runs: Runs, measure: str, styles: Styles) -> Iterator[_Planned]:
                 yield kind.name, kind.text, data, subplots, len(cells) // len(page)
 
 
-def _pages(runs: Runs) -> dict[str, list[tuple[str, Runs]]]:
+def _pages(runs: Runs) -> dict[tuple[str, ...], list[tuple[str, Runs]]]:
     """Each agent's title and runs, by the data sets of its page. Small data sets share a page."""
     pages: list[list[tuple[str, str]]] = []
     agents = runs.every.select(AGENT).unique(maintain_order=True)
@@ -217,7 +222,7 @@ def _pages(runs: Runs) -> dict[str, list[tuple[str, Runs]]]:
             pages.append([])
         pages[-1] += group.head(MAX_AGENTS).rows()
     return {
-        ", ".join(dict.fromkeys(data for data, _ in page)): [
+        tuple(dict.fromkeys(data for data, _ in page)): [
             (f"{agent} on {_shortened(data)}", runs.of_agent(data, agent)) for data, agent in page
         ]
         for page in pages

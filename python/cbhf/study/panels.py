@@ -18,7 +18,7 @@ from cbhf.study.compare import Runs, at_best_quality, by_seed, means, percent
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933")
-_MARKERS = "os^DvPX"
+_MARKERS = "os^DvPX*"
 _DASHES = ((4, 2), (1, 1.5), (6, 1.5, 1, 1.5))
 _CORNER: Any = {"va": "top", "size": 6.5}
 MAX_LINES = 6
@@ -43,7 +43,8 @@ class Styles:
         place = self._place("series", name)
         turn, colour = divmod(place, len(_COLOURS))
         dashes = (0, _DASHES[(turn - 1) % len(_DASHES)]) if turn else "-"
-        return {"color": _COLOURS[colour], "marker": _MARKERS[colour], "linestyle": dashes}
+        marker = _MARKERS[place % len(_MARKERS)]
+        return {"color": _COLOURS[colour], "marker": marker, "linestyle": dashes}
 
     def rival(self, name: str) -> dict[str, Any]:
         """The thin, dashed style of a baseline."""

@@ -37,6 +37,9 @@ def series_of(runs: Runs, options: ReportOptions) -> pl.DataFrame:
 def shared_settings(runs: pl.DataFrame, among: Iterable[str] = tuple(_DESCRIPTIONS)) -> str:
     """A sentence on those settings that all the runs share, but for baselines and no expert."""
     ours, titles = runs.filter("asks", ~pl.col("baseline")), {"gate_kind": "gate", "quality": "q ="}
+    among = [
+        "gate_kind" if name == "gate" and ours[name].n_unique() > 1 else name for name in among
+    ]
     shared = [
         f"{titles.get(name, name)} {ours[name][0]}"
         for name in among
@@ -47,14 +50,21 @@ def shared_settings(runs: pl.DataFrame, among: Iterable[str] = tuple(_DESCRIPTIO
 
 def _default_series(runs: Runs, rivals: pl.DataFrame) -> pl.DataFrame:
     """Each agent's first setting with its best expert. A single agent has all its settings."""
-    chosen = pl.concat([at_best_quality(runs.picked), rivals])
+    picked, descriptions = at_best_quality(runs.picked), _DESCRIPTIONS
+    chosen = pl.concat([picked, rivals])
     if runs.every["agent"].n_unique() > 1:
-        chosen = _first_setting(chosen, [*AGENT, "baseline"])
+        quality = pl.col("quality")
+        best = picked.filter(quality.eq_missing(quality.max().over(AGENT)))
+        chosen = _first_setting(pl.concat([best, rivals]), [*AGENT, "baseline"])
+        # An agent stays one series though its gate has another setting on each data set.
+        settings = pl.col("gate").n_unique().over("agent", "gate_kind", "baseline")
+        gate = pl.when(settings > 1).then("gate_kind").otherwise("gate")
+        descriptions = descriptions | {"gate": gate}
     ours = chosen.filter(~pl.col("baseline"))
     varied = [
         text
-        for name, text in _DESCRIPTIONS.items()
-        if (ours if name == "gate" else ours.filter("asks"))[name].n_unique() > 1
+        for name, text in descriptions.items()
+        if (ours if name == "gate" else ours.filter("asks")).select(text).n_unique() > 1
     ]
     own_name = pl.concat_str("agent", *varied, separator=" · ", ignore_nulls=True)
     baseline_names = runs.baselines.select(*SETTING, "against").unique()

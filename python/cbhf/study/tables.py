@@ -124,6 +124,8 @@ def _summary(series: pl.DataFrame, measure: str) -> ReportTable:
         "The mean over the seeds ± half its 95% t interval, with the rank on that data set in "
         "brackets. Bold: the best. Ranks are of the means, whether or not intervals overlap."
     )
+    if series.select(pl.n_unique("rounds").over("data").max()).item() > 1:
+        caption += " The series differ in length, so do not compare their totals of regret."
     header = ["measure", "series", *data_sets, "asked", "mean rank"]
     return ReportTable("summary", "Summary", caption, pl.concat(blocks), header, rows, 2)
 
