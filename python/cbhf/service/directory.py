@@ -40,7 +40,7 @@ class Directory:
             self._journal = stack.enter_context(stores.open_for_tokens(self._location))
             self._thread = stack.enter_context(ThreadPoolExecutor(1, "cbhf-directory"))
             self._stamp, self._listing = self._journal.directory_stamp(), self._read_listing()
-            if self._journal.note("deleted_bandits"):
+            with suppress(StoreError):  # A long read may be in the way, which must stop no start.
                 self._remove_deleted()
             self._stack = stack.pop_all()
         return self
