@@ -164,7 +164,7 @@ def launch(store):
             assert line, welcome
             welcome += line
         token = token or re.search(r"Owner's token +(\S+)", welcome)[1]
-        api = Api(re.search(r"http://127.0.0.1:\d+", welcome)[0], store, token)
+        api = Api(re.search(r" on (http://127.0.0.1:\d+)", welcome)[1], store, token)
         api.process, api.welcome = process, welcome
         return api
 

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 import httpx
 import pytest
 
-from cbhf.journal.stores import is_url
+from cbhf.journal.locations import is_url
 from cbhf.service.engine import Engine
 from cbhf.service.log import read_log
 from cbhf.service.origin import Origin

@@ -69,7 +69,9 @@ def test_each_question_suggests_its_own_candidates_and_its_answer_can_be_changed
     assert likeliest([], engine.bandit) == {}
     engine.advise("more", [1])
     engine.reward("more", 0.0)
+    versions.restore(engine.maintenance, 1)  # The bandit now knows nothing of this decision.
     corrections.change_answer(engine.maintenance, "more", ["c"])
+    assert "zanzibar" not in str(list(engine.journal.changes()))
     assert engine.bandit.best("hello", candidates=ITEMS) == "c"
 
 

@@ -8,7 +8,8 @@ import pytest
 
 import cbhf
 from cbhf.journal.interface import Version
-from cbhf.journal.stores import open_for_tokens, read_bandit, shown
+from cbhf.journal.locations import shown
+from cbhf.journal.stores import open_for_tokens, read_bandit
 from cbhf.service import corrections, versions
 from cbhf.service.engine import Engine
 from cbhf.service.maintenance import Maintenance, thinned

@@ -7,7 +7,8 @@ from contextlib import suppress
 import httpx
 import psycopg
 
-from cbhf.journal.stores import is_url, read_bandit
+from cbhf.journal.locations import is_url
+from cbhf.journal.stores import read_bandit
 from cbhf.service.log import read_log
 
 

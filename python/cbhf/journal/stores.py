@@ -27,8 +27,6 @@ from cbhf.journal.sqlite import SqliteJournal
 if TYPE_CHECKING:
     from cbhf.journal.postgres import PostgresJournal
 
-__all__ = ["Location", "is_url", "shown"]
-
 DEFAULT = "default"
 BANDIT_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
 """What a bandit may be called. It is safe in a URL, a file's name and a schema's name."""

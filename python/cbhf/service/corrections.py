@@ -74,13 +74,14 @@ def change_answer(
     """Give a decision this answer in place of any that it has, however old the decision is."""
     history.check_storable("expert", expert)
     live = work.live
-    context, began = from_json(work.run(lambda: live.find(id)).context), work.checkpoint()
+    decided, began = work.run(lambda: live.find(id)), work.checkpoint()
     with work.frozen_journal() as journal:
         copy = Replica.load(journal)
     actions, rejected = work.run(
         lambda: (live.present_names(actions), live.present_names(rejected))
     )
-    options = {"rejected": rejected, "expert": expert, "context": context, "by": by}
+    options: dict[str, Any] = {"rejected": rejected, "expert": expert, "by": by}
+    options |= {"context": from_json(decided.context), "candidates": decided.offered}
     change = _event_of(work, copy.bandit, lambda: copy.bandit.change_answer(id, actions, **options))
 
     def record() -> None:
