@@ -134,6 +134,7 @@ def serve(store, clock):
             thread = threading.Thread(target=api.server.run, args=(listener,))
             thread.start()
             try:
+                api.get("/health")  # Until it has started, its engine has no thread of its own.
                 yield api
             finally:
                 api.server.stop()

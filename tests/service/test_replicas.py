@@ -202,6 +202,7 @@ def test_a_replica_that_freezes_with_the_lock_is_dropped_and_its_change_with_it(
             frozen.commit()
         frozen.rollback()
         assert frozen.reward("a", 1.0).context == '"hello"'
+        frozen.commit()
 
 
 def test_a_context_is_embedded_by_one_replica_only(store, monkeypatch):
