@@ -4,7 +4,10 @@ The loops have the same sizes, batches and epochs as ours, dense rows made befor
 They have no gate and no expert, which ours pay for.
 """
 
+import os
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +15,7 @@ from scipy import sparse
 
 import cbhf
 from cbhf.agents import as_agent
-from cbhf.neural import simulate_stack
+from cbhf.neural import graphs, inputs, perceptron, simulate_stack, stack, stacked_agent
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -159,13 +162,50 @@ def test_other_shapes(race, actions, values, features):
     )
 
 
-def test_ten_times_the_rounds(race, bibtex):
-    race(
-        "simulate, ppo, bibtex, 100,000 rounds",
-        lambda: cbhf.simulate(bibtex, "ppo", rounds=100_000).summary["seconds"],
-        work=100_000,
-        repeats=1,
+def resident_megabytes():
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads its memory from /proc")
+def test_a_long_stack_keeps_its_pace_and_its_memory(report, bibtex):
+    samples = []
+    runs = [{"agent": "ppo", "preset": "paper", "gate": "periodic:3", "seed": s} for s in (0, 1)]
+    simulate_stack(
+        bibtex,
+        runs,
+        progress=lambda done: samples.append((done, time.process_time(), resident_megabytes())),
     )
+    rounds, seconds, megabytes = np.array([x for x in samples if x[0] < 100_000]).T
+    marks = np.linspace(4000, 99_000, 6)
+    pace = np.diff(np.interp(marks, rounds, seconds)) / np.diff(marks) / len(runs) * 1e6
+    growth = np.diff(np.interp(marks, rounds, megabytes)) / len(runs)
+    report(
+        f"ppo, each fifth of 100,000 rounds: {pace.round()} µs a round, {growth.round(1)} MB more"
+    )
+    assert pace[-1] < 1.25 * pace[0]
+    assert growth[-1] * 1e6 < 2 * stack.TRACE_BYTES * np.diff(marks)[-1], "only the trace grows"
+
+
+def test_a_long_stack_needs_few_graphs(report, bibtex, monkeypatch):
+    """With no room for a graph, `Graphs` runs each update as it is and counts their shapes."""
+    monkeypatch.setattr(graphs, "MAX_GRAPHS", 0)
+    monkeypatch.setattr(torch.cuda, "graph_pool_handle", lambda: None)
+    monkeypatch.setattr(perceptron, "as_inputs", lambda *given, **_: inputs.DenseInputs(*given))
+    counter, plain = graphs.Graphs(), stacked_agent.StackedAgent
+
+    def counting(learners, network, *rest):
+        network.graphs = counter
+        return plain(learners, network, *rest)
+
+    monkeypatch.setattr(stacked_agent, "StackedAgent", counting)
+    cells = [("periodic:3", "ar"), ("entropy:2.5", "rm"), ("never", "ar")]
+    shared = {"agent": "ppo:hidden=8", "preset": "paper", "expert": 0.3}
+    simulate_stack(bibtex, [shared | {"gate": gate, "feedback": how} for gate, how in cells])
+    updates, shapes = counter.seen.total(), len(counter.seen)
+    report(f"ppo, a stack of 100,000 rounds: {updates:,} updates of {shapes} shapes")
+    assert updates == 100_000 / 32
+    assert shapes <= 2
 
 
 def test_a_stack_on_the_processor(race, bibtex):
