@@ -18,6 +18,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: ./dev lint
+      - run: ./dev docs
       - run: ./dev wheel
       - run: ./dev test
 
