@@ -153,6 +153,7 @@ def test_a_total_is_nearly_used_up_and_never_passed(total):
 
 def test_a_daily_amount_is_spread_over_each_day():
     clock, costs = Clock(), np.zeros((4, 4))
+    clock.now = 10 * 86_400 - 1
     bandit = cbhf.Bandit(ACTIONS, gate="spend:100/day", experts={"team": 1.0}, clock=clock)
     for round, (context, label) in enumerate(stream(4000, noise=2.0)):
         clock.now += 86.4
@@ -161,6 +162,12 @@ def test_a_daily_amount_is_spread_over_each_day():
             costs.flat[round // 250] += 1
     assert np.all((costs.sum(axis=1) >= 70) & (costs.sum(axis=1) <= 100)), costs
     assert costs.min() >= 8, costs
+
+
+def test_a_burst_gets_a_fair_share_of_a_daily_amount():
+    bandit = cbhf.Bandit(ACTIONS, gate="spend:20/day", experts=PRICES, clock=Clock())
+    assert play(bandit, {"model": 1.0, "team": 1.0}, rounds=500) > 0.9
+    assert bandit.stats()["spending"]["left"] > 5
 
 
 def test_a_new_model_goes_on_from_the_old_ones_accounts():
@@ -187,7 +194,7 @@ def test_no_order_of_calls_passes_the_cap_and_a_replica_agrees(steps):
     for step, number in steps:
         waiting = bandit.questions()
         if step == "wait":
-            clock.now += 50 * number / 8
+            clock.now += number
         elif step in ("decide", "batch") or not waiting:
             bandit.decide_batch([[float(number), 1.0]] * (20 if step == "batch" else 1))
         elif (question := waiting[number % len(waiting)]) and step == "decline":

@@ -139,8 +139,8 @@ class Spend(GateRecipe):
     """Gets the most right decisions for an amount of money, from experts who have prices.
 
     Args:
-        amount: A total, or a rate such as "20/day", in the unit of the prices. No stretch of time
-            of that length ever costs more. A total is spread over the bandit's `horizon`; without
+        amount: A total, or a rate such as "20/day", in the unit of the prices. No calendar period
+            (in UTC) ever costs more. A total is spread over the bandit's `horizon`; without
             one it lasts some thousands of rounds.
 
     >>> Spend("20/day").for_core()[1]

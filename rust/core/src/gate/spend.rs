@@ -4,7 +4,7 @@
 //! that is worth its price ([`crate::panel`]) would have spent just that outlay on the recent rounds.
 //! That cost is the Lagrange multiplier of the budget.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,36 +16,36 @@ use crate::{Result, state};
 
 /// How many recent rounds the cost of a mistake is chosen on, and how often it is chosen again.
 const RECENT: usize = 256;
-const PERIOD: u64 = 16;
+const REPLAN: u64 = 16;
 /// That cost is sought between 2⁻²⁰ and 2²⁰ times the default one.
 const DOUBLINGS: f64 = 20.0;
-/// A period's spending is kept in this many slots of time.
-const SLOTS: f64 = 96.0;
-/// The share of a period's amount that is kept in hand for a run of hard rounds.
-const CUSHION: f64 = 0.1;
-/// Without a horizon, a total is spread over at least this many rounds.
+/// How many periods are remembered. A week of days shows how busy a day can be.
+const PERIODS_KEPT: usize = 8;
+/// Where it is not known how many rounds are to come, the money is spread over this many times
+/// those so far, and at least over `LEAST_STRETCH`. So a burst gets a share, and never all.
+const STRETCH_OF_ROUNDS: f64 = 4.0;
 const LEAST_STRETCH: f64 = 1000.0;
 
 #[derive(Deserialize)]
 pub struct Settings {
     amount: f64,
-    /// The amount holds for any period of this length; without one, for all time.
+    /// The amount holds for each period of this length, counted from the clock's zero; without
+    /// one, for all time.
     seconds: Option<f64>,
 }
 
-/// The money spent and the rounds played in one slot of time.
-#[derive(Default, Serialize, Deserialize)]
-struct Slot {
-    number: i64,
+/// The money spent and the rounds played in one period, and the time of the first of them.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Period {
     cost: f64,
     rounds: u64,
+    began: f64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 struct Account {
-    /// The slots of the last period that were used, oldest first.
-    slots: VecDeque<Slot>,
-    first_slot: Option<i64>,
+    /// The latest periods that were used, by their numbers.
+    periods: BTreeMap<i64, Period>,
     /// The best action of each recent round, with its signals. Its confidence is worked out anew
     /// each time, because the calibrator keeps learning.
     recent: VecDeque<(Signals, u32)>,
@@ -67,51 +67,51 @@ impl Spend {
         Self { settings, account }
     }
 
-    fn slot_number(&self, time: f64) -> i64 {
-        let number = |period: f64| (time / period * SLOTS).floor() as i64;
-        self.settings.seconds.map_or(0, number)
+    fn period_number(&self, time: f64) -> i64 {
+        (self.settings.seconds).map_or(0, |length| (time / length).floor() as i64)
     }
 
-    /// The slots that overlap the last period. Those of a clock that was ahead count too.
-    fn period(&self, now: f64) -> impl Iterator<Item = &Slot> {
-        let oldest = self.slot_number(now).saturating_sub(SLOTS as i64);
-        (self.account.slots.iter()).filter(move |slot| slot.number >= oldest)
+    fn period(&self, time: f64) -> Period {
+        let found = self.account.periods.get(&self.period_number(time));
+        found.copied().unwrap_or_default()
     }
 
-    fn slot(&mut self, time: f64) -> &mut Slot {
-        let (number, slots) = (self.slot_number(time), &mut self.account.slots);
-        slots.retain(|slot| slot.number.abs_diff(number) <= 2 * SLOTS as u64);
-        let place = slots.partition_point(|slot| slot.number < number);
-        if slots.get(place).is_none_or(|slot| slot.number != number) {
-            let empty = Slot::default();
-            slots.insert(place, Slot { number, ..empty });
+    fn period_mut(&mut self, time: f64) -> &mut Period {
+        let (number, periods) = (self.period_number(time), &mut self.account.periods);
+        if periods.len() >= PERIODS_KEPT && !periods.contains_key(&number) {
+            periods.pop_first();
         }
-        &mut slots[place]
+        let began = time;
+        periods.entry(number).or_insert(Period {
+            began,
+            ..Period::default()
+        })
     }
 
     fn left(&self, progress: &GateProgress) -> f64 {
-        let spent: f64 = self.period(progress.now).map(|slot| slot.cost).sum();
-        (self.settings.amount - spent - progress.promised).max(0.0)
+        (self.settings.amount - self.period(progress.now).cost - progress.promised).max(0.0)
     }
 
     /// The money to spend on this round, on average.
     fn outlay(&self, progress: &GateProgress) -> f64 {
-        let left = self.left(progress);
-        if self.settings.seconds.is_some() {
-            let now = self.slot_number(progress.now);
-            let slots = now.abs_diff(self.account.first_slot.unwrap_or(now)) as f64 + 1.0;
-            let rounds: u64 = self.period(progress.now).map(|slot| slot.rounds).sum();
-            let (amount, elapsed) = (self.settings.amount, (slots / SLOTS).min(1.0));
-            // What is left beyond the needs of the rest of the first period. If that is the
-            // cushion, the amount goes evenly over the rounds that a period is expected to have.
-            let spare = left - amount * (1.0 - CUSHION) * (1.0 - elapsed);
-            return (spare / CUSHION).clamp(0.0, 2.0 * amount) * elapsed / rounds.max(1) as f64;
-        }
-        match progress.horizon.filter(|&horizon| horizon > progress.round) {
+        let (period, now) = (self.period(progress.now), progress.now);
+        let rounds = period.rounds as f64;
+        let unknown = LEAST_STRETCH.max(STRETCH_OF_ROUNDS * rounds);
+        let stretch = match (self.settings.seconds, progress.horizon) {
+            // The rounds still to come in this period: at the rate so far, or as in a busier one.
+            (Some(length), _) => {
+                let at_this_rate =
+                    rounds * (length - now.rem_euclid(length)) / (now - period.began);
+                let busiest = self.account.periods.values().map(|one| one.rounds).max();
+                (at_this_rate.abs().min(unknown)).max(busiest.unwrap_or(0) as f64 - rounds)
+            }
             // A lesson's worth falls in step with the rounds that are left, and so does the outlay.
-            Some(horizon) => 2.0 * left / (horizon - progress.round + 1) as f64,
-            None => left / LEAST_STRETCH.max(progress.round as f64),
-        }
+            (None, Some(horizon)) if horizon > progress.round => {
+                (horizon - progress.round) as f64 / 2.0
+            }
+            (None, _) => unknown,
+        };
+        self.left(progress) / stretch.max(1.0)
     }
 
     /// See [`Account::bracket`]. The search is a bisection of the logarithm.
@@ -150,12 +150,10 @@ impl Gate for Spend {
     fn ask(&mut self, input: &GateInput) -> Result<bool> {
         let progress = &input.progress;
         let (doubt, action) = (input.doubt(input.confidence), top_action(input.belief));
-        let number = self.slot_number(progress.now);
-        self.account.first_slot.get_or_insert(number);
-        self.slot(progress.now).rounds += 1;
+        self.period_mut(progress.now).rounds += 1;
         push_bounded(&mut self.account.recent, (input.signals, action), RECENT);
         let left = self.left(progress);
-        if progress.round < PERIOD || progress.round.is_multiple_of(PERIOD) {
+        if progress.round < REPLAN || progress.round.is_multiple_of(REPLAN) {
             self.account.bracket = self.bracket(input);
         }
         let [low, high, share] = self.account.bracket;
@@ -184,13 +182,8 @@ impl Gate for Spend {
     }
 
     fn spent(&mut self, time: f64, amount: f64) {
-        let newest = self.account.slots.back().map(|slot| slot.number);
-        // The refund of a cost that is older than the period frees nothing.
-        let oldest = newest.map_or(i64::MIN, |newest| newest.saturating_sub(SLOTS as i64));
-        if amount > 0.0 || self.slot_number(time) >= oldest {
-            let slot = self.slot(time);
-            slot.cost = (slot.cost + amount).max(0.0);
-        }
+        let period = self.period_mut(time);
+        period.cost = (period.cost + amount).max(0.0);
     }
 
     fn save(&self) -> Result<Vec<u8>> {
