@@ -73,7 +73,10 @@ def bilinear(folder, rng):
             contexts[round],
             dict(zip(ids, vectors[round], strict=True)),
             dict(zip(ids, paid, strict=True)),
-            [f"shared |s {numbers(contexts[round])}", *(f"|a {numbers(z)}" for z in vectors[round])],
+            [
+                f"shared |s {numbers(contexts[round])}",
+                *(f"|a {numbers(z)}" for z in vectors[round]),
+            ],
         )
 
 
@@ -126,7 +129,9 @@ def play_vw(rounds, seed, options):
         policy = model.predict(lines)
         chosen = min(int(np.searchsorted(np.cumsum(policy), draw)), len(policy) - 1)
         reward, labelled = list(rewards.values())[chosen], list(lines)
-        labelled[chosen - len(policy)] = f"0:{-reward}:{policy[chosen]} {lines[chosen - len(policy)]}"
+        labelled[chosen - len(policy)] = (
+            f"0:{-reward}:{policy[chosen]} {lines[chosen - len(policy)]}"
+        )
         model.learn(labelled)
         earned += reward
     seconds = time.process_time() - started

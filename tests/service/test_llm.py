@@ -81,10 +81,7 @@ def test_the_charge_of_a_call_outlasts_a_crash(launch, model, until):
 def test_two_replicas_ask_each_question_once_and_share_the_cap(launch, model, until):
     options = "--llm-url", model.url, "--experts", "llm=0.000001", "--llm-prices", "2,10"
     start = "--actions", "billing,cards,fraud", "--gate", "spend:0.01", "--horizon", "100"
-    replicas = [
-        launch(*start, "--llm", "small,max_tokens=20", *options)
-        for _ in range(2)
-    ]
+    replicas = [launch(*start, "--llm", "small,max_tokens=20", *options) for _ in range(2)]
     for number in range(100):
         replicas[number % 2].decide(f"my card {number} is lost")
     until(lambda: not replicas[0].ok("GET", "/session")["waiting"])

@@ -35,7 +35,7 @@ class Auto(AgentRecipe):
 
     name = "auto"
     learns_names = True
-    landmarks: int = 2560
+    landmarks: int = 4096
     noise: float = 0.1
     optimism: float = 2.8
     explore: float = 0.01

@@ -168,13 +168,19 @@ class Inspection(Handle):
         """The question of the decision with this id, or None if that waits for no answer."""
         with self._lock:
             found = self._core.question(id)
-        return found and Waiting(_with_context(found[0]), *found[1:])
+        return None if found is None else Waiting(_with_context(found[0]), *found[1:])
 
     @property
     def fallback(self) -> Name | None:
         """The action for contexts that fit no other, if there is one and it is in use."""
         with self._lock:
             return self._core.fallback()
+
+    @property
+    def credit(self) -> float | None:
+        """How many questions the budget could ask now, or None under a gate without one."""
+        with self._lock:
+            return self._core.credit(self.clock())
 
     def stats(self) -> dict[str, Any]:
         """Counts, the automated share and its accuracy, each expert's record, and more.

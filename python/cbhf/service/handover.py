@@ -27,7 +27,7 @@ class Terms(NamedTuple):
     @classmethod
     def of(cls, bandit: Bandit) -> Self:
         """The terms under which this bandit works now."""
-        return cls(bandit.settings, bandit.stats().get("credit"), bandit.learning, bandit.experts)
+        return cls(bandit.settings, bandit.credit, bandit.learning, bandit.experts)
 
 
 class Lessons(NamedTuple):

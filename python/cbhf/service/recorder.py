@@ -172,7 +172,7 @@ class Recorder:
         if event.ask:
             self.track_question(record)
         if complete := self.timeline.count_decision(record):
-            complete.allowance = self.allowance(self.bandit.stats().get("credit"))
+            complete.allowance = self.allowance(self.bandit.credit)
         return record
 
     def update(self, old: DecisionRecord, new: DecisionRecord) -> None:

@@ -132,6 +132,11 @@ impl Scale {
         self.position(reward).clamp(-Self::REACH, Self::REACH)
     }
 
+    /// Whether a reward is nearer to a success than to a failure.
+    pub fn is_success(&self, reward: f64) -> bool {
+        self.position(reward) > 0.5
+    }
+
     /// The inverse of [`success`](Self::success).
     pub fn reward(&self, success: f64) -> f64 {
         self.low * (1.0 - success) + self.high * success

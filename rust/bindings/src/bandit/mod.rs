@@ -425,6 +425,10 @@ impl Bandit {
         self.live.bandit.reward_checksum()
     }
 
+    fn credit(&self, #[pyo3(from_py_with = seconds)] now: f64) -> Option<f64> {
+        self.live.bandit.credit(now)
+    }
+
     fn stats(&self, #[pyo3(from_py_with = seconds)] now: f64) -> PyResult<String> {
         state::json(&self.live.bandit.stats(now)).or_raise()
     }

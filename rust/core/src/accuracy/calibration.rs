@@ -26,7 +26,10 @@ const PRIOR: Prior = [
 ];
 /// The share of the prior's variance by which the weights drift while the agent's experience grows
 /// by a factor of e. An agent changes quickly at first, and then ever more slowly.
-const DRIFT: f64 = 0.05;
+const DRIFT: f64 = 0.3;
+/// What a check that the gate chose counts for. Such checks are many, and crowd in one narrow band
+/// of beliefs. Where the model's shape is a little off, they would bend it everywhere else.
+const CHOSEN_WEIGHT: f64 = 0.3;
 /// Past this many lessons the drift slows no further, since the world keeps changing too.
 const MATURE: f64 = 5000.0;
 /// The test for a sudden change looks for odds of being right that are this many times off.
@@ -73,6 +76,15 @@ impl Signals {
     }
 }
 
+/// How a decision came to be checked.
+#[derive(Clone, Copy)]
+pub enum Sampling {
+    /// It was drawn at random, or nearly all are checked.
+    Fair,
+    /// The gate asked about it for being unsure.
+    Chosen,
+}
+
 /// Turns [`Signals`] into confidence.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Calibrator {
@@ -103,7 +115,7 @@ impl Calibrator {
     }
 
     /// Learns whether an action with these signals turned out to be right.
-    pub fn learn(&mut self, signals: &Signals, right: bool) {
+    pub fn learn(&mut self, signals: &Signals, right: bool, sampling: Sampling) {
         let inputs = signals.inputs();
         let p = self.model.probability(&inputs);
         for (evidence, odds) in
@@ -120,7 +132,11 @@ impl Calibrator {
             self.reopen();
         }
         self.age(1);
-        self.model.learn(&inputs, right);
+        let power = match sampling {
+            Sampling::Fair => 1.0,
+            Sampling::Chosen => CHOSEN_WEIGHT,
+        };
+        self.model.learn(&inputs, right, power);
     }
 
     /// Makes the weights as uncertain as at the start, so that the next checks decide them.
@@ -157,6 +173,11 @@ mod tests {
                 calibrator.learn(
                     &signals(sigmoid(log_odds)),
                     draws.uniform() < truth(log_odds),
+                    if log_odds < 1.0 {
+                        Sampling::Chosen
+                    } else {
+                        Sampling::Fair
+                    },
                 );
             }
         }
@@ -170,9 +191,10 @@ mod tests {
     #[test]
     fn a_long_good_record_is_given_up_after_a_few_mistakes_in_a_row() {
         let mut calibrator = Calibrator::default();
-        (0..10_000).for_each(|check| calibrator.learn(&signals(0.95), check % 20 != 0));
+        (0..10_000)
+            .for_each(|check| calibrator.learn(&signals(0.95), check % 20 != 0, Sampling::Fair));
         assert!(calibrator.confidence(&signals(0.95)) > 0.94);
-        (0..20).for_each(|_| calibrator.learn(&signals(0.95), false));
+        (0..20).for_each(|_| calibrator.learn(&signals(0.95), false, Sampling::Fair));
         assert!(calibrator.confidence(&signals(0.95)) < 0.3);
     }
 }

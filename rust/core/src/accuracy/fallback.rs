@@ -68,6 +68,6 @@ impl Fallback {
     /// Learns whether the fallback was right, from the agent's own assessment of the context.
     pub fn learn(&mut self, assessment: &Assessment, is_right: bool) {
         self.model.forget(DRIFT, &PRIOR);
-        self.model.learn(&self.inputs(assessment), is_right);
+        self.model.learn(&self.inputs(assessment), is_right, 1.0);
     }
 }

@@ -55,7 +55,8 @@ impl BayesianLogistic {
 
     /// Learns one outcome by assumed-density filtering: the new Gaussian has the mean and the
     /// covariance of the exact posterior. Those depend only on the first two moments of w · x.
-    pub fn learn(&mut self, x: &Inputs, outcome: bool) {
+    /// The outcome's likelihood is raised to the `power`, so that it counts as so many.
+    pub fn learn(&mut self, x: &Inputs, outcome: bool, power: f64) {
         let gain = self.covariance.each_ref().map(|row| dot(row, x));
         let variance = dot(&gain, x).max(1e-12);
         let (before, deviation) = (dot(&self.mean, x), variance.sqrt());
@@ -64,7 +65,7 @@ impl BayesianLogistic {
         let (mut total, mut first, mut second) = (f64::MIN_POSITIVE, 0.0, 0.0);
         for (node, weight) in QUADRATURE {
             for t in [-node, node] {
-                let mass = weight * sigmoid(sign * (before + deviation * t));
+                let mass = weight * sigmoid(sign * (before + deviation * t)).powf(power);
                 (total, first, second) = (total + mass, first + mass * t, second + mass * t * t);
             }
         }
@@ -101,6 +102,7 @@ mod tests {
             model.learn(
                 &inputs(x),
                 draws.uniform() < sigmoid(truth[0] + truth[1] * x),
+                1.0,
             );
         }
         for (place, truth) in truth.into_iter().enumerate() {

@@ -16,7 +16,7 @@ use std::collections::{HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-pub use calibration::{Calibrator, Signals};
+pub use calibration::{Calibrator, Sampling, Signals};
 pub use fallback::Fallback;
 pub use report::AccuracyReport;
 
@@ -104,7 +104,12 @@ impl Monitor {
         else {
             return;
         };
-        self.calibrator.learn(&signals, right);
+        let sampling = if decision.audit {
+            Sampling::Fair
+        } else {
+            Sampling::Chosen
+        };
+        self.calibrator.learn(&signals, right, sampling);
         if decision.audit && probability > 0.0 {
             let (round, action) = (decision.round, decision.action);
             // An answer that is changed replaces the earlier one.
@@ -180,7 +185,7 @@ impl Monitor {
                 && self.rewards_tell
                 && (round < history::RECENT as u64 || round.is_multiple_of(REWARD_STRIDE))
             {
-                self.calibrator.learn(signals, right);
+                self.calibrator.learn(signals, right, Sampling::Fair);
             }
         }
     }

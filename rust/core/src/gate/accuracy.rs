@@ -19,10 +19,10 @@ const RECENT: usize = 500;
 /// The threshold is chosen again every this many rounds.
 const PERIOD: u64 = 16;
 /// The margin above the target, in posterior standard deviations of the mean confidence.
-const MARGIN: f64 = 0.4;
+const MARGIN: f64 = 1.0;
 /// After t decisions made alone, a share `AUDIT_SCALE` / ∛t is audited. The margin falls as
 /// 1 / √audits, and the cube root minimises the questions spent on the audits and the margin together.
-const AUDIT_SCALE: f64 = 0.4;
+const AUDIT_SCALE: f64 = 0.6;
 /// The limits of that share. The lower one keeps a change of the world from going unnoticed.
 const AUDIT_RATES: (f64, f64) = (0.01, 0.2);
 /// The limits of the factor by which one decision's chance of an audit differs from the share.

@@ -47,6 +47,9 @@ pub struct Account {
     last: f64,
     /// The uncertainties of the recent rounds, as a ring.
     recent: Vec<f32>,
+    /// The share of the recent rounds in which the best action was expected to be wrong.
+    #[serde(default)]
+    doubt: Mean,
 }
 
 pub struct Budget {
@@ -124,6 +127,15 @@ impl Budget {
             .min(longest)
     }
 
+    /// Asking early is no reason to ask about more rounds than are expected to go wrong. But the
+    /// rate may always be one that, falling in a straight line, spends the credit by the horizon.
+    fn highest_rate(&self, input: &GateInput, credit: f64) -> f64 {
+        let left = self.rounds_left(&input.progress);
+        left.map_or(f64::INFINITY, |left| {
+            self.account.doubt.value.max(2.0 * credit / left)
+        })
+    }
+
     /// The share of recent rounds that were more uncertain, with ties split by the draw.
     fn rank(&mut self, input: &GateInput, uncertainty: f32) -> f64 {
         let recent = &mut self.account.recent;
@@ -162,7 +174,9 @@ fn warm_up_rate(input: &GateInput) -> f64 {
 impl Gate for Budget {
     fn ask(&mut self, input: &GateInput) -> Result<bool> {
         let credit = self.earn(input);
-        let rate = (credit / self.stretch(input)).max(warm_up_rate(input));
+        (self.account.doubt).add(input.doubt(input.confidence), 1.0, RECENT as f64);
+        let planned = (credit / self.stretch(input)).min(self.highest_rate(input, credit));
+        let rate = planned.max(warm_up_rate(input));
         let rank = self.rank(input, self.settings.by.of(input.belief));
         // An entropy of 0 means one allowed action, or a belief that no answer would sharpen.
         let is_sure = input.entropy == 0.0 || (is_warmed_up(input) && input.confidence >= SURE);

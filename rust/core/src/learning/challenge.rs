@@ -92,7 +92,7 @@ impl Challenge {
     ) -> Result<()> {
         let success = lesson
             .outcome
-            .filter(|outcome| lesson.scale.success(outcome.reward) > 0.5);
+            .filter(|outcome| lesson.scale.is_success(outcome.reward));
         let answer = lesson
             .advice
             .filter(|advice| !advice.actions.is_empty())

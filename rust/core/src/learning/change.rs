@@ -85,7 +85,7 @@ impl Learning {
         self.may_be_outage()
             && lesson
                 .outcome
-                .is_some_and(|outcome| lesson.scale.success(outcome.reward) <= 0.5)
+                .is_some_and(|outcome| !lesson.scale.is_success(outcome.reward))
     }
 
     /// The share of the decisions that the challenger makes: up to half, as the evidence grows.
@@ -193,7 +193,7 @@ impl Learning {
             example.is_withheld = false;
             if let Some(label) = &mut example.label {
                 let failed = example.outcome.is_some_and(|outcome| {
-                    outcome.approved == Some(true) && scale.success(outcome.reward) <= 0.5
+                    outcome.approved == Some(true) && !scale.is_success(outcome.reward)
                 });
                 if !failed {
                     label.credence = label.credence.max(PRIOR_RELIABILITY as f32);

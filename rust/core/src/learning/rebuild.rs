@@ -82,7 +82,7 @@ impl Learning {
         // That one part failed does not make the whole a failure, if failure means being wrong.
         let scale = self.scale();
         let part_failed = |outcome: &mut Outcome| {
-            outcome.action == into && scale.two_valued && scale.success(outcome.reward) <= 0.5
+            outcome.action == into && scale.two_valued && !scale.is_success(outcome.reward)
         };
         if scope
             .agent

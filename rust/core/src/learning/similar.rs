@@ -32,7 +32,7 @@ impl Learning {
             (Some(label), _) => {
                 label.credence >= 0.5 && !label.actions.is_empty() && !example.is_name()
             }
-            (None, outcome) => outcome.is_some_and(|outcome| scale.success(outcome.reward) > 0.5),
+            (None, outcome) => outcome.is_some_and(|outcome| scale.is_success(outcome.reward)),
         };
         let mut cases: Vec<&Example> = self.examples.iter().rev().filter(is_informative).collect();
         cases.sort_by_key(|example| example.label.is_none());

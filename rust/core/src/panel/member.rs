@@ -125,7 +125,7 @@ impl Member {
         let inputs = self.inputs(log_odds);
         self.record.checks += 1;
         self.record.model.forget(DRIFT, &PRIOR);
-        self.record.model.learn(&inputs, right);
+        self.record.model.learn(&inputs, right, 1.0);
         self.summarise();
     }
 

@@ -1,7 +1,7 @@
 //! Passes answers, rewards and labelled rows to the parts that measure and explain the bandit.
 
 use super::{Bandit, Record, Request};
-use crate::accuracy::{Fallback, Signals, familiarity, top_action};
+use crate::accuracy::{Fallback, Sampling, Signals, familiarity, top_action};
 use crate::data::{Row, Rows};
 use crate::learning::Example;
 use crate::logs::context_hash;
@@ -53,7 +53,10 @@ impl Bandit {
                 )
             });
             if let Some((signals, right)) = check {
-                self.state.monitor.calibrator.learn(&signals, right);
+                self.state
+                    .monitor
+                    .calibrator
+                    .learn(&signals, right, Sampling::Fair);
             }
             if let Some(action) = fallback {
                 self.teach_fallback(row.into(), is_right(action))?;

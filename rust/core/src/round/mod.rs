@@ -372,6 +372,11 @@ impl Bandit {
         self.parts.agent.flush()
     }
 
+    /// How many questions a budget could ask now.
+    pub fn credit(&self, now: f64) -> Option<f64> {
+        (self.parts.gate).credit(&self.state.gate_progress(self.round(), now))
+    }
+
     pub fn stats(&self, now: f64) -> Stats<'_> {
         let state = &self.state;
         let progress = state.gate_progress(self.round(), now);
@@ -381,7 +386,7 @@ impl Bandit {
             open: state.open.len(),
             waiting: state.waiting.len(),
             spent: state.gate_period.spent,
-            credit: self.parts.gate.credit(&progress),
+            credit: self.credit(now),
             spending: state.panel.spending(self.round(), money_left),
             recent_reward: state.recent_reward.get(),
             recent_unrewarded: state.recent_unrewarded.get(),

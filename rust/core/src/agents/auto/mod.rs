@@ -9,15 +9,17 @@
 //! A learner that is dear and adds next to nothing is switched off. The agent `kernel` is this one
 //! without its linear learners.
 
+mod economy;
 mod lead;
 mod means;
+mod observations;
 mod pool;
 mod ridge;
 mod value;
 
 use serde::{Deserialize, Serialize};
 
-use super::kernel::{self, Finding, Kernel, Observation};
+use super::kernel::{self, Kernel};
 use super::softmax::{Belief, Model, Optimism, Training};
 use super::{Assessment, Query, Recovery, Replays, RowAgent};
 use crate::Result;
@@ -30,20 +32,15 @@ use lead::Lead;
 use pool::Pool;
 use value::{Inputs, Value, agreement};
 
-/// A learner counts as expensive ("dear") from this many multiplications for each context.
-const DEAR: usize = 50_000;
-/// The numbers of landmarks at which the kernel is judged on any data.
-const TRIAL: std::ops::Range<usize> = 1000..1500;
-/// On words alone, a kernel that costs this many times `DEAR` is switched off whatever it adds.
-const HIGHEST_PRICE: f32 = 8.0;
-/// A dear kernel must add this many nats to the log-likelihood of a lesson.
-const LEAST_KERNEL_GAIN: f32 = 0.02;
 /// Below this share of failures, the share of uniform plays falls in proportion, to a tenth at most.
 const RARE_FAILURES: f64 = 0.1;
-/// The kernel's weight for a reward that is a measurement, and not a plain success or failure.
-const GRADED_WEIGHT: f32 = 0.3;
-/// Advice that is less likely than this to be right gets no landmark.
-const LEAST_CREDENCE: f32 = 0.05;
+/// About this many recent rewards count towards the share of failures.
+const FAILURE_WINDOW: f64 = 500.0;
+/// While no reward has come, an answer counts as this many successes among those, since
+/// uniform plays teach nothing without rewards.
+const ANSWER_AS_SUCCESSES: f64 = 5.0;
+/// How many stored examples the linear learner repeats for each new reward.
+const REWARD_REPLAYS: f32 = 1.0;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Settings {
@@ -149,7 +146,7 @@ impl Auto {
             .map(|outcome| belief.success_chance(outcome.action, offset));
         // Where only outcomes are taught, an expert's pick that paid stands for the advice.
         let paid_pick = lesson.outcome.as_ref().filter(|outcome| {
-            lesson.first && outcome.is_experts_pick() && lesson.scale.success(outcome.reward) > 0.5
+            lesson.first && outcome.is_experts_pick() && lesson.scale.is_success(outcome.reward)
         });
         let advice = lesson
             .advice
@@ -198,71 +195,11 @@ impl Auto {
                 .map(|softmax| softmax.logits(lesson.row));
             self.pool.learn(linear, kernel.values(), lesson);
         }
-        let advice = lesson.advice.filter(|advice| {
-            advice.credence >= LEAST_CREDENCE || (!lesson.first && lesson.round.is_some())
-        });
-        let advice = advice.map(|advice| Observation {
-            finding: match advice.actions.is_empty() && !advice.complete {
-                true => Finding::Wrong(advice.rejected.to_vec()),
-                false => Finding::Right(advice.actions.to_vec()),
-            },
-            weight: advice.credence,
-        });
-        let outcome = lesson.outcome.zip(self.unit).map(|(outcome, unit)| {
-            let (action, value) = (
-                outcome.action,
-                in_unit(unit, lesson.scale, outcome.reward).clamp(-10.0, 10.0),
-            );
-            let success = lesson.scale.success(outcome.reward);
-            let is_verdict =
-                unit.two_valued && allowed.count() > 1 && !(0.1..0.9).contains(&success);
-            let (finding, weight) = match success > 0.5 {
-                _ if !is_verdict => (Finding::Earned { action, value }, GRADED_WEIGHT),
-                true => (Finding::Right(vec![action]), 1.0),
-                // Where even a right action seldom pays, a failure says little. The noise λ of the
-                // landmark then grows as the odds that a right action fails.
-                false => (
-                    Finding::Wrong(vec![action]),
-                    self.settings.noise / (self.settings.noise + (1.0 - self.payoff) / self.payoff),
-                ),
-            };
-            Observation { finding, weight }
-        });
+        let advice = observations::of_advice(lesson);
+        let noise = self.settings.noise;
+        let outcome =
+            (self.unit).and_then(|unit| observations::of_reward(lesson, allowed, unit, noise));
         kernel.learn(lesson, advice, outcome)
-    }
-
-    /// Whether the kernel is on trial, and adds too little for what it costs.
-    ///
-    /// On words alone it is nearly a linear model, so it is judged as soon as it is dear. Numbers
-    /// can take many examples to show a curve, and there it stays if it does most of the work.
-    /// Beside an embedding its cost does not matter. Once the trial is over it stays for good,
-    /// since a model in use must not suddenly lose a part.
-    fn kernel_is_idle(&self, features: usize) -> bool {
-        let Some(kernel) = &self.kernel else {
-            return false;
-        };
-        let (landmarks, metric) = (kernel.len(), kernel.metric());
-        let price = (landmarks * (features + self.actions)) as f32 / DEAR as f32;
-        let has_begun = landmarks >= TRIAL.start || (price > 1.0 && !metric.has_numbers());
-        let least_gain = match price > HIGHEST_PRICE && !metric.has_numbers() {
-            true => f32::INFINITY,
-            false => price.max(1.0) * LEAST_KERNEL_GAIN,
-        };
-        (has_begun && landmarks < TRIAL.end && !metric.has_embedding())
-            && self.pool.kernel_gain() < least_gain
-            && match &self.value {
-                Some(value) if self.value_leads() => value.kernel_gain() < least_gain,
-                _ => !metric.has_numbers() || self.pool.weights()[0] > 0.5,
-            }
-    }
-
-    fn switch_off_dear_learners(&mut self, features: usize) {
-        if self.softmax.is_some() && self.kernel_is_idle(features) {
-            self.kernel = None;
-        }
-        if self.lead.value_has_lost() && features * self.actions > DEAR / 20 {
-            self.value = None;
-        }
     }
 }
 
@@ -338,13 +275,7 @@ impl RowAgent for Auto {
             out.copy_from_slice(&self.belief(row, Allowed::All(out.len())).0.probabilities);
             math::scale(payoff, out);
         }
-        // An f32 cannot tell 10⁹ from 10⁹ + 1. Such rewards stay on the scale from 0 to 1.
-        let unit = self.unit.unwrap_or(Scale::UNIT);
-        let span = unit.high - unit.low;
-        if (1e-20..1e20).contains(&span) && unit.low.abs() < 1e3 * span {
-            out.iter_mut()
-                .for_each(|score| *score = unit.low as f32 + span as f32 * *score);
-        }
+        self.unit.unwrap_or(Scale::UNIT).to_rewards(out);
     }
 
     fn assess(&mut self, query: &Query, out: &mut Assessment) {
@@ -378,8 +309,15 @@ impl RowAgent for Auto {
                 self.optimism.learn(lesson);
                 if let Some(outcome) = lesson.outcome.filter(|_| lesson.scale.varies) {
                     let failed =
-                        !lesson.scale.two_valued || lesson.scale.success(outcome.reward) <= 0.5;
-                    self.failures.add(f64::from(failed), 1.0, 500.0);
+                        !lesson.scale.two_valued || !lesson.scale.is_success(outcome.reward);
+                    self.failures.add(f64::from(failed), 1.0, FAILURE_WINDOW);
+                    if let Some(softmax) = self.softmax.as_mut().filter(|_| lesson.round.is_some())
+                    {
+                        softmax.replays.add(REWARD_REPLAYS);
+                    }
+                } else if self.unit.is_none() && lesson.round.is_some() {
+                    self.failures
+                        .add(0.0, ANSWER_AS_SUCCESSES, 2.0 * FAILURE_WINDOW);
                 }
                 self.switch_off_dear_learners(lesson.row.indices.len());
             }

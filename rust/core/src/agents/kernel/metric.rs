@@ -14,7 +14,7 @@ use crate::encoder::FeatureKind;
 /// The squared length of a text's part of a point, where one standardised number has 1.
 const TEXT_SQUARES: f32 = 12.0;
 /// The embedding's share of that, where there is one.
-const EMBEDDING_SHARE: f32 = 0.75;
+const EMBEDDING_SHARE: f32 = 0.85;
 /// A vector in which at least this share of the entries are not zero holds numbers, not counts.
 const DENSE_SHARE: f32 = 0.2;
 /// A token in at least this share of the rows is faster to compare as a dense column.
@@ -106,6 +106,9 @@ pub struct Metric {
     /// The weight of a word that no fitted row held.
     unseen_weight: f32,
     has_embedding: bool,
+    /// The mean number of features in the fitted rows.
+    #[serde(default)]
+    row_length: usize,
     /// One over the root mean squared distance of the fitted rows from their mean.
     factor: f32,
 }
@@ -149,6 +152,7 @@ impl Metric {
             columns: numbers.len(),
             unseen_weight: inverse_frequency(0.0),
             has_embedding: false,
+            row_length: rows.iter().map(|row| row.indices.len()).sum::<usize>() / rows.len().max(1),
             factor: 1.0,
         };
         for ((index, _), column) in numbers.into_iter().zip(0..) {
@@ -227,6 +231,10 @@ impl Metric {
 
     pub fn has_numbers(&self) -> bool {
         !self.numbers.is_empty()
+    }
+
+    pub fn row_length(&self) -> usize {
+        self.row_length
     }
 
     pub fn has_embedding(&self) -> bool {

@@ -7,6 +7,8 @@ mod index;
 mod landmark;
 mod metric;
 mod regression;
+#[cfg(test)]
+mod tests;
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -100,6 +102,11 @@ impl Kernel {
     /// How many landmarks it has.
     pub fn len(&self) -> usize {
         self.landmarks.len()
+    }
+
+    /// About how many multiplications a context takes.
+    pub fn cost(&self) -> usize {
+        self.landmarks.len() * (self.metric.row_length() + self.regressions.len())
     }
 
     pub fn set_actions(&mut self, count: usize) {

@@ -39,7 +39,7 @@ impl ReplaySchedule {
             .and_then(|advice| advice.actions.first().copied());
         let paid = lesson
             .outcome
-            .filter(|outcome| lesson.scale.success(outcome.reward) > 0.5);
+            .filter(|outcome| lesson.scale.is_success(outcome.reward));
         if lesson.outcome.is_some() && lesson.scale.varies {
             self.note_outcome(paid.is_none());
         }
@@ -71,6 +71,10 @@ impl ReplaySchedule {
         if self.failure_surprise > 2.0 * f64::from(BURST_NATS) {
             self.due += BURST_REPLAYS;
         }
+    }
+
+    pub fn add(&mut self, replays: f32) {
+        self.due += replays;
     }
 
     /// How many replays have come due since it was last asked.
