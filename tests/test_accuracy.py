@@ -156,10 +156,7 @@ def test_decisions_that_could_not_be_audited_widen_the_interval():
     assert bandit.stats()["accuracy"] is None
 
 
-FEW_AUDITS = pytest.mark.xfail(reason="100 audits do not correct a very overconfident agent enough")
-
-
-@pytest.mark.parametrize("reward", [pytest.param(lambda right: None, marks=FEW_AUDITS), float])
+@pytest.mark.parametrize("reward", [lambda right: None, float])
 def test_the_accuracy_gate_keeps_its_target_and_asks_little_more_than_it_must(reward):
     bandit = cbhf.Bandit(2, Overconfident, "accuracy:0.9")
     decisions, right = play(bandit, *known_world(6000), reward)
