@@ -10,8 +10,7 @@ from scipy import sparse
 
 from cbhf._parts.recipe import describe
 from cbhf._support.arguments import choice, count, number
-from cbhf.agents import Agent, AgentRecipe, CandidateAgent, CandidateLesson, Lessons
-from cbhf.agents import Offer as CandidateOffer
+from cbhf.agents import Agent, AgentRecipe, CandidateAgent, CandidateLesson, CandidateRound, Lessons
 from cbhf.agents.protocol import Lists, Rows, as_allowed
 from cbhf.feedback import Evidence, Feedback, FeedbackRecipe, Offer
 from cbhf.gates import Gate, GateRecipe, Moment
@@ -133,9 +132,9 @@ class CandidateAdapter(_AnyAgentAdapter):
         self.width = given.context.shape[1]
         self.agent.learn_candidates(given, CandidateLesson(*fields))
 
-    def _offer(self, arrays: Arrays, ids: list[Any]) -> CandidateOffer:
+    def _offer(self, arrays: Arrays, ids: list[Any]) -> CandidateRound:
         rows = as_rows(arrays, self.width)
-        return CandidateOffer(rows[:1], rows[1:], ids)
+        return CandidateRound(rows[:1], rows[1:], ids)
 
     def _shares(self, size: int, **given: ArrayLike) -> Iterator[Table]:
         for what, values in given.items():

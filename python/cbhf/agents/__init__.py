@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, cast
 
 from cbhf._parts.recipe import imported, resolve
-from cbhf.agents.candidates import CandidateAgent, CandidateLesson, Offer
+from cbhf.agents.candidates import CandidateAgent, CandidateLesson, CandidateRound
 from cbhf.agents.protocol import Agent, Lessons
 from cbhf.agents.recipe import AgentRecipe
 
@@ -26,8 +26,8 @@ __all__ = [
     "AgentRecipe",
     "CandidateAgent",
     "CandidateLesson",
+    "CandidateRound",
     "Lessons",
-    "Offer",
     "as_agent",
 ]
 

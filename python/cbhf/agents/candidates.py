@@ -9,7 +9,7 @@ from cbhf.decision import Name
 from cbhf.states import State
 
 
-class Offer(NamedTuple):
+class CandidateRound(NamedTuple):
     """A context and the candidates to choose among, as their encoders gave them.
 
     Attributes:
@@ -24,7 +24,7 @@ class Offer(NamedTuple):
 
 
 class CandidateLesson(NamedTuple):
-    """A reward, or advice, or both. Candidates go by their rows in the `Offer`.
+    """A reward, or advice, or both. Candidates go by their rows in the `CandidateRound`.
 
     Each rewarded item of a ranking is a lesson, whose offer may hold only that item.
 
@@ -61,11 +61,11 @@ class CandidateAgent(Protocol):
     belief is the softmax of the scores, and candidates are ranked by their scores.
     """
 
-    def score_candidates(self, offer: Offer) -> ArrayLike:
+    def score_candidates(self, offer: CandidateRound) -> ArrayLike:
         """Return a finite estimate for each candidate, without exploration. Change nothing."""
         ...
 
-    def learn_candidates(self, offer: Offer, lesson: CandidateLesson) -> None:
+    def learn_candidates(self, offer: CandidateRound, lesson: CandidateLesson) -> None:
         """Learn one lesson."""
         ...
 

@@ -75,7 +75,7 @@ impl Crosses {
             return;
         }
         let rows = factors.iter().filter_map(|x| self.rows.get(x.row as usize));
-        rows.for_each(|Weights(weights)| prefetch(&weights[..weights.len().min(16)]));
+        rows.for_each(|Weights(weights)| prefetch(weights));
         factors
             .iter()
             .for_each(|x| self.add_row(x.row, x.value, out));

@@ -5,6 +5,8 @@
 //! though. So the words of a context meet only a *sketch* of the candidate's, in which each word
 //! adds to one of a few columns with a random sign. The *likeness* says what the two have in common.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -90,6 +92,7 @@ pub struct Items {
     pub entries: Vec<Entry>,
     ends: Vec<usize>,
     dense: Vec<f32>,
+    bins: Vec<(u32, f32)>,
     likeness: Vec<[f32; 3]>,
 }
 
@@ -98,6 +101,7 @@ pub struct Item<'a> {
     pub entries: &'a [Entry],
     /// The constant, the numbers that are in the block, and the sketch.
     pub dense: &'a [f32],
+    pub bins: &'a [(u32, f32)],
     /// The cosines between context and candidate: of words and categories, embeddings, and numbers.
     pub likeness: [f32; 3],
 }
@@ -112,9 +116,11 @@ impl<'a> Item<'a> {
 impl Items {
     pub fn iter(&self) -> impl Iterator<Item = Item<'_>> {
         let (width, mut start) = (self.dense.len() / self.ends.len().max(1), 0);
+        let bins = self.bins.len() / self.ends.len().max(1);
         self.ends.iter().enumerate().map(move |(at, &end)| Item {
             entries: &self.entries[std::mem::replace(&mut start, end)..end],
             dense: &self.dense[at * width..][..width],
+            bins: &self.bins[at * bins..][..bins],
             likeness: self.likeness[at],
         })
     }
@@ -125,27 +131,38 @@ impl Items {
         if factors != [1.0] {
             let mut entries = Vec::with_capacity(self.entries.len());
             let (mut dense, mut likeness) = (vec![0.0; self.dense.len() / factors.len()], [0.0; 3]);
+            let mut bins = Vec::with_capacity(self.bins.len());
             for (item, &factor) in self.iter().zip(factors) {
                 entries.extend(item.entries.iter().map(|entry| Entry {
                     value: factor * entry.value,
                     ..*entry
                 }));
+                bins.extend(item.bins.iter().map(|&(bin, value)| (bin, factor * value)));
                 math::axpy(factor, item.dense, &mut dense);
                 math::axpy(factor, &item.likeness, &mut likeness);
             }
             (self.entries, self.dense, self.likeness) = (entries, dense, vec![likeness]);
+            self.bins = merged(bins, |bin| (bin.0, &mut bin.1));
         }
         self.entries.retain(|entry| entry.column != UNSEEN);
-        self.entries.sort_by_key(|entry| entry.column);
-        self.entries.dedup_by(|next, kept| {
-            let is_same = next.column == kept.column;
-            kept.value += if is_same { next.value } else { 0.0 };
-            is_same
+        self.entries = merged(std::mem::take(&mut self.entries), |x| {
+            (x.column, &mut x.value)
         });
         self.ends.clear();
         self.ends.push(self.entries.len());
         self.dense[0] = constant;
     }
+}
+
+/// Sorts some inputs by their keys, and adds up the values of those that share one.
+fn merged<T: Copy>(mut inputs: Vec<T>, parts: impl Fn(&mut T) -> (u32, &mut f32)) -> Vec<T> {
+    inputs.sort_by_key(|input| parts(&mut { *input }).0);
+    inputs.dedup_by(|next, kept| {
+        let ((key, value), (kept_key, sum)) = (parts(next), parts(kept));
+        *sum += *value * f32::from(key == kept_key);
+        key == kept_key
+    });
+    inputs
 }
 
 /// The scaling of one side, contexts or candidates.
@@ -301,10 +318,11 @@ impl Features {
 
     /// Notes that something is about to be learned of this id.
     pub fn observe_id(&mut self, id: &Name, may_grow: bool) {
-        if let Some((_, recurs)) = self.ids.get_mut(id) {
+        if let Some((_, recurs)) = self.ids.get_mut(&*canonical(id)) {
             *recurs = true;
         } else if may_grow {
-            self.ids.insert(id.clone(), (self.ids.len() as u32, false));
+            self.ids
+                .insert(canonical(id).into_owned(), (self.ids.len() as u32, false));
         }
     }
 
@@ -377,6 +395,7 @@ impl Features {
         out.entries.clear();
         out.ends.clear();
         out.likeness.clear();
+        out.bins.clear();
         out.dense.clear();
         out.dense.resize(positions.len() * width, 0.0);
         math::vectorized(
@@ -384,7 +403,7 @@ impl Features {
             || {
                 for (position, dense) in positions.zip(out.dense.chunks_exact_mut(width)) {
                     if let Some(id) = candidates.id(position) {
-                        let known = self.ids.get(id);
+                        let known = self.ids.get(&*canonical(id));
                         let is_waiting = must_recur && !known.is_some_and(|known| known.1);
                         out.entries.push(Entry {
                             column: known.map_or(UNSEEN, |known| 2 * known.0 + 1),
@@ -399,6 +418,8 @@ impl Features {
                     }
                     let row = candidates.row(position);
                     let likeness = self.read_candidate(context, row, dense, &mut out.entries);
+                    out.bins
+                        .extend(self.candidates.numbers.bins(&dense[..width - SKETCH]));
                     out.likeness.push(likeness);
                     out.ends.push(out.entries.len());
                 }
@@ -453,6 +474,17 @@ impl Features {
             |part: usize| products[part] / (squares[part] * context.part_squares[part]).sqrt();
         [0, 1, 2].map(|part| Some(cosine(part)).filter(|x| x.abs() <= 2.0).unwrap_or(0.0))
     }
+}
+
+/// JSON objects and CSV files can hold the id 7 only as "7", so the two are one id to the model.
+fn canonical(id: &Name) -> Cow<'_, Name> {
+    if let Name::Text(text) = id
+        && let Ok(number) = text.parse::<i64>()
+        && number.to_string() == **text
+    {
+        return Cow::Owned(Name::Number(number));
+    }
+    Cow::Borrowed(id)
 }
 
 /// Saves the ids in the order of their numbers, so that equal bandits give equal files.

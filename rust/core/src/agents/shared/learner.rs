@@ -116,9 +116,6 @@ impl Learner {
     }
 
     pub fn usage(&self) -> Usage {
-        if std::env::var("CBHF_DEBUG").is_ok() {
-            eprintln!("{}", self.models[0].debug());
-        }
         Usage {
             features: Some(self.features.count()),
             memory_full: self.is_full(),

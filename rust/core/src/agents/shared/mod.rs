@@ -27,22 +27,10 @@ use crate::lesson::Lesson;
 use crate::{Result, invalid, math, state};
 use learner::{Learner, SLOPE};
 
-fn tune(at: usize, default: f32) -> f32 {
-    static T: std::sync::OnceLock<Vec<Option<f32>>> = std::sync::OnceLock::new();
-    T.get_or_init(|| {
-        (0..40)
-            .map(|i| {
-                std::env::var(format!("T{i}"))
-                    .ok()
-                    .map(|x| x.parse().unwrap())
-            })
-            .collect()
-    })[at]
-        .unwrap_or(default)
-}
-
 /// `auto`'s default `optimism`, which stands for a bonus of one standard deviation here.
 const USUAL_OPTIMISM: f32 = 2.8;
+/// After t lessons, an id's variance counts 1 + `PATIENCE` ln t times in its bonus.
+const PATIENCE: f32 = 0.2;
 
 /// One step of learning. If Z(m) is an observation's probability given the predicted merit m, the
 /// weights of the inputs φ move by `slope` Σφ, and their covariance Σ by −`curvature` Σφ(Σφ)ᵀ.
@@ -69,9 +57,9 @@ impl Step {
 #[derive(Clone, Copy, Deserialize)]
 #[serde(untagged)]
 enum Exploration {
-    /// Plays the highest merit plus a standard deviation, in which the correlations are ignored:
-    /// they would take most of a round's time. The variance of an id counts for more as time goes
-    /// on, as in UCB1, so that none is given up for good after a run of bad luck.
+    /// Plays the highest merit plus one standard deviation of the independent weights. The block
+    /// adds no bonus: numbers vary from round to round, which explores them anyway (Kannan et al.,
+    /// 2018). An id counts for more as time goes on, as in UCB1, so none is given up for good.
     Auto { optimism: f32, explore: f64 },
     /// Plays the highest upper confidence bound of a ridge regression (Li et al., 2010).
     LinUcb { alpha: f32, ridge: f32 },
@@ -140,22 +128,17 @@ impl Shared {
         let estimates = self.learner.estimate(query.row, candidates, query.round);
         let mut estimates = estimates.to_vec();
         let (deviations, explore) = match self.exploration {
-            Exploration::Auto { optimism, explore } => {
-                (optimism / USUAL_OPTIMISM * tune(14, 1.0), explore)
-            }
+            Exploration::Auto { optimism, explore } => (optimism / USUAL_OPTIMISM, explore),
             Exploration::Bootstrap { optimism, .. } => (optimism / USUAL_OPTIMISM, 0.0),
             Exploration::LinUcb { alpha, ridge } => {
                 let blocks = estimates.iter_mut().zip(self.learner.block_variances());
-                blocks.for_each(|(estimate, exact)| estimate.block_variance = exact);
+                blocks.for_each(|(estimate, exact)| estimate.variance += exact);
                 ((SLOPE * alpha / ridge.sqrt()).min(1e30), 0.0)
             }
         };
-        let (patience, numbers) = match self.exploration {
-            Exploration::LinUcb { .. } => (0.0, 1.0),
-            _ => (
-                tune(18, 0.2) * (self.learner.lessons as f32).ln_1p(),
-                tune(19, 1.0),
-            ),
+        let patience = match self.exploration {
+            Exploration::LinUcb { .. } => 0.0,
+            _ => PATIENCE * (self.learner.lessons as f32).ln_1p(),
         };
         let (count, share) = (candidates.len(), (self.learner.models.len() as f32).recip());
         let (mut values, mut belief) = (vec![0.0; count], vec![0.0; count]);
@@ -174,10 +157,7 @@ impl Shared {
             math::axpy(share, &belief, &mut out.belief);
             for (value, estimate) in values.iter_mut().zip(estimates) {
                 *value += deviations / f32::from(number)
-                    * (estimate.variance
-                        + numbers * estimate.block_variance
-                        + patience * estimate.id_variance)
-                        .sqrt();
+                    * (estimate.variance + patience * estimate.id_variance).sqrt();
             }
             out.policy.vote(&values, math::max(&values));
             math::axpy(share, &values, &mut out.policy.priority);

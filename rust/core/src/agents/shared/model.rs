@@ -14,11 +14,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::Step;
 use super::block::Block;
 use super::crosses::{ColumnSums, Crosses};
 use super::dense::Dense;
 use super::features::{Context, Entry, Item, Items, Meets, SKETCH, UNSEEN};
-use super::{Step, tune};
+use super::numbers::BINS;
 use crate::math;
 use crate::mean::Mean;
 
@@ -29,12 +30,30 @@ const PLACE: Range<usize> = GAINS.end..GAINS.end + 2;
 const PRODUCTS: usize = PLACE.end;
 
 /// The groups: a candidate's features and its id, each alone and then with the context; its sketch
-/// with the context; and the context alone.
+/// with the context; the context alone; and the bins of the candidate's numbers.
 const FEATURE: usize = 0;
 const ID: usize = 2;
 const SKETCHED: usize = 4;
 const CONTEXT: usize = 5;
-const GROUPS: usize = 6;
+const BINNED: usize = 6;
+const GROUPS: usize = 7;
+
+/// The prior mean and standard deviation of the weight of each likeness. Alike texts are expected
+/// to suit each other. Their cosines are small, so their weights are large.
+const LIKENESS_PRIOR: ([f32; 3], [f32; 3]) = ([10.0, 10.0, 0.0], [10.0, 10.0, USUAL_DEVIATION]);
+/// The prior standard deviation of the intercept, which must reach the logit of a rare click.
+const INTERCEPT_DEVIATION: f32 = 4.0;
+/// That of any other weight of the block. The inputs have about unit length, and the merits of
+/// graded rewards a standard deviation of about 2.5.
+const USUAL_DEVIATION: f32 = 1.5;
+/// A gain starts at 1, and stays in this range. At 0 its group would never learn again.
+const GAIN_RANGE: (f32, f32) = (0.2, 30.0);
+/// A gain stays uncertain by this share of itself, since its group keeps improving.
+const GAIN_DRIFT: f32 = 0.05;
+/// The variance of a measured merit's noise: a first guess, at half the merits' own, and the least.
+const NOISE: (f64, f64) = (3.0, 0.01);
+/// How many observations a first guess counts for.
+const GUESS_WEIGHT: f32 = 4.0;
 
 /// What a lesson says of a merit.
 #[derive(Clone, Copy)]
@@ -55,16 +74,13 @@ pub struct Observation {
     pub predicted: Option<f32>,
 }
 
-/// A candidate's merit and its variance, which leaves out what is the same for all candidates.
+/// A candidate's merit and the variance that the independent weights leave in it.
 #[derive(Clone, Copy, Default)]
 pub struct Estimate {
     pub mean: f32,
-    /// That of the independent weights.
     pub variance: f32,
     /// The part of `variance` that is due to the id alone.
     pub id_variance: f32,
-    /// That of the block, if its correlations are ignored.
-    pub block_variance: f32,
 }
 
 /// A context and some candidates, with the number of columns that their features have.
@@ -89,9 +105,12 @@ pub struct Model {
     /// By column: the mean of the weight that it has alone, and how far its variance has fallen.
     #[serde(with = "crate::state::packed")]
     alone: Vec<[f32; 2]>,
+    /// The same for each bin.
+    #[serde(with = "crate::state::packed")]
+    bins: Vec<[f32; 2]>,
     crosses: Crosses,
     dense: Dense,
-    /// The priors are learned.
+    /// The priors are learned, and numbers have bins.
     adapts: bool,
     /// The variance of the noise in a measured reward.
     noise: Mean,
@@ -122,22 +141,17 @@ impl Model {
             number_priors: [0, 1].map(|is_product| self.estimated_prior(is_product == 1)),
             width,
             dense: Dense::new(width + SKETCH),
+            bins: vec![[0.0; 2]; (width - 1) * BINS],
             noise: Mean {
-                weight: self.noise.weight.min(4.0),
+                weight: self.noise.weight.min(GUESS_WEIGHT.into()),
                 ..self.noise
             },
             ..Self::new(self.adapts)
         };
         self.block.means = vec![0.0; PRODUCTS + rows * width];
-        self.block.means[LIKENESS].copy_from_slice(&[tune(0, 10.0), 10.0, 0.0]);
-        self.block.means[GAINS].copy_from_slice(&[
-            tune(1, 1.0),
-            tune(2, 1.0),
-            tune(3, 1.0),
-            tune(4, 1.0),
-            tune(5, 1.0),
-            tune(6, 1.0),
-        ]);
+        self.block.means[LIKENESS].copy_from_slice(&LIKENESS_PRIOR.0);
+        self.block.means[GAINS].fill(1.0);
+        self.block.means[GAINS.start + BINNED] = f32::from(self.adapts);
         self.unsettle();
     }
 
@@ -150,7 +164,7 @@ impl Model {
     /// The prior deviation that fits what has been learned (MacKay, 1992): its square is Σ mean²
     /// over the number of weights that the data have determined.
     fn estimated_prior(&self, of_products: bool) -> f32 {
-        let (mut squares, mut count) = (tune(10, 4.0) * tune(7, 1.5).powi(2), tune(10, 4.0));
+        let (mut squares, mut count) = (GUESS_WEIGHT * USUAL_DEVIATION.powi(2), GUESS_WEIGHT);
         let prior = self.number_priors[usize::from(of_products)].powi(2);
         for weight in (PRODUCTS + 1..self.block.means.len()).filter(|_| self.adapts) {
             if self.is_product(weight) == of_products {
@@ -163,32 +177,23 @@ impl Model {
 
     /// Gives every weight its prior variance back. The means stay.
     pub fn unsettle(&mut self) {
-        let mut deviations = vec![1.5; PRODUCTS];
-        deviations[LIKENESS].copy_from_slice(&[tune(8, 10.0), 10.0, 1.5]);
-        deviations[GAINS].fill(tune(9, 1.0) * f32::from(self.adapts));
-        deviations.push(4.0);
+        let mut deviations = vec![USUAL_DEVIATION; PRODUCTS];
+        deviations[LIKENESS].copy_from_slice(&LIKENESS_PRIOR.1);
+        deviations[GAINS].fill(USUAL_DEVIATION * f32::from(self.adapts));
+        deviations.push(INTERCEPT_DEVIATION);
         let numbers = PRODUCTS + 1..self.block.means.len();
         deviations.extend(numbers.map(|at| self.number_priors[usize::from(self.is_product(at))]));
         self.block.set_deviations(&deviations);
-        self.alone.iter_mut().for_each(|weight| weight[1] = 0.0);
+        self.alone
+            .iter_mut()
+            .chain(&mut self.bins)
+            .for_each(|weight| weight[1] = 0.0);
         self.crosses.unsettle();
         self.dense.unsettle();
     }
 
     pub fn bytes(&self) -> usize {
         self.crosses.bytes() + self.dense.bytes() + size_of_val(&self.alone[..])
-    }
-
-    pub fn debug(&self) -> String {
-        format!(
-            "{:.2?} {:.2?} noise {:.3} doubt {:.3} kb {} block {}",
-            &self.block.means[..=PRODUCTS],
-            self.number_priors,
-            self.noise.value,
-            self.doubt.value,
-            self.bytes() / 1000,
-            self.block.means.len()
-        )
     }
 
     pub fn doubt(&self) -> f32 {
@@ -232,6 +237,16 @@ impl Model {
                 );
             }
         }
+        let mut binned = [[0.0; 2]; 4];
+        for four in item.bins.chunks(4) {
+            for (sums, &(bin, value)) in binned.iter_mut().zip(four) {
+                let [mean, explained] = self.bins[bin as usize];
+                add(sums, value, [mean, 1.0 - explained]);
+            }
+        }
+        binned
+            .into_iter()
+            .for_each(|sums| add(&mut groups[BINNED], 1.0, sums));
         groups[FEATURE] = features;
         if !context.others().is_empty() {
             let (means, variances) = scratch.dense.split_at(item.dense.len());
@@ -252,21 +267,17 @@ impl Model {
         self.sum_rows(inputs, scratch);
         let ((context, items, _), gains) = (inputs, self.gains());
         scratch.inputs.clear();
-        scratch.inputs.resize(2 * self.width, 0.0);
-        let (means, variances) = scratch.inputs.split_at_mut(self.width);
-        for (start, &value) in (PRODUCTS..).step_by(self.width).zip(&context.numbers) {
-            let span = start..start + self.width;
-            math::axpy(value, &self.block.means[span.clone()], means);
-            math::axpy(value * value, &self.block.variances[span], variances);
+        scratch.inputs.resize(self.width, 0.0);
+        let products = self.block.means[PRODUCTS..].chunks_exact(self.width);
+        for (row, &value) in products.zip(&context.numbers) {
+            math::axpy(value, row, &mut scratch.inputs);
         }
-        variances[0] = 0.0;
-        let (means, variances) = scratch.inputs.split_at(self.width);
         math::vectorized(
             #[inline(always)]
             || {
                 for item in items.iter() {
                     let groups = self.groups(context, item, scratch);
-                    let [mut mean, block_variance] = weigh(item.numbers(), means, variances);
+                    let mut mean = math::dot(item.numbers(), &scratch.inputs);
                     let likeness = item.likeness.iter().zip(&self.block.means[LIKENESS]);
                     mean += likeness.map(|(value, weight)| value * weight).sum::<f32>();
                     let mut variance = 0.0;
@@ -279,7 +290,6 @@ impl Model {
                         mean,
                         variance,
                         id_variance,
-                        block_variance,
                     });
                 }
             },
@@ -322,6 +332,10 @@ impl Model {
             let [mean, explained] = &mut self.alone[entry.column as usize];
             step.apply(mean, explained, gains[group(entry)] * entry.value);
         }
+        for &(bin, value) in item.bins {
+            let [mean, explained] = &mut self.bins[bin as usize];
+            step.apply(mean, explained, gains[BINNED] * value);
+        }
         for needs in [Meets::Cells, Meets::All] {
             let met = item.entries.iter().filter(|entry| entry.meets >= needs);
             scratch.columns.clear();
@@ -338,14 +352,15 @@ impl Model {
         self.dense.update(context.others(), &scratch.dense, step);
         self.block.update(step);
         for weight in GAINS.filter(|_| self.adapts) {
+            // An untried id is explored for its variance alone, so that must not fade.
             let least = if weight == GAINS.start + ID {
-                tune(17, 1.0)
+                1.0
             } else {
-                tune(11, 0.2)
+                GAIN_RANGE.0
             };
-            let gain = self.block.means[weight].clamp(least, 30.0);
+            let gain = self.block.means[weight].clamp(least, GAIN_RANGE.1);
             self.block.means[weight] = gain;
-            self.block.keep_unsure(weight, tune(12, 0.05) * gain);
+            self.block.keep_unsure(weight, GAIN_DRIFT * gain);
         }
     }
 
@@ -359,7 +374,8 @@ impl Model {
                 (shrink * (success - chance), curvature)
             }
             Observed::Measured(merit, noise) => {
-                let noise = noise.unwrap_or(self.noise.with_prior(3.0, 1.0).max(0.01) as f32);
+                let noise =
+                    noise.unwrap_or(self.noise.with_prior(NOISE.0, 1.0).max(NOISE.1) as f32);
                 let (error, precision) = (merit - mean, (variance + noise).recip());
                 // The part of the squared error that is due to the noise.
                 let share = error * error * noise * precision;

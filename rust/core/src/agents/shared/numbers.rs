@@ -17,6 +17,10 @@ const CLIP: f32 = 6.0;
 /// The share of a sample, at either end, that counts as outliers. They are drawn in to the rest.
 const TAIL: f32 = 0.02;
 
+/// Each number also falls in one of this many bins, half a standard deviation wide, the outer two
+/// open. Their weights let its effect be any curve.
+pub const BINS: usize = 8;
+
 /// Place 0 is that of the constant 1, and the numbers follow.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Numbers {
@@ -134,10 +138,25 @@ impl Numbers {
         }
     }
 
+    /// What one standard deviation becomes, so that all the numbers have about unit length.
+    fn unit(&self) -> f32 {
+        (self.width().max(2) as f32 - 1.0).sqrt().recip()
+    }
+
+    /// The bin of each standardised number, counted across all of them, with its value as an input.
+    #[inline(always)]
+    pub fn bins(&self, numbers: &[f32]) -> impl Iterator<Item = (u32, f32)> {
+        let (unit, last) = (self.unit(), BINS as f32 - 1.0);
+        numbers[1..].iter().enumerate().map(move |(at, value)| {
+            let bin = (value * (2.0 / unit) + BINS as f32 / 2.0).clamp(0.0, last);
+            ((at * BINS) as u32 + bin as u32, unit)
+        })
+    }
+
     /// Standardises what [`split`](Self::split) wrote, to about unit length, and sets the constant.
     #[inline(always)]
     pub fn standardise(&self, numbers: &mut [f32]) {
-        let length = (self.width().max(2) as f32 - 1.0).sqrt().recip();
+        let length = self.unit();
         for ((value, mean), factor) in numbers.iter_mut().zip(&self.means).zip(&self.factors) {
             *value = length * ((*value - mean) * factor).clamp(-CLIP, CLIP);
         }
