@@ -24,9 +24,9 @@ from cbhf.environments import Bilinear
 
 SEEDS = range(int(os.environ.get("CBHF_SEEDS", "3")))
 BEST_OPTIONS = {
-    "ranking": "",
-    "bilinear": "",
-    "banking77": "",
+    "ranking": "--squarecb --gamma_scale 1000 -l 0.1",
+    "bilinear": "--squarecb --gamma_scale 1000 -l 8 -q sa",
+    "banking77": "--squarecb --gamma_scale 100 -l 2 -q sa",
 }
 
 
@@ -162,7 +162,7 @@ def tune(folder, name):
     worlds = {seed: list(WORLDS[name](folder, np.random.default_rng(seed))) for seed in seeds}
     exploration = [f"--epsilon {share}" for share in (0, 0.01, 0.05)]
     exploration += [f"--squarecb --gamma_scale {gamma}" for gamma in (100, 1000, 10_000)]
-    rates = [f"-l {rate}" for rate in (0.03, 0.1, 0.5, 2)]
+    rates = [f"-l {rate}" for rate in (0.03, 0.1, 0.5, 2, 8, 32)]
     rates += [f"-l {rate} --power_t 0" for rate in (0.01, 0.1)]
     interactions = {"bilinear": ["-q sa"], "banking77": ["-q sa -q si", "-q sa", "-q si"]}
     groups = [exploration, rates, interactions.get(name, [""])]

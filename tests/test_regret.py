@@ -27,6 +27,19 @@ def datasets(draw):
     return cbhf.Dataset(values * present, draws.random((rows, actions)) < draw(st.floats(0, 0.6)))
 
 
+@st.composite
+def rounds_of_candidates(draw):
+    """Rounds of any sizes, with or without ids, in which each candidate is right or wrong."""
+    draws, data = np.random.default_rng(draw(st.integers(0, 2**32))), draw(datasets())
+    sizes = draws.integers(1, draw(st.integers(2, 12)), len(data))
+    rows = data.features[draws.integers(len(data), size=sizes.sum())]
+    ids = np.concatenate([draws.permutation(12)[:size] for size in sizes])
+    right = draws.random(sizes.sum()) < draw(st.floats(0, 0.6))
+    return cbhf.CandidateData(
+        rows, sizes, right, data.features, ids if draw(st.booleans()) else None
+    )
+
+
 shares = st.floats(0, 1)
 gates = st.one_of(
     st.sampled_from(["always", "never", "periodic:3"]),
@@ -34,10 +47,17 @@ gates = st.one_of(
     st.builds(Entropy, st.floats(0, 3)),
 )
 mistakes = st.sampled_from(["random", "plausible"])
-settings = st.fixed_dictionaries(
+problems = st.one_of(
+    st.fixed_dictionaries({"data": datasets(), "agent": st.sampled_from(CORE_AGENTS)}),
+    st.fixed_dictionaries(
+        {
+            "data": rounds_of_candidates(),
+            "agent": st.sampled_from(["auto", "linucb", "bootstrap-ts"]),
+        }
+    ),
+)
+others = st.fixed_dictionaries(
     {
-        "data": datasets(),
-        "agent": st.sampled_from(CORE_AGENTS),
         "gate": gates,
         "feedback": st.sampled_from(["teach", "ar", "rm"]),
         "expert": st.builds(Simulated, shares, mistakes=mistakes, delay=st.sampled_from([0, 0, 7])),
@@ -48,11 +68,21 @@ settings = st.fixed_dictionaries(
         "seed": st.integers(0, 2**64 - 1),
     }
 )
+settings = st.builds(dict.__or__, problems, others)
+
+
+def labels_of(data):
+    """Rounds × actions. A round with fewer candidates is filled up with wrong ones."""
+    if isinstance(data, cbhf.Dataset):
+        return data.labels.toarray()
+    labels = np.zeros((len(data), data.sizes.max()))
+    labels[np.arange(labels.shape[1]) < data.sizes[:, None]] = data.rewards
+    return labels
 
 
 def from_the_labels(run):
     """Each round's reward and regret, worked out from the trace and the labels alone."""
-    labels = run.data.labels.toarray()[run.trace["row"]]
+    labels = labels_of(run.data)[run.trace["row"]]
     earned = labels[np.arange(len(labels)), run.trace["action"]]
     return earned, labels.max(axis=1) - earned
 
@@ -93,7 +123,7 @@ def test_a_perfect_expert_always_asked_under_ar_gives_no_regret(settings):
 
 @given(settings, st.sampled_from([0, 1e-9, 3]))
 def test_a_threshold_of_ln_k_or_more_equals_never(settings, beyond):
-    gate = Entropy(math.log(len(settings["data"].actions)) + beyond)
+    gate = Entropy(math.log(labels_of(settings["data"]).shape[1]) + beyond)
     with pytest.warns(NeverAsksWarning, match="never asks"):
         run = cbhf.simulate(**{**settings, "gate": gate})
     assert run.trace.equals(cbhf.simulate(**{**settings, "gate": "never"}).trace)
@@ -102,7 +132,7 @@ def test_a_threshold_of_ln_k_or_more_equals_never(settings, beyond):
 @given(settings)
 def test_entropy_lies_between_0_and_ln_k(settings):
     entropy = cbhf.simulate(**settings).trace["entropy"]
-    assert 0 <= entropy.min() <= entropy.max() <= math.log(len(settings["data"].actions))
+    assert 0 <= entropy.min() <= entropy.max() <= math.log(labels_of(settings["data"]).shape[1])
 
 
 @given(settings, shares)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -111,6 +112,28 @@ def test_an_answer_can_be_changed_once_only_its_example_is_left():
         bandit.decide(candidates=["other"])
     bandit.change_answer(first, ["x2"])
     assert bandit.best("hello", candidates=["x1", "x2"]) == "x2"
+    bandit.change_answer("long gone", ["y2"], context="bye", candidates=["y1", "y2"])
+    assert bandit.best("bye", candidates=["y1", "y2"]) == "y2"
+
+
+def test_advice_after_the_reward_is_kept_with_all_candidates():
+    bandit, offer = cbhf.Bandit(gate="never"), ["x1", "x2", "x3"]
+    decision = bandit.decide("hello", candidates=offer)
+    bandit.reward(decision, 0, played="x3")
+    bandit.advise(decision.id, ["x2"])
+    bandit.advise(bandit.decide("other", candidates=["y", "z"]), ["y"], expert="ann")
+    bandit.retract(expert="ann")
+    assert bandit.scores("hello", candidates=offer).argsort().tolist() == [2, 0, 1]
+
+
+@pytest.mark.parametrize("kind", ["candidates", "features"])
+def test_a_file_of_version_3_still_opens(kind):
+    """Each was saved after `busy`, or the same rounds with `ITEMS` as its actions' features."""
+    bandit = cbhf.Bandit.load(Path(__file__).parent / "saved" / f"{kind}-v3.cbhf")
+    offer = {"candidates": ITEMS} if kind == "candidates" else {}
+    assert bandit.best({"hour": 1}, **offer) == 2
+    question = bandit.questions()[0]
+    assert bandit.advise(question, ["d"]).ranking[0] == "d"
 
 
 def test_a_batch_is_decided_and_assessed_as_its_rounds_are():
