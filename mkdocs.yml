@@ -64,11 +64,13 @@ nav:
   - Guides:
       - guides/tickets.md
       - guides/llm.md
+      - guides/recommend.md
       - guides/deploy.md
       - guides/study.md
   - Using a bandit:
       - live.md
       - accuracy.md
+      - candidates.md
       - tables.md
       - embeddings.md
       - Logs: logs.md
