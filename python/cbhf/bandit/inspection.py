@@ -43,7 +43,7 @@ class Inspection(Handle):
         rows, offered, offers = self._read_batch(contexts, candidates)
         each, places = each_row("allowed", allowed, len(offered)), _places(places, len(offered))
         with self._lock:
-            fields = self._core.assess_batch(lend(rows), each, offers, places)
+            fields: Any = self._core.assess_batch(lend(rows), each, offers, places)
             if offers is None:
                 return self._assessment(*fields)
         sizes = np.array([len(one) for one in offered], np.intp)

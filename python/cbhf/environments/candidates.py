@@ -147,7 +147,7 @@ class CandidateData:
 
 
 def _length(column: Any) -> int:
-    return int(column.shape[0] if sparse.issparse(column) else len(column))
+    return int(column.shape[0] if hasattr(column, "shape") else len(column))
 
 
 def _features(name: str, rows: Any, encoder: Contexts) -> "sparse.csr_array[np.float32]":
