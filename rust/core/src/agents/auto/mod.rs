@@ -39,8 +39,9 @@ const FAILURE_WINDOW: f64 = 500.0;
 /// While no reward has come, an answer counts as this many successes among those, since
 /// uniform plays teach nothing without rewards.
 const ANSWER_AS_SUCCESSES: f64 = 5.0;
-/// How many stored examples the linear learner repeats for each new reward.
-const REWARD_REPLAYS: f32 = 1.0;
+/// For each new reward, the linear learner repeats this many stored examples times the squared
+/// share of successes, and at most one. Repeating a store that is mostly failures does harm.
+const REWARD_REPLAYS: f32 = 3.0;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Settings {
@@ -313,7 +314,10 @@ impl RowAgent for Auto {
                     self.failures.add(f64::from(failed), 1.0, FAILURE_WINDOW);
                     if let Some(softmax) = self.softmax.as_mut().filter(|_| lesson.round.is_some())
                     {
-                        softmax.replays.add(REWARD_REPLAYS);
+                        let successes = 1.0 - self.failures.value as f32;
+                        softmax
+                            .replays
+                            .add((REWARD_REPLAYS * successes * successes).min(1.0));
                     }
                 } else if self.unit.is_none() && lesson.round.is_some() {
                     self.failures
