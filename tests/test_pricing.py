@@ -98,6 +98,7 @@ def test_a_declined_question_is_refunded_and_passed_on_but_a_charge_stays():
     assert not any(bandit.decline(one).ask for one in (first, second))
     stats = bandit.stats()
     assert stats["spending"]["total"] == pytest.approx(0.25)
+    assert stats["spending"]["experts"]["model"]["questions"] == 1
     assert (stats["spent"], stats["expired_questions"]) == (0, 2)
     with pytest.raises(errors.DecisionExpiredError):
         bandit.charge(first, 1.0)
@@ -168,6 +169,19 @@ def test_a_burst_gets_a_fair_share_of_a_daily_amount():
     bandit = cbhf.Bandit(ACTIONS, gate="spend:20/day", experts=PRICES, clock=Clock())
     assert play(bandit, {"model": 1.0, "team": 1.0}, rounds=500) > 0.9
     assert bandit.stats()["spending"]["left"] > 5
+
+
+def test_neither_a_new_rate_nor_yesterdays_questions_get_past_todays_cap():
+    clock = Clock()
+    bandit = cbhf.Bandit(ACTIONS, gate="spend:10/day", experts={"team": 0.001}, clock=clock)
+    first, second, *_ = (one for one in bandit.decide_batch(np.eye(50)) if one.ask)
+    bandit.charge(first, 8)
+    clock.now += 86_400
+    bandit.charge(second, 8)
+    with pytest.raises(errors.OverBudgetError):
+        bandit.charge(first, 8)
+    bandit.set_gate("spend:9/day")
+    assert bandit.stats()["spending"]["left"] == 1
 
 
 def test_a_new_model_goes_on_from_the_old_ones_accounts():

@@ -78,6 +78,8 @@ class Changes(Journal):
     ) -> None:
         """Put a fresh gate in place, whose budget counts from now.
 
+        Only a `spend` rate goes on from an earlier one with the same period.
+
         Args:
             gate: A gate, or a short string such as "budget:60/day".
             horizon: The number of rounds still to come, if it is known.

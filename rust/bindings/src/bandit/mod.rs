@@ -221,8 +221,10 @@ impl Bandit {
     }
 
     fn set_gate(&mut self, gate: Part, horizon: Option<u64>) -> PyResult<()> {
-        self.live.bandit.set_gate(gate.into_gate()?, horizon);
-        Ok(())
+        self.live
+            .bandit
+            .set_gate(gate.into_gate()?, horizon)
+            .or_raise()
     }
 
     fn fallback(&self, py: Python) -> PyResult<Option<Py<PyAny>>> {

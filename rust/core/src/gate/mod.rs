@@ -112,6 +112,16 @@ pub trait Gate: Send + Sync {
     /// Reports money that was spent at this time, or with a negative amount, its refund.
     fn spent(&mut self, _time: f64, _amount: f64) {}
 
+    /// Whether money that was booked at the first time counts against the cap at the second.
+    fn still_counts(&self, _booked_at: f64, _now: f64) -> bool {
+        true
+    }
+
+    /// Takes what must outlive a gate that counted money, from that gate's saved state.
+    fn inherit(&mut self, _state: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     fn save(&self) -> Result<Vec<u8>> {
         Ok(Vec::new())
     }

@@ -46,6 +46,9 @@ struct Period {
 struct Account {
     /// The latest periods that were used, by their numbers.
     periods: BTreeMap<i64, Period>,
+    /// Their length in seconds.
+    #[serde(default)]
+    seconds: Option<f64>,
     /// The best action of each recent round, with its signals. Its confidence is worked out anew
     /// each time, because the calibrator keeps learning.
     recent: VecDeque<(Signals, u32)>,
@@ -63,7 +66,10 @@ pub struct Spend {
 
 impl Spend {
     pub fn new(settings: Settings) -> Self {
-        let account = Account::default();
+        let account = Account {
+            seconds: settings.seconds,
+            ..Account::default()
+        };
         Self { settings, account }
     }
 
@@ -184,6 +190,19 @@ impl Gate for Spend {
     fn spent(&mut self, time: f64, amount: f64) {
         let period = self.period_mut(time);
         period.cost = (period.cost + amount).max(0.0);
+    }
+
+    fn still_counts(&self, booked_at: f64, now: f64) -> bool {
+        self.period_number(booked_at) == self.period_number(now)
+    }
+
+    /// A new daily amount counts what has been spent today. A new total starts from nothing.
+    fn inherit(&mut self, state: &[u8]) -> Result<()> {
+        let earlier: Account = state::from_bytes(state)?;
+        if earlier.seconds.is_some() && earlier.seconds == self.settings.seconds {
+            self.account.periods = earlier.periods;
+        }
+        Ok(())
     }
 
     fn save(&self) -> Result<Vec<u8>> {

@@ -357,14 +357,18 @@ impl Bandit {
         learning.fit_candidates(&mut scope, log, pulse)
     }
 
-    /// Puts a fresh gate in place, which counts its rounds and its spending from now.
-    pub fn set_gate(&mut self, gate: Box<dyn Gate>, horizon: Option<u64>) {
+    /// Puts a fresh gate in place, which counts its rounds and its questions from now.
+    pub fn set_gate(&mut self, mut gate: Box<dyn Gate>, horizon: Option<u64>) -> Result<()> {
+        if self.gate_counts_money() {
+            gate.inherit(&self.parts.gate.save()?)?;
+        }
         self.parts.gate = gate;
         self.state.gate_period = GatePeriod {
             start: self.round(),
             horizon,
             spent: 0,
         };
+        Ok(())
     }
 
     /// Lets an agent that gathers lessons into batches learn them. Call it after transitions.

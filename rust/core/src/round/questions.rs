@@ -25,7 +25,7 @@ impl Bandit {
         self.state.panel.set(members);
     }
 
-    fn gate_counts_money(&self) -> bool {
+    pub(super) fn gate_counts_money(&self) -> bool {
         let progress = self.state.gate_progress(self.round(), self.state.now);
         self.parts.gate.terms(&progress).is_some()
     }
@@ -206,15 +206,21 @@ impl Bandit {
         (question.cost, question.booked_at) = (cost, state.now);
     }
 
-    /// The addressee has given no answer. What the caller charged for the attempt stays spent.
+    /// The addressee has given no answer. What the caller charged for the attempt stays spent,
+    /// and then still counts as a question to that expert.
     pub(super) fn refund(&mut self, question: &mut Question) {
         let cost = question.cost * f64::from(question.is_charged);
-        self.book(question, cost, -1);
+        self.book(question, cost, -i64::from(cost == 0.0));
     }
 
     /// Refuses a cost for a waiting question that would pass the gate's cap.
     pub fn check_affordable(&self, record: &Record, cost: f64, now: f64) -> Result<()> {
-        let booked = record.question.as_ref().map_or(0.0, |one| one.cost);
+        let counts = |one: &&Question| self.parts.gate.still_counts(one.booked_at, now);
+        let booked = record
+            .question
+            .as_deref()
+            .filter(counts)
+            .map_or(0.0, |one| one.cost);
         let most = booked + self.terms(now).left;
         match cost <= most {
             true => Ok(()),
