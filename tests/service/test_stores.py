@@ -195,3 +195,20 @@ def test_no_message_shows_a_password_however_the_url_is_wrong(url, postgres, tmp
         printed = capsys.readouterr()
         assert printed.err.startswith("error: ")
         assert "hunter2" not in printed.out + printed.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["postgresql://ann:hunter2@db/router"],
+        ["run", "postgresql://ann:hunter2@db/router"],
+        ["export", "router.db", "postgresql://ann:hunter2@db/router"],
+        ["serve", "host=db user=ann password=hunter2", "--actions", "a,b"],
+    ],
+    ids=["no command", "as data", "as an output", "keywords"],
+)
+def test_a_password_in_the_wrong_place_is_not_repeated(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(command) == 2
+    assert "hunter2" not in "".join(capsys.readouterr())
+    assert list(tmp_path.iterdir()) == []

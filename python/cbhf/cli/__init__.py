@@ -56,6 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except Exception as error:
         from cbhf._support.faults import own_line, reason
+        from cbhf.journal.locations import without_passwords
 
         if own_line(error):
             message = reason(error)
@@ -63,5 +64,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
             message = " ".join(str(error).split())
         else:
             raise
-        print("error:", shown(message), file=sys.stderr)
+        print("error:", shown(without_passwords(message)), file=sys.stderr)
         return 2

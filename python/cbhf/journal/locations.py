@@ -38,6 +38,16 @@ def shown(location: Location) -> str:
     return f"postgresql://{user}{url['place']}"
 
 
+def without_passwords(message: str) -> str:
+    """A message in which any database URL or `password=` setting has lost its secret.
+
+    >>> without_passwords("Unused tokens: ['postgresql://ann:secret@db/router']")
+    "Unused tokens: ['postgresql://***@db/router']"
+    """
+    message = re.sub(rf"({_SCHEME}/?)(?!USER:PASSWORD@)[^\s:@]*:\S*@", r"\1***@", message)
+    return re.sub(r"(password\s*=\s*)[^\s&]+", r"\1***", message)
+
+
 def checked_url(location: Location) -> str:
     """The URL as libpq takes it, which is without the name of a driver.
 

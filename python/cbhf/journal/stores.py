@@ -20,7 +20,7 @@ from cbhf._support.messages import some
 from cbhf.bandit import Bandit
 from cbhf.journal import migration, sqlite_file
 from cbhf.journal.interface import Journal, StoreError
-from cbhf.journal.locations import Location, is_url, shown
+from cbhf.journal.locations import MALFORMED_URL, Location, is_url, shown
 from cbhf.journal.models import Replica
 from cbhf.journal.sqlite import SqliteJournal
 
@@ -46,6 +46,8 @@ def new_key(name: str) -> str:
 
 def file_of(path: Location, key: str = "") -> Path:
     """The file of one bandit of a SQLite store."""
+    if re.match(r"\s*(host|hostaddr|dbname|user|password|port|service)\s*=", str(path)):
+        raise ValueError(MALFORMED_URL)  # PostgreSQL's other notation must not become a file name.
     file = Path(path).resolve()
     return file.with_name(f"{file.name}-bandits") / f"{_checked(key)}.db" if key else file
 
