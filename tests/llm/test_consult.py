@@ -117,6 +117,14 @@ def test_a_failed_question_goes_on_to_a_person_and_costs_what_was_billed(server,
     assert bandit.advise(decision, ["fraud"], expert="ann").action == "fraud"
 
 
+@pytest.mark.parametrize(("reply", "most_calls"), [("none", 5), ("prose", 17), ("refusal", 17)])
+def test_a_budget_limits_the_calls_of_a_model_that_names_no_action(server, llm, reply, most_calls):
+    server.reply, bandit, model = reply, new_bandit(gate="budget:0.05", horizon=100), llm()
+    for number in range(100):
+        bandit.consult(bandit.decide(f"ticket {number}"), model)
+    assert 5 <= len(server.requests) <= most_calls
+
+
 def test_a_question_is_followed_from_one_model_to_the_next(server, llm):
     server.models["small"] = lambda text: None
     bandit = new_bandit(experts={"llm": 0.01, "large": 1})

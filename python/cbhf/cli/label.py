@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _WHY_IT_STOPPED = {
     "sure": "No other row is worth a call.",
+    "unanswered": "The server turned some calls away. To ask about those rows, run it again.",
     "calls": "To go on, run it again with more --calls.",
     "cost": "Another call might pass --max-cost. To go on, run it again with a higher one.",
 }

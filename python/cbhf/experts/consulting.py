@@ -28,6 +28,10 @@ Charge: TypeAlias = Callable[[Any, float], object]
 
 T = TypeVar("T")
 
+_USELESS = ("refused", "nonsense")
+_FORGIVEN = 10
+"""This many useless replies are refunded, and one more for every ten calls."""
+
 _log = logging.getLogger("cbhf.experts")
 
 
@@ -131,7 +135,7 @@ class Call:
         bandit: Bandit,
         reply: Reply,
         charge: Charge,
-        advise: Callable[[Name], T],
+        advise: Callable[[list[Name]], T],
         decline: Callable[[], T],
     ) -> T | None:
         """Replace the advance charge by the cost, and then answer or decline the question.
@@ -150,8 +154,19 @@ class Call:
                 _log.warning("%s reported more tokens than it was sent or allowed", self.llm.model)
         if reply.action is not None:
             with suppress(errors.UnknownActionError):  # It has been removed meanwhile.
-                return advise(reply.action)
-        return decline()
+                return advise([reply.action])
+        return advise([]) if self._uses_up_the_question(reply) else decline()
+
+    def _uses_up_the_question(self, reply: Reply) -> bool:
+        """Whether a reply without an action counts as an abstention, which is not refunded.
+
+        "None of these" is an answer. A refusal or nonsense is refunded only while it is the
+        exception, since each is billed: a budget must limit the calls of a broken model too.
+        """
+        usage = self.llm.usage
+        useless = sum(usage.outcomes.get(outcome, 0) for outcome in _USELESS)
+        is_habit = useless > _FORGIVEN + usage.calls / 10
+        return reply.outcome == "none" or (reply.outcome in _USELESS and is_habit)
 
 
 def is_for(bandit: Bandit, id: Name, llm: LLM) -> bool:
@@ -212,7 +227,7 @@ def _finish(bandit: Bandit, decision: Decision, call: Call, reply: Reply) -> Dec
             bandit,
             reply,
             bandit.charge,
-            lambda action: bandit.advise(decision, [action], expert=call.llm.name),
+            lambda actions: bandit.advise(decision, actions, expert=call.llm.name),
             lambda: bandit.decline(decision),
         )
     return finished or decision

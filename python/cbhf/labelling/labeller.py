@@ -18,7 +18,7 @@ MODEL_LABELLED = "model-labelled"
 _MOST_FAILURES = 10
 """This many calls in a row without a usable reply show that the model or its server is broken."""
 
-Stop = Literal["sure", "calls", "cost"]
+Stop = Literal["sure", "calls", "cost", "unanswered"]
 """Why the asking ended: the bandit is sure of the other rows, or a limit was reached."""
 
 
@@ -42,7 +42,7 @@ class Labeller:
         said = {one.row: [] if one.action is None else [one.action] for one in calls.replies()}
         self.review, _ = source.resume(said, sure)
         self.made, self.cost = calls.totals()
-        self._failures, self._reason = 0, ""
+        self._failures, self._reason, self._was_turned_away = 0, "", False
 
     def run(self, most_calls: int, most_cost: float | None, progress: Callable[[], object]) -> Stop:
         """Ask in batches of `llm.concurrency` rows, learning after each.
@@ -61,7 +61,7 @@ class Labeller:
             rows = [one.row for one in self.review.most_uncertain(room)]
             replies = self._ask(rows, math.inf if most_cost is None else most_cost, progress)
             if not replies:
-                stop = "cost" if rows else "sure"
+                stop = "cost" if rows else "unanswered" if self._was_turned_away else "sure"
                 break
             for row in rows[: len(replies)]:
                 self._learn(row, replies[row])
@@ -110,6 +110,7 @@ class Labeller:
         self.review.answer(row, actions)
         self._failures = self._failures + 1 if reply.reason else 0
         self._reason = reply.reason
+        self._was_turned_away |= was_turned_away(reply)
 
     def write(self) -> pl.DataFrame:
         """Write the table with each row's label and its source, and return those columns.

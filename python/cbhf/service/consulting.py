@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from cbhf import errors
 from cbhf.experts.consulting import Call, is_for
 from cbhf.experts.llm import LLM, Reply
-from cbhf.journal.interface import StoreError
+from cbhf.journal.interface import StoreError, UnavailableError
 from cbhf.service.runtime import Runtime
 
 POLL_SECONDS = 1.0
@@ -86,7 +86,11 @@ class _Consultant:
     async def _consult(self, id: str) -> None:
         if call := await self.runtime.write(self._reserve, id):
             reply = await asyncio.wrap_future(self.llm.ask(call.case))
-            await self.runtime.write(self._finish, id, call, reply)
+            # The reply is paid for, so it waits for a database that is away.
+            while True:
+                with suppress(UnavailableError):
+                    return await self.runtime.write(self._finish, id, call, reply)
+                await asyncio.sleep(POLL_SECONDS)
 
     # These two run in the engine's own turn, so nothing changes between their steps.
 
@@ -104,7 +108,7 @@ class _Consultant:
             engine.bandit,
             reply,
             engine.charge,
-            lambda action: engine.advise(id, [action], expert=name, in_time=engine.is_awaited(id)),
+            lambda actions: engine.advise(id, actions, expert=name, in_time=engine.is_awaited(id)),
             lambda: engine.decline(id),
         )
 
