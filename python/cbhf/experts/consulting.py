@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Final, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -28,7 +28,7 @@ Charge: TypeAlias = Callable[[Any, float], object]
 
 T = TypeVar("T")
 
-_USELESS = ("refused", "nonsense")
+_USELESS: Final = ("refused", "nonsense")
 _FORGIVEN = 10
 """This many useless replies are refunded, and one more for every ten calls."""
 
