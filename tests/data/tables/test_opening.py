@@ -322,6 +322,16 @@ def test_a_letter_with_a_comma_on_each_line_stays_one_cell_and_the_lines_are_cou
     assert "its 6 lines hold only 2 rows" in table.notes[0]
 
 
+def test_cells_whose_lines_cannot_be_rows_get_no_note(file):
+    table = open_table(file('text,x,y\n"Pick one:\n\n(A) red\n(B) blue",1,a\nfee,2,b\n'))
+    assert (table.frame.height, table.notes) == (2, ())
+
+
+def test_a_lone_column_with_few_rows_for_its_lines_gets_a_note(file):
+    table = open_table(file('text\n"refund\nfee\npin\nsize 27"\nbill\n'))
+    assert "look for a stray quote" in table.notes[0]
+
+
 def test_a_workbook_keeps_every_digit(file):
     numbers = [4.4e-10, 0.1234567890123, -1.5e-300, 123456789012.5, 1e22]
     frame = read_frame(file(workbook(data=[["x", "y"], *([x, "a"] for x in numbers)])))

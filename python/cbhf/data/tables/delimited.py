@@ -55,7 +55,8 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     def records(row: int) -> Iterator[tuple[int, list[str]]]:
         return islice(_records(text, separator, quotes), header + row, None)
 
-    if frame.height <= lines - line and (suspects := dict(_swallowed_rows(frame, separator))):
+    suspects = dict(_swallowed_rows(frame, separator)) if frame.height <= lines - line else {}
+    if suspects:
         proven = [row for row, is_proven in suspects.items() if is_proven]
         # Prose has commas in the right places by chance, but hardly tabs, unless it is tiny.
         if (proven or (separator == "\t" and lines > 5)) and is_whole():
@@ -69,7 +70,8 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     grid = Table(
         frame, name, separator=separator, locate=lambda row: f"line {next(records(row))[0]}"
     )
-    if 0 < 2 * (frame.height - 1) <= lines - line:
+    # With several columns, swallowed rows show by their fields. With one, any line could be a row.
+    if (suspects or frame.width == 1) and 0 < 2 * (frame.height - 1) <= lines - line:
         grid = grid.noting(
             f"{name}: its {lines:,} lines hold only {counted(frame.height - 1, 'row')}, since "
             "quoted cells span several lines. If they should not, look for a stray quote"
