@@ -45,6 +45,15 @@ def test_held_out_rounds_are_read_as_the_training_rounds_were(saved):
     assert (data.test.contexts != data.contexts[[1]]).nnz == 0
 
 
+@pytest.mark.parametrize(
+    ("option", "features"), [("ignore", '"price"'), ("text", '"item", "price"')]
+)
+def test_a_column_that_the_user_has_named_is_not_taken_for_the_ids(saved, option, features):
+    data = cbhf.read(saved(OFFERS, "offers.csv"), round_column="visit", **{option: "item"})
+    assert data.ids is None
+    assert f"the candidates have the features {features}" in data.notes
+
+
 def test_candidates_may_be_nothing_but_ids():
     rows = {"round": [1, 1, 2, 2], "arm": ["red hat", "blue hat"] * 2, "reward": [0.5, 2, 0.5, 2]}
     bandit = cbhf.Bandit().fit(cbhf.read(rows, round_column="round"))
@@ -63,6 +72,7 @@ def test_candidates_may_be_nothing_but_ids():
         ("", "", {"round_column": "session"}, 'round_column: no column "session"'),
         ("item", "ware", {"ignore": "ware,price"}, "no column tells the candidates"),
         ("", "", {"candidate_column": "visit"}, "each need a column of their own"),
+        ("", "", {"raw": True}, "raw: does not apply to rounds of candidates"),
     ],
 )
 def test_a_faulty_long_table_is_refused_with_its_cause(saved, old, new, options, message):
@@ -132,3 +142,15 @@ def test_the_commands_describe_fit_and_run_a_long_table(saved, capsys):
     assert decision.action == "a"
     assert main(["run", *arguments[:-2], "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["rounds"] == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "--reward-columns.*--round-column"),
+        ({"candidate_column": "item"}, "needs round_column"),
+    ],
+)
+def test_a_long_table_without_its_round_column_is_told_the_option(saved, options, message):
+    with pytest.raises(ValueError, match=message):
+        cbhf.read(saved(OFFERS, "offers.csv"), **options)

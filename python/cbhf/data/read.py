@@ -88,6 +88,8 @@ def read(
     sources = [source] if test is None or test_form == "split" else [source, test]
     options = {"label": label, "ignore": ignore, "text": text, "embed": embed, **table_options}
     given = chosen(options)
+    if "candidate_column" in given and round_column is None:
+        raise ValueError("candidate_column: needs round_column")
     if form == "table":
         if round_column is None:
             return _read_table(sources, given)

@@ -13,7 +13,7 @@ from cbhf.data.tables.targets import rewards_of
 from cbhf.encoding.action_names import action_key
 from cbhf.encoding.candidates import words_of
 from cbhf.encoding.cells import codes_of
-from cbhf.encoding.column_names import ColumnNames, columns_named, find_column, listed
+from cbhf.encoding.column_names import ColumnNames, columns_named, find_column, find_columns, listed
 from cbhf.encoding.contexts import Contexts, Embed
 from cbhf.encoding.schema import UNUSED, Choices, TableSchema, layout_of
 from cbhf.encoding.table import Table
@@ -64,12 +64,14 @@ def read_long_table(
     >>> len(read_long_table(rows, "visit"))
     2
     """
+    if other := choices.keys() & {"raw", "separator"}:
+        raise ValueError(f"{min(other)}: does not apply to rounds of candidates")
     chosen = Choices.of(choices)
     given = listed(label, "label") + listed(rewards, "rewards")
     if len(given) > 1:
         raise ValueError(f"label: name one column, with each candidate's reward, not {some(given)}")
     table = open_rows(source, [round_column], sheet, encoding)
-    roles = _roles(table, round_column, given[0] if given else None, candidate_column)
+    roles = _roles(table, round_column, given[0] if given else None, candidate_column, chosen)
     rounds = _rounds(table, roles, chosen)
     if rounds.sizes.max() == 1:
         raise ValueError(
@@ -167,14 +169,31 @@ def _rounds(table: Table, roles: dict[str, str], chosen: Choices) -> _Rounds:
     return _Rounds(table.take(order), first_rows, sizes, rewards[order, 0], ids)
 
 
-def _roles(table: Table, round_: str, reward: str | None, id_: str | None) -> dict[str, str]:
+def _roles(
+    table: Table, round_: str, reward: str | None, id_: str | None, chosen: Choices
+) -> dict[str, str]:
     """The columns of the round, the reward and any id, as the user names them or as is usual."""
     columns = table.frame.columns
     roles = {"round": find_column(columns, round_, "round_column")}
-    roles["reward"] = find_column(columns, reward, "label") if reward else _usual_reward(table)
+    # A column that the user has left out, or named as a feature, gets no role from its name.
+    named = [
+        name
+        for option in ("ignore", "text", "category", "number")
+        for name in find_columns(columns, getattr(chosen, option), option)
+    ]
+    free = [name for name in columns if name not in named]
+    if reward:
+        roles["reward"] = find_column(columns, reward, "label")
+    elif len(usual := columns_named(free, REWARD_NAMES)) == 1:
+        roles["reward"] = usual[0]
+    else:
+        raise ValueError(
+            f"{table.name}: pass --label with the column that holds each candidate's reward: "
+            f"one of {some(columns)}"
+        )
     if id_:
         roles["id"] = find_column(columns, id_, "candidate_column")
-    elif len(usual := columns_named(set(columns) - set(roles.values()), ID_NAMES)) == 1:
+    elif len(usual := columns_named(set(free) - set(roles.values()), ID_NAMES)) == 1:
         roles["id"] = usual[0]
     if len(set(roles.values())) < len(roles):
         raise ValueError("the round, the candidate and the reward each need a column of their own")
@@ -183,12 +202,3 @@ def _roles(table: Table, round_: str, reward: str | None, id_: str | None) -> di
 
 def _used(schema: TableSchema) -> list[str]:
     return [column.name for column in schema.columns if column.kind not in UNUSED]
-
-
-def _usual_reward(table: Table) -> str:
-    if len(usual := columns_named(table.frame.columns, REWARD_NAMES)) != 1:
-        raise ValueError(
-            f"{table.name}: pass --label with the column that holds each candidate's reward: "
-            f"one of {some(table.frame.columns)}"
-        )
-    return usual[0]
