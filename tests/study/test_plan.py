@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 import cbhf
@@ -243,6 +244,47 @@ def test_an_environment_of_candidates_is_swept(tmp_path):
     means = run.test.rewards.reshape(len(run.test), -1)
     assert (row["actions"], row["pseudo_regret"]) == (means.shape[1], run.summary["pseudo_regret"])
     assert row["held_out_best"] == pytest.approx(means.max(axis=1).mean())
+
+
+def test_rounds_of_candidates_are_swept_from_a_file_or_as_an_object(tmp_path):
+    lines = [
+        f"{visit},{ware},{visit * at % 7},{at % 2}"
+        for visit in range(20)
+        for at, ware in enumerate("abc")
+    ]
+    (path := tmp_path / "offers.csv").write_text("\n".join(["visit,ware,price,click", *lines]))
+    options = {"round_column": "visit", "candidate_column": "ware"}
+    data = cbhf.read(path, **options)
+    grid = {"data": ["file", data], "source": {"file": {"path": path, **options}}, "seeds": 1}
+    results = cbhf.study.sweep(grid, tmp_path / "results", jobs=1)
+    assert results["regret"].to_list() == [cbhf.simulate(data).summary["regret"]] * 2
+    assert results["key"].n_unique() == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"sizes": [1, 3]},
+        {"rewards": [1, 0, 0, 0]},
+        {"ids": list("abac")},
+        {"contexts": [[1], [3]]},
+        {"candidates": np.eye(4) * 2},
+    ],
+)
+def test_any_change_to_rounds_of_candidates_gives_new_runs(change):
+    given = {
+        "candidates": np.eye(4),
+        "sizes": [2, 2],
+        "rewards": [1, 0, 0, 1],
+        "contexts": [[1], [2]],
+    }
+    plans = [plan(data=cbhf.CandidateData(**given | each)) for each in ({}, change)]
+    assert plans[0].jobs.keys().isdisjoint(plans[1].jobs)
+
+
+def test_a_frame_is_not_taken_for_an_environment():
+    with pytest.raises(TypeError, match="data must be a name, a path, a Dataset"):
+        plan(data=pl.DataFrame({"x": [1, 2], "label": ["a", "b"]}))
 
 
 def test_a_baseline_stays_one_though_another_grid_has_its_point():

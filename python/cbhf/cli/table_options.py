@@ -105,14 +105,14 @@ class CandidateOptions:
 
     def read(self, data: str, test: str | None, table: TableOptions) -> "CandidateData | None":
         """The rounds of candidates in `data`, or None if these options do not ask for any."""
-        from cbhf.data.read import read
+        from cbhf.data.catalogue import open_data
 
         if self.round_column is None:
             if self.candidate_column:
                 raise ValueError("--candidate-column needs --round-column")
             return None
         options = table.given() | {"candidate_column": self.candidate_column}
-        return read(data, test, round_column=self.round_column, **options)
+        return open_data(data, test, round_column=self.round_column, **options)
 
 
 NO_OPTIONS, NO_CANDIDATES = TableOptions(), CandidateOptions()

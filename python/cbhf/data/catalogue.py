@@ -4,12 +4,15 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, overload
 
 from cbhf.data.cache import Remote, cache_folder, fetched
 from cbhf.data.dataset import Dataset
 from cbhf.data.demo import ACTIONS, TEST_ROWS, TRAIN_ROWS, WORDS, demo
 from cbhf.data.read import chosen, read
+
+if TYPE_CHECKING:
+    from cbhf.environments.candidates import CandidateData
 
 _RAW = "https://raw.githubusercontent.com"
 _LFS = "https://media.githubusercontent.com/media"
@@ -171,17 +174,33 @@ def load(name: str, *, cache: str | os.PathLike[str] | None = None, **options: A
     return replace(data, name=name)
 
 
-def open_data(data: str | os.PathLike[str], test: Any = None, **options: Any) -> Dataset:
+@overload
+def open_data(
+    data: str | os.PathLike[str], test: Any = None, *, round_column: None = None, **options: Any
+) -> Dataset: ...
+@overload
+def open_data(
+    data: str | os.PathLike[str], test: Any = None, *, round_column: str, **options: Any
+) -> "CandidateData": ...
+def open_data(
+    data: str | os.PathLike[str],
+    test: Any = None,
+    *,
+    round_column: str | None = None,
+    **options: Any,
+) -> "Dataset | CandidateData":
     """What a DATA argument stands for: a name of the catalogue, or a path for `read`.
 
     A file of the same name comes before the catalogue; a folder needs a path such as `./bibtex`.
     """
     path = Path(data).expanduser()
     if isinstance(data, str) and _key(data) in CATALOGUE and not path.is_file():
+        if round_column is not None:
+            raise ValueError(f"round_column: {data} has labelled rows, and no rounds of candidates")
         return load(data, test=test, **options)
     if not path.exists() and str(data) == path.stem:
         raise FileNotFoundError(f"{data}: no such file, and not one of {', '.join(CATALOGUE)}")
-    return cast(Dataset, read(data, test, **options))
+    return read(data, test, round_column=round_column, **options)
 
 
 def _key(name: str) -> str:

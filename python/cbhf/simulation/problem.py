@@ -14,7 +14,8 @@ from cbhf.encoding.matrix import as_csr, lend
 from cbhf.environments import Environment
 from cbhf.environments.candidates import CandidateData
 
-Data = Dataset | CandidateData | Environment
+AnyDataset = Dataset | CandidateData
+Data = AnyDataset | Environment
 Rounds = Any
 """A `Dataset` or a `CandidateData`, whichever a run was given or has drawn."""
 Order = Literal["shuffled", "file"]
@@ -48,9 +49,15 @@ class Problem:
     paid: NDArray[np.float64] | None = None
 
 
+def is_data(given: object) -> bool:
+    """Whether it is a data set or an environment. A frame is neither, though it has `sample`."""
+    is_environment = isinstance(given, Environment) and not hasattr(given, "columns")
+    return is_environment or isinstance(given, AnyDataset)
+
+
 def problem_of(data: Data, rounds: int | None, seed: int, order: Order = "shuffled") -> Problem:
     """The rows that a run with this seed uses."""
-    if isinstance(data, Dataset | CandidateData):
+    if isinstance(data, AnyDataset):
         return Problem(data, *split(data, seed, order), order)
     rounds = rounds or ENVIRONMENT_ROUNDS
     blocks = []
@@ -94,7 +101,7 @@ def for_core(data: Rounds, paid: NDArray[np.float64] | None = None) -> Any:
 
 def pass_length(data: Data) -> int:
     """The default length of a run: the number of training rows, once a fifth is held out."""
-    if not isinstance(data, Dataset | CandidateData):
+    if not isinstance(data, AnyDataset):
         return ENVIRONMENT_ROUNDS
     return len(data) - (len(data) // 5 if data.test is None else 0)
 

@@ -15,14 +15,21 @@ from cbhf._support import notebook
 from cbhf._support.arguments import choice, count
 from cbhf.agents import Agent, AgentLike, AgentRecipe, as_agent
 from cbhf.bandit import Bandit
-from cbhf.data.dataset import Dataset
-from cbhf.environments import Environment
 from cbhf.environments.candidates import CandidateData
 from cbhf.experts import ExpertLike, as_expert
 from cbhf.feedback import FeedbackLike
 from cbhf.gates import Entropy, Gate, GateLike, GateRecipe, as_gate
 from cbhf.simulation.expert_part import expert_part
-from cbhf.simulation.problem import ORDERS, Data, Order, Problem, Rounds, for_core, problem_of
+from cbhf.simulation.problem import (
+    ORDERS,
+    Data,
+    Order,
+    Problem,
+    Rounds,
+    for_core,
+    is_data,
+    problem_of,
+)
 from cbhf.simulation.rewards import RewardsLike, as_rewards
 
 if TYPE_CHECKING:
@@ -152,9 +159,7 @@ def prepare(
     preset: Literal["paper"] | None = None,
 ) -> Prepared:
     """Check the arguments of `simulate`, and make its fresh bandit."""
-    # A data frame has a `sample` method too, but is no environment.
-    is_environment = isinstance(data, Environment) and not hasattr(data, "columns")
-    if not (isinstance(data, Dataset | CandidateData) or is_environment):
+    if not is_data(data):
         wanted = "a Dataset, from cbhf.load or cbhf.read, a CandidateData or an environment"
         raise TypeError(f"data must be {wanted}, not {data!r:.60}")
     choice("order", order, ORDERS)

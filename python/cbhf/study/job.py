@@ -12,20 +12,20 @@ from cbhf import __version__
 from cbhf._support.faults import reason
 from cbhf.data.dataset import Dataset
 from cbhf.neural.stack import plan_stacks, try_stack
-from cbhf.simulation.problem import Data, Order, mean_rewards
+from cbhf.simulation.problem import AnyDataset, Data, Order, mean_rewards
 from cbhf.simulation.rewards import Rewards
 from cbhf.simulation.run import Run, simulate
 from cbhf.study.parts import RESOLVERS, StudyPart
 
 CURVE_POINTS = 25
 
-StudyData = Dataset | StudyPart
+StudyData = AnyDataset | StudyPart
 """A data set, or an environment in the form in which it is sent to a worker."""
 
 
 def unpacked(data: StudyData) -> Data:
     """The data set or the environment, as `simulate` takes it."""
-    found: Data = data if isinstance(data, Dataset) else data.spec()
+    found: Data = data.spec() if isinstance(data, StudyPart) else data
     return found
 
 

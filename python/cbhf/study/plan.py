@@ -15,9 +15,10 @@ from cbhf._parts.recipe import to_json
 from cbhf._support.messages import counted, quoted
 from cbhf.agents import AgentRecipe
 from cbhf.data.dataset import Dataset
+from cbhf.environments.candidates import CandidateData
 from cbhf.experts import Simulated
 from cbhf.gates import Entropy, First, Periodic, Random
-from cbhf.simulation.problem import pass_length, problem_of
+from cbhf.simulation.problem import AnyDataset, pass_length, problem_of
 from cbhf.simulation.run import PRESETS, under_preset
 from cbhf.study.job import Job, StudyData, unpacked
 from cbhf.study.modules import digest
@@ -59,7 +60,7 @@ def plan_of(study: Study) -> Plan:
         data = _opened(study, name)
         checksums[name] = checksum(data)
         plan.data[checksums[name]] = data
-        if isinstance(data, Dataset):
+        if isinstance(data, AnyDataset):
             plan.notes += [f"{name}: {note}" for note in data.notes]
 
     points: dict[tuple[Any, ...], dict[str, Any]] = {}
@@ -77,24 +78,32 @@ def checksum(data: StudyData) -> str:
     """SHA-256 of all that a run sees of the data, whatever file it came from."""
     if isinstance(data, StudyPart):
         return hashlib.sha256(data.identity.encode()).hexdigest()
-    found = hashlib.sha256(to_json(list(data.actions)).encode() + data.encoder.state())
-    for part in (data, data.test):
-        for matrix in () if part is None else (part.features, part.labels):
+    if isinstance(data, Dataset):
+        found = hashlib.sha256(to_json(list(data.actions)).encode() + data.encoder.state())
+    else:
+        found = hashlib.sha256(data.encoder.state() + data.candidate_encoder.state())
+    for part in [data] if data.test is None else [data, data.test]:
+        if isinstance(part, CandidateData):
+            found.update(to_json([part.sizes.tolist(), part.ids]).encode())
+            matrices = part.contexts, part.candidates
+        else:
+            matrices = part.features, part.labels
+        for matrix in matrices:
             found.update(repr(tuple(map(int, matrix.shape))).encode())
             found.update(matrix.indptr.astype("<i8").data)
             found.update(np.ascontiguousarray(matrix.indices, "<i4").data)
             found.update(np.ascontiguousarray(matrix.data, "<f4").data)
-        if part is not None and part.rewards is not None:
+        if part.rewards is not None:
             found.update(np.ascontiguousarray(part.rewards, "<f8").data)
     return found.hexdigest()
 
 
 def _opened(study: Study, name: str) -> StudyData:
     source = study.sources[name]
-    if not isinstance(source, Dataset | DataSource):
+    if not isinstance(source, AnyDataset | DataSource):
         return part_of("environment", source)
     try:
-        data = source if isinstance(source, Dataset) else source.open()
+        data = source.open() if isinstance(source, DataSource) else source
     except FileNotFoundError as error:
         hint = nearest(name, study.sources.keys() - {name})
         raise FileNotFoundError(f"{error}; {hint}" if hint else str(error)) from None
@@ -138,7 +147,7 @@ def _points(
     grid: Grid, parts: list[list[StudyPart]], name: str, data_sum: str, plan: Plan
 ) -> Iterator[tuple[dict[str, Any], Job]]:
     data, (agents, gates, feedbacks, experts) = unpacked(plan.data[data_sum]), parts
-    rows = data if isinstance(data, Dataset) else problem_of(data, 1, 0).data
+    rows = data if isinstance(data, AnyDataset) else problem_of(data, 1, 0).data
     actions = len(rows.actions) if isinstance(rows, Dataset) else int(rows.sizes.max())
     if idle := [g.label for g in gates if isinstance(g.recipe, Entropy) and not _asks(g, actions)]:
         never = f"so these never ask: {', '.join(idle)}"
@@ -148,8 +157,9 @@ def _points(
         rounds = under_preset(grid.preset, agent.spec(), length)[1] if grid.preset else length
         rounds = rounds or pass_length(data)
         rounds = min(rounds, plan.study.max_rounds or rounds)
-        if isinstance(data, Dataset) and rounds > (size := pass_length(data)):
-            plan.notes.append(f"{name}: longer runs repeat its {counted(size, 'training row')}")
+        if isinstance(data, AnyDataset) and rounds > (size := pass_length(data)):
+            unit = "training row" if isinstance(data, Dataset) else "training round"
+            plan.notes.append(f"{name}: longer runs repeat its {counted(size, unit)}")
         shared = {
             "data": name,
             "agent": agent.label,

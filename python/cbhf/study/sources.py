@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from cbhf.data.catalogue import CATALOGUE, open_data
-from cbhf.data.dataset import Dataset
 from cbhf.data.read import read
-from cbhf.environments import Environment, names_an_environment
+from cbhf.environments import names_an_environment
+from cbhf.simulation.problem import AnyDataset, Data
 from cbhf.study.typos import refuse_unknown
 
-_TABLE_KEYS = ("rewards", "raw", "separator", "sheet", "encoding")
+_TABLE_KEYS = ("rewards", "raw", "separator", "sheet", "encoding", "candidate_column")
 _COLUMN_KEYS = ("category", "number", "decimal", "dates")
 _KEYS = ("path", *[*inspect.signature(read).parameters][1:-1], *_TABLE_KEYS, *_COLUMN_KEYS)
 
@@ -25,18 +25,19 @@ class DataSource:
     path: str
     options: Mapping[str, Any]
 
-    def open(self) -> Dataset:
+    def open(self) -> AnyDataset:
         """Read it."""
-        return open_data(self.path, **self.options)
+        data: AnyDataset = open_data(self.path, **self.options)
+        return data
 
 
-AnySource = DataSource | Dataset | Environment | str
+AnySource = DataSource | Data | str
 """A string is that of an environment, such as "linear:noise=0.1"."""
 
 
 def source_of(given: Any, folder: Path, where: str) -> AnySource:
     """What a path, a table with a `path`, or an environment means in a study file in `folder`."""
-    if isinstance(given, Dataset | Environment):
+    if isinstance(given, Data):
         return given
     if isinstance(given, str) and names_an_environment(given, folder):
         return given

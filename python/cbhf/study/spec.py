@@ -12,9 +12,7 @@ from typing import Any
 from cbhf._parts.recipe import describe, with_settings
 from cbhf._support.arguments import choice, count
 from cbhf._support.messages import quoted
-from cbhf.data.dataset import Dataset
-from cbhf.environments import Environment
-from cbhf.simulation.problem import ORDERS, Order
+from cbhf.simulation.problem import ORDERS, AnyDataset, Order, is_data
 from cbhf.simulation.rewards import Rewards, as_rewards
 from cbhf.simulation.run import MAX_ROUNDS, PRESETS
 from cbhf.study.parts import RESOLVERS
@@ -194,11 +192,11 @@ def _grid(keys: dict[str, Any], sources: dict[str, AnySource]) -> Grid:
 def _named(data: Any, sources: dict[str, AnySource]) -> str:
     if isinstance(data, str | os.PathLike):
         return str(data)
-    if not isinstance(data, Dataset | Environment):
+    if not is_data(data):
         hint = "give a file's options under [source.NAME]"
-        wanted = "a name, a path, a Dataset or an environment"
+        wanted = "a name, a path, a Dataset, a CandidateData or an environment"
         raise TypeError(f"data must be {wanted}, not {data!r:.60}; {hint}")
-    name = data.name if isinstance(data, Dataset) else describe(data)
+    name = data.name if isinstance(data, AnyDataset) else describe(data)
     if sources.setdefault(name, data) not in (data, name):
         raise ValueError(f"data: two data sets are called {quoted(name)}")
     return name
