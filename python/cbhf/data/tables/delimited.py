@@ -70,8 +70,8 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> Table:
     grid = Table(
         frame, name, separator=separator, locate=lambda row: f"line {next(records(row))[0]}"
     )
-    # With several columns, swallowed rows show by their fields. With one, any line could be a row.
-    if (suspects or frame.width == 1) and 0 < 2 * (frame.height - 1) <= lines - line:
+    # Cells of many lines are common. They get a note only if those lines could be rows.
+    if 0 < 2 * (frame.height - 1) <= lines - line and (suspects or is_whole()):
         grid = grid.noting(
             f"{name}: its {lines:,} lines hold only {counted(frame.height - 1, 'row')}, since "
             "quoted cells span several lines. If they should not, look for a stray quote"
