@@ -112,11 +112,26 @@ def test_an_environment_of_ones_own_needs_only_a_sample_method():
 
 @pytest.mark.parametrize(
     "spoil",
-    [lambda x, m: (x[1:], m), lambda x, m: (x, m[:, 0]), lambda x, m: (x, m * np.nan)],
+    [
+        lambda x, m: (x[1:], m),
+        lambda x, m: (x, m[:, 0]),
+        lambda x, m: (x, m * np.nan),
+        lambda x, m: (x, m[:, :1]),
+    ],
 )
 def test_an_environment_that_gives_the_wrong_shape_or_nan_is_refused(spoil):
     with pytest.raises(ValueError, match="environment"):
         cbhf.simulate(Own(spoil), rounds=10)
+
+
+def test_an_environment_that_forgets_its_means_is_told_what_to_return():
+    with pytest.raises(TypeError, match=r"must return \(contexts, means\)"):
+        cbhf.simulate(Own(lambda contexts, means: contexts), rounds=10)
+
+
+def test_an_environment_may_be_given_as_its_class():
+    by_class, by_instance = (cbhf.simulate(world, rounds=20) for world in (Linear, Linear()))
+    assert by_class.trace.equals(by_instance.trace)
 
 
 def test_a_run_too_large_to_draw_is_refused_with_its_size():

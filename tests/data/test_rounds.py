@@ -1,6 +1,7 @@
 """Rounds of candidates, from a long table and from LIBSVM text with queries."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -154,3 +155,32 @@ def test_the_commands_describe_fit_and_run_a_long_table(saved, capsys):
 def test_a_long_table_without_its_round_column_is_told_the_option(saved, options, message):
     with pytest.raises(ValueError, match=message):
         cbhf.read(saved(OFFERS, "offers.csv"), **options)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"ids": ["a", "b", "b"]}, "'b' comes twice in round 1"),
+        ({"probabilities": [0.5, np.nan, 50]}, "at most 1, not 50"),
+        ({"encoder": True}, "encoder must be a Contexts"),
+    ],
+)
+def test_faulty_rounds_from_arrays_are_refused(given, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        cbhf.CandidateData(np.eye(3), [1, 2], [1, 0, 1], **given)
+
+
+def test_held_out_rounds_that_were_read_on_their_own_are_refused(saved):
+    train, test = (
+        cbhf.read(saved(text, "offers.csv"), round_column="visit")
+        for text in (OFFERS, OFFERS.replace("25.5", "90"))
+    )
+    with pytest.raises(ValueError, match="encoded apart"):
+        replace(train, test=test)
+
+
+def test_data_that_does_not_suit_the_bandit_is_refused_with_the_remedy(saved):
+    with pytest.raises(TypeError, match=r"Bandit\(\) makes one"):
+        cbhf.Bandit(2).fit(cbhf.read(saved(OFFERS, "offers.csv"), round_column="visit"))
+    with pytest.raises(TypeError, match=r"Bandit\(data.actions\) makes one"):
+        cbhf.Bandit().fit(cbhf.Dataset(np.eye(2), [0, 1]))

@@ -152,7 +152,11 @@ class Bandit(Rounds, Addressing, Corrections, Explaining):
         """
         wanted = CandidateData if self.takes_candidates else Dataset
         if not isinstance(data, wanted):
-            raise TypeError(f"data must be a {wanted.__name__}, not {type(data).__name__}")
+            problem = f"data must be a {wanted.__name__}, not {type(data).__name__}"
+            if isinstance(data, Dataset | CandidateData):
+                maker = "Bandit(data.actions)" if isinstance(data, Dataset) else "Bandit()"
+                problem += f". This bandit cannot take it; {maker} makes one that can"
+            raise TypeError(problem)
         if isinstance(data, CandidateData):
             return self._fit_candidates(data)
         with self._lock:

@@ -1,7 +1,9 @@
 """A data set of rounds that each bring their own candidates."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -63,6 +65,9 @@ class CandidateData:
     advised: Any = None
 
     def __post_init__(self) -> None:
+        for name in ("encoder", "candidate_encoder"):
+            if not isinstance(given := getattr(self, name), Contexts | None):
+                raise TypeError(f"{name} must be a Contexts, not {type(given).__name__}")
         encoder = self.encoder or Contexts()
         candidate_encoder = self.candidate_encoder or open_like(encoder)
         sizes = _whole("sizes", self.sizes, 1, _core.MAX_CANDIDATES).astype(np.int64)
@@ -82,11 +87,29 @@ class CandidateData:
         contexts = _features("contexts", given, encoder)
         if contexts.shape[0] != rounds:
             raise ValueError(f"contexts has {contexts.shape[0]:,} rows for {rounds:,} rounds")
-        if not isinstance(self.test, CandidateData | None):
-            raise TypeError(f"test must be a CandidateData, not {type(self.test).__name__}")
         encoders = {"encoder": encoder, "candidate_encoder": candidate_encoder}
         for name, value in (columns | encoders | {"sizes": sizes, "contexts": contexts}).items():
             object.__setattr__(self, name, value)
+        self._check()
+
+    def _check(self) -> None:
+        if (wrong := (self.probabilities <= 0) | (self.probabilities > 1)).any():
+            bad = self.probabilities[wrong.argmax()]
+            raise ValueError(f"probabilities must be above 0 and at most 1, not {bad:g}")
+        if self.ids is not None:
+            for number, (start, end) in enumerate(pairwise(self.starts.tolist())):
+                if len(set(ids := self.ids[start:end])) < end - start:
+                    twice = Counter(ids).most_common(1)[0][0]
+                    raise ValueError(f"ids: {twice!r} comes twice in round {number}")
+        if (test := self.test) is None:
+            return
+        if not isinstance(test, CandidateData):
+            raise TypeError(f"test must be a CandidateData, not {type(test).__name__}")
+        if (test.encoder, test.candidate_encoder) != (self.encoder, self.candidate_encoder):
+            raise ValueError(
+                "test was encoded apart from the training rounds. Pass both tables to cbhf.read, "
+                "or give it their encoder and candidate_encoder"
+            )
 
     def __len__(self) -> int:
         return len(self.sizes)

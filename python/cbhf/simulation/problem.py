@@ -11,7 +11,7 @@ from scipy import sparse
 from cbhf._parts.recipe import describe
 from cbhf.data.dataset import Dataset
 from cbhf.encoding.matrix import as_csr, lend
-from cbhf.environments import Environment
+from cbhf.environments import Environment, as_environment
 from cbhf.environments.candidates import CandidateData
 
 AnyDataset = Dataset | CandidateData
@@ -59,7 +59,7 @@ def problem_of(data: Data, rounds: int | None, seed: int, order: Order = "shuffl
     """The rows that a run with this seed uses."""
     if isinstance(data, AnyDataset):
         return Problem(data, *split(data, seed, order), order)
-    rounds = rounds or ENVIRONMENT_ROUNDS
+    data, rounds = as_environment(data), rounds or ENVIRONMENT_ROUNDS
     blocks = []
     for start in range(0, rounds, BLOCK_ROUNDS):
         blocks.append(_sampled(data, np.arange(start, start + BLOCK_ROUNDS), [seed, 0, start]))
@@ -82,6 +82,9 @@ def _joined(environment: Environment, blocks: list["_Block"], rounds: int, test:
     name, given = describe(environment), getattr(environment, "actions", None)
     if vectors[0] is None:
         actions = given if isinstance(given, Sequence) else ()
+        if len(actions) not in (0, table.shape[1]):
+            counts = f"{len(actions):,} actions, but gives means for {table.shape[1]:,}"
+            raise ValueError(f"environment: it names {counts}")
         return Dataset(features, rewards=table, test=test, actions=actions, name=name)
     candidates = sparse.vstack(vectors, format="csr")[: table.size]
     sizes = np.full(rounds, table.shape[1])
@@ -138,7 +141,11 @@ _Block = tuple[Any, NDArray[np.float64], NDArray[np.float64], Any]
 
 def _sampled(environment: Environment, rounds: NDArray[np.int64], seeds: list[int]) -> _Block:
     rng = np.random.default_rng(seeds)
-    contexts, means, *vectors = environment.sample(rounds, rng)
+    drawn: object = environment.sample(rounds, rng)
+    if not isinstance(drawn, tuple | list) or len(drawn) not in (2, 3):
+        given = type(drawn).__name__
+        raise TypeError(f"environment: sample must return (contexts, means), not this {given}")
+    contexts, means, *vectors = drawn
     features, means = as_csr(contexts, "environment: its contexts"), np.array(means, np.float64)
     if means.ndim != 2 or not len(rounds) == len(means) == features.shape[0]:
         shapes = f"contexts of shape {features.shape} and means of shape {means.shape}"
