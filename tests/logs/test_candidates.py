@@ -3,6 +3,8 @@
 import json
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import cbhf
@@ -146,6 +148,42 @@ def test_a_table_may_have_candidates_and_positions(file, name):
     assert (log.slots.tolist(), log.contexts.raw().columns) == ([0, 1], ["text"])
     with pytest.raises(ValueError, match=r'line [12]: column "text" holds "hi"'):
         read(file(text, name), position="text")
+
+
+ROWS = [
+    {"context": {"user": at}, "candidates": offer, "action": "b", "reward": at % 2, "prob": 0.25}
+    for at, offer in enumerate(OFFERS * 10)
+]
+
+
+@pytest.mark.parametrize("form", ["pandas", "columns", "csv"])
+def test_each_form_of_a_table_keeps_the_candidates_and_their_order(tmp_path, form):
+    frame = pd.DataFrame(ROWS)
+    source = frame.to_dict("list") if form == "columns" else frame
+    if form == "csv":
+        spelled = {name: frame[name].map(json.dumps) for name in ("context", "candidates")}
+        frame.assign(**spelled).to_csv(source := tmp_path / "log.csv", index=False)
+    log = read(source)
+    assert [list(offer) for offer in log.offered(np.arange(2))[0]] == [["a", "b"], ["c", "b", "d"]]
+    assert log.notes == []
+    assert verdict(read(ROWS), cbhf.Bandit().fit_log(log)).trained_on_log
+
+
+def test_candidates_that_are_not_read_as_such_get_a_note():
+    listed = [row | {"candidates": list(row["candidates"])} for row in ROWS]
+    for source in (listed, pl.DataFrame(ROWS)):
+        (note,) = read(source).notes
+        assert "The actions are read as fixed" in note
+    assert read(listed, allowed="candidates").notes == read(listed, ignore="candidates").notes == []
+
+
+def test_a_column_of_places_that_was_not_named_gets_a_note():
+    def notes(cells, **options):
+        return read([row | {"rank": cells[at % 2]} for at, row in enumerate(ROWS)], **options).notes
+
+    assert "name it with --position" in notes([1, 2])[0]
+    assert notes([1, 2], position="rank") == notes([1, 2], ignore="rank") == []
+    assert notes(["major", "captain"]) == notes([0.5, 1]) == notes([70, 90]) == []
 
 
 def test_a_bandit_with_fixed_actions_is_judged_by_its_probability_at_each_place():

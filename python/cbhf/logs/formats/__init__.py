@@ -136,6 +136,7 @@ def read(
                 return read_dsjson(found, str(source), choices.get("embed", False), **facts)
             if _have_candidates(found.rows):
                 return _read_records(found.rows, options, str(source), found.locate)
+    source = _as_records(source)
     is_records = isinstance(source, list | tuple) and len(source) > 0
     if is_records and (_have_candidates(source) or _has_context_objects(source)):
         return _read_records(source, options)
@@ -153,6 +154,19 @@ def read(
     if is_open_bandit(table, options):
         return read_open_bandit(table, options, source)
     return read_table(table, options)
+
+
+def _as_records(source: Any) -> Any:
+    """A dict for each row, if `source` is a pandas frame or a dict of lists with candidates."""
+    if not (isinstance(source, Mapping) or hasattr(source, "iloc")) or "candidates" not in source:
+        return source
+    if not isinstance(next(iter(source["candidates"]), None), Mapping):
+        return source
+    if not isinstance(source, Mapping):
+        return source.astype(object).where(source.notna(), None).to_dict("records")
+    if len(set(map(len, source.values()))) > 1:
+        raise ValueError("the table's columns differ in length")
+    return [dict(zip(source, row, strict=True)) for row in zip(*source.values(), strict=True)]
 
 
 def _have_candidates(rounds: Sequence[Any]) -> bool:

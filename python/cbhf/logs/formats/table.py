@@ -1,7 +1,7 @@
 """A log from a table, with a row for each round."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -19,10 +19,17 @@ from cbhf.encoding.cells import (
     codes_of,
     decimal_mark,
     flags_of,
+    numbers_of,
     only,
     values_of,
 )
-from cbhf.encoding.column_names import ColumnNames, column_key, find_column, find_columns
+from cbhf.encoding.column_names import (
+    ColumnNames,
+    column_key,
+    columns_named,
+    find_column,
+    find_columns,
+)
 from cbhf.encoding.frames import series_of
 from cbhf.encoding.kinds import mostly_spells
 from cbhf.logs.action_sets import NameLists
@@ -73,6 +80,7 @@ def read_table(
     reader = TableReader(table, options)
     played, fields = table.frame[reader.required("action")], reader.fields()
     fields["candidates"] = candidates or fields["candidates"]
+    fields["notes"] += reader.doubts()
     if options.items and options.actions is None:
         fields["actions"] = list(options.items)
     log = Log(contexts or reader.contexts(), played, **fields)
@@ -116,6 +124,25 @@ class TableReader:
             "place": table.place,
             "notes": self._notes,
         }
+
+    def doubts(self) -> Iterator[str]:
+        """A note for each column that is named like a role, and was given none."""
+        frame = self._table.frame
+        settled = {*self._roles, *self._ignored}
+        settled.update(find_columns(frame.columns, self._options.context, "context"))
+        free = [name for name in frame.columns if name not in settled]
+        if self._options.position is None:
+            for name in columns_named(free, ("position", "rank", "slot")):
+                if _holds_places(frame[name]):
+                    yield (
+                        f"Each row is read as a single choice. If column {quoted(name)} is an "
+                        "item's place in a ranking, name it with --position."
+                    )
+        if columns_named((name.partition(".")[0] for name in free), ["candidates"]):
+            yield (
+                'The actions are read as fixed, since column "candidates" does not hold JSON text '
+                "from each id to its features. If it lists ids, name it with --allowed."
+            )
 
     def contexts(self) -> LoggedContexts:
         """The contexts. The other roles must have been given out before."""
@@ -180,7 +207,7 @@ class TableReader:
             return None
         # The items of one ranking repeat the same text, and then share one object.
         distinct, codes = codes_of(column)
-        offers = [*values_of(distinct), None]
+        offers = [*map(_offer, distinct), None]
         return [offers[code] for code in codes.tolist()]
 
     def _slots(self) -> Floats | None:
@@ -249,6 +276,22 @@ def name_lists(table: Table, name: str) -> NameLists | None:
             raise firsts.refusal(name, at, ", which is not valid JSON for a list")
     which = column.cast(pl.Enum(firsts.frame[name])).to_physical().cast(pl.Int64)
     return NameLists(series_of([*distinct, None]), which.fill_null(len(distinct)).to_numpy())
+
+
+def _holds_places(column: pl.Series) -> bool:
+    """Whether it has only whole numbers, which start at 0 or 1 and are not all the same."""
+    if not (column.dtype.is_numeric() or column.dtype == pl.String):
+        return False
+    numbers = numbers_of(column)
+    is_whole = np.isfinite(numbers).all() and (numbers % 1 == 0).all()
+    return bool(is_whole and numbers.min() in (0, 1) and numbers.max() > numbers.min())
+
+
+def _offer(cell: str) -> Any:
+    """The candidates that a cell spells. JSON keeps their order, which `literal` would sort."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell, parse_constant=lambda _: None)
+    return _core.literal(cell) or cell
 
 
 def _whole_contexts(table: Table, name: str) -> list[Any]:
