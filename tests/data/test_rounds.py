@@ -184,3 +184,18 @@ def test_data_that_does_not_suit_the_bandit_is_refused_with_the_remedy(saved):
         cbhf.Bandit(2).fit(cbhf.read(saved(OFFERS, "offers.csv"), round_column="visit"))
     with pytest.raises(TypeError, match=r"Bandit\(data.actions\) makes one"):
         cbhf.Bandit().fit(cbhf.Dataset(np.eye(2), [0, 1]))
+
+
+@pytest.mark.parametrize(
+    ("given", "ids"),
+    [([7.0, 8.0], [7, 8]), ([7.0, 7.5], ["7.0", "7.5"]), ([7.0, 1e30], ["7.0", "1e+30"])],
+)
+def test_ids_that_a_frame_holds_as_floats_stay_whole_numbers(given, ids):
+    rows = {"round": [1, 1], "item": given, "reward": [0, 1]}
+    assert cbhf.read(rows, round_column="round").ids == ids
+
+
+def test_converting_says_that_it_reads_the_rows_without_their_queries(saved, capsys):
+    path = saved(RANKS)
+    assert main(["data", "convert", str(path), str(path.with_name("out.svm"))]) == 0
+    assert "each is read alone" in capsys.readouterr().err

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 from cbhf._support.messages import shown
-from cbhf.cli.printing import print_table
+from cbhf.cli.printing import print_notes, print_table
 from cbhf.cli.table_options import NO_CANDIDATES, NO_OPTIONS, CandidateOptions, TableOptions
 
 data = App(
@@ -130,5 +130,6 @@ def convert(
             raise ValueError(f"{target}: is a file being read. Choose another name")
     for path in write(rows, out, test_out, to=to):
         print("wrote", path)
+    print_notes(rows.notes)
     if rows.columns:
         print("The files hold the table's features, not its columns.")

@@ -160,13 +160,22 @@ def _rounds(table: Table, roles: dict[str, str], chosen: Choices) -> _Rounds:
     order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
     ids = None
     if "id" in cells:
-        column = cells["id"] if cells["id"].dtype.is_integer() else cells["id"].cast(pl.String)
+        column = _as_ids(cells["id"])
         is_new = pl.DataFrame({"round": numbers, "id": column}).to_struct().is_first_distinct()
         if not is_new.all():
             raise table.refusal(column.name, (~is_new).arg_true()[0], " twice in one round")
         ids = column[order].to_list()
     first_rows = table.take(order[np.cumsum(sizes) - sizes])
     return _Rounds(table.take(order), first_rows, sizes, rewards[order, 0], ids)
+
+
+def _as_ids(column: pl.Series) -> pl.Series:
+    """Whole numbers or text. pandas makes floats of whole numbers, and 7.0 must stay the id 7."""
+    if column.dtype.is_float() and (column.cast(pl.Int64, strict=False) == column).all(
+        ignore_nulls=False
+    ):
+        return column.cast(pl.Int64)
+    return column if column.dtype.is_integer() else column.cast(pl.String)
 
 
 def _roles(

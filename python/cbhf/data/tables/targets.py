@@ -52,8 +52,9 @@ def usual_label(table: Table) -> str:
     if len(usual) != 1:
         raise ValueError(
             f"{table.name}: pass --label with the column that holds the labels: "
-            f"one of {some(table.frame.columns)}. If it has a column of rewards for each action, "
-            "pass --reward-columns; if a row for each candidate, --round-column"
+            f"one of {some(table.frame.columns)}. For a column of rewards for each action, pass "
+            "--reward-columns; for a row for each candidate, --round-column; for a log, use "
+            "cbhf fit --log or cbhf evaluate"
         )
     return usual[0]
 
