@@ -38,7 +38,8 @@ def band(axes: Axes, x: ArrayLike, seeds: NDArray[np.float64], **style: Any) -> 
         axes.fill_between(x, mean - sd, mean + sd, color=style["color"], alpha=0.18, linewidth=0)
 
 
-def _save(figure: Figure, title: str, path: str | os.PathLike[str]) -> None:
+def save(figure: Figure, title: str, path: str | os.PathLike[str]) -> None:
+    """Give a figure its title and the common style, and write it whole or not at all."""
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", alpha=0.25)
@@ -62,14 +63,14 @@ def over_time(repeats: Sequence[Repeats], title: str, path: str | os.PathLike[st
             band(axes, each.series[0]["round"], seeds, color=colour, label=name)
         axes.set(xlabel="round", ylabel=label, xlim=(0, None), ylim=(0, None))
     figure.axes[0].legend(frameon=False)
-    _save(figure, title, path)
+    save(figure, title, path)
 
 
 def of_scorecard(card: Scorecard, title: str, path: str | os.PathLike[str]) -> None:
     """The automated share against accuracy, precision against recall, and the confusions."""
     figure = Figure(figsize=(11, 3.6), layout="constrained")
     draw(card, *figure.subplots(1, 3))
-    _save(figure, title, path)
+    save(figure, title, path)
 
 
 def against_budget(
@@ -86,4 +87,4 @@ def against_budget(
     axes.set(xlabel="rounds with a question", ylabel="mean reward")
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend(frameon=False, loc="lower right")
-    _save(figure, title, path)
+    save(figure, title, path)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from cbhf.simulation.plots import COLOURS, _save, band
+from cbhf.simulation.plots import COLOURS, band, save
 
 _EXPERT_COLOURS = (COLOURS[1], "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
@@ -39,7 +39,7 @@ def against_cost(result: Mapping[str, Any], title: str, path: str | os.PathLike[
     legend = figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    _save(figure, title, path)
+    save(figure, title, path)
 
 
 def _curve(axes: Axes, points: Sequence[Mapping[str, Any]], **style: Any) -> None:
