@@ -29,6 +29,7 @@ _CHANGING = (
 _INSERT = f"INSERT INTO rounds ({','.join(_AT_START)}) VALUES ({','.join('?' * len(_AT_START))})"
 _UPDATE = f"UPDATE rounds SET {'=?,'.join(_CHANGING)}=? WHERE number=?"
 _SELECT = f"SELECT {','.join(DecisionRecord._fields)} FROM decisions"
+_SELECT_TEXTS = "SELECT id, context, candidates FROM decisions"
 _IS_OPEN = "outcome IS NULL OR question = 'open'"
 _ROWS_IN_A_READ = 500
 _BATCHES_IN_A_READ = 16
@@ -165,7 +166,7 @@ class SqlJournal(ABC):
 
     def check_writable(self) -> None:
         try:
-            self.set_note("probe", "." * 2**18)
+            self.set_note("probe", secrets.token_hex(2**17))  # It must not compress.
             self.commit()
             self._write("DELETE FROM notes WHERE name = 'probe'")
             self.commit()
@@ -209,12 +210,15 @@ class SqlJournal(ABC):
 
     def _with_contexts(self, batch: list[dict[str, Any]]) -> list[events.Event]:
         decided = [fields for fields in batch if fields["kind"] == events.Decided.kind]
-        records = self.find_all(fields["id"] for fields in decided)
+        rows = self._select_all(_SELECT_TEXTS, [fields["id"] for fields in decided])
+        texts = {id: (context, candidates) for id, context, candidates in rows}
         for fields in decided:
-            if (record := records.get(fields["id"])) is None:
+            if fields["id"] not in texts:
                 raise ValueError(f"{self.name}: an event names a decision that the history lacks")
-            fields["context"] = json.loads(record.context)
-            fields |= events.offered_fields(record.offered)
+            context, candidates = texts[fields["id"]]
+            fields["context"] = json.loads(context)
+            if candidates is not None:
+                fields |= events.offered_fields(dict(json.loads(candidates)))
         return list(map(events.from_dict, batch))
 
     def delete_events(self, up_to: int, most: int) -> int:
@@ -241,25 +245,28 @@ class SqlJournal(ABC):
             return held
         # A request looks its decision up once to check for a retry, and again to record its event.
         if id not in self._found:
-            if len(self._found) > _MOST_FOUND:
-                self._found = {}
-            self._found |= self._read([id])
+            self._read([id])
         return self._found[id]
 
     def find_all(self, ids: Iterable[str]) -> dict[str, DecisionRecord]:
         wanted = list(ids)
-        found: dict[str, DecisionRecord | None] = {}
-        for start in range(0, len(wanted), _ROWS_IN_A_READ):
-            found |= self._read(wanted[start : start + _ROWS_IN_A_READ])
-        self._found = found or self._found
+        found = self._read(wanted)
         latest = (self._updated.get(id) or self._added.get(id) or found[id] for id in wanted)
         return {record.id: record for record in latest if record}
 
     def _read(self, ids: list[str]) -> dict[str, DecisionRecord | None]:
+        """The stored record of each id, or None. `find` then needs no query for them."""
         found: dict[str, DecisionRecord | None] = dict.fromkeys(ids)
-        for record in map(DecisionRecord._make, self._select(_SELECT, ids)):
+        for record in map(DecisionRecord._make, self._select_all(_SELECT, ids)):
             found[record.id] = record
+        if len(self._found) > _MOST_FOUND:
+            self._found = {}
+        self._found |= found
         return found
+
+    def _select_all(self, select: str, ids: list[str]) -> Iterator[Any]:
+        for start in range(0, len(ids), _ROWS_IN_A_READ):
+            yield from self._select(select, ids[start : start + _ROWS_IN_A_READ])
 
     def _select(self, select: str, ids: list[str]) -> list[Any]:
         return self._rows(f"{select} WHERE id IN ({','.join('?' * len(ids))})", ids)

@@ -128,6 +128,10 @@ class Recorder:
             The records of the new decisions.
         """
         made, texts, journal = [], iter(texts), self.journal
+        # Once the most decisions are open, each new one expires another. One query finds them all.
+        expired = [str(one.id) for one in self._unrecorded if isinstance(one, events.Expired)]
+        if len(expired) > 1:
+            journal.find_all(expired)
         for event in self._unrecorded:
             journal.append(event, embeddings.to_store(self.bandit, event))
             match event:
