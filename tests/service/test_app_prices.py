@@ -39,3 +39,14 @@ def test_prices_are_read_back_and_spending_reaches_the_figures(serve):
     for bad in {"team": -1}, {"ann": {"price": 1, "actions": ["x"]}}, {"llm": "gpt"}:
         assert api.put("/experts", json={"experts": bad}).status_code == 422
     assert set(api.ok("GET", "/experts")["experts"]) == {"team", "ann"}
+
+
+def test_the_saving_counts_the_decisions_of_earlier_models(serve):
+    api = serve(experts={"team": 1.5}, gate="periodic:2")
+    for id in range(10):
+        if api.decide(id=id)["ask"]:
+            api.advise(id, "cards", act=False)
+        api.reward(id)
+    api.ok("POST", "/versions/1/restore")
+    spending = api.stats()["spending"]
+    assert (spending["total"], spending["always_asking"]) == (5 * 1.5, 10 * 1.5)

@@ -10,7 +10,7 @@ import cbhf
 from cbhf.journal.interface import Version
 from cbhf.journal.locations import shown
 from cbhf.journal.stores import open_for_tokens, read_bandit
-from cbhf.service import corrections, versions
+from cbhf.service import corrections, figures, versions
 from cbhf.service.engine import Engine
 from cbhf.service.maintenance import Maintenance, thinned
 from cbhf.service.origin import Origin
@@ -203,3 +203,30 @@ def test_a_damaged_snapshot_gives_way_to_the_last_good_version_and_the_history(s
     damage(store, [one.model for one in everything])
     with pytest.raises(ValueError, match=re.escape(f"cbhf fit {shown(store)}")), Engine.open(store):
         pass
+
+
+@pytest.mark.parametrize("gate", ["spend:20/day", "spend:20", "budget:20/day"])
+def test_repairing_a_damaged_snapshot_gives_nothing_back_that_was_spent(store, clock, gate):
+    def play(engine, rounds):
+        for number in range(rounds):
+            clock.now += 1
+            if (record := engine.decide(f"ticket {number}")).question and number % 4:
+                engine.charge(record.id, 0.75)
+                if number % 4 == 1:
+                    engine.decline(record.id)
+                else:
+                    engine.advise(record.id, ["cards"])
+        return figures.stats(engine)["spending"], engine.bandit.credit
+
+    origin = Origin(actions=ACTIONS, gate=gate, experts={"team": 0.5})
+    with Engine.open(store, origin, clock=clock) as engine:
+        early, _ = play(engine, 10)
+        versions.keep(engine.maintenance, "requested")
+        spent, credit = play(engine, 600)
+    assert spent["total"] > early["total"] + 1
+    with Engine.open(store, clock=clock) as engine:
+        damaged = engine.journal.snapshot().model
+    damage(store, [damaged])
+    with Engine.open(store, clock=clock) as engine:
+        assert "Version 2 is used" in engine.notes[0]
+        assert play(engine, 0) == (spent, pytest.approx(credit, abs=0.01))

@@ -1,6 +1,7 @@
 """The figures of a served bandit: its own `stats()`, with the store's totals and timeline."""
 
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ def stats(engine: Engine) -> dict[str, Any]:
         "version": engine.version,
         "learning": engine.bandit.learning,
         "budget": None if credit is None else budget,
+        "spending": own["spending"] and _spending(engine, own["spending"]),
         "waiting_time": {"median": median, "p90": p90},
         "experts": {
             name: own["experts"].get(name, _UNKNOWN_EXPERT)
@@ -42,6 +44,14 @@ def stats(engine: Engine) -> dict[str, Any]:
         "timeline": engine.timeline.points(allowance),
         "days": _days(engine, own),
     }
+
+
+def _spending(engine: Engine, own: dict[str, Any]) -> dict[str, Any]:
+    """The money spent outlasts a model, so it is compared with asking at all of the decisions."""
+    usual = max(own["experts"].values(), key=itemgetter("questions", "cost"))
+    if not usual["questions"]:
+        return own
+    return own | {"always_asking": usual["cost"] / usual["questions"] * engine.timeline.decisions}
 
 
 def keep_day(engine: Engine) -> None:

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 from cbhf import events
@@ -92,6 +93,30 @@ def hand_over(bandit: Bandit, journal: Journal, terms: Terms, lessons: Lessons) 
     bandit.set_limits(**vars(terms.settings.limits))
     bandit.learning = terms.learning
     return replica
+
+
+def book_questions_since(version: Version, bandit: Bandit, journal: Journal) -> None:
+    """Let a copy of a version count the questions and the money that the history has had since.
+
+    The history sums up each decision, so its whole cost is booked to its last addressee. The copy
+    is then good only for its `credit` and its `accounts`.
+    """
+    replica, first = Replica(bandit, 0), version.decisions
+    bandit.learning = False
+    waiting = journal.find_all(str(decision.id) for decision in bandit.questions()).values()
+    later = (one for one in journal.search(Search(since=version.time)) if one.number >= first)
+    for record in chain(waiting, later):
+        id, time = record.id, record.time
+        if record.number >= first:
+            replica.offer(replace(_decided(record), expert=record.addressee))
+        # A question that still waits has been booked at its price, unless it was charged.
+        is_priced = record.question == "open" and record.charge is None
+        price = bandit.experts.get(record.addressee or "") if is_priced else None
+        if record.cost is not None:
+            cost = record.cost + (price.price if price else 0.0)
+            replica.offer(events.Charged(id=id, time=time, amount=cost))
+        if record.question in ("expired", "dropped"):
+            replica.offer(events.Expired(id=id, time=time, question=True, reward=False))
 
 
 def _within(profile: Profile, bandit: Bandit) -> Profile:

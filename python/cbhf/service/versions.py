@@ -15,7 +15,7 @@ from cbhf.journal.history import DecisionRecord, with_expiry
 from cbhf.journal.interface import Journal, Version
 from cbhf.journal.models import DamagedModelError, Replica, read_model
 from cbhf.service.errors import NotFoundError
-from cbhf.service.handover import ALL, NONE, Lessons, Terms, hand_over
+from cbhf.service.handover import ALL, NONE, Lessons, Terms, book_questions_since, hand_over
 from cbhf.service.maintenance import Maintenance
 
 _NOT_REPEATED = ("model_uploaded", "version_restored", "snapshot_repaired", events.Erased.kind)
@@ -108,11 +108,20 @@ def repair(work: Maintenance, damage: DamagedModelError) -> str:
         except DamagedModelError:
             continue
         details = {"kind": "snapshot_repaired", "by": None, "restored": version.number}
-        _install(work, bandit, Terms.of(bandit), Lessons.after(version), "repair", details)
+        terms, accounts = _terms_and_accounts_today(journal, version, bandit)
+        _install(work, bandit, terms, Lessons.after(version), "repair", details, accounts)
         work.live.refill_queue()
         return f"{damage}. Version {version.number} is used, and has learned what came after it"
     way_on = f"serve a backup, or make a new model with: cbhf fit {journal.name} --save FILE"
     raise DamagedModelError(f"{damage}. No version loads either: {way_on}")
+
+
+def _terms_and_accounts_today(
+    journal: Journal, version: Version, bandit: Bandit
+) -> tuple[Terms, dict[str, Any] | None]:
+    """Those of a version's bandit, less the questions and the money that have been used since."""
+    book_questions_since(version, copy := Bandit.from_bytes(bandit.to_bytes()), journal)
+    return Terms.of(bandit)._replace(credit=copy.credit), copy.accounts()
 
 
 def _brought_up_to_date(journal: Journal, version: Version) -> Bandit:
@@ -140,10 +149,14 @@ def _install(
     lessons: Lessons,
     reason: str,
     details: dict[str, Any],
+    accounts: dict[str, Any] | None = None,
 ) -> Handover:
+    """Put a model in place. Give `accounts` where there is no live model to take them from."""
     live, began = work.live, work.checkpoint()
     with work.frozen_journal() as journal:
         copy = hand_over(bandit, journal, terms, lessons)
+    if accounts:
+        bandit.set_accounts(accounts)
     carried, closed = bandit.stats()["open"], []
 
     def record() -> None:
