@@ -215,7 +215,9 @@ def test_one_rejected_prompt_does_not_end_structured_output(server, llm):
 def test_only_attempts_that_cost_nothing_are_repeated(server, llm, fault, outcome, attempts, cost):
     server.reply, model = fault, llm(prices=PRICES, timeout=1 if fault == "timeout" else 60)
     reply = ask(model)
-    assert (reply.outcome, len(server.requests)) == (outcome, attempts)
+    assert reply.outcome == outcome
+    # On a busy machine, the time may be up before the request has arrived.
+    assert len(server.requests) == attempts or (fault == "timeout" and not server.requests)
     costs = {"reported": server.bill(PRICES), "most": model.most_cost(CASE), "nothing": 0}
     assert reply.cost == model.usage.cost == pytest.approx(costs[cost])
     assert server.bill(PRICES) < model.most_cost(CASE)

@@ -125,6 +125,14 @@ def test_a_budget_limits_the_calls_of_a_model_that_names_no_action(server, llm, 
     assert 5 <= len(server.requests) <= most_calls
 
 
+def test_a_budget_limits_the_calls_of_a_model_that_hangs(server, llm):
+    server.reply, model = "timeout", llm(timeout=0.05)
+    bandit = new_bandit(gate="budget:0.05", horizon=100)
+    for number in range(100):
+        bandit.consult(bandit.decide(f"ticket {number}"), model)
+    assert 5 <= model.usage.calls <= 17
+
+
 def test_a_question_is_followed_from_one_model_to_the_next(server, llm):
     server.models["small"] = lambda text: None
     bandit = new_bandit(experts={"llm": 0.01, "large": 1})

@@ -122,7 +122,7 @@ def serve(store, clock):
     """Starts a server on a thread, with the `clock`. It takes `Origin`'s arguments, too."""
 
     @contextmanager
-    def serving(queue=None, keep=None, **origin):
+    def serving(queue=None, keep=None, llms=(), **origin):
         if "file" not in origin:
             origin = {"actions": ["billing", "cards", "fraud"], "gate": "always", **origin}
         with (
@@ -130,7 +130,7 @@ def serve(store, clock):
             Engine.open(store, Origin(**origin), queue or Queue(), clock) as engine,
             Api(f"http://127.0.0.1:{listener.getsockname()[1]}", store) as api,
         ):
-            api.server, api.engine = Server(engine, OWNER, keep), engine
+            api.server, api.engine = Server(engine, OWNER, keep, llms), engine
             thread = threading.Thread(target=api.server.run, args=(listener,))
             thread.start()
             try:

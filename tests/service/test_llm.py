@@ -1,10 +1,10 @@
 """`cbhf serve` asks a language model itself, and leaves the rest to people."""
 
-import re
 import threading
 
 import pytest
 
+from cbhf.experts import LLM
 from llm.model_server import FAULTS, Request, forget_openai_settings, serving
 
 PRICES = 2.0, 10.0
@@ -16,18 +16,6 @@ def model(monkeypatch):
     forget_openai_settings(monkeypatch)
     with serving() as running:
         yield running
-
-
-@pytest.fixture
-def launch(launch):
-    """The first address that `cbhf serve --llm` prints is the model's, and the second its own."""
-
-    def start(*arguments):
-        api = launch(*arguments)
-        api.base_url = re.search(r" on (http://127.0.0.1:\d+)", api.welcome)[1]
-        return api
-
-    return start
 
 
 def spending(api):
@@ -84,8 +72,37 @@ def test_two_replicas_ask_each_question_once_and_share_the_cap(launch, model, un
     replicas = [launch(*start, "--llm", "small,max_tokens=20", *options) for _ in range(2)]
     for number in range(100):
         replicas[number % 2].decide(f"my card {number} is lost")
-    until(lambda: not replicas[0].ok("GET", "/session")["waiting"])
+
+    def has_no_open_question():
+        stats = replicas[0].stats()
+        return stats["questions"] == stats["answers"] + stats["expired_questions"]
+
+    until(has_no_open_question)
     texts = [request.text for request in model.requests]
     assert len(texts) == len(set(texts)) > 3
     assert spending(replicas[1])["total"] == pytest.approx(model.bill(PRICES))
     assert model.bill(PRICES) <= 0.01
+
+
+@pytest.mark.both_stores
+def test_a_model_that_hangs_leaves_no_backlog_and_is_asked_again_later(launch, model, until):
+    model.reply, options = "timeout", ("--llm-timeout", "0.2", "--llm-concurrency", "1")
+    api = launch(*START, "--llm-url", model.url, "--experts", "llm=0.25", *options)
+    api.ok("POST", "/decisions/batch", {"decisions": [{"context": "my card is lost"}] * 250})
+    until(lambda: api.stats()["expired_questions"] == 250)
+    assert spending(api)["total"] == 3 * 0.25
+    model.reply = Request.answer
+    until(lambda: api.decide("my wallet was stolen", wait=30)["question"] == "answered")
+
+
+def test_a_call_that_outlasts_its_lease_is_not_made_twice(serve, model, clock, until):
+    released = model.hold_replies()
+    api = serve(experts={"llm": 0.25}, llms=[LLM("small", base_url=model.url, timeout=60)])
+    api.decide("my card is lost")
+    until(lambda: model.requests)
+    clock.now += 3600
+    api.decide("my wallet was stolen")
+    until(lambda: "my wallet was stolen" in [request.text for request in model.requests])
+    released.set()
+    until(lambda: api.stats()["answers"] == 2)
+    assert (len(model.requests), spending(api)["total"]) == (2, 0.5)

@@ -28,7 +28,7 @@ Charge: TypeAlias = Callable[[Any, float], object]
 
 T = TypeVar("T")
 
-_USELESS: Final = ("refused", "nonsense")
+_USELESS: Final = ("refused", "nonsense", "timeout")
 _FORGIVEN = 10
 """This many useless replies are refunded, and one more for every ten calls."""
 
@@ -160,8 +160,8 @@ class Call:
     def _uses_up_the_question(self, reply: Reply) -> bool:
         """Whether a reply without an action counts as an abstention, which is not refunded.
 
-        "None of these" is an answer. A refusal or nonsense is refunded only while it is the
-        exception, since each is billed: a budget must limit the calls of a broken model too.
+        "None of these" is an answer. A refusal, nonsense or a time-out is refunded only while it
+        is the exception, since each is billed: a budget must limit the calls of a broken model too.
         """
         usage = self.llm.usage
         useless = sum(usage.outcomes.get(outcome, 0) for outcome in _USELESS)

@@ -5,6 +5,7 @@ import logging
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from cbhf import errors
 from cbhf.experts.consulting import Call, is_for
@@ -18,6 +19,9 @@ GRACE_SECONDS = 5.0
 """How long calls in flight may take to finish, and to be stored, when the server stops."""
 _LEASE_MARGIN = 30.0
 """A lease outlasts the model's time-out by this much, so that no replica repeats a running call."""
+_TIMEOUTS_OF_A_HUNG_MODEL = 3
+"""After this many time-outs in a row, the questions that wait for a model are declined unasked."""
+_DECLINED_IN_A_STEP = 100
 _log = logging.getLogger("cbhf.service")
 
 
@@ -31,7 +35,7 @@ async def asking(runtime: Runtime, llms: Sequence[LLM]) -> AsyncIterator[None]:
         yield
     finally:
         await _cancel(dispatchers)
-        if calls := [call for one in consultants for call in one.calls]:
+        if calls := [call for one in consultants for call in one.calls.values()]:
             await asyncio.wait(calls, timeout=GRACE_SECONDS)
             await _cancel(calls)
 
@@ -47,11 +51,15 @@ class _Consultant:
 
     A question is leased and its charge is stored before the call. If the server dies in between,
     the charge stays, and the question is asked again once the lease has run out.
+
+    Attributes:
+        calls: Those in flight, by the id of their question.
     """
 
     def __init__(self, runtime: Runtime, llm: LLM) -> None:
         self.runtime, self.engine, self.llm = runtime, runtime.engine, llm
-        self.calls: set[asyncio.Task[None]] = set()
+        self.calls: dict[str, asyncio.Task[None]] = {}
+        self._timeouts = 0
         self._seat, self._wake = (llm.name, secrets.token_hex(8)), asyncio.Event()
         runtime.after_commit.append(self._wake.set)
 
@@ -60,6 +68,8 @@ class _Consultant:
         while True:
             self._wake.clear()
             try:
+                if self._timeouts >= _TIMEOUTS_OF_A_HUNG_MODEL:
+                    await self._decline_backlog()
                 await self._begin_calls()
             except Exception as error:
                 _report(error)
@@ -73,12 +83,19 @@ class _Consultant:
         if room and await self.runtime.read(self.engine.has_free, name):
             lease = self.llm.timeout + _LEASE_MARGIN
             claimed = await self.runtime.write(self.engine.claim_for, name, self._seat, room, lease)
-            for question in claimed:
-                self.calls.add(call := asyncio.create_task(self._consult(question.id)))
-                call.add_done_callback(self._ended)
+            # A reply that has waited for the database may have outlasted its lease.
+            for id in (question.id for question in claimed if question.id not in self.calls):
+                self.calls[id] = asyncio.create_task(self._consult(id))
+                self.calls[id].add_done_callback(partial(self._ended, id))
 
-    def _ended(self, call: asyncio.Task[None]) -> None:
-        self.calls.discard(call)
+    async def _decline_backlog(self) -> None:
+        """Left to time out a few at a time, they would fill the queue that people share."""
+        while await self.runtime.write(self._decline_some) == _DECLINED_IN_A_STEP:
+            pass
+        self._timeouts = 0
+
+    def _ended(self, id: str, call: asyncio.Task[None]) -> None:
+        del self.calls[id]
         self._wake.set()
         if not call.cancelled() and (error := call.exception()):
             _report(error)
@@ -86,13 +103,21 @@ class _Consultant:
     async def _consult(self, id: str) -> None:
         if call := await self.runtime.write(self._reserve, id):
             reply = await asyncio.wrap_future(self.llm.ask(call.case))
+            self._timeouts = self._timeouts + 1 if reply.outcome == "timeout" else 0
             # The reply is paid for, so it waits for a database that is away.
             while True:
                 with suppress(UnavailableError):
                     return await self.runtime.write(self._finish, id, call, reply)
                 await asyncio.sleep(POLL_SECONDS)
 
-    # These two run in the engine's own turn, so nothing changes between their steps.
+    # These run in the engine's own turn, so nothing changes between their steps.
+
+    def _decline_some(self) -> int:
+        name = self.llm.name
+        claimed = self.engine.claim_for(name, self._seat, _DECLINED_IN_A_STEP, seconds=0)
+        for question in claimed:
+            self.engine.decline(question.id, name)
+        return len(claimed)
 
     def _reserve(self, id: str) -> Call | None:
         engine = self.engine
