@@ -43,6 +43,11 @@ def test_each_question_costs_its_price_and_the_answers_are_no_features(run):
     assert never["accuracy"] < 0.4 < always["accuracy"]
 
 
+def test_rows_without_an_answer_count_against_the_budget(run):
+    options = "--ignore", "large", "--gate", "budget:0.5", "--json"
+    assert json.loads(run("--expert-column", "small", *options).out)["curve"][1]["cost"] <= 100
+
+
 def test_a_saved_bandit_starts_with_what_it_knows(run, tmp_path):
     assert main(["fit", "seed.csv", "--save", "seed.cbhf", "--no-cross-validate"]) == 0
     printed = run("--expert-column", "large", "--from", "seed.cbhf", "--json", "--plot", "c.png")

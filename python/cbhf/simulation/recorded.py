@@ -93,11 +93,8 @@ class Replay:
             (decision,) = bandit.decide_batch(recording.rows[row : row + 1])
             while decision.ask and (expert := decision.expert):
                 questions[expert] += 1
-                if answer := recording.answers[expert][row]:
-                    decision = bandit.advise(decision, answer, expert=expert)
-                else:  # A useless reply is paid for like any other.
-                    bandit.charge(decision, recording.price(expert))
-                    decision = bandit.decline(decision)
+                # An empty answer is paid for like any other, and is not refunded to a budget.
+                decision = bandit.advise(decision, recording.answers[expert][row], expert=expert)
             is_right = decision.action in recording.right[row]
             correct += is_right
             if self.rewards:
