@@ -205,13 +205,16 @@ def test_a_replica_that_freezes_with_the_lock_is_dropped_and_its_change_with_it(
         frozen.commit()
 
 
-def test_a_context_is_embedded_by_one_replica_only(store, monkeypatch):
+def test_a_context_is_embedded_by_one_replica_only(store, clock, monkeypatch):
     try:
         embeddings.warm_up(cbhf.Bandit(ACTIONS, embed=True))
     except (OSError, ImportError) as error:
         pytest.skip(str(error))
     origin = Origin(actions=ACTIONS, embed=True, gate="always")
-    with Engine.open(store, origin) as first, Engine.open(store) as second:
+    with (
+        Engine.open(store, origin, clock=clock) as first,
+        Engine.open(store, clock=clock) as second,
+    ):
         with embeddings.ahead(first.bandit, TEXTS):
             monkeypatch.setattr(Embedder, "_vectors", lambda *_: pytest.fail("embedded again"))
             for text, right in zip(TEXTS, ACTIONS, strict=False):
@@ -256,6 +259,48 @@ def test_while_the_database_is_silent_requests_get_503_and_then_go_on(
         assert api.get("/health").is_success
     until(lambda: api.post("/decisions/a/reward", json={"reward": 1}).is_success)
     assert read_bandit(api.store).stats()["rewards"] == 1
+
+
+FULL_DISK = """
+CREATE FUNCTION cbhf.no_room() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN RAISE disk_full USING MESSAGE = ''No space left on device''; END';
+CREATE TRIGGER no_room BEFORE INSERT ON cbhf.events EXECUTE FUNCTION cbhf.no_room();
+CREATE TRIGGER no_room BEFORE INSERT ON cbhf.notes EXECUTE FUNCTION cbhf.no_room()
+"""
+
+
+def test_while_the_databases_disk_is_full_writes_get_507_and_leave_no_trace(serve, store, postgres):
+    api, database = serve(), store.rpartition("/")[2]
+    api.decide(id="a")
+    postgres.run(FULL_DISK, database)
+    for _ in range(2):
+        refused = api.post("/decisions/a/reward", json={"reward": 0})
+        assert (refused.status_code, "No space left" in refused.text) == (507, True)
+    assert (api.ok("GET", "/decisions/a")["reward"], api.stats()["rewards"]) == (None, 0)
+    assert (api.get("/health").status_code, api.get("/ready").status_code) == (507, 503)
+    postgres.run("DROP FUNCTION cbhf.no_room CASCADE", database)
+    api.reward("a", 1)
+    assert api.get("/ready").is_success
+    assert read_bandit(store).stats()["rewards"] == 1
+
+
+def test_while_the_database_is_read_only_requests_get_503_and_exports_work(
+    serve, store, postgres, until
+):
+    api, database = serve(), store.rpartition("/")[2]
+    api.decide(id="a")
+    postgres.run(f"ALTER DATABASE {database} SET default_transaction_read_only = on")
+    sessions = f"pg_stat_activity WHERE datname = '{database}'"
+    postgres.run(f"SELECT pg_terminate_backend(pid, 60000) FROM {sessions}")
+    assert api.post("/decisions/a/reward", json={"reward": 0}).status_code == 503
+    until(lambda: api.get("/ready").status_code == 503)
+    assert api.get("/health").is_success
+    assert read_bandit(store).stats()["decisions"] == 1
+    with pytest.raises(UnavailableError, match="read-only"), Engine.open(store):
+        pass
+    postgres.run(f"ALTER DATABASE {database} RESET default_transaction_read_only")
+    until(lambda: api.post("/decisions/a/reward", json={"reward": 1}).is_success)
+    assert read_bandit(store).stats()["rewards"] == 1
 
 
 def test_kill_9_of_replicas_and_of_the_database_loses_and_repeats_nothing(
