@@ -72,6 +72,12 @@ def test_an_id_stays_one_part_of_the_path(call):
     assert call.sent[0].headers["Authorization"] == "Bearer secret"
 
 
+@pytest.mark.parametrize("actions", [1, np.int64(1), [1], np.array([1])])
+def test_an_answer_is_one_action_or_several(call, actions):
+    call([httpx.Response(200, json=DECISION)], "advise", "a", actions)
+    assert json.loads(call.sent[0].content)["actions"] == [1]
+
+
 def test_a_wait_for_an_expert_is_added_to_the_time_limit(call):
     call([httpx.Response(200, json=DECISION)], "decide", "hello", wait=100)
     assert call.sent[0].extensions["timeout"]["read"] == 110

@@ -97,6 +97,17 @@ def test_the_cost_never_passes_its_limit_over_several_runs(label, server):
     assert f"at a cost of {server.bill([100, 100]):.4g}" in printed
 
 
+def test_a_limit_that_pays_for_no_call_writes_no_guesses(label):
+    assert "pays for no call" in label("--llm-prices", "100,100", "--max-cost", 0.1, status=2).err
+    assert not Path("out.csv").exists()
+
+
+def test_a_fallback_is_suggested_where_most_rows_fit_no_action(label, server):
+    assert "--fallback" not in label("--calls", 4).err
+    server.reply = "none"
+    assert "--fallback" in label("--calls", 12, "--sure", 1).err
+
+
 def test_a_broken_server_stops_the_run_and_uses_up_no_row(label, server):
     server.reply = "wrong key"
     assert "--llm-key-env" in label(status=2).err.splitlines()[-1]

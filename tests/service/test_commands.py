@@ -78,6 +78,7 @@ def test_what_creates_a_store_is_later_only_compared_with_it(store, tmp_path):
         (["--actions", "a,b,a"], "twice"),
         (["--actions", "a,b", "--gate", "budget:7"], "share"),
         (["--actions", "a,b", "--from", "model.cbhf"], "leave one out"),
+        (["--actions", "a,b", "--gate", "spend:20/day"], "--experts llm="),
         (["--from", "missing.cbhf"], "missing.cbhf"),
     ],
 )

@@ -24,6 +24,10 @@ _WHY_IT_STOPPED = {
     "calls": "To go on, run it again with more --calls.",
     "cost": "Another call might pass --max-cost. To go on, run it again with a higher one.",
 }
+_MOSTLY_NONE = (
+    "most of the model's rows fit no action, and such rows teach the bandit nothing. Add the "
+    "actions that are missing, or --fallback other, and choose another --out"
+)
 
 
 def label(
@@ -107,6 +111,8 @@ def label(
         labeller.review.trained().save(save)
     print(shown(f"Wrote {counted(len(result), 'row')} to {out}: {_sources(result)}."))
     print(f"{_bill(labeller)} {_WHY_IT_STOPPED[stop]}")
+    if result["action"].null_count() > labeller.review.answered:
+        print_notes([_MOSTLY_NONE])
 
 
 @contextmanager

@@ -238,7 +238,9 @@ def _with_id(body: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _listed(actions: Sequence[Name] | Name) -> list[Name]:
-    return [actions] if isinstance(actions, str | int) else list(actions)
+    if isinstance(actions, str) or not isinstance(actions, Iterable):
+        return [actions]
+    return list(actions)
 
 
 def _path(decision: Decision | Name) -> str:

@@ -54,6 +54,7 @@ class Labeller:
 
         Raises:
             ConnectionError: The model has stopped giving usable replies, or has never given one.
+            ValueError: `most_cost` is less than the first call may cost.
         """
         stop: Stop = "calls"
         while self.made < most_calls and self._failures < _MOST_FAILURES:
@@ -93,6 +94,11 @@ class Labeller:
                 context, encoded = self.source.context(row), self.review.rows[[row]]
                 case = case_for(self.review.bandit, self.llm, context, row=encoded)
                 most = self.llm.most_cost(case)
+                if most and most > most_cost and not self.made:
+                    raise ValueError(
+                        f"--max-cost pays for no call, since one may cost up to {most:.2g}. Raise "
+                        "it, or allow shorter replies, as in --llm MODEL,max_tokens=50"
+                    )
                 if self.cost + (most or 0.0) > most_cost:
                     break
                 number = self.calls.begin(self.source.keys[row], self.llm.model, most)

@@ -12,7 +12,7 @@ from cbhf.agents import AGENTS, as_agent
 from cbhf.bandit import Bandit
 from cbhf.decision import Name
 from cbhf.feedback import FEEDBACK, as_feedback
-from cbhf.gates import GATES, as_gate
+from cbhf.gates import GATES, Spend, as_gate
 from cbhf.journal.history import check_storable
 from cbhf.pricing import Experts, profiles_as_json
 
@@ -101,7 +101,10 @@ class Origin:
             bandit.forget_open()
         if self.experts is not None:
             bandit.set_experts(self.experts)
-        bandit.set_gate(given.get("gate", bandit.settings.gate), self.horizon)
+        gate = as_gate(given.get("gate", bandit.settings.gate))
+        if isinstance(gate, Spend) and not bandit.experts:
+            raise ValueError(f"gate {gate} needs prices, such as --experts llm=0.002,team=1.50")
+        bandit.set_gate(gate, self.horizon)
         limits = {key: given.get(key, had) for key, had in vars(bandit.settings.limits).items()}
         limits["answer_within"] = limits["answer_within"] or limits["reward_after"] or ANSWER_WITHIN
         bandit.set_limits(**limits)
