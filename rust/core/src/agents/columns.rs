@@ -245,6 +245,11 @@ impl Agent for ReusedColumns {
         })
     }
 
+    fn learn_guess(&mut self, row: Row, action: u32, confidence: f32) -> bool {
+        let column = self.map.as_ref().map_or(Some(action), |m| m.column(action));
+        column.is_some_and(|column| self.agent.learn_guess(row, column, confidence))
+    }
+
     fn flush(&mut self) -> Result<()> {
         self.agent.flush()
     }

@@ -196,6 +196,12 @@ pub trait Agent: Send + Sync {
 
     fn learn(&mut self, lesson: &Lesson) -> Result<()>;
 
+    /// Shows it a choice of its own that nobody checks, which is right with this probability.
+    /// Returns whether it learns from such choices.
+    fn learn_guess(&mut self, _: Row, _action: u32, _confidence: f32) -> bool {
+        false
+    }
+
     /// Ends a batch of lessons, for an agent that gathers them.
     fn flush(&mut self) -> Result<()> {
         Ok(())
@@ -279,6 +285,11 @@ pub trait RowAgent: Serialize + DeserializeOwned + Send + Sync {
     /// A new context begins. Until the next call, every row that it is given is this one, scaled.
     fn look_at(&mut self, _unscaled: Row) -> Result<()> {
         Ok(())
+    }
+
+    /// See [`Agent::learn_guess`]. This row is not scaled.
+    fn learn_guess(&mut self, _unscaled: Row, _action: u32, _confidence: f32) -> bool {
+        false
     }
 
     /// See [`Agent::take_replays`].

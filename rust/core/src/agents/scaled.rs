@@ -140,6 +140,11 @@ impl<A: RowAgent> Agent for Scaled<A> {
         self.agent.learn(&Lesson { row, ..*lesson })
     }
 
+    fn learn_guess(&mut self, row: Row, action: u32, confidence: f32) -> bool {
+        self.round = None;
+        self.agent.learn_guess(row, action, confidence)
+    }
+
     fn recovery(&self) -> Recovery {
         A::RECOVERY
     }

@@ -29,7 +29,7 @@ pub use row::RowEncoder;
 pub use schema::{Column, ColumnKind, Schema, column_key};
 pub use survey::Survey;
 
-use crate::data::{MAX_FEATURES, RowBuf};
+use crate::data::{MAX_FEATURES, Row, RowBuf};
 use crate::{Error, Result, invalid};
 
 /// Wider than any sentence embedding.
@@ -246,4 +246,26 @@ pub fn append_embedding(embedding: &[f32], out: &mut RowBuf) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether a row ends in an embedding. A very wide sparse vector has such indices too, but few.
+pub fn has_embedding(row: Row) -> bool {
+    let first = FeatureKind::Embedding.indices().start;
+    let width = row.indices.last().and_then(|last| last.checked_sub(first));
+    width.is_some_and(|width| {
+        let held = row.indices.len() - row.indices.partition_point(|&index| index < first);
+        held >= 8 && (width as usize) < 2 * held
+    })
+}
+
+/// The inverse of [`append_embedding`]. It leaves `out` empty if the row has no embedding.
+pub fn embedding_of(row: Row, out: &mut Vec<f32>) {
+    out.clear();
+    if has_embedding(row) {
+        let first = FeatureKind::Embedding.indices().start;
+        for (index, value) in row.iter().filter(|entry| entry.0 >= first) {
+            out.resize((index - first) as usize, 0.0);
+            out.push(value);
+        }
+    }
 }

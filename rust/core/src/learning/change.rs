@@ -54,8 +54,7 @@ impl Learning {
         round: u64,
         hearing: &Hearing,
     ) -> Result<()> {
-        let is_rewarded = self.levels.known() && 2 * scope.counts.rewards > scope.counts.decisions;
-        if is_rewarded || scope.agent.recovery() != Recovery::Challenge {
+        if self.is_rewarded(scope) || scope.agent.recovery() != Recovery::Challenge {
             return Ok(());
         }
         let expected = PRIOR_RELIABILITY * hearing.confidence;

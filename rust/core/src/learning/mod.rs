@@ -7,13 +7,14 @@ mod change;
 mod detector;
 mod examples;
 mod fit;
+mod guesses;
 mod levels;
 mod ranking;
 mod rebuild;
 mod similar;
 mod trust;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,7 @@ use crate::round::{ActionSet, Counts, Played, Record};
 use challenge::Challenge;
 use detector::{Cusum, RewardWatch};
 use examples::Examples;
+use guesses::Unchecked;
 pub use levels::Levels;
 use trust::{Check, Hearing, Report, Trust};
 
@@ -58,6 +60,9 @@ pub struct Learning {
     examples: Examples,
     /// The examples from before the last change of the world, in case that is taken back.
     superseded: Examples,
+    /// The latest contexts in which the agent has learned its own choice, and the last such choice.
+    unchecked: VecDeque<Unchecked>,
+    last_guess: Option<u32>,
     /// The agent has learned from more than the examples: the store has been full, or the bandit
     /// comes from a file that had none.
     has_dropped_examples: bool,
@@ -203,6 +208,11 @@ impl Learning {
 
     fn scale(&self) -> Scale {
         self.levels.scale(self.trust.payoff())
+    }
+
+    /// Whether most decisions get a reward that says something.
+    fn is_rewarded(&self, scope: &Scope) -> bool {
+        self.levels.known() && 2 * scope.counts.rewards > scope.counts.decisions
     }
 
     /// Once a round has both advice and a reward, judges the one by the other.

@@ -63,14 +63,17 @@ impl Learning {
         });
         rounds.sort_unstable();
         rounds.dedup();
-        if !rounds.is_empty() {
+        let unchecked = self.unchecked.len();
+        (self.unchecked).retain(|one| one.id.as_ref().is_none_or(|id| !ids.contains(id)));
+        let unchecked = unchecked - self.unchecked.len();
+        if rounds.len() + unchecked > 0 {
             self.challenge = None;
             match self.check_unlearnable(scope, true) {
                 Ok(()) => self.unlearn(scope, &rounds)?,
                 Err(_) => scope.agent.forget(&rounds)?,
             }
         }
-        Ok(rounds.len())
+        Ok(rounds.len() + unchecked)
     }
 
     /// Gives the action `into` all that is known of the actions `from`.
@@ -216,7 +219,7 @@ impl Learning {
             |scope, place, first| examples.get(place).teach(scope, scale, first && are_new),
         )?;
         scope.agent.take_replays();
-        Ok(())
+        self.guess_again(scope)
     }
 
     /// Gives the stored rewards again to an agent that has dropped them for their scale.

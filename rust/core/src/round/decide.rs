@@ -309,6 +309,10 @@ impl Bandit {
             state.counts.questions += 1;
             state.gate_period.spent += 1;
         }
+        if !state.frozen {
+            let (learning, mut scope) = self.learning();
+            learning.decided(&mut scope, &record);
+        }
         self.state.open.insert(round, record);
     }
 

@@ -3,12 +3,14 @@
 //! It holds two views of the problem, and plays by the one that has predicted recent lessons better.
 //!
 //! - *Choice*: in each context a few actions are right, so one action's success speaks against the
-//!   others. A linear softmax and the kernel are pooled into one belief ([`pool`]).
+//!   others. A linear softmax and the kernel are pooled into one belief ([`pool`]). Beside an
+//!   embedding, the actions' [`centroids`] add to the kernel's values.
 //! - *Value*: each action has a mean reward of its own ([`value`]).
 //!
 //! A learner that is dear and adds next to nothing is switched off. The agent `kernel` is this one
 //! without its linear learners.
 
+mod centroids;
 mod economy;
 mod lead;
 mod means;
@@ -28,6 +30,7 @@ use crate::lesson::{Advice, Lesson, Purpose, Scale};
 use crate::math;
 use crate::mean::Mean;
 use crate::policy::Allowed;
+use centroids::Centroids;
 use lead::Lead;
 use pool::Pool;
 use value::{Inputs, Value, agreement};
@@ -66,6 +69,8 @@ pub struct Auto {
     actions: usize,
     softmax: Option<Model>,
     kernel: Option<Kernel>,
+    #[serde(default)]
+    centroids: Centroids,
     pool: Pool,
     optimism: Optimism,
     value: Option<Value>,
@@ -105,6 +110,7 @@ impl Auto {
             actions: 0,
             softmax: linear.then(Model::default),
             kernel: (landmarks > 0).then(|| Kernel::new(kernel::Settings { landmarks, noise })),
+            centroids: Centroids::default(),
             pool: Pool::default(),
             optimism: Optimism::default(),
             value: Some(Value::new(linear)),
@@ -129,6 +135,7 @@ impl Auto {
             }
             (softmax, kernel) => {
                 let linear = softmax.as_mut().map(|softmax| softmax.logits(row));
+                self.centroids.cosines(self.actions, &mut self.pool.cosines);
                 self.pool.combine(linear, values(kernel), allowed);
                 let offset = self.pool.offset();
                 (&mut self.pool.belief, offset)
@@ -194,7 +201,7 @@ impl Auto {
                 .softmax
                 .as_mut()
                 .map(|softmax| softmax.logits(lesson.row));
-            self.pool.learn(linear, kernel.values(), lesson);
+            self.pool.learn(linear, lesson);
         }
         let advice = observations::of_advice(lesson);
         let noise = self.settings.noise;
@@ -247,6 +254,7 @@ impl RowAgent for Auto {
         self.kernel
             .iter_mut()
             .for_each(|kernel| kernel.clear_action(column));
+        self.centroids.clear_action(column);
         self.optimism.clear_action(column);
     }
 
@@ -258,6 +266,7 @@ impl RowAgent for Auto {
 
     fn look_at(&mut self, unscaled: Row) -> Result<()> {
         self.softmax.iter_mut().for_each(Model::forget_context);
+        self.centroids.look_at(unscaled);
         self.kernel
             .iter_mut()
             .try_for_each(|kernel| kernel.look_at(unscaled))
@@ -344,6 +353,7 @@ impl RowAgent for Auto {
                 return Ok(());
             }
         }
+        self.centroids.learn(lesson);
         let training = Training {
             rate: 1.0,
             growth: true,
@@ -352,6 +362,12 @@ impl RowAgent for Auto {
         self.softmax
             .iter_mut()
             .try_for_each(|softmax| softmax.learn(lesson, training))
+    }
+
+    fn learn_guess(&mut self, unscaled: Row, action: u32, confidence: f32) -> bool {
+        self.centroids.look_at(unscaled);
+        self.centroids.learn_guess(action, confidence);
+        self.kernel.is_some()
     }
 
     fn take_replays(&mut self) -> Replays {
@@ -365,6 +381,7 @@ impl RowAgent for Auto {
     }
 
     fn forget(&mut self, rounds: &[u64]) -> Result<()> {
+        self.centroids.empty();
         self.kernel
             .iter_mut()
             .try_for_each(|kernel| kernel.forget(rounds))

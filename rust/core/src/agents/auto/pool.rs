@@ -1,6 +1,6 @@
-//! Pools the linear model's logits s and the kernel's values f into one belief.
+//! Pools the linear model's logits s, the kernel's values f and the centroids' cosines c into one belief.
 //!
-//! The pooled logits are z = β₁ s + β₂ f. The weights β and the likelihood's offset are fitted by
+//! The pooled logits are z = β₁ s + β₂ (f + w c). The weights and the likelihood's offset are fitted by
 //! online Newton steps on each lesson, *before* either learner has seen it. So they reward honest
 //! prediction, and they calibrate the belief as well.
 
@@ -15,6 +15,8 @@ use crate::policy::Allowed;
 /// between 0 and 1, so its weight is of the order of the logit of a sure choice.
 const START: [f32; 3] = [0.3, 6.0, 0.0];
 const DEVIATIONS: [f32; 3] = [0.3, 4.0, 1.0];
+/// The prior standard deviation of w, which starts at 1.
+const CENTROID_DEVIATION: f32 = 0.3;
 /// About this many recent lessons count.
 const WINDOW: f32 = 1000.0;
 
@@ -24,8 +26,19 @@ pub struct Pool {
     /// The sum of the outer products of recent gradients, which estimates the Fisher information.
     information: [[f32; 3]; 3],
     lessons: f32,
+    /// w − 1, and the sum of its recent squared gradients.
+    #[serde(default)]
+    centroid_shift: f32,
+    #[serde(default)]
+    centroid_information: f32,
+    /// c in the present context, which the caller writes. It is empty without an embedding.
     #[serde(skip)]
-    pub logits: Vec<f32>,
+    pub cosines: Vec<f32>,
+    /// f + w c.
+    #[serde(skip)]
+    values: Vec<f32>,
+    #[serde(skip)]
+    logits: Vec<f32>,
     #[serde(skip)]
     pub belief: Belief,
 }
@@ -36,6 +49,10 @@ impl Default for Pool {
             parameters: START,
             information: [[0.0; 3]; 3],
             lessons: 0.0,
+            centroid_shift: 0.0,
+            centroid_information: 0.0,
+            cosines: Vec::new(),
+            values: Vec::new(),
             logits: Vec::new(),
             belief: Belief::default(),
         }
@@ -53,7 +70,11 @@ impl Pool {
     }
 
     pub fn combine(&mut self, linear: Option<&[f32]>, kernel: &[f32], allowed: Allowed) {
-        kernel.clone_into(&mut self.logits);
+        kernel.clone_into(&mut self.values);
+        if !self.cosines.is_empty() {
+            math::axpy(1.0 + self.centroid_shift, &self.cosines, &mut self.values);
+        }
+        self.values.clone_into(&mut self.logits);
         math::scale(self.parameters[1], &mut self.logits);
         if let Some(linear) = linear {
             math::axpy(self.parameters[0], linear, &mut self.logits);
@@ -62,15 +83,21 @@ impl Pool {
     }
 
     /// Follows a call of `combine` with the same scores.
-    pub fn learn(&mut self, linear: Option<&[f32]>, kernel: &[f32], lesson: &Lesson) {
+    pub fn learn(&mut self, linear: Option<&[f32]>, lesson: &Lesson) {
         self.belief.differentiate(lesson, self.offset());
         let along = |scores: &[f32]| math::dot(&self.belief.gradient, scores);
         let gradient = [
             linear.map_or(0.0, along),
-            along(kernel),
+            along(&self.values),
             self.belief.offset_gradient,
         ];
         let fade = 1.0 - WINDOW.recip();
+        if !self.cosines.is_empty() {
+            let slope = self.parameters[1] * along(&self.cosines);
+            self.centroid_information = self.centroid_information * fade + slope * slope;
+            let precision = self.centroid_information + CENTROID_DEVIATION.powi(-2);
+            self.centroid_shift = (self.centroid_shift + slope / precision).clamp(-1.0, 1.0);
+        }
         self.lessons = self.lessons * fade + 1.0;
         for (row, first) in self.information.iter_mut().zip(gradient) {
             for (entry, second) in row.iter_mut().zip(gradient) {

@@ -14,7 +14,7 @@ use crate::encoder::FeatureKind;
 /// The squared length of a text's part of a point, where one standardised number has 1.
 const TEXT_SQUARES: f32 = 12.0;
 /// The embedding's share of that, where there is one.
-const EMBEDDING_SHARE: f32 = 0.85;
+const EMBEDDING_SHARE: f32 = 0.8;
 /// A vector in which at least this share of the entries are not zero holds numbers, not counts.
 const DENSE_SHARE: f32 = 0.2;
 /// A token in at least this share of the rows is faster to compare as a dense column.
