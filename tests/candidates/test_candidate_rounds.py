@@ -187,7 +187,7 @@ def test_answers_and_rewards_can_name_only_that_rounds_candidates():
     ):
         with pytest.raises(UnknownActionError, match='no candidate "c"'):
             call()
-    for rewards in ({}, {"a": 1, "b": np.nan}):
+    for rewards in ({}, {"a": 1, "b": np.nan}, {"c": 1}):
         with pytest.raises(ValueError, match="reward"):
             bandit.reward(decision, rewards)
     assert bandit.to_bytes() == before

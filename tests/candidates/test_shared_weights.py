@@ -144,3 +144,31 @@ def test_with_embed_alike_meanings_count_from_the_start():
         pytest.skip(f"the default model is not at hand: {error}")
     assert best == "b"
     assert pickle.loads(pickle.dumps(bandit)).best("software freezes", candidates=offer) == "c"
+
+
+def test_an_answer_that_names_many_candidates_does_no_harm():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(6000, 60))
+    grades = np.clip(np.round(features[:, :5].sum(axis=1) / 3 + rng.normal(size=6000)), -1, 1)
+    data = cbhf.CandidateData(features, [15] * 400, grades)
+    alone, advised = (
+        np.mean([cbhf.simulate(data, gate=gate, seed=s).summary["held_out"] for s in range(5)])
+        for gate in ("never", "budget:0.3")
+    )
+    assert advised > alone - 0.03
+
+
+def test_with_answers_alone_confidence_is_near_the_accuracy():
+    bandit, rng, rounds = cbhf.Bandit(gate="budget:0.1"), np.random.default_rng(0), []
+    topics = [f"topic{number}" for number in range(12)]
+    for _ in range(2000):
+        right = int(rng.integers(12))
+        cue = right if rng.random() < 0.85 else rng.integers(12)
+        text = " ".join([f"cue{cue}", *(f"w{word}" for word in rng.integers(300, size=4))])
+        decision = bandit.decide(text, candidates=topics)
+        rounds.append((decision.confidence, decision.action == topics[right]))
+        if decision.ask:
+            bandit.advise(decision, [topics[right]])
+    confidence, accuracy = np.mean(rounds[1000:], axis=0)
+    assert accuracy > 0.6
+    assert confidence == pytest.approx(accuracy, abs=0.1)

@@ -60,7 +60,7 @@ impl BootstrapTs {
             seed,
             lessons: 0,
             evidence: Vec::new(),
-            temperature: Temperature::new(1.0),
+            temperature: Temperature::default(),
             scores: Vec::new(),
             belief: Vec::new(),
             doubt: Vec::new(),

@@ -30,7 +30,7 @@ impl Tamer {
     pub fn new(settings: Settings) -> Self {
         Self {
             models: Logistic::new(2, settings.rate),
-            temperature: Temperature::new(1.0),
+            temperature: Temperature::default(),
         }
     }
 }
@@ -41,7 +41,7 @@ impl RowAgent for Tamer {
     fn untrained(&self) -> Self {
         Self {
             models: self.models.untrained(),
-            temperature: Temperature::new(1.0),
+            temperature: Temperature::default(),
         }
     }
 

@@ -27,6 +27,12 @@ pub struct Temperature {
     belief: Vec<f32>,
 }
 
+impl Default for Temperature {
+    fn default() -> Self {
+        Self::new(1.0)
+    }
+}
+
 impl Temperature {
     /// The base step size of ln β.
     const STEP: f64 = 0.3;
@@ -61,6 +67,15 @@ impl Temperature {
     /// Learns from the `scores` that the agent gave before learning `lesson`. `unit` is the
     /// difference in score between a failure and a success.
     pub fn learn(&mut self, scores: &[f32], unit: f64, lesson: &Lesson) {
+        self.step(scores, unit, lesson, Self::OUTSIDER);
+    }
+
+    /// As `learn`, where advice that leaves the top action out does show it to be wrong.
+    pub fn learn_from_full_advice(&mut self, scores: &[f32], unit: f64, lesson: &Lesson) {
+        self.step(scores, unit, lesson, 1.0);
+    }
+
+    fn step(&mut self, scores: &[f32], unit: f64, lesson: &Lesson, outsider: f64) {
         // On a later pass over a data set the agent has seen the answer, so it would look too sure.
         if lesson.round.is_none() && !lesson.first {
             return;
@@ -98,7 +113,7 @@ impl Temperature {
             (false, _) => f64::MIN,
         };
         let weight = if lead < 0.0 {
-            weight * Self::OUTSIDER
+            weight * outsider
         } else {
             weight
         };

@@ -142,6 +142,9 @@ impl Live {
             ));
         }
         let (played, reward) = others.remove(0);
+        if !places.contains_key(&played) {
+            self.naming_in(record).number(&played, "reward")?;
+        }
         Ok(Rewarded {
             id,
             reward,

@@ -1,8 +1,8 @@
 //! Teaches lessons about candidates to one or several [`Model`]s.
 //!
 //! A graded reward measures the merit f of its candidate. A reward of two values is a success with
-//! the probability σ(f). Advice compares candidates: each advised one is a success with the
-//! probability σ(f − ln Σ exp f_b), where b runs over those that are not advised.
+//! the probability σ(f). Advice compares candidates: it is a success with the probability
+//! σ(f − ln Σ exp f_b), where f is the mean merit of those advised, and b runs over the others.
 //!
 //! The scaling of the features and the rewards is poor at first, and a posterior never forgets. So
 //! the first lessons are kept, and are learned afresh each time that their number has grown enough.
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::features::{Context, Features, Items};
 use super::model::{Estimate, Model, Observation, Observed, Scratch, logistic, moderation};
 use crate::agents::Usage;
+use crate::agents::temperature::Temperature;
 use crate::candidates::Candidates;
 use crate::data::{Row, RowBuf};
 use crate::lesson::{Lesson, Scale};
@@ -85,6 +86,9 @@ pub struct Learner {
     scale: Scale,
     pub lessons: u64,
     first_lessons: Vec<Case>,
+    /// It learns from advice how much sharper the belief should be than the variances say.
+    #[serde(default)]
+    pub temperature: Temperature,
     #[serde(skip)]
     work: Work,
 }
@@ -109,6 +113,7 @@ impl Learner {
             scale: Scale::UNIT,
             lessons: 0,
             first_lessons: Vec::new(),
+            temperature: Temperature::default(),
             work: Work::default(),
         };
         learner.learn_afresh();
@@ -206,6 +211,14 @@ impl Learner {
         };
         if case.mentioned().next().is_none() {
             return;
+        }
+        if !case.advised.is_empty() {
+            self.estimate(lesson.row, candidates, lesson.round);
+            let estimates = &self.work.estimates[..candidates.len()];
+            let merits: Vec<f32> = estimates.iter().map(|estimate| estimate.mean).collect();
+            let unit = self.models[0].sharpness(estimates).recip();
+            self.temperature
+                .learn_from_full_advice(&merits, unit.into(), lesson);
         }
         self.scale = lesson.scale;
         self.lessons += 1;
@@ -324,8 +337,9 @@ impl Learner {
         self.observe(model, case, (&[shown], &[1.0], 1.0), observation);
     }
 
-    /// Each advised candidate beats all that are not advised. If none is, each rejected one loses
-    /// to all that are not rejected.
+    /// The mean of the advised candidates beats all that are not advised. If none is, the mean of
+    /// the rejected ones loses to all that are not rejected. An answer is one observation, however
+    /// many it names: a step for each, from one prediction, would overshoot.
     fn teach_advice(&mut self, model: usize, case: &Case, estimates: &[Estimate], weight: f32) {
         let (listed, success) = match case.advised.is_empty() {
             false => (&case.advised, 1.0),
@@ -341,18 +355,18 @@ impl Learner {
         // The gradient of `total` is the rivals' features, weighted by their shares of the softmax.
         let shares = rivals.map(|(position, merit)| (position, -(merit - total).exp()));
         let shares = shares.filter(|share| -share.1 >= LEAST_SHARE);
-        let (mut positions, factors): (Vec<_>, Vec<_>) =
-            [(0, 1.0)].into_iter().chain(shares).unzip();
-        for &position in listed.iter().step_by(listed.len().div_ceil(MOST_ADVISED)) {
-            let observation = Observation {
-                observed: Observed::Success(success),
-                weight,
-                place: 0,
-                predicted: Some(estimates[position as usize].mean - total),
-            };
-            positions[0] = position;
-            self.observe(model, case, (&positions, &factors, 0.0), observation);
-        }
+        let own = listed.iter().step_by(listed.len().div_ceil(MOST_ADVISED));
+        let share = (own.len() as f32).recip();
+        let merit: f32 = own.clone().map(|&at| estimates[at as usize].mean).sum();
+        let (positions, factors): (Vec<_>, Vec<_>) =
+            own.map(|&at| (at, share)).chain(shares).unzip();
+        let observation = Observation {
+            observed: Observed::Success(success),
+            weight,
+            place: 0,
+            predicted: Some(share * merit - total),
+        };
+        self.observe(model, case, (&positions, &factors, 0.0), observation);
     }
 
     /// Teaches an observation of a sum of merits, given the candidates' positions, their factors,

@@ -12,7 +12,6 @@ mod learner;
 mod model;
 mod numbers;
 
-use std::f32::consts::PI;
 use std::io::{Read, Write};
 use std::sync::Arc;
 
@@ -149,10 +148,8 @@ impl Shared {
         for (number, (model, estimates)) in (1u16..).zip(each) {
             values.clear();
             values.extend(estimates.iter().map(|estimate| estimate.mean));
-            let variance = estimates.iter().map(|x| x.variance).sum::<f32>() / count as f32;
-            // A softmax is the maximum under Gumbel noise, whose variance is π²/6 at a temperature
-            // of 1. Here the noise stands for the errors of the estimates.
-            let sharpness = PI / (6.0 * (variance + model.doubt()).max(1e-6)).sqrt();
+            let sharpness =
+                model.sharpness(estimates) * self.learner.temperature.sharpness() as f32;
             math::softmax(&values, math::max(&values), sharpness, &mut belief);
             math::axpy(share, &belief, &mut out.belief);
             for (value, estimate) in values.iter_mut().zip(estimates) {

@@ -196,6 +196,15 @@ impl Model {
         self.crosses.bytes() + self.dense.bytes() + size_of_val(&self.alone[..])
     }
 
+    /// The factor that makes logits of these merits, whose softmax says which is best.
+    ///
+    /// A softmax is the maximum under Gumbel noise, whose variance is π²/6 at a temperature of 1.
+    /// Here the noise stands for the errors of the estimates.
+    pub fn sharpness(&self, estimates: &[Estimate]) -> f32 {
+        let variance = estimates.iter().map(|x| x.variance).sum::<f32>() / estimates.len() as f32;
+        PI / (6.0 * (variance + self.doubt()).max(1e-6)).sqrt()
+    }
+
     pub fn doubt(&self) -> f32 {
         self.doubt.with_prior(1.0, 1.0) as f32
     }
