@@ -196,12 +196,15 @@ impl Auto {
         let Some(kernel) = &mut self.kernel else {
             return Ok(());
         };
-        if lesson.first {
+        // Where only failures are reported, or only successes, they would make every learner look
+        // wrong, or right.
+        let outcome = lesson.outcome.filter(|_| lesson.scale.varies);
+        if lesson.first && (outcome.is_some() || lesson.advice.is_some()) {
             let linear = self
                 .softmax
                 .as_mut()
                 .map(|softmax| softmax.logits(lesson.row));
-            self.pool.learn(linear, lesson);
+            self.pool.learn(linear, &Lesson { outcome, ..*lesson });
         }
         let advice = observations::of_advice(lesson);
         let noise = self.settings.noise;

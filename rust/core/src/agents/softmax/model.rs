@@ -52,7 +52,7 @@ const NO_GROWTH: Growth = Growth {
 /// The sums stop here, so that steps never become too small to follow a drift.
 const MOST_SQUARES: f32 = 1000.0;
 /// The step on a context that has been learned before, where that on a new one is 1.
-const REPEAT_RATE: f32 = 0.5;
+const REPEAT_RATE: f32 = 0.25;
 
 /// An action that is believed one half succeeds at least half as often as a right one pays.
 /// Without this floor, an agent that knows nothing yet would blame its failures on the payoff.

@@ -11,7 +11,7 @@ use crate::mean::Mean;
 
 /// The replays for an answer, and for each lesson of a burst.
 const ANSWER_REPLAYS: f32 = 3.0;
-const BURST_REPLAYS: f32 = 10.0;
+const BURST_REPLAYS: f32 = 20.0;
 /// A run is a burst once its probability in a shuffled stream is below e to the minus this.
 const BURST_NATS: f32 = 4.0;
 
