@@ -26,7 +26,7 @@ const PRIOR: Prior = [
 ];
 /// The share of the prior's variance by which the weights drift while the agent's experience grows
 /// by a factor of e. An agent changes quickly at first, and then ever more slowly.
-const DRIFT: f64 = 0.3;
+const DRIFT: f64 = 0.1;
 /// What a check that the gate chose counts for. Such checks are many, and crowd in one narrow band
 /// of beliefs. Where the model's shape is a little off, they would bend it everywhere else.
 const CHOSEN_WEIGHT: f64 = 0.3;
@@ -107,7 +107,7 @@ impl Default for Calibrator {
 
 impl Calibrator {
     pub fn confidence(&self, signals: &Signals) -> f64 {
-        self.model.probability(&signals.inputs())
+        self.model.mean_probability(&signals.inputs())
     }
 
     pub fn model(&self) -> &BayesianLogistic {
@@ -149,7 +149,9 @@ impl Calibrator {
     pub fn age(&mut self, lessons: usize) {
         self.lessons += lessons as f64;
         let growth = lessons as f64 / self.lessons.clamp(1.0, MATURE);
-        self.model.forget((DRIFT * growth).min(1.0), &PRIOR);
+        let share = (DRIFT * growth).min(1.0);
+        self.model.revert(share, &PRIOR);
+        self.model.forget(share, &PRIOR);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Bayesian logistic regression on a few inputs, updated one outcome at a time.
 
 use std::array::from_fn;
+use std::f64::consts::FRAC_PI_8;
 
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +49,12 @@ impl BayesianLogistic {
         sigmoid(dot(&self.mean, x))
     }
 
+    /// The probability averaged over the posterior (MacKay, 1992). It is nearer to one half where
+    /// few outcomes have been seen.
+    pub fn mean_probability(&self, x: &Inputs) -> f64 {
+        sigmoid(dot(&self.mean, x) / (1.0 + FRAC_PI_8 * self.variance(x)).sqrt())
+    }
+
     /// The posterior variance of w · x.
     pub fn variance(&self, x: &Inputs) -> f64 {
         dot(x, &self.covariance.each_ref().map(|row| dot(row, x))).max(0.0)
@@ -75,6 +82,14 @@ impl BayesianLogistic {
             self.mean[row] += gain[row] * shift / deviation;
             let old = self.covariance[row];
             self.covariance[row] = from_fn(|at| old[at] - shrink * (gain[row] * gain[at]));
+        }
+    }
+
+    /// Moves the mean towards the prior's, as far as goes with forgetting this `share` in a
+    /// stationary (Ornstein–Uhlenbeck) drift.
+    pub fn revert(&mut self, share: f64, prior: &Prior) {
+        for (mean, (start, _)) in self.mean.iter_mut().zip(prior) {
+            *mean = start + (*mean - start) * (1.0 - share).sqrt();
         }
     }
 

@@ -58,7 +58,7 @@ impl Accuracy {
 
     fn threshold(&self, model: &BayesianLogistic) -> Option<f64> {
         let inputs = self.selection.recent.iter().map(Signals::inputs);
-        let mut ranked: Vec<_> = inputs.map(|x| (model.probability(&x), x)).collect();
+        let mut ranked: Vec<_> = inputs.map(|x| (model.mean_probability(&x), x)).collect();
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         // `surplus` is Σ (p − target) over the top part, and `gradient` its gradient by the weights.
         let (mut surplus, mut gradient, mut threshold) = (0.0, [0.0; INPUTS], None);
