@@ -10,7 +10,7 @@ ACTIONS, DIMENSIONS, FIRST_EMBEDDING_INDEX = 10, 64, 2**20
 
 
 def embedded(rows, seed, only=None):
-    """Rows that hold an embedding alone, from one wide cluster for each action, and their labels."""
+    """Rows that hold only an embedding, from a wide cluster for each action, and their labels."""
     centres = np.random.default_rng(0).normal(size=(ACTIONS, DIMENSIONS))
     draws = np.random.default_rng(seed)
     labels = draws.permutation(rows) % ACTIONS if only is None else np.full(rows, only)
