@@ -162,8 +162,7 @@ def test_the_accuracy_gate_keeps_its_target_and_asks_little_more_than_it_must(re
     decisions, right = play(bandit, *known_world(6000), reward)
     alone = ~column(decisions, "ask")
     assert 0.89 < right[alone].mean() < 0.93
-    # At best 0.78, since the mean of σ(x) over x > 0.88 is 0.9. The margin takes most of the rest.
-    assert alone[2000:].mean() > 0.55
+    assert alone.mean() > 0.6  # At best 0.78: the mean of σ(x) over x > 0.88 is 0.9.
     assert bandit.stats()["target"]["missed"] is False
     assert set(column(decisions, "probability")) == {1.0}
 

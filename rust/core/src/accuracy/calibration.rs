@@ -26,7 +26,7 @@ const PRIOR: Prior = [
 ];
 /// The share of the prior's variance by which the weights drift while the agent's experience grows
 /// by a factor of e. An agent changes quickly at first, and then ever more slowly.
-const DRIFT: f64 = 0.1;
+const DRIFT: f64 = 0.3;
 /// What a check that the gate chose counts for. Such checks are many, and crowd in one narrow band
 /// of beliefs. Where the model's shape is a little off, they would bend it everywhere else.
 const CHOSEN_WEIGHT: f64 = 0.3;

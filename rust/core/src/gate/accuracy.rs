@@ -37,7 +37,7 @@ pub struct Settings {
 #[derive(Default, Serialize, Deserialize)]
 struct Selection {
     recent: VecDeque<Signals>,
-    /// The least confidence at which it decides alone. With none, it asks about everything.
+    /// The least probability at which it decides alone. With none, it asks about everything.
     threshold: Option<f64>,
 }
 
@@ -58,7 +58,7 @@ impl Accuracy {
 
     fn threshold(&self, model: &BayesianLogistic) -> Option<f64> {
         let inputs = self.selection.recent.iter().map(Signals::inputs);
-        let mut ranked: Vec<_> = inputs.map(|x| (model.mean_probability(&x), x)).collect();
+        let mut ranked: Vec<_> = inputs.map(|x| (model.probability(&x), x)).collect();
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         // `surplus` is Σ (p − target) over the top part, and `gradient` its gradient by the weights.
         let (mut surplus, mut gradient, mut threshold) = (0.0, [0.0; INPUTS], None);
@@ -85,10 +85,12 @@ impl Gate for Accuracy {
         if input.progress.round.is_multiple_of(PERIOD) {
             self.selection.threshold = self.threshold(model);
         }
+        // The margin allows for the calibrator's uncertainty, so the probability must not do so too.
+        let probability = model.probability(&input.signals.inputs());
         let is_unsure = self
             .selection
             .threshold
-            .is_none_or(|least| input.confidence < least);
+            .is_none_or(|least| probability < least);
         let is_affordable = self
             .budget
             .as_mut()
