@@ -1,8 +1,8 @@
-//! Pools the linear model's logits s, the kernel's values f and the centroids' cosines c into one belief.
+//! Pools the linear model's logits s, the kernel's values f and the centroids' cosines c.
 //!
-//! The pooled logits are z = β₁ s + β₂ (f + w c). The weights and the likelihood's offset are fitted by
-//! online Newton steps on each lesson, *before* either learner has seen it. So they reward honest
-//! prediction, and they calibrate the belief as well.
+//! The belief's logits are z = β₁ s + β₂ (f + w c). The weights and the likelihood's offset are
+//! fitted by online Newton steps on each lesson, *before* any learner has seen it. So they reward
+//! honest prediction, and they calibrate the belief as well.
 
 use serde::{Deserialize, Serialize};
 
