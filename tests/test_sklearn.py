@@ -34,7 +34,7 @@ def test_the_names_of_columns_are_checked_as_scikit_learn_does():
         TICKETS["text"].to_numpy(),
         pl.Series(TICKETS["text"].tolist()),
         TICKETS[["text"]].to_dict("records"),
-        TICKETS[["text"]].assign(channel=["mail", "chat", None] * 150, age=range(450)),
+        TICKETS[["text"]].assign(channel=["mail", "chat", None] * 150, age=[*range(18, 93)] * 6),
     ],
     ids=["series", "array", "polars", "dicts", "mixed frame"],
 )

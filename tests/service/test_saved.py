@@ -76,7 +76,7 @@ def test_a_saved_store_has_the_model_figures_and_log_that_its_release_reported(n
         assert read_log(store).select(old_log.columns).equals(old_log)
         scores = read_bandit(store).assess(had["probes"]).scores
         # What came after the snapshot is learned by the present rules, which differ a little.
-        np.testing.assert_allclose(scores, had["scores"], rtol=0.2, atol=0.02)
+        np.testing.assert_allclose(scores, had["scores"], rtol=0.05, atol=0.1)
         with Engine.open(store, clock=lambda: had["now"]) as engine:
             assert (engine.bandit.actions, engine.notes) == (had["actions"], [])
             assert sorted(engine.queue.open) == had["waiting"]
