@@ -89,6 +89,11 @@ impl ReusedColumns {
             by_column: Vec::new(),
         }
     }
+
+    /// The column of an action, unless it has been removed.
+    fn column(&self, action: u32) -> Option<u32> {
+        self.map.as_ref().map_or(Some(action), |m| m.column(action))
+    }
 }
 
 impl Agent for ReusedColumns {
@@ -165,8 +170,7 @@ impl Agent for ReusedColumns {
     }
 
     fn clear_action(&mut self, action: u32) {
-        let column = self.map.as_ref().map_or(Some(action), |m| m.column(action));
-        if let Some(column) = column {
+        if let Some(column) = self.column(action) {
             self.agent.clear_action(column);
         }
     }
@@ -246,8 +250,8 @@ impl Agent for ReusedColumns {
     }
 
     fn learn_guess(&mut self, row: Row, action: u32, confidence: f32) -> bool {
-        let column = self.map.as_ref().map_or(Some(action), |m| m.column(action));
-        column.is_some_and(|column| self.agent.learn_guess(row, column, confidence))
+        self.column(action)
+            .is_some_and(|column| self.agent.learn_guess(row, column, confidence))
     }
 
     fn flush(&mut self) -> Result<()> {
