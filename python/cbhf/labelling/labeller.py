@@ -19,7 +19,7 @@ _MOST_FAILURES = 10
 """This many calls in a row without a usable reply show that the model or its server is broken."""
 
 Stop = Literal["sure", "calls", "cost", "unanswered"]
-"""Why the asking ended: the bandit is sure of the other rows, or a limit was reached."""
+"""Why the asking ended: the bandit is sure of the rest, a limit was reached, or calls failed."""
 
 
 class Labeller:

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::Step;
-use super::features::{Factor, UNSEEN};
+use super::inputs::{Factor, UNSEEN};
 use crate::memory::prefetch;
 
 /// A row is searched for the wanted columns if it is this many times as long as their list.

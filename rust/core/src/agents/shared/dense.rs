@@ -3,14 +3,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::features::{Factor, UNSEEN};
+use super::inputs::{Factor, UNSEEN};
 use crate::math;
 use crate::memory::prefetch;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Dense {
     columns: usize,
-    /// For each row, the means, and then how far each variance has fallen below 1.
+    /// Each row holds the posterior mean of every column's weight, and then 1 − its variance.
+    /// The prior is N(0, 1), so a row of zeros has learned nothing.
     #[serde(with = "crate::state::packed")]
     weights: Vec<f32>,
 }
@@ -56,7 +57,8 @@ impl Dense {
         );
     }
 
-    /// Learns about the products of the factors with these `inputs`, one for each column.
+    /// Takes a learning step for each weight. Its input is its row's feature of the context, times
+    /// its column's entry of `inputs`.
     pub fn update(&mut self, factors: &[Factor], inputs: &[f32], step: super::Step) {
         let (known, width) = (factors.iter().filter(|x| x.row != UNSEEN), 2 * self.columns);
         let rows = known.clone().map(|x| x.row as usize + 1).max().unwrap_or(0);

@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::features::{Context, Features, Items};
+use super::features::Features;
+use super::inputs::{Context, Items};
 use super::model::{Estimate, Model, Observation, Observed, Scratch, logistic, moderation};
 use crate::agents::Usage;
 use crate::agents::temperature::Temperature;

@@ -8,6 +8,7 @@ mod crosses;
 mod dense;
 mod described;
 mod features;
+mod inputs;
 mod learner;
 mod model;
 mod numbers;

@@ -18,7 +18,7 @@ use super::Step;
 use super::block::Block;
 use super::crosses::{ColumnSums, Crosses};
 use super::dense::Dense;
-use super::features::{Context, Entry, Item, Items, Meets, SKETCH, UNSEEN};
+use super::inputs::{Context, Entry, Item, Items, Meets, SKETCH, UNSEEN};
 use super::numbers::BINS;
 use crate::math;
 use crate::mean::Mean;
