@@ -19,7 +19,8 @@ class Auto(AgentRecipe):
     Args:
         landmarks: The most examples that the kernel learner compares a context with. It takes
             4 × landmarks² bytes, and a round's time grows with them.
-        noise: The kernel learner's noise variance λ. A larger one smooths more.
+        noise: The least noise variance λ of the kernel learner, which takes a larger one where
+            right and wrong prove hard to predict. A larger one smooths more.
         optimism: The bonus, in logits, of an action of which nothing is known yet.
         explore: The share of plays that are uniform, so that the bandit's logs can be evaluated.
             It falls, to a tenth of this at most, while under one play in ten fails.

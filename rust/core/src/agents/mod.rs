@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-pub use auto::{Auto, Learners, View};
+pub use auto::{Auto, GUESSES_KEPT, Learners, View};
 pub use kernel::{Metric, Point};
 pub use scaled::Scaled;
 

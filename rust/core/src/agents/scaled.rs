@@ -141,8 +141,9 @@ impl<A: RowAgent> Agent for Scaled<A> {
     }
 
     fn learn_guess(&mut self, row: Row, action: u32, confidence: f32) -> bool {
-        self.round = None;
-        self.agent.learn_guess(row, action, confidence)
+        let has_learned = self.agent.learn_guess(row, action, confidence);
+        self.round.take_if(|_| has_learned);
+        has_learned
     }
 
     fn recovery(&self) -> Recovery {

@@ -9,13 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{Learning, Scope};
 use crate::Result;
 use crate::accuracy::top_action;
-use crate::agents::{Assessment, Query};
+use crate::agents::{Assessment, GUESSES_KEPT, Query};
 use crate::data::RowBuf;
-use crate::encoder::has_embedding;
 use crate::round::{Name, Record};
-
-/// How many unchecked contexts are kept.
-const KEPT: usize = 2000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Unchecked {
@@ -28,7 +24,7 @@ impl Learning {
     /// The record has just been decided.
     pub fn decided(&mut self, scope: &mut Scope, record: &Record) {
         let (decision, row) = (&record.decision, record.row.row());
-        if decision.ask || !has_embedding(row) || self.is_rewarded(scope) {
+        if decision.ask || self.is_rewarded(scope) {
             return;
         }
         // A burst of one topic, or one text sent again and again, would take an action over.
@@ -41,7 +37,7 @@ impl Learning {
                 row: record.row.clone(),
                 allowed: record.allowed.clone(),
             };
-            crate::accuracy::push_bounded(&mut self.unchecked, unchecked, KEPT);
+            crate::accuracy::push_bounded(&mut self.unchecked, unchecked, GUESSES_KEPT);
         }
     }
 

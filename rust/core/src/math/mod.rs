@@ -18,6 +18,6 @@ mod tests;
 
 pub use level::{simd_level, vectorized};
 pub use outer::Growth;
-pub use softmax::{entropy, exponentiate, sigmoid, softmax};
+pub use softmax::{entropy, exponentiate, logarithms, sigmoid, softmax};
 pub use vector::{axpy, dot, max, scale};
 pub use weights::{Table, Weights};

@@ -98,6 +98,20 @@ pub fn softmax(scores: &[f32], max: f32, inverse_temperature: f32, out: &mut [f3
     dispatch!(simd => kernel(simd, scores, max, inverse_temperature, out))
 }
 
+/// Replaces each x > 0 by ln x.
+pub fn logarithms(values: &mut [f32]) {
+    #[inline(always)]
+    fn kernel<S: Simd>(simd: S, values: &mut [f32]) {
+        let (vectors, tail) = S::as_mut_simd_f32s(values);
+        for vector in vectors {
+            *vector = ln(simd, *vector);
+        }
+        let last = ln(simd, simd.partial_load_f32s(tail));
+        simd.partial_store_f32s(tail, last);
+    }
+    dispatch!(simd => kernel(simd, values));
+}
+
 /// Replaces each x ≤ 0 by eˣ.
 pub fn exponentiate(values: &mut [f32]) {
     #[inline(always)]

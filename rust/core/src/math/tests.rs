@@ -103,6 +103,17 @@ proptest! {
     }
 
     #[test]
+    fn logarithms_follow_their_formula(values in vec(1e-3f32..1e6, 0..70)) {
+        at_each_level(|| {
+            let mut out = values.clone();
+            logarithms(&mut out);
+            for (&value, &logarithm) in values.iter().zip(&out) {
+                assert_near(logarithm, f64::from(value).ln(), 1e-5);
+            }
+        });
+    }
+
+    #[test]
     fn sigmoid_follows_its_formula(logits in scores()) {
         at_each_level(|| {
             let mut out = vec![9.0; logits.len()];

@@ -42,6 +42,14 @@ impl Auto {
         if self.softmax.is_some() && self.kernel_is_idle() {
             self.kernel = None;
         }
+        // Without rewards, lessons are too scarce to judge the words by, and their cost hardly counts.
+        if self.kernel.is_none()
+            && self.unit.is_some()
+            && self.clusters.read_words()
+            && self.pool.kernel_gain() < LEAST_KERNEL_GAIN
+        {
+            self.clusters.drop_words();
+        }
         if self.lead.value_has_lost() && features * self.actions > DEAR / 20 {
             self.value = None;
         }

@@ -3,14 +3,14 @@
 //! It holds two views of the problem, and plays by the one that has predicted recent lessons better.
 //!
 //! - *Choice*: in each context a few actions are right, so one action's success speaks against the
-//!   others. A linear softmax and the kernel are pooled into one belief ([`pool`]). Beside an
-//!   embedding, the actions' [`centroids`] add to the kernel's values.
+//!   others. A linear softmax and the kernel are pooled into one belief ([`pool`]). On text,
+//!   the actions' [`clusters`] add to the kernel's values.
 //! - *Value*: each action has a mean reward of its own ([`value`]).
 //!
 //! A learner that is dear and adds next to nothing is switched off. The agent `kernel` is this one
 //! without its linear learners.
 
-mod centroids;
+mod clusters;
 mod economy;
 mod lead;
 mod means;
@@ -21,6 +21,8 @@ mod value;
 
 use serde::{Deserialize, Serialize};
 
+pub use clusters::GUESSES_KEPT;
+
 use super::kernel::{self, Kernel};
 use super::softmax::{Belief, Model, Optimism, Training};
 use super::{Assessment, Query, Recovery, Replays, RowAgent};
@@ -30,7 +32,7 @@ use crate::lesson::{Advice, Lesson, Purpose, Scale};
 use crate::math;
 use crate::mean::Mean;
 use crate::policy::Allowed;
-use centroids::Centroids;
+use clusters::Clusters;
 use lead::Lead;
 use pool::Pool;
 use value::{Inputs, Value, agreement};
@@ -70,7 +72,7 @@ pub struct Auto {
     softmax: Option<Model>,
     kernel: Option<Kernel>,
     #[serde(default)]
-    centroids: Centroids,
+    clusters: Clusters,
     pool: Pool,
     optimism: Optimism,
     value: Option<Value>,
@@ -110,7 +112,7 @@ impl Auto {
             actions: 0,
             softmax: linear.then(Model::default),
             kernel: (landmarks > 0).then(|| Kernel::new(kernel::Settings { landmarks, noise })),
-            centroids: Centroids::default(),
+            clusters: Clusters::new(linear),
             pool: Pool::default(),
             optimism: Optimism::default(),
             value: Some(Value::new(linear)),
@@ -126,17 +128,23 @@ impl Auto {
         self.value.is_some() && self.lead.favours_value(two_valued)
     }
 
+    /// Whether any learner but the linear one has a say in the present context.
+    fn is_pooled(&self) -> bool {
+        self.kernel.is_some() || self.clusters.have_scores()
+    }
+
     /// The choice view's belief in the present context, and the offset of its likelihood.
     fn belief(&mut self, row: Row, allowed: Allowed) -> (&mut Belief, f32) {
-        match (&mut self.softmax, &mut self.kernel) {
-            (Some(softmax), None) => {
+        match (self.is_pooled(), &mut self.softmax) {
+            (false, Some(softmax)) => {
                 let offset = softmax.offset();
                 (softmax.belief(row, allowed), offset)
             }
-            (softmax, kernel) => {
+            (_, softmax) => {
                 let linear = softmax.as_mut().map(|softmax| softmax.logits(row));
-                self.centroids.cosines(self.actions, &mut self.pool.cosines);
-                self.pool.combine(linear, values(kernel), allowed);
+                self.clusters
+                    .score(self.actions, self.pool.cluster_scores());
+                self.pool.combine(linear, values(&mut self.kernel), allowed);
                 let offset = self.pool.offset();
                 (&mut self.pool.belief, offset)
             }
@@ -188,29 +196,31 @@ impl Auto {
         Ok(())
     }
 
-    /// Teaches the pool, and then the kernel.
-    fn learn_kernel(&mut self, lesson: &Lesson, allowed: Allowed) -> Result<()> {
-        if self.kernel.is_some() {
-            self.belief(lesson.row, allowed);
-        }
-        let Some(kernel) = &mut self.kernel else {
-            return Ok(());
-        };
+    fn learn_pool(&mut self, lesson: &Lesson, allowed: Allowed) {
         // Where only failures are reported, or only successes, they would make every learner look
         // wrong, or right.
         let outcome = lesson.outcome.filter(|_| lesson.scale.varies);
-        if lesson.first && (outcome.is_some() || lesson.advice.is_some()) {
-            let linear = self
-                .softmax
-                .as_mut()
-                .map(|softmax| softmax.logits(lesson.row));
+        if self.is_pooled() && lesson.first && (outcome.is_some() || lesson.advice.is_some()) {
+            self.belief(lesson.row, allowed);
+            let linear = (self.softmax.as_mut()).map(|softmax| softmax.logits(lesson.row));
             self.pool.learn(linear, &Lesson { outcome, ..*lesson });
         }
+    }
+
+    fn learn_kernel(&mut self, lesson: &Lesson, allowed: Allowed) -> Result<()> {
+        // The pool tells how noisy right and wrong are, which says nothing of other rewards.
+        let noise = match self.value_leads() {
+            true => self.settings.noise,
+            false => self.settings.noise.max(self.pool.kernel_noise()),
+        };
+        let Some(kernel) = &mut self.kernel else {
+            return Ok(());
+        };
         let advice = observations::of_advice(lesson);
-        let noise = self.settings.noise;
-        let outcome =
-            (self.unit).and_then(|unit| observations::of_reward(lesson, allowed, unit, noise));
-        kernel.learn(lesson, advice, outcome)
+        let outcome = (self.unit)
+            .and_then(|unit| observations::of_reward(lesson, allowed, unit, kernel.noise()));
+        kernel.learn(lesson, advice, outcome)?;
+        kernel.refit_if_due(noise)
     }
 }
 
@@ -257,7 +267,7 @@ impl RowAgent for Auto {
         self.kernel
             .iter_mut()
             .for_each(|kernel| kernel.clear_action(column));
-        self.centroids.clear_action(column);
+        self.clusters.clear_action(column);
         self.optimism.clear_action(column);
     }
 
@@ -269,7 +279,7 @@ impl RowAgent for Auto {
 
     fn look_at(&mut self, unscaled: Row) -> Result<()> {
         self.softmax.iter_mut().for_each(Model::forget_context);
-        self.centroids.look_at(unscaled);
+        self.clusters.look_at(unscaled);
         self.kernel
             .iter_mut()
             .try_for_each(|kernel| kernel.look_at(unscaled))
@@ -318,6 +328,7 @@ impl RowAgent for Auto {
                 self.unit = self.unit.or(lesson.outcome.map(|_| lesson.scale));
                 self.payoff = lesson.scale.payoff as f32;
                 self.learn_value(lesson, allowed)?;
+                self.learn_pool(lesson, allowed);
                 self.learn_kernel(lesson, allowed)?;
                 self.optimism.learn(lesson);
                 if let Some(outcome) = lesson.outcome.filter(|_| lesson.scale.varies) {
@@ -356,7 +367,7 @@ impl RowAgent for Auto {
                 return Ok(());
             }
         }
-        self.centroids.learn(lesson);
+        self.clusters.learn(lesson);
         let training = Training {
             rate: 1.0,
             growth: true,
@@ -368,9 +379,12 @@ impl RowAgent for Auto {
     }
 
     fn learn_guess(&mut self, unscaled: Row, action: u32, confidence: f32) -> bool {
-        self.centroids.look_at(unscaled);
-        self.centroids.learn_guess(action, confidence);
-        self.kernel.is_some()
+        let can_read = self.clusters.can_read(unscaled);
+        if can_read {
+            self.clusters.look_at(unscaled);
+            self.clusters.learn_guess(action, confidence);
+        }
+        can_read
     }
 
     fn take_replays(&mut self) -> Replays {
@@ -384,7 +398,7 @@ impl RowAgent for Auto {
     }
 
     fn forget(&mut self, rounds: &[u64]) -> Result<()> {
-        self.centroids.empty();
+        self.clusters.empty();
         self.kernel
             .iter_mut()
             .try_for_each(|kernel| kernel.forget(rounds))
@@ -410,10 +424,12 @@ impl RowAgent for Auto {
     }
 
     fn learners(&self) -> Option<Learners> {
-        let (view, [linear, kernel]) = match (&self.value, &self.kernel) {
-            (Some(value), _) if self.value_leads() => (View::Value, value.weights()),
-            (_, Some(_)) => (View::Choice, self.pool.weights()),
-            (_, None) => (View::Choice, [1.0, 0.0]),
+        let (view, [linear, kernel]) = match &self.value {
+            Some(value) if self.value_leads() => (View::Value, value.weights()),
+            _ if self.kernel.is_some() || self.clusters.read_words() => {
+                (View::Choice, self.pool.weights())
+            }
+            _ => (View::Choice, [1.0, 0.0]),
         };
         Some(Learners {
             view,

@@ -1,6 +1,6 @@
-//! Pools the linear model's logits s, the kernel's values f and the centroids' cosines c.
+//! Pools the linear model's logits s, the kernel's values f and the clusters' scores cᵢ.
 //!
-//! The belief's logits are z = β₁ s + β₂ (f + w c). The weights and the likelihood's offset are
+//! The belief's logits are z = β₁ s + β₂ (f + Σ wᵢ cᵢ). The weights and the likelihood's offset are
 //! fitted by online Newton steps on each lesson, *before* any learner has seen it. So they reward
 //! honest prediction, and they calibrate the belief as well.
 
@@ -15,10 +15,26 @@ use crate::policy::Allowed;
 /// between 0 and 1, so its weight is of the order of the logit of a sure choice.
 const START: [f32; 3] = [0.3, 6.0, 0.0];
 const DEVIATIONS: [f32; 3] = [0.3, 4.0, 1.0];
-/// The prior standard deviation of w, which starts at 1.
-const CENTROID_DEVIATION: f32 = 0.3;
+/// Where the weights w of the centroids, the neighbours and the words start. Each has a prior
+/// standard deviation of `CLUSTER_DEVIATION` times that, and stays between 0 and twice that.
+const CLUSTER_START: [f32; 3] = [1.0, 0.5, 0.5];
+const CLUSTER_DEVIATION: f32 = 0.3;
+/// λ = NOISE_FACTOR / β₂², and at most `MOST_NOISE`.
+const NOISE_FACTOR: f32 = 6.0;
+const MOST_NOISE: f32 = 2.0;
 /// About this many recent lessons count.
 const WINDOW: f32 = 1000.0;
+
+/// One of the terms w c.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Term {
+    /// How far w has moved, as a share of its start, and the sum of that share's squared gradients.
+    shift: f32,
+    information: f32,
+    /// c in the present context. It is empty where the learner has nothing to say.
+    #[serde(skip)]
+    scores: Vec<f32>,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pool {
@@ -26,15 +42,9 @@ pub struct Pool {
     /// The sum of the outer products of recent gradients, which estimates the Fisher information.
     information: [[f32; 3]; 3],
     lessons: f32,
-    /// w − 1, and the sum of its recent squared gradients.
     #[serde(default)]
-    centroid_shift: f32,
-    #[serde(default)]
-    centroid_information: f32,
-    /// c in the present context, which the caller writes. It is empty without an embedding.
-    #[serde(skip)]
-    pub cosines: Vec<f32>,
-    /// f + w c.
+    terms: [Term; 3],
+    /// f + Σ wᵢ cᵢ.
     #[serde(skip)]
     values: Vec<f32>,
     #[serde(skip)]
@@ -49,9 +59,7 @@ impl Default for Pool {
             parameters: START,
             information: [[0.0; 3]; 3],
             lessons: 0.0,
-            centroid_shift: 0.0,
-            centroid_information: 0.0,
-            cosines: Vec::new(),
+            terms: Default::default(),
             values: Vec::new(),
             logits: Vec::new(),
             belief: Belief::default(),
@@ -69,10 +77,26 @@ impl Pool {
         [self.parameters[0], self.parameters[1]]
     }
 
+    /// The variance λ of the noise in the kernel's values that β₂ implies.
+    ///
+    /// A logistic curve of slope β₂ is close to the distribution function of a normal variable whose
+    /// variance is 2.9 / β₂², so λ is in proportion to 1 / β₂².
+    pub fn kernel_noise(&self) -> f32 {
+        (NOISE_FACTOR / self.parameters[1].powi(2)).min(MOST_NOISE)
+    }
+
+    /// Where the caller writes the clusters' scores, before it calls `combine`.
+    pub fn cluster_scores(&mut self) -> [&mut Vec<f32>; 3] {
+        self.terms.each_mut().map(|term| &mut term.scores)
+    }
+
+    /// `kernel` is empty if that has been switched off.
     pub fn combine(&mut self, linear: Option<&[f32]>, kernel: &[f32], allowed: Allowed) {
         kernel.clone_into(&mut self.values);
-        if !self.cosines.is_empty() {
-            math::axpy(1.0 + self.centroid_shift, &self.cosines, &mut self.values);
+        self.values.resize(linear.unwrap_or(kernel).len(), 0.0);
+        let terms = self.terms.iter().zip(CLUSTER_START);
+        for (term, start) in terms.filter(|(term, _)| !term.scores.is_empty()) {
+            math::axpy(start * (1.0 + term.shift), &term.scores, &mut self.values);
         }
         self.values.clone_into(&mut self.logits);
         math::scale(self.parameters[1], &mut self.logits);
@@ -92,11 +116,12 @@ impl Pool {
             self.belief.offset_gradient,
         ];
         let fade = 1.0 - WINDOW.recip();
-        if !self.cosines.is_empty() {
-            let slope = self.parameters[1] * along(&self.cosines);
-            self.centroid_information = self.centroid_information * fade + slope * slope;
-            let precision = self.centroid_information + CENTROID_DEVIATION.powi(-2);
-            self.centroid_shift = (self.centroid_shift + slope / precision).clamp(-1.0, 1.0);
+        let terms = self.terms.iter_mut().zip(CLUSTER_START);
+        for (term, start) in terms.filter(|(term, _)| !term.scores.is_empty()) {
+            let slope = start * self.parameters[1] * along(&term.scores);
+            term.information = term.information * fade + slope * slope;
+            let precision = term.information + CLUSTER_DEVIATION.powi(-2);
+            term.shift = (term.shift + slope / precision).clamp(-1.0, 1.0);
         }
         self.lessons = self.lessons * fade + 1.0;
         for (row, first) in self.information.iter_mut().zip(gradient) {

@@ -34,6 +34,11 @@ impl Index {
         self.squared_lengths.len()
     }
 
+    /// Each landmark's value in one dense column.
+    pub fn column(&self, column: usize) -> &[f32] {
+        &self.dense.row(column)[..self.len()]
+    }
+
     /// Puts a point in an empty slot, or in the one after the last.
     pub fn insert(&mut self, slot: usize, point: &Point) -> Result<()> {
         if slot == self.len() {

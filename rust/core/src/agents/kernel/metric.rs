@@ -21,6 +21,8 @@ const DENSE_SHARE: f32 = 0.2;
 const FREQUENT_SHARE: f32 = 1.0 / 12.0;
 /// A number that fewer than this share of the rows hold is left out.
 const RARE_SHARE: f32 = 0.01;
+/// No number is weighed so low that it could not come back.
+const LEAST_RELEVANCE: f32 = 0.1;
 /// How many rows the quantiles of a number are taken from.
 const SAMPLE: usize = 256;
 
@@ -65,6 +67,13 @@ enum Feature {
 struct Standardiser {
     median: f32,
     factor: f32,
+    /// How much the number counts in a distance. The squares of all the numbers' average about 1.
+    #[serde(default = "even_relevance")]
+    relevance: f32,
+}
+
+fn even_relevance() -> f32 {
+    1.0
 }
 
 impl Standardiser {
@@ -81,6 +90,7 @@ impl Standardiser {
         }
         Self {
             median: median as f32,
+            relevance: even_relevance(),
             factor: if deviation > 0.0 {
                 deviation.recip().min(1e37) as f32
             } else {
@@ -93,7 +103,7 @@ impl Standardiser {
     #[inline(always)]
     fn apply(self, value: f32) -> f32 {
         let z = ((value / 2.0 - self.median / 2.0) * self.factor).clamp(-8.0, 8.0) * 2.0;
-        z / (1.0 + z * z / 16.0).sqrt().sqrt()
+        self.relevance * z / (1.0 + z * z / 16.0).sqrt().sqrt()
     }
 }
 
@@ -115,12 +125,25 @@ pub struct Metric {
 
 impl Default for Metric {
     fn default() -> Self {
-        Self::fit(&[])
+        Self {
+            features: FxHashMap::default(),
+            numbers: Vec::new(),
+            columns: 0,
+            unseen_weight: 1.0,
+            has_embedding: false,
+            row_length: 0,
+            factor: TEXT_SQUARES.sqrt().recip(),
+        }
     }
 }
 
 impl Metric {
     pub fn fit(rows: &[Row]) -> Self {
+        Self::default().refitted(rows)
+    }
+
+    /// A metric fitted to these rows, in which each number keeps its relevance.
+    pub fn refitted(&self, rows: &[Row]) -> Self {
         let count = rows.len() as f32;
         let mut tallies = FxHashMap::<u32, (f32, bool)>::default();
         let (mut entries, mut width) = (0.0, 0.0_f32);
@@ -164,6 +187,14 @@ impl Metric {
             .copied()
             .collect();
         metric.fit_numbers(&sample);
+        for (index, feature) in &metric.features {
+            if let (&Feature::Number { column }, Some(&Feature::Number { column: earlier })) =
+                (feature, self.features.get(index))
+            {
+                metric.numbers[column as usize].relevance =
+                    self.numbers[earlier as usize].relevance;
+            }
+        }
         for (index, (held, _)) in tokens {
             let kind = FeatureKind::of(index);
             if matches!(kind, FeatureKind::Number | FeatureKind::Tile) {
@@ -180,6 +211,21 @@ impl Metric {
         }
         metric.factor = metric.spread(&sample).recip();
         metric
+    }
+
+    /// Makes each number's squared relevance follow the slope of a function along it. The slopes are
+    /// those in this metric's own coordinates. It takes effect through `refitted`.
+    pub fn weigh_numbers(&mut self, slopes: &[f32]) {
+        let pairs = self.numbers.iter().zip(slopes);
+        let slopes: Vec<f32> = pairs
+            .map(|(number, slope)| number.relevance * slope)
+            .collect();
+        let mean = slopes.iter().sum::<f32>() / slopes.len() as f32;
+        if mean > 0.0 {
+            for (number, slope) in self.numbers.iter_mut().zip(slopes) {
+                number.relevance = (slope / mean).sqrt().max(LEAST_RELEVANCE);
+            }
+        }
     }
 
     fn fit_numbers(&mut self, sample: &[Row]) {
@@ -227,6 +273,11 @@ impl Metric {
         } else {
             TEXT_SQUARES.sqrt()
         }
+    }
+
+    /// How many numbers a point has.
+    pub fn numbers(&self) -> usize {
+        self.numbers.len()
     }
 
     pub fn has_numbers(&self) -> bool {

@@ -7,6 +7,7 @@ mod index;
 mod landmark;
 mod metric;
 mod regression;
+mod relevance;
 #[cfg(test)]
 mod tests;
 
@@ -30,7 +31,7 @@ const TOLERANCE: f32 = 0.03;
 /// Once there are more than a few landmarks, a context gets none if every value is this near to
 /// what it should be.
 const FEW_LANDMARKS: usize = 256;
-const SLACK: f32 = 0.35;
+const SLACK: f32 = 0.25;
 /// The most coordinate steps that one lesson causes for one action.
 const STEPS: usize = 6;
 const STEPS_AFTER_EVICTION: usize = 2;
@@ -97,6 +98,10 @@ impl Kernel {
 
     pub fn metric(&self) -> &Metric {
         &self.metric
+    }
+
+    pub fn noise(&self) -> f32 {
+        self.settings.noise
     }
 
     /// How many landmarks it has.
@@ -237,10 +242,24 @@ impl Kernel {
         }
         cache.values.clear();
         self.cache = Some(cache);
-        if self.inserted >= self.next_refit {
-            self.refit()?;
-        }
         Ok(())
+    }
+
+    /// Now and then, weighs the numbers anew, changes λ to `noise`, and fits the metric again.
+    pub fn refit_if_due(&mut self, noise: f32) -> Result<()> {
+        let is_due = self.inserted >= self.next_refit;
+        let Some(cache) = self.cache.as_deref().filter(|_| is_due) else {
+            return Ok(());
+        };
+        let (numbers, regressions) = (self.metric.numbers(), &self.regressions);
+        let slopes = relevance::slopes(numbers, regressions, &cache.index, &cache.gram);
+        self.metric.weigh_numbers(&slopes);
+        // A gain is w / (w + λ) for an observation of weight w.
+        let ratio = noise / std::mem::replace(&mut self.settings.noise, noise);
+        for gain in &mut self.gains {
+            *gain /= *gain + (1.0 - *gain) * ratio;
+        }
+        self.refit()
     }
 
     /// Whether the regressions already say, with a wide margin, what a right or wrong action shows.
@@ -364,7 +383,7 @@ impl Kernel {
             .landmarks
             .iter()
             .filter(|landmark| !landmark.is_name || contexts < 2);
-        self.metric = Metric::fit(
+        self.metric = self.metric.refitted(
             &samples
                 .map(|landmark| landmark.row.row())
                 .collect::<Vec<_>>(),

@@ -66,7 +66,7 @@ pub struct Regression {
     pub coefficients: Vec<f32>,
     /// f(xᵢ), kept up to date so that the worst-fitted landmark is found in one pass.
     #[serde(with = "crate::state::packed")]
-    fitted: Vec<f32>,
+    pub fitted: Vec<f32>,
     #[serde(with = "crate::state::packed")]
     low: Vec<f32>,
     #[serde(with = "crate::state::packed")]

@@ -53,6 +53,7 @@ fn trained(numbers: impl Iterator<Item = u64>, landmarks: usize) -> Kernel {
                 }),
             )
             .unwrap();
+        kernel.refit_if_due(NOISE).unwrap();
     }
     kernel
 }
