@@ -4,6 +4,9 @@
 //! gate chooses by the belief, and the model conditions on the belief, so that choice does not bias
 //! it. The choice only leaves the confident end with few checks. Audits supply those, and the
 //! model has slopes of its own there, so that they are not outvoted.
+//!
+//! Audits are few, so the prior matters. There are two regressions, one from a narrow prior that
+//! suits the default agent and one from a wide prior that suits any. The checks choose between them.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +17,7 @@ use crate::gate::top_two;
 const CLIP: f32 = 1e-4;
 /// Before any check, confidence equals the belief, except that it rises only half as fast above a
 /// belief of 0.97. The entries follow [`Signals::inputs`].
-const PRIOR: Prior = [
+const WIDE_PRIOR: Prior = [
     (0.0, 1.0),
     (1.0, 0.3),
     (0.0, 0.2),
@@ -24,6 +27,20 @@ const PRIOR: Prior = [
     (0.0, 1.0),
     (0.0, 0.0),
 ];
+/// What is usual for an agent with a kernel, whose belief is already fitted to its lessons. The means
+/// were fitted to runs on the development sets, as docs/confidence.md describes.
+const NARROW_PRIOR: Prior = [
+    (-0.2, 0.3),
+    (0.9, 0.1),
+    (0.1, 0.1),
+    (-0.3, 0.1),
+    (0.0, 0.1),
+    (0.4, 0.15),
+    (0.6, 0.5),
+    (0.45, 0.05),
+];
+/// The log-odds in favour of the narrow prior start here, and stay within twice this of 0.
+const NARROW_ODDS: f64 = 3.0;
 /// The share of the prior's variance by which the weights drift while the agent's experience grows
 /// by a factor of e. An agent changes quickly at first, and then ever more slowly.
 const DRIFT: f64 = 0.3;
@@ -45,24 +62,30 @@ pub struct Signals {
     /// −ln of the strongest rival's share of the remaining belief. It is 0 with one rival, and
     /// large where the remaining belief is spread thinly.
     pub spread: f32,
+    /// The kernel's familiarity or, from an agent without one, the largest belief.
     pub familiarity: f32,
+    #[serde(default)]
+    pub has_kernel: bool,
 }
 
 impl Signals {
-    pub fn new(belief: &[f32], action: u32, familiarity: f32) -> Self {
+    pub fn new(belief: &[f32], action: u32, familiarity: Option<f32>) -> Self {
         let (own, (first, second)) = (belief[action as usize], top_two(belief));
         let rival = if own == first { second } else { first };
         let rest = (1.0 - own).max(CLIP);
         Self {
             log_odds: (own.max(CLIP) / rest).ln(),
             spread: (rest / rival.clamp(CLIP, rest)).ln(),
-            familiarity,
+            familiarity: familiarity.unwrap_or(first),
+            has_kernel: familiarity.is_some(),
         }
     }
 
-    /// An intercept, a piecewise linear function of the log-odds, and the two other signals.
+    /// An intercept, a piecewise linear function of the log-odds, the two other signals, and a
+    /// product which says that a sure belief is worth more in a familiar context.
     pub fn inputs(&self) -> Inputs {
         let log_odds = f64::from(self.log_odds);
+        let familiarity = 2.0 * f64::from(self.familiarity) - 1.0;
         [
             1.0,
             log_odds,
@@ -70,8 +93,8 @@ impl Signals {
             (log_odds - 1.5).max(0.0),
             (log_odds - 3.5).max(0.0),
             f64::from(self.spread),
-            2.0 * f64::from(self.familiarity) - 1.0,
-            0.0,
+            familiarity,
+            familiarity * log_odds.max(0.0),
         ]
     }
 }
@@ -88,17 +111,29 @@ pub enum Sampling {
 /// Turns [`Signals`] into confidence.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Calibrator {
-    model: BayesianLogistic,
+    #[serde(alias = "model")]
+    wide: BayesianLogistic,
+    #[serde(default = "narrow_model")]
+    narrow: BayesianLogistic,
+    /// The posterior log-odds of the narrow prior against the wide one.
+    #[serde(default)]
+    narrow_odds: f64,
     /// Checks and fitted rows since the last sudden change.
     lessons: f64,
     /// CUSUM statistics for the odds of being right having fallen, and having risen.
     change_evidence: [f64; 2],
 }
 
+fn narrow_model() -> BayesianLogistic {
+    BayesianLogistic::new(&NARROW_PRIOR)
+}
+
 impl Default for Calibrator {
     fn default() -> Self {
         Self {
-            model: BayesianLogistic::new(&PRIOR),
+            wide: BayesianLogistic::new(&WIDE_PRIOR),
+            narrow: narrow_model(),
+            narrow_odds: NARROW_ODDS,
             lessons: 0.0,
             change_evidence: [0.0; 2],
         }
@@ -107,17 +142,21 @@ impl Default for Calibrator {
 
 impl Calibrator {
     pub fn confidence(&self, signals: &Signals) -> f64 {
-        self.model.mean_probability(&signals.inputs())
+        self.model(signals).mean_probability(&signals.inputs())
     }
 
-    pub fn model(&self) -> &BayesianLogistic {
-        &self.model
+    /// The regression that judges these signals.
+    pub fn model(&self, signals: &Signals) -> &BayesianLogistic {
+        match signals.has_kernel && self.narrow_odds > 0.0 {
+            true => &self.narrow,
+            false => &self.wide,
+        }
     }
 
     /// Learns whether an action with these signals turned out to be right.
     pub fn learn(&mut self, signals: &Signals, right: bool, sampling: Sampling) {
         let inputs = signals.inputs();
-        let p = self.model.probability(&inputs);
+        let p = self.model(signals).probability(&inputs);
         for (evidence, odds) in
             (self.change_evidence.iter_mut()).zip([1.0 / CHANGED_ODDS, CHANGED_ODDS])
         {
@@ -136,13 +175,19 @@ impl Calibrator {
             Sampling::Fair => 1.0,
             Sampling::Chosen => CHOSEN_WEIGHT,
         };
-        self.model.learn(&inputs, right, power);
+        let likelihood = self.wide.learn(&inputs, right, power);
+        if signals.has_kernel {
+            let ratio = self.narrow.learn(&inputs, right, power) / likelihood;
+            let most = 2.0 * NARROW_ODDS;
+            self.narrow_odds = (self.narrow_odds + ratio.ln()).clamp(-most, most);
+        }
     }
 
     /// Makes the weights as uncertain as at the start, so that the next checks decide them.
     fn reopen(&mut self) {
         (self.lessons, self.change_evidence) = (0.0, [0.0; 2]);
-        self.model.forget(1.0, &PRIOR);
+        self.wide.forget(1.0, &WIDE_PRIOR);
+        (self.narrow, self.narrow_odds) = (narrow_model(), -NARROW_ODDS);
     }
 
     /// Allows for the agent having learned this many more lessons.
@@ -150,8 +195,13 @@ impl Calibrator {
         self.lessons += lessons as f64;
         let growth = lessons as f64 / self.lessons.clamp(1.0, MATURE);
         let share = (DRIFT * growth).min(1.0);
-        self.model.revert(share, &PRIOR);
-        self.model.forget(share, &PRIOR);
+        for (model, prior) in [
+            (&mut self.wide, &WIDE_PRIOR),
+            (&mut self.narrow, &NARROW_PRIOR),
+        ] {
+            model.revert(share, prior);
+            model.forget(share, prior);
+        }
     }
 }
 
@@ -162,7 +212,7 @@ mod tests {
     use crate::random::{Draws, Stream};
 
     fn signals(belief: f64) -> Signals {
-        Signals::new(&[belief as f32, 1.0 - belief as f32], 0, 0.5)
+        Signals::new(&[belief as f32, 1.0 - belief as f32], 0, Some(0.5))
     }
 
     #[test]
@@ -188,6 +238,19 @@ mod tests {
             (calibrator.confidence(&signals(sigmoid(log_odds))) - truth(log_odds)).abs()
         });
         assert!(errors.iter().sum::<f64>() / 3.0 < 0.05, "{errors:?}");
+    }
+
+    #[test]
+    fn the_narrow_prior_needs_a_kernel_and_gives_way_to_checks_that_contradict_it() {
+        let mut calibrator = Calibrator::default();
+        let is_narrow = |calibrator: &Calibrator, signals| {
+            std::ptr::eq(calibrator.model(&signals), &calibrator.narrow)
+        };
+        assert!(is_narrow(&calibrator, signals(0.9)));
+        assert!(!is_narrow(&calibrator, Signals::new(&[0.9, 0.1], 0, None)));
+        (0..60).for_each(|check| calibrator.learn(&signals(0.9), check % 2 == 0, Sampling::Fair));
+        assert!(!is_narrow(&calibrator, signals(0.9)));
+        assert!((calibrator.confidence(&signals(0.9)) - 0.5).abs() < 0.1);
     }
 
     #[test]

@@ -62,8 +62,9 @@ impl BayesianLogistic {
 
     /// Learns one outcome by assumed-density filtering: the new Gaussian has the mean and the
     /// covariance of the exact posterior. Those depend only on the first two moments of w · x.
-    /// The outcome's likelihood is raised to the `power`, so that it counts as so many.
-    pub fn learn(&mut self, x: &Inputs, outcome: bool, power: f64) {
+    /// The outcome's likelihood is raised to the `power`, so that it counts as so many. Returns
+    /// the mean of that likelihood before the update.
+    pub fn learn(&mut self, x: &Inputs, outcome: bool, power: f64) -> f64 {
         let gain = self.covariance.each_ref().map(|row| dot(row, x));
         let variance = dot(&gain, x).max(1e-12);
         let (before, deviation) = (dot(&self.mean, x), variance.sqrt());
@@ -83,6 +84,7 @@ impl BayesianLogistic {
             let old = self.covariance[row];
             self.covariance[row] = from_fn(|at| old[at] - shrink * (gain[row] * gain[at]));
         }
+        total
     }
 
     /// Moves the mean towards the prior's, as far as goes with forgetting this `share` in a

@@ -80,7 +80,7 @@ impl Accuracy {
 
 impl Gate for Accuracy {
     fn ask(&mut self, input: &GateInput) -> Result<bool> {
-        let model = input.monitor.calibrator.model();
+        let model = input.monitor.calibrator.model(&input.signals);
         push_bounded(&mut self.selection.recent, input.signals, RECENT);
         if input.progress.round.is_multiple_of(PERIOD) {
             self.selection.threshold = self.threshold(model);

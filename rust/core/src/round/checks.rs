@@ -1,7 +1,7 @@
 //! Passes answers, rewards and labelled rows to the parts that measure and explain the bandit.
 
 use super::{Bandit, Record, Request};
-use crate::accuracy::{Fallback, Sampling, Signals, familiarity, top_action};
+use crate::accuracy::{Fallback, Sampling, Signals, top_action};
 use crate::data::{Row, Rows};
 use crate::learning::Example;
 use crate::logs::context_hash;
@@ -48,7 +48,7 @@ impl Bandit {
                 let (belief, action) =
                     (&look.assessment.belief, top_action(&look.assessment.belief));
                 (
-                    Signals::new(belief, action, familiarity(look.assessment)),
+                    Signals::new(belief, action, look.assessment.familiarity),
                     is_right(action),
                 )
             });

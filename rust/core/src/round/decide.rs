@@ -143,7 +143,7 @@ impl State {
             floor = rankings.floor();
         }
         let judge = |action| {
-            let signals = Signals::new(belief, action, familiarity(assessment));
+            let signals = Signals::new(belief, action, assessment.familiarity);
             (signals, self.monitor.calibrator.confidence(&signals))
         };
         let (signals, confidence) = judge(action);
@@ -232,7 +232,7 @@ pub struct Look<'a> {
 impl Look<'_> {
     /// The probability that this action is right.
     pub fn confidence(&self, action: u32) -> f64 {
-        let signals = Signals::new(&self.assessment.belief, action, self.familiarity());
+        let signals = Signals::new(&self.assessment.belief, action, self.assessment.familiarity);
         self.calibrator.confidence(&signals)
     }
 

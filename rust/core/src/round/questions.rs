@@ -133,7 +133,7 @@ impl Bandit {
                 .actions
                 .iter()
                 .filter(|&&a| (a as usize) < belief.len());
-            each.map(|&action| Signals::new(belief, action, 0.0).log_odds)
+            each.map(|&action| Signals::new(belief, action, None).log_odds)
                 .fold(-10.0, f32::max)
         });
         let addressee = match self.counts_for_addressee(question, answer) {
