@@ -33,11 +33,16 @@ def play(bandit, qualities, rounds=1500, seed=0):
     return right / rounds
 
 
-def doubted(**options):
-    """A bandit that knows cards well, and a question to which the model answered otherwise."""
-    bandit = cbhf.Bandit(["cards", "loans", "fraud"], gate="always", **options)
+def taught():
+    bandit = cbhf.Bandit(["cards", "loans", "fraud"], gate="always")
     for text, action in [("card late", "cards"), ("loan rate", "loans"), ("theft", "fraud")] * 60:
         bandit.advise(bandit.decide(text), [action])
+    return bandit
+
+
+def doubted():
+    """A bandit that knows cards well, and a question to which the model answered otherwise."""
+    bandit = taught()
     bandit.experts = PRICES
     for _ in range(200):
         decision = bandit.decide("card late")
@@ -66,6 +71,16 @@ def test_a_doubtful_answer_stands_in_until_a_dearer_expert_replaces_it():
     assert (record["model"]["checks"], record["team"]["cost"]) == (1, 1.0)
     with pytest.raises(errors.AlreadyAnsweredError):
         bandit.advise(decision, ["fraud"])
+
+
+def test_a_doubtful_answer_that_nobody_checks_teaches_less():
+    def belief_in_loans(experts):
+        bandit = taught()
+        bandit.experts = experts
+        bandit.advise(bandit.decide("card is late"), ["loans"], expert="model")
+        return bandit.assess(["card is late"]).belief[0, 1]
+
+    assert belief_in_loans({"model": 0.01}) < 0.8 * belief_in_loans({})
 
 
 @pytest.mark.parametrize("ending", ["decline", "expire", "abstain"])

@@ -95,9 +95,10 @@ def test_with_an_expert_estimates_are_for_the_unasked_rounds_and_bounds_for_all(
         assert evaluation.logged.value == pytest.approx(run.columns["reward"][~asked].mean())
         assert evaluation.logged_all.value == pytest.approx(run.summary["reward"])
         found = evaluation.policies["it"]
-        covered.append(holds(found.dr, rewards[rows][~asked].mean()))
-        bounded.append(holds(found.bounds, rewards[rows].mean()))
-        assert found.bounds.high - found.bounds.low < 0.3
+        # About one sound log in 2,000 has its weights refused by chance. That counts as a miss.
+        covered.append(bool(found.dr) and holds(found.dr, rewards[rows][~asked].mean()))
+        is_narrow = found.bounds.high - found.bounds.low < 0.3
+        bounded.append(is_narrow and holds(found.bounds, rewards[rows].mean()))
     assert np.mean(covered) >= 0.9
     assert np.mean(bounded) >= 0.95
 

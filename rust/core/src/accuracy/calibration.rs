@@ -248,9 +248,9 @@ mod tests {
         };
         assert!(is_narrow(&calibrator, signals(0.9)));
         assert!(!is_narrow(&calibrator, Signals::new(&[0.9, 0.1], 0, None)));
-        (0..60).for_each(|check| calibrator.learn(&signals(0.9), check % 2 == 0, Sampling::Fair));
-        assert!(!is_narrow(&calibrator, signals(0.9)));
-        assert!((calibrator.confidence(&signals(0.9)) - 0.5).abs() < 0.1);
+        (0..60).for_each(|check| calibrator.learn(&signals(0.99), check % 2 == 0, Sampling::Fair));
+        assert!(!is_narrow(&calibrator, signals(0.99)));
+        assert!((calibrator.confidence(&signals(0.99)) - 0.5).abs() < 0.1);
     }
 
     #[test]

@@ -13,8 +13,12 @@ use crate::{Result, state};
 const RECENT: usize = 128;
 /// With a horizon, the stretch is this share of the rounds that are left.
 const STRETCH_OF_HORIZON: f64 = 0.125;
-/// Without one, it is this share of the experience since the world last changed. So a bandit that
-/// has settled saves part of its income, and one that has just been surprised spends its savings.
+/// The rate may always be this many times the one that spends the credit evenly. If answers only
+/// taught, their worth would fall to nothing at the horizon, which gives 2. If they were only played,
+/// their worth would stay level, which gives 1. They do both.
+const LEAST_PACE: f64 = 1.3;
+/// Without a horizon, the stretch is this share of the experience since the world last changed. So a
+/// bandit that has settled saves part of its income, and one that has just been surprised spends it.
 const STRETCH_OF_EXPERIENCE: f64 = 0.2;
 const LEAST_STRETCH: f64 = 150.0;
 /// An agent needs about this many lessons, times √actions, before it can choose its questions.
@@ -128,11 +132,11 @@ impl Budget {
     }
 
     /// Asking early is no reason to ask about more rounds than are expected to go wrong. But the
-    /// rate may always be one that, falling in a straight line, spends the credit by the horizon.
+    /// rate may always be one that spends the credit by the horizon.
     fn highest_rate(&self, input: &GateInput, credit: f64) -> f64 {
         let left = self.rounds_left(&input.progress);
         left.map_or(f64::INFINITY, |left| {
-            self.account.doubt.value.max(2.0 * credit / left)
+            self.account.doubt.value.max(LEAST_PACE * credit / left)
         })
     }
 

@@ -127,6 +127,8 @@ impl Learning {
                 self.watch_answer(scope, record.decision.round, &hearing)?;
             }
             record.credence = credence.unwrap_or_else(|| self.trust.reliability(&answer.expert));
+            // Trust rules out a guess, but an expert who tries can err too.
+            record.credence *= 1.0 - record.question.as_ref().map_or(0.0, |one| one.doubt);
         }
         self.check(scope, record)?;
         self.teach(scope, record, belated)

@@ -28,6 +28,9 @@ pub struct Question {
     /// The answers that have not been checked yet, oldest first. While the question waits, the last
     /// is held back from the agent. It is learned only if no better one comes.
     pub heard: Vec<Heard>,
+    /// The probability that the last answer is wrong, by its expert's record.
+    #[serde(default)]
+    pub doubt: f64,
 }
 
 impl Question {

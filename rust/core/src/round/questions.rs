@@ -159,6 +159,7 @@ impl Bandit {
         if let Some(new) = new {
             if let Some(member) = self.state.panel.member_mut(&new.addressee) {
                 member.answered(doubt, new.log_odds);
+                question.doubt = member.doubt(new.log_odds);
             }
             question.heard.push(new);
         }
