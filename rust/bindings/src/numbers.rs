@@ -23,10 +23,16 @@ pub fn numbers(array: &Bound<'_, PyUntypedArray>) -> PyResult<Vec<f64>> {
             // attached to the interpreter and run no Python code here, so the buffer stays put.
             unsafe {
                 let first = array.cast_unchecked::<PyArrayDyn<u8>>().data();
-                let item = |at: usize| first.offset(at as isize * stride).cast::<$item>();
-                Ok((0..count)
-                    .map(|at| item(at).read_unaligned() as f64)
-                    .collect())
+                let read = |at: usize, stride: isize| {
+                    let item = first.offset(at as isize * stride).cast::<$item>();
+                    item.read_unaligned() as f64
+                };
+                // With the stride known as a constant, the loop compiles to vector code.
+                const PACKED: isize = size_of::<$item>() as isize;
+                Ok(match stride {
+                    PACKED => (0..count).map(|at| read(at, PACKED)).collect(),
+                    _ => (0..count).map(|at| read(at, stride)).collect(),
+                })
             }
         }};
     }

@@ -170,7 +170,11 @@ impl Encoder {
             Input::Vectors(width) => values.len() == width,
             Input::Table(_) => false,
         };
-        if !(is_plain && (values.iter()).fold(true, |ok, &x| ok & (x as f32).is_finite())) {
+        let is_finite = crate::math::vectorized(
+            #[inline(always)]
+            || (values.iter()).fold(true, |ok, &x| ok & (x as f32).is_finite()),
+        );
+        if !(is_plain && is_finite) {
             return self.vector(Some(values.len()), (0..).zip(values.iter().copied()), out);
         }
         out.indices.resize(values.len(), 0);

@@ -78,9 +78,10 @@ fn even_relevance() -> f32 {
 
 impl Standardiser {
     fn of(values: &mut [f32]) -> Self {
-        values.sort_unstable_by(f32::total_cmp);
-        let quantile =
-            |share: f32| f64::from(values[(share * (values.len() - 1) as f32).round() as usize]);
+        let mut quantile = |share: f32| {
+            let rank = (share * (values.len() - 1) as f32).round() as usize;
+            f64::from(*values.select_nth_unstable_by(rank, f32::total_cmp).1)
+        };
         let median = quantile(0.5);
         // The middle 80% of a normal distribution span 2.56 standard deviations.
         let mut deviation = (quantile(0.9) - quantile(0.1)) / 2.56;
@@ -150,7 +151,7 @@ impl Metric {
         for (index, value) in rows.iter().flat_map(|row| row.iter()) {
             let (held, is_real) = tallies.entry(index).or_default();
             *held += 1.0;
-            *is_real |= value.fract() != 0.0 || !(0.0..=100.0).contains(&value);
+            *is_real |= f32::from(value as u8) != value || value > 100.0;
             if FeatureKind::of(index) == FeatureKind::Word {
                 entries += 1.0;
                 width = width.max(index as f32 + 1.0);

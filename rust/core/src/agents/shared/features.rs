@@ -258,13 +258,15 @@ impl Features {
         out.entries.clear();
         out.ends.clear();
         out.likeness.clear();
-        out.bins.clear();
+        let numbers = width - SKETCH - 1;
+        out.bins.resize(positions.len() * numbers, (0, 0.0));
         out.dense.clear();
         out.dense.resize(positions.len() * width, 0.0);
         math::vectorized(
             #[inline(always)]
             || {
-                for (position, dense) in positions.zip(out.dense.chunks_exact_mut(width)) {
+                let rows = positions.zip(out.dense.chunks_exact_mut(width));
+                for (at, (position, dense)) in rows.enumerate() {
                     if let Some(id) = candidates.id(position) {
                         let known = self.ids.get(&*canonical(id));
                         let is_waiting = must_recur && !known.is_some_and(|known| known.1);
@@ -281,8 +283,8 @@ impl Features {
                     }
                     let row = candidates.row(position);
                     let likeness = self.read_candidate(context, row, dense, &mut out.entries);
-                    out.bins
-                        .extend(self.candidates.numbers.bins(&dense[..width - SKETCH]));
+                    let bins = &mut out.bins[at * numbers..][..numbers];
+                    self.candidates.numbers.bins(dense, bins);
                     out.likeness.push(likeness);
                     out.ends.push(out.entries.len());
                 }

@@ -143,14 +143,19 @@ impl Numbers {
         (self.width().max(2) as f32 - 1.0).sqrt().recip()
     }
 
-    /// The bin of each standardised number, counted across all of them, with its value as an input.
+    /// Writes the bin of each standardised number, counted across all of them, with its value as
+    /// an input.
     #[inline(always)]
-    pub fn bins(&self, numbers: &[f32]) -> impl Iterator<Item = (u32, f32)> {
-        let (unit, last) = (self.unit(), BINS as f32 - 1.0);
-        numbers[1..].iter().enumerate().map(move |(at, value)| {
-            let bin = (value * (2.0 / unit) + BINS as f32 / 2.0).clamp(0.0, last);
-            ((at * BINS) as u32 + bin as u32, unit)
-        })
+    pub fn bins(&self, numbers: &[f32], out: &mut [(u32, f32)]) {
+        let unit = self.unit();
+        for (at, (value, out)) in numbers[1..].iter().zip(out).enumerate() {
+            let position = value * (2.0 / unit) + BINS as f32 / 2.0;
+            // Counting the edges below it compiles to vector code, which a cast to u32 does not.
+            let bin: u32 = (1..BINS)
+                .map(|edge| u32::from(position >= edge as f32))
+                .sum();
+            *out = ((at * BINS) as u32 + bin, unit);
+        }
     }
 
     /// Standardises what [`split`](Self::split) wrote, to about unit length, and sets the constant.
