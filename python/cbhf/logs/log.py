@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,19 +11,16 @@ from cbhf._support.messages import quoted
 from cbhf.decision import Name
 from cbhf.encoding.action_names import declared_actions
 from cbhf.encoding.candidates import Candidates, with_features
-from cbhf.encoding.contexts import Contexts
-from cbhf.environments.candidates import CandidateData
 from cbhf.logs.action_sets import NameLists
 from cbhf.logs.actions import Place, as_series, numbered_together, places, retired_actions, unknown
 from cbhf.logs.candidates import (
     Offer,
     Offers,
-    as_data,
     checked_offers,
     columns_of,
     lists_of_columns,
 )
-from cbhf.logs.contexts import Csr, LoggedContexts, Rounds, as_logged
+from cbhf.logs.contexts import LoggedContexts, Rounds, as_logged
 
 _PER_ROUND = (
     *("played", "proposed", "rewards", "probabilities"),
@@ -101,7 +97,6 @@ class Log:
     features: Mapping[Name, Any] | None = None
     offers: Offers | None = None
     """The candidates, if the source says more of them than `actions` and `features` do."""
-    _last_batch: tuple[object, CandidateData] | None = None
 
     def __init__(
         self,
@@ -248,18 +243,6 @@ class Log:
                     entries = list(offers[at].items())
                     offers[at] = dict(entries[int(column)] for column in columns)
         return offers, shown
-
-    def as_data(self, rounds: Rounds, contexts: Csr, reader: Contexts) -> CandidateData:
-        """These rounds, with their encoded `contexts`, as a bandit with this `reader` takes them.
-
-        Reward models and policies ask for each batch in turn, so the last one's candidates are kept.
-        """
-        key, last = (self.positions[rounds].tobytes(), reader), self._last_batch
-        if last is not None and last[0] == key:
-            return replace(last[1], contexts=contexts)
-        data = as_data(contexts, self.offered(rounds)[0], reader)
-        self._last_batch = key, data
-        return data
 
     @property
     def shared_contexts(self) -> LoggedContexts:

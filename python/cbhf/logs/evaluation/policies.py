@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cbhf._support.messages import counted, quoted
 from cbhf.bandit import Bandit
 from cbhf.logs.actions import as_series, numbered, places, unknown
-from cbhf.logs.candidates import column_of, columns_of
+from cbhf.logs.candidates import as_data, column_of, columns_of
 from cbhf.logs.contexts import Csr, Rounds
 from cbhf.logs.forms import encode_for
 from cbhf.logs.log import Log
@@ -212,7 +212,7 @@ def _choosing_actions(bandit: Bandit, log: Log, rows: Csr, greedy: bool) -> Choo
 
 def _choosing_candidates(bandit: Bandit, log: Log, rows: Csr, greedy: bool) -> Chooser:
     def chances(rounds: Rounds) -> Chances:
-        data = log.as_data(rounds, rows[rounds], bandit.candidate_encoder)
+        data = as_data(rows[rounds], log.offered(rounds)[0], bandit.candidate_encoder)
         if data.candidate_encoder != bandit.candidate_encoder:
             raise ValueError(
                 "the log's candidates were encoded by another encoder than the policy's"

@@ -6,6 +6,7 @@ Its folds are therefore stretches of the log, each predicted from the stretches 
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from cbhf import _core
 from cbhf.bandit import Bandit
 from cbhf.encoding.contexts import Contexts
 from cbhf.encoding.matrix import as_csr, lend
+from cbhf.environments.candidates import CandidateData
 from cbhf.logs.candidates import as_data
 from cbhf.logs.contexts import Csr, LoggedContexts, Rounds
 from cbhf.logs.evaluation.intervals import Range
@@ -120,11 +122,16 @@ def _of_candidates(log: Log, rewards: NDArray[np.float32]) -> Learner:
     ]
     outcomes = as_data(rows, played, Contexts(), rewards=rewards)
 
+    @lru_cache(1)  # Two models predict each batch in turn.
+    def offered(numbers: tuple[int, ...]) -> CandidateData:
+        rounds = np.array(numbers)
+        return as_data(rows[rounds], log.offered(rounds)[0], Contexts())
+
     def learn(seen: Rounds) -> Model:
         bandit = Bandit().fit(outcomes.take(seen)) if len(seen) else Bandit()
 
         def model(rounds: Rounds) -> NDArray[np.float32]:
-            data = log.as_data(rounds, rows[rounds], Contexts())
+            data = offered(tuple(rounds.tolist()))
             scores = np.clip(bandit.assess_candidates(data).scores, 0, 1)
             return in_columns(log, rounds, scores).astype(np.float32)
 

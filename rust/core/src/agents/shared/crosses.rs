@@ -74,11 +74,8 @@ impl Crosses {
         if out.wanted.is_empty() {
             return;
         }
-        // A lesson wants one column or two, of rows that its decision has just read.
-        if out.wanted.len() > 2 {
-            let rows = factors.iter().filter_map(|x| self.rows.get(x.row as usize));
-            rows.for_each(|Weights(weights)| prefetch(weights));
-        }
+        let rows = factors.iter().filter_map(|x| self.rows.get(x.row as usize));
+        rows.for_each(|Weights(weights)| prefetch(weights));
         factors
             .iter()
             .for_each(|x| self.add_row(x.row, x.value, out));
