@@ -141,8 +141,9 @@ def test_rare_rewards_are_no_worse_than_none(data, report):
 
 
 def test_with_no_expert_calibration_costs_nothing(data, report):
+    # One run's held-out reward varies by .05, so it takes many seeds to see a gap of .01.
     agents = ["auto", "softmax", "softmax:calibrate=false"]
-    pairs = [earned(data("bibtex"), range(20), agent=agent, gate="never") for agent in agents]
+    pairs = [earned(data("bibtex"), range(200), agent=agent, gate="never") for agent in agents]
     report(row(f"bibtex, no expert: {', '.join(agents)}", *pairs))
     assert pairs[0][1] >= pairs[2][1] - 0.01
 

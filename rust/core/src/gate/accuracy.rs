@@ -18,8 +18,9 @@ use crate::{Result, state};
 const RECENT: usize = 500;
 /// The threshold is chosen again every this many rounds.
 const PERIOD: u64 = 16;
-/// The margin above the target, in posterior standard deviations of the mean confidence.
-const MARGIN: f64 = 1.0;
+/// The margin above the target, in posterior standard deviations of the mean confidence. With it, the
+/// calibrator gives the target a probability of 90%.
+const MARGIN: f64 = 1.28;
 /// After t decisions made alone, a share `AUDIT_SCALE` / ∛t is audited. The margin falls as
 /// 1 / √audits, and the cube root minimises the questions spent on the audits and the margin together.
 const AUDIT_SCALE: f64 = 0.6;
