@@ -103,6 +103,19 @@ def test_an_erased_context_is_nowhere_in_the_file(agent, steps):
         bandit.change_answer("T-1", "a")
 
 
+def test_an_erased_context_is_nowhere_in_the_file_after_the_store_has_dropped_it():
+    bandit, context = cbhf.Bandit(["a", "b"], gate="always"), np.float32([61234.5, 1987, 3.25])
+    bandit.advise(bandit.decide(context, id="T-1"), "a")
+    for _ in range(2100):
+        bandit.advise(bandit.decide(np.full(2000, 0.5)), "a")
+    bandit.forget_open()
+    assert bandit.stats()["examples"] < 2100
+    assert context.tobytes() in bandit.to_bytes()
+    assert bandit.erase("T-1")
+    assert context.tobytes() not in bandit.to_bytes()
+    assert not bandit.erase("T-1")
+
+
 def test_an_erased_example_no_longer_counts():
     bandit, twin = (cbhf.Bandit(5, gate="always") for _ in range(2))
     answer(bandit, range(3))

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::candidates::Candidates;
 use crate::data::Row;
+use crate::round::Name;
 
 /// A context with a played action and its reward, or weighted advice, or both.
 ///
@@ -19,6 +20,8 @@ pub struct Lesson<'a> {
     pub candidates: Option<&'a Arc<Candidates>>,
     /// The round that this is about; `None` for a row of a data set or a log.
     pub round: Option<u64>,
+    /// The id of its decision. An agent that keeps the context keeps this too, so it can be erased.
+    pub id: Option<&'a Name>,
     /// False where an earlier lesson has shown this context, so that it is counted once.
     pub first: bool,
     pub outcome: Option<Outcome>,

@@ -169,7 +169,7 @@ impl Bandit {
     }
 
     /// Applies an event, given as JSON, with any context and candidates, or a new action's features.
-    /// Gives the next round's number, and how many things were retracted or erased.
+    /// Gives the next round's number, and what `Live::apply` gives.
     fn apply(
         &mut self,
         event: &str,

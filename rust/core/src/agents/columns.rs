@@ -14,6 +14,7 @@ use super::{Agent, Assessment, Learners, Query, Recovery, Replays, Usage};
 use crate::data::Row;
 use crate::lesson::{Advice, Lesson, Outcome, Scale};
 use crate::policy::Allowed;
+use crate::round::Ids;
 use crate::{Result, state};
 
 pub struct ReusedColumns {
@@ -125,8 +126,12 @@ impl Agent for ReusedColumns {
         self.agent.take_replays()
     }
 
-    fn forget(&mut self, rounds: &[u64]) -> Result<()> {
-        self.agent.forget(rounds)
+    fn keeps(&self, ids: &Ids) -> bool {
+        self.agent.keeps(ids)
+    }
+
+    fn forget(&mut self, ids: &Ids) -> Result<()> {
+        self.agent.forget(ids)
     }
 
     fn rescale(&mut self, scale: Scale) -> bool {

@@ -30,6 +30,7 @@ use crate::data::Row;
 use crate::lesson::{Lesson, Scale};
 use crate::math::Weights;
 use crate::policy::{Allowed, Policy};
+use crate::round::Ids;
 use crate::scaling::Scaling;
 use crate::state::settings;
 use crate::{Result, invalid};
@@ -219,8 +220,14 @@ pub trait Agent: Send + Sync {
         Replays::default()
     }
 
-    /// Drops whatever it keeps of these rounds as examples of its own.
-    fn forget(&mut self, _rounds: &[u64]) -> Result<()> {
+    /// Whether it keeps the context of any of these decisions as an example of its own. It may do
+    /// so for longer than the store does.
+    fn keeps(&self, _ids: &Ids) -> bool {
+        false
+    }
+
+    /// Drops whatever it keeps of these decisions.
+    fn forget(&mut self, _ids: &Ids) -> Result<()> {
         Ok(())
     }
 
@@ -297,8 +304,13 @@ pub trait RowAgent: Serialize + DeserializeOwned + Send + Sync {
         Replays::default()
     }
 
+    /// See [`Agent::keeps`].
+    fn keeps(&self, _ids: &Ids) -> bool {
+        false
+    }
+
     /// See [`Agent::forget`].
-    fn forget(&mut self, _rounds: &[u64]) -> Result<()> {
+    fn forget(&mut self, _ids: &Ids) -> Result<()> {
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Agent, Assessment, Learners, Query, Recovery, Replays, RowAgent, Usage};
 use crate::data::Row;
 use crate::lesson::{Lesson, Scale};
+use crate::round::Ids;
 use crate::scaling::{FeatureLimits, ScaledRow, Scaler, Scaling};
 use crate::{Result, state};
 
@@ -154,9 +155,13 @@ impl<A: RowAgent> Agent for Scaled<A> {
         self.agent.take_replays()
     }
 
-    fn forget(&mut self, rounds: &[u64]) -> Result<()> {
+    fn keeps(&self, ids: &Ids) -> bool {
+        self.agent.keeps(ids)
+    }
+
+    fn forget(&mut self, ids: &Ids) -> Result<()> {
         self.round = None;
-        self.agent.forget(rounds)
+        self.agent.forget(ids)
     }
 
     fn rescale(&mut self, scale: Scale) -> bool {

@@ -46,6 +46,7 @@ fn train(agent: &mut dyn Agent, actions: &[u32]) {
             row: row.row(),
             allowed: Some(actions),
             round: Some(round),
+            id: None,
             first: true,
             outcome: Some(Outcome {
                 action,

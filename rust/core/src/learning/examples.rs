@@ -144,6 +144,7 @@ impl Example {
             candidates: self.candidates.as_ref(),
             place: self.place,
             round: self.round.filter(|_| first),
+            id: self.id.as_ref(),
             first: first && !self.is_name(),
             outcome,
             advice: label.map(|label| Advice {

@@ -7,7 +7,7 @@ use super::{Example, Label, Learning, Scope, Source};
 use crate::agents::{Recovery, View};
 use crate::lesson::{Lesson, Outcome, Purpose};
 use crate::pulse::Pulse;
-use crate::round::{Answer, Features, Name};
+use crate::round::{Answer, Features, Ids, Name, is_among};
 use crate::{Error, Result, invalid};
 
 /// Stand-in rounds, for decisions whose own is no longer known, start here. No real one gets so far.
@@ -22,7 +22,7 @@ impl Learning {
         is_selected: impl Fn(Option<&Name>, &str, f64) -> bool,
     ) -> Result<Vec<u64>> {
         self.check_unlearnable(scope, true)?;
-        let (mut rounds, mut experts) = (Vec::new(), HashSet::new());
+        let (mut rounds, mut ids, mut experts) = (Vec::new(), Ids::new(), HashSet::new());
         let answers_for_change = self.answers_for_change();
         self.revise_examples(|example| {
             if let Some(Source::Expert { name, time }) =
@@ -31,6 +31,7 @@ impl Learning {
             {
                 experts.insert(name.clone());
                 rounds.extend(example.round);
+                ids.extend(example.id.clone());
                 example.label = None;
                 example
                     .outcome
@@ -47,33 +48,31 @@ impl Learning {
             self.take_change_back();
             self.rebuild(scope)?;
         } else {
-            self.unlearn(scope, &rounds)?;
+            self.unlearn(scope, &ids)?;
         }
         Ok(rounds)
     }
 
-    /// Removes these decisions' examples, unlearns them if the agent can, and returns their number.
-    pub fn erase(&mut self, scope: &mut Scope, ids: &HashSet<Name>) -> Result<usize> {
-        let mut rounds = Vec::new();
+    /// Removes the contexts of these decisions wherever they are kept, and unlearns them if the
+    /// agent can. Returns whether there were any.
+    pub fn erase(&mut self, scope: &mut Scope, ids: &Ids) -> Result<bool> {
+        let mut was_kept = scope.agent.keeps(ids);
         self.revise_examples(|example| {
-            if example.id.as_ref().is_some_and(|id| ids.contains(id)) {
-                rounds.extend(example.round);
-                (example.label, example.outcome) = (None, None);
+            if is_among(&example.id, ids) {
+                (example.label, example.outcome, was_kept) = (None, None, true);
             }
         });
-        rounds.sort_unstable();
-        rounds.dedup();
         let unchecked = self.unchecked.len();
-        (self.unchecked).retain(|one| one.id.as_ref().is_none_or(|id| !ids.contains(id)));
-        let unchecked = unchecked - self.unchecked.len();
-        if rounds.len() + unchecked > 0 {
-            self.challenge = None;
-            match self.check_unlearnable(scope, true) {
-                Ok(()) => self.unlearn(scope, &rounds)?,
-                Err(_) => scope.agent.forget(&rounds)?,
-            }
+        self.unchecked.retain(|one| !is_among(&one.id, ids));
+        if !was_kept && self.unchecked.len() == unchecked {
+            return Ok(false);
         }
-        Ok(rounds.len() + unchecked)
+        self.challenge = None;
+        match self.check_unlearnable(scope, true) {
+            Ok(()) => self.unlearn(scope, ids)?,
+            Err(_) => scope.agent.forget(ids)?,
+        }
+        Ok(true)
     }
 
     /// Gives the action `into` all that is known of the actions `from`.
@@ -166,15 +165,15 @@ impl Learning {
         ))
     }
 
-    /// Makes the agent as it would be without what these rounds no longer hold.
+    /// Makes the agent as it would be without what these decisions no longer hold.
     ///
     /// Once the store has dropped examples, the weights know more than it does. Then they are not
     /// rebuilt but repaired, by passes over the examples that are left.
-    fn unlearn(&mut self, scope: &mut Scope, rounds: &[u64]) -> Result<()> {
+    fn unlearn(&mut self, scope: &mut Scope, ids: &Ids) -> Result<()> {
         if !self.has_dropped_examples {
             return self.rebuild(scope);
         }
-        scope.agent.forget(rounds)?;
+        scope.agent.forget(ids)?;
         self.teach_examples(scope, false)
     }
 

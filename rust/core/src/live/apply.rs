@@ -19,7 +19,7 @@ impl Live {
     /// Checks and applies an event that the caller made or stored. It causes no other event.
     ///
     /// `features` are those of the event's context, or of the action that it adds. The result is the
-    /// number of things that were retracted or erased.
+    /// number of answers that were retracted, or 1 if anything was erased.
     pub fn apply(
         &mut self,
         mut event: Event,
@@ -121,7 +121,7 @@ impl Live {
             Change::ActionsMerged { actions, into } => self.merge_actions(actions, into),
             Change::Retracted(selection) => self.retract(selection).map(|count| taken_back = count),
             Change::AnswerChanged(advised) => self.change_answer(advised, features, event.time),
-            Change::Erased { ids } => self.erase(ids).map(|count| taken_back = count),
+            Change::Erased { ids } => self.erase(ids).map(|any| taken_back = any.into()),
             Change::LimitsSet(limits) => {
                 self.saved.limits = *limits;
                 Ok(())

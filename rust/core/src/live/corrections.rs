@@ -1,11 +1,9 @@
 //! The part of `apply` that takes things back. It runs only for events that have been checked.
 
-use std::collections::HashSet;
-
 use super::apply::answer;
 use super::{Advised, Live, Name, clock};
 use crate::Result;
-use crate::round::{Features, Selection};
+use crate::round::{Features, Ids, Selection, is_among};
 
 impl Live {
     pub(super) fn retract(&mut self, selection: &Selection) -> Result<usize> {
@@ -13,10 +11,10 @@ impl Live {
             .retract(selection, self.saved.closed.make_contiguous())
     }
 
-    /// Returns how many examples and records were removed. The ids stay in use, so that a request
+    /// Returns whether any example or record was removed. The ids stay in use, so that a request
     /// that is sent again cannot bring a context back.
-    pub(super) fn erase(&mut self, ids: &HashSet<Name>) -> Result<usize> {
-        let examples = self.bandit.erase_examples(ids)?;
+    pub(super) fn erase(&mut self, ids: &Ids) -> Result<bool> {
+        let had_examples = self.bandit.erase_examples(ids)?;
         // In the order of their rounds, since that of a set differs from one process to the next.
         let mut open: Vec<u64> = ids
             .iter()
@@ -29,8 +27,8 @@ impl Live {
         }
         let closed = &mut self.saved.closed;
         let before = closed.len();
-        closed.retain(|record| record.id.as_ref().is_none_or(|id| !ids.contains(id)));
-        Ok(examples + before - closed.len())
+        closed.retain(|record| !is_among(&record.id, ids));
+        Ok(had_examples || closed.len() < before)
     }
 
     /// `given` holds the features of the decision's context, if the caller gave it.

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Bandit, Features, Name, Record};
+use super::{Answer, Bandit, Features, Ids, Name, Record};
 use crate::Result;
 use crate::panel::Heard;
 
@@ -15,7 +15,7 @@ use crate::panel::Heard;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Selection {
     /// The answer is to one of these decisions.
-    pub ids: Option<HashSet<Name>>,
+    pub ids: Option<Ids>,
     pub expert: Option<String>,
     /// The answer came at this time or later.
     pub since: Option<f64>,
@@ -65,8 +65,8 @@ impl Bandit {
         Ok(rounds.len() + held)
     }
 
-    /// Removes and unlearns the examples of these decisions, and returns how many there were.
-    pub fn erase_examples(&mut self, ids: &HashSet<Name>) -> Result<usize> {
+    /// Removes and unlearns the examples of these decisions, and returns whether there were any.
+    pub fn erase_examples(&mut self, ids: &Ids) -> Result<bool> {
         let (learning, mut scope) = self.learning();
         learning.erase(&mut scope, ids)
     }

@@ -22,7 +22,7 @@ pub use crate::learning::{Logged, LoggedCandidates, Source};
 pub use actions::ActionSet;
 pub use corrections::Selection;
 pub use decide::{Proposal, Request};
-pub use name::Name;
+pub use name::{Ids, Name, is_among};
 pub use questions::Accounts;
 pub use record::{Answer, Decision, Features, Played, Record, Withheld};
 pub use transitions::Timing;

@@ -1,5 +1,6 @@
 //! What callers call an action or a decision.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,6 +12,14 @@ use serde::{Deserialize, Serialize};
 pub enum Name {
     Number(i64),
     Text(Arc<str>),
+}
+
+/// The ids of some decisions.
+pub type Ids = HashSet<Name>;
+
+/// Whether there is an `id`, and it is one of `ids`.
+pub fn is_among(id: &Option<Name>, ids: &Ids) -> bool {
+    id.as_ref().is_some_and(|id| ids.contains(id))
 }
 
 impl fmt::Display for Name {

@@ -32,6 +32,7 @@ use crate::lesson::{Advice, Lesson, Purpose, Scale};
 use crate::math;
 use crate::mean::Mean;
 use crate::policy::Allowed;
+use crate::round::Ids;
 use clusters::Clusters;
 use lead::Lead;
 use pool::Pool;
@@ -397,11 +398,15 @@ impl RowAgent for Auto {
         }
     }
 
-    fn forget(&mut self, rounds: &[u64]) -> Result<()> {
+    fn keeps(&self, ids: &Ids) -> bool {
+        self.clusters.keep(ids) || self.kernel.iter().any(|kernel| kernel.keeps(ids))
+    }
+
+    fn forget(&mut self, ids: &Ids) -> Result<()> {
         self.clusters.empty();
         self.kernel
             .iter_mut()
-            .try_for_each(|kernel| kernel.forget(rounds))
+            .try_for_each(|kernel| kernel.forget(ids))
     }
 
     /// The value view starts again once the usual failure or success has moved far in its unit.

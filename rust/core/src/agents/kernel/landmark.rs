@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::regression::Interval;
 use crate::data::RowBuf;
 use crate::policy::Allowed;
+use crate::round::Name;
 
 /// What a round has shown, in the kernel learner's terms.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +58,8 @@ pub struct Landmark {
     pub row: RowBuf,
     /// The round that it comes from. A later lesson of that round revises it.
     pub round: Option<u64>,
+    /// The id of that round's decision.
+    pub id: Option<Name>,
     /// It is an action's name, and so no sample of the contexts.
     pub is_name: bool,
     /// It names a right action, so an action that is added later starts as wrong here.

@@ -11,7 +11,6 @@ mod relevance;
 #[cfg(test)]
 mod tests;
 
-use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 pub use landmark::{Finding, Observation};
@@ -22,6 +21,7 @@ use crate::data::{Row, RowBuf};
 use crate::lesson::{Lesson, Purpose};
 use crate::math::{self, Weights};
 use crate::policy::Allowed;
+use crate::round::{Ids, is_among};
 use index::Index;
 use landmark::Landmark;
 use regression::{Interval, Regression};
@@ -139,13 +139,17 @@ impl Kernel {
         self.cache.iter_mut().for_each(|cache| cache.values.clear());
     }
 
-    /// Drops the landmarks of these rounds.
-    pub fn forget(&mut self, rounds: &[u64]) -> Result<()> {
-        let rounds: FxHashSet<_> = rounds.iter().copied().map(Some).collect();
+    /// Whether a landmark is from one of these decisions.
+    pub fn keeps(&self, ids: &Ids) -> bool {
+        self.landmarks.iter().any(|one| is_among(&one.id, ids))
+    }
+
+    /// Drops the landmarks of these decisions.
+    pub fn forget(&mut self, ids: &Ids) -> Result<()> {
         let kept: Vec<bool> = self
             .landmarks
             .iter()
-            .map(|landmark| !rounds.contains(&landmark.round))
+            .map(|landmark| !is_among(&landmark.id, ids))
             .collect();
         regression::retain(&mut self.landmarks, &kept);
         regression::retain(&mut self.gains, &kept);
@@ -281,6 +285,7 @@ impl Kernel {
         let landmark = || Landmark {
             row: cache.row.clone(),
             round: lesson.round,
+            id: lesson.id.cloned(),
             is_name: lesson.purpose == Purpose::Name,
             is_labelled: false,
             credence: 0.0,

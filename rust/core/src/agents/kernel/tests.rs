@@ -2,6 +2,7 @@ use super::*;
 use crate::lesson::Scale;
 use crate::math::level::at_each_level;
 use crate::random::{Draws, Stream};
+use crate::round::Name;
 
 const NOISE: f32 = 0.2;
 
@@ -30,6 +31,7 @@ fn trained(numbers: impl Iterator<Item = u64>, landmarks: usize) -> Kernel {
             row: row.row(),
             allowed: None,
             round: Some(number),
+            id: Some(&Name::Number(number as i64)),
             first: true,
             outcome: None,
             advice: None,
@@ -140,9 +142,11 @@ fn a_full_set_goes_on_learning() {
 }
 
 #[test]
-fn forgotten_rounds_leave_no_landmark() {
+fn forgotten_decisions_leave_no_landmark() {
     let mut kernel = trained(0..60, 100);
-    kernel.forget(&(30..60).collect::<Vec<_>>()).unwrap();
+    kernel
+        .forget(&(30..60).map(Name::Number).collect())
+        .unwrap();
     let rounds: Vec<_> = kernel
         .landmarks
         .iter()

@@ -47,6 +47,7 @@ fn played(row: &RowBuf, action: u32, reward: f64) -> Lesson<'_> {
         row,
         allowed: None,
         round: None,
+        id: None,
         first: true,
         outcome,
         advice: None,

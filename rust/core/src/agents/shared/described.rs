@@ -8,7 +8,7 @@ use crate::candidates::Candidates;
 use crate::data::{Row, RowBuf};
 use crate::lesson::{Advice, Lesson, Outcome};
 use crate::policy::Allowed;
-use crate::round::Name;
+use crate::round::{Ids, Name};
 use crate::{Result, state};
 
 pub struct Described {
@@ -141,8 +141,12 @@ impl Agent for Described {
         self.agent.recovery()
     }
 
-    fn forget(&mut self, rounds: &[u64]) -> Result<()> {
-        self.agent.forget(rounds)
+    fn keeps(&self, ids: &Ids) -> bool {
+        self.agent.keeps(ids)
+    }
+
+    fn forget(&mut self, ids: &Ids) -> Result<()> {
+        self.agent.forget(ids)
     }
 
     fn save(&self, out: &mut dyn Write) -> Result<()> {

@@ -20,6 +20,7 @@ use crate::candidates::Candidates;
 use crate::data::{Row, RowBuf};
 use crate::lesson::{Lesson, Scale};
 use crate::random::{Draws, Stream};
+use crate::round::{Ids, Name, is_among};
 use crate::scaling::FeatureLimits;
 
 /// The numbers of lessons at which all of them are learned afresh.
@@ -40,6 +41,7 @@ const FEATURE_BYTES: usize = 500;
 #[derive(Clone, Serialize, Deserialize)]
 struct Case {
     round: Option<u64>,
+    id: Option<Name>,
     /// No earlier lesson has shown its context.
     first: bool,
     context: RowBuf,
@@ -202,6 +204,7 @@ impl Learner {
         let advice = lesson.advice.filter(|advice| advice.weight > 0.0);
         let case = Case {
             round: lesson.round,
+            id: lesson.id.cloned(),
             first: lesson.first,
             context: lesson.row.into(),
             candidates: candidates.clone(),
@@ -239,9 +242,16 @@ impl Learner {
         self.models.iter_mut().for_each(Model::unsettle);
     }
 
-    /// Drops the kept lessons of these rounds.
-    pub fn forget(&mut self, rounds: &[u64]) {
-        (self.first_lessons).retain(|case| case.round.is_none_or(|round| !rounds.contains(&round)));
+    /// Whether a kept lesson is from one of these decisions.
+    pub fn keeps(&self, ids: &Ids) -> bool {
+        self.first_lessons
+            .iter()
+            .any(|case| is_among(&case.id, ids))
+    }
+
+    /// Drops the kept lessons of these decisions.
+    pub fn forget(&mut self, ids: &Ids) {
+        self.first_lessons.retain(|case| !is_among(&case.id, ids));
     }
 
     fn keep(&mut self, mut case: Case) {

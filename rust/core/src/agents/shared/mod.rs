@@ -24,6 +24,7 @@ use super::{Agent, Assessment, Query, Recovery, Usage};
 use crate::candidates::Candidates;
 use crate::data::Row;
 use crate::lesson::Lesson;
+use crate::round::Ids;
 use crate::{Result, invalid, math, state};
 use learner::{Learner, SLOPE};
 
@@ -214,8 +215,12 @@ impl Agent for Shared {
         Recovery::Rebuild
     }
 
-    fn forget(&mut self, rounds: &[u64]) -> Result<()> {
-        self.learner.forget(rounds);
+    fn keeps(&self, ids: &Ids) -> bool {
+        self.learner.keeps(ids)
+    }
+
+    fn forget(&mut self, ids: &Ids) -> Result<()> {
+        self.learner.forget(ids);
         Ok(())
     }
 

@@ -16,6 +16,7 @@ use crate::data::{Row, RowBuf};
 use crate::encoder::{embedding_of, has_embedding};
 use crate::lesson::{Lesson, Purpose};
 use crate::mean::Mean;
+use crate::round::{Ids, Name};
 use centroids::Centroids;
 use neighbours::Neighbours;
 use words::{Words, words_of};
@@ -110,19 +111,20 @@ impl Clusters {
                 }
             }
             for &action in advice.actions {
-                self.learn_right(action, advice.weight);
+                self.learn_right(action, advice.weight, lesson.id);
             }
         } else if let (None, Some(outcome)) = (lesson.advice, lesson.outcome)
             && lesson.scale.two_valued
             && lesson.scale.is_success(outcome.reward)
         {
-            self.learn_right(outcome.action, 1.0);
+            self.learn_right(outcome.action, 1.0, lesson.id);
         }
     }
 
-    fn learn_right(&mut self, action: u32, credence: f32) {
+    fn learn_right(&mut self, action: u32, credence: f32, id: Option<&Name>) {
         if !self.embedding.is_empty() {
-            self.neighbours.add_right(action, &self.embedding, credence);
+            self.neighbours
+                .add_right(action, &self.embedding, credence, id);
         }
         self.add_to_means(action, credence);
     }
@@ -146,6 +148,11 @@ impl Clusters {
     pub fn drop_words(&mut self) {
         self.words = None;
         self.text.clear();
+    }
+
+    /// Whether the embedding of one of these decisions is kept as a right example.
+    pub fn keep(&self, ids: &Ids) -> bool {
+        self.neighbours.keep(ids)
     }
 
     /// One example cannot be taken out of a mean. So all start again, from the repeats that follow.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::accuracy::push_bounded;
 use crate::math;
+use crate::round::{Ids, Name, is_among};
 
 /// How many guesses vote. The bandit keeps the contexts of just as many, so each can be erased.
 pub const GUESSES_KEPT: usize = 2000;
@@ -28,6 +29,9 @@ struct Neighbour {
     action: u32,
     /// The probability that the action was right here.
     credence: f32,
+    /// The decision that a right example is from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<Name>,
 }
 
 impl Neighbour {
@@ -40,6 +44,7 @@ impl Neighbour {
             direction,
             action,
             credence,
+            id: None,
         }
     }
 }
@@ -64,11 +69,19 @@ impl Neighbours {
         }
     }
 
-    pub fn add_right(&mut self, action: u32, embedding: &[f32], credence: f32) {
+    pub fn keep(&self, ids: &Ids) -> bool {
+        let mut right = self.right_by_action.iter().flatten();
+        right.any(|neighbour| is_among(&neighbour.id, ids))
+    }
+
+    pub fn add_right(&mut self, action: u32, embedding: &[f32], credence: f32, id: Option<&Name>) {
         let count = self.right_by_action.len().max(action as usize + 1);
         self.right_by_action.resize_with(count, VecDeque::new);
         let own = &mut self.right_by_action[action as usize];
-        own.push_back(Neighbour::new(action, embedding, credence));
+        own.push_back(Neighbour {
+            id: id.cloned(),
+            ..Neighbour::new(action, embedding, credence)
+        });
         own.drain(..own.len().saturating_sub(RIGHT_KEPT.div_ceil(count)));
     }
 
