@@ -77,6 +77,18 @@ def test_a_burst_does_no_harm(world, burst):
     assert world.accuracy(bandit) > world.accuracy(world.fitted()) - 0.03
 
 
+def test_an_action_whose_only_example_is_untypical_is_not_starved_of_guesses():
+    world, least_chosen = World(embeddings), []
+    for seed in range(8):
+        rows, labels = world.draw(ACTIONS, 50 + seed)
+        data = cbhf.Dataset(rows, np.eye(ACTIONS)[labels])
+        bandit = cbhf.Bandit(ACTIONS, gate="never").fit(data)
+        decide(bandit, world.live[0])
+        least_chosen.append(np.bincount(bandit.assess(world.test[0]).best).min())
+    # Each action is right in 100 of the rows.
+    assert np.mean(least_chosen) > 87
+
+
 def test_after_a_retraction_it_chooses_afresh_in_the_unchecked_contexts(world):
     twin, misled = world.fitted(), world.fitted()
     rows, labels = world.draw(60, 5)

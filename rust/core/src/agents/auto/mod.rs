@@ -253,6 +253,7 @@ impl RowAgent for Auto {
         self.kernel
             .iter_mut()
             .for_each(|kernel| kernel.set_actions(count));
+        self.clusters.set_actions(count);
         self.optimism.set_actions(count);
         self.actions = count;
         Ok(())

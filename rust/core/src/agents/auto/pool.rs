@@ -15,9 +15,9 @@ use crate::policy::Allowed;
 /// between 0 and 1, so its weight is of the order of the logit of a sure choice.
 const START: [f32; 3] = [0.3, 6.0, 0.0];
 const DEVIATIONS: [f32; 3] = [0.3, 4.0, 1.0];
-/// Where the weights w of the centroids, the neighbours and the words start. Each has a prior
-/// standard deviation of `CLUSTER_DEVIATION` times that, and stays between 0 and twice that.
-const CLUSTER_START: [f32; 3] = [1.0, 0.5, 0.5];
+/// Where the weights w of the centroids, the neighbours, the words and the shares start. Each has a
+/// prior standard deviation of `CLUSTER_DEVIATION` times that, and stays between 0 and twice that.
+const CLUSTER_START: [f32; 4] = [1.0, 0.5, 0.5, 0.2];
 const CLUSTER_DEVIATION: f32 = 0.3;
 /// λ = NOISE_FACTOR / β₂², and at most `MOST_NOISE`.
 const NOISE_FACTOR: f32 = 6.0;
@@ -43,7 +43,7 @@ pub struct Pool {
     information: [[f32; 3]; 3],
     lessons: f32,
     #[serde(default)]
-    terms: [Term; 3],
+    cluster_terms: [Term; 4],
     /// f + Σ wᵢ cᵢ.
     #[serde(skip)]
     values: Vec<f32>,
@@ -59,7 +59,7 @@ impl Default for Pool {
             parameters: START,
             information: [[0.0; 3]; 3],
             lessons: 0.0,
-            terms: Default::default(),
+            cluster_terms: Default::default(),
             values: Vec::new(),
             logits: Vec::new(),
             belief: Belief::default(),
@@ -86,15 +86,15 @@ impl Pool {
     }
 
     /// Where the caller writes the clusters' scores, before it calls `combine`.
-    pub fn cluster_scores(&mut self) -> [&mut Vec<f32>; 3] {
-        self.terms.each_mut().map(|term| &mut term.scores)
+    pub fn cluster_scores(&mut self) -> [&mut Vec<f32>; 4] {
+        self.cluster_terms.each_mut().map(|term| &mut term.scores)
     }
 
     /// `kernel` is empty if that has been switched off.
     pub fn combine(&mut self, linear: Option<&[f32]>, kernel: &[f32], allowed: Allowed) {
         kernel.clone_into(&mut self.values);
         self.values.resize(linear.unwrap_or(kernel).len(), 0.0);
-        let terms = self.terms.iter().zip(CLUSTER_START);
+        let terms = self.cluster_terms.iter().zip(CLUSTER_START);
         for (term, start) in terms.filter(|(term, _)| !term.scores.is_empty()) {
             math::axpy(start * (1.0 + term.shift), &term.scores, &mut self.values);
         }
@@ -116,7 +116,7 @@ impl Pool {
             self.belief.offset_gradient,
         ];
         let fade = 1.0 - WINDOW.recip();
-        let terms = self.terms.iter_mut().zip(CLUSTER_START);
+        let terms = self.cluster_terms.iter_mut().zip(CLUSTER_START);
         for (term, start) in terms.filter(|(term, _)| !term.scores.is_empty()) {
             let slope = start * self.parameters[1] * along(&term.scores);
             term.information = term.information * fade + slope * slope;

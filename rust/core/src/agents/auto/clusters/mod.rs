@@ -3,9 +3,12 @@
 //! Each learns the texts in which an action was right. It also learns *guesses*: the actions that the
 //! agent chose with nobody checking, weighted by its confidence. That is online
 //! expectation-maximisation, and is how texts that get no answer and no reward teach something.
+//! With embeddings, a fourth score keeps an action from feeding on its own guesses ([`shares`]).
+//! Naive Bayes needs none, since it divides by each action's total.
 
 mod centroids;
 mod neighbours;
+mod shares;
 mod words;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +22,7 @@ use crate::mean::Mean;
 use crate::round::{Ids, Name};
 use centroids::Centroids;
 use neighbours::Neighbours;
+use shares::Shares;
 use words::{Words, words_of};
 
 /// What a sure guess counts for in a mean, where a right answer counts for 1.
@@ -31,6 +35,8 @@ pub struct Clusters {
     centroids: Centroids,
     neighbours: Neighbours,
     words: Option<Words>,
+    #[serde(default)]
+    shares: Shares,
     actions_named: Mean,
     /// They have just been emptied, so lessons that are repeated are new to them.
     is_refilling: bool,
@@ -78,15 +84,16 @@ impl Clusters {
     }
 
     /// Writes each learner's scores for the actions, or none if the context lacks what it reads.
-    pub fn score(&self, actions: usize, mut out: [&mut Vec<f32>; 3]) {
+    pub fn score(&self, actions: usize, mut out: [&mut Vec<f32>; 4]) {
         out.iter_mut().for_each(|scores| scores.clear());
-        let [cosines, votes, likelihoods] = out;
+        let [cosines, votes, likelihoods, shares] = out;
         if !self.embedding.is_empty() {
             cosines.resize(actions, 0.0);
             votes.resize(actions, 0.0);
             let centre = self.centroids.centre(self.embedding.len());
             self.centroids.cosines(&self.embedding, &centre, cosines);
             self.neighbours.votes(&self.embedding, &centre, votes);
+            self.shares.score(shares);
         }
         if let Some(words) = &self.words
             && !self.text.indices.is_empty()
@@ -125,6 +132,7 @@ impl Clusters {
         if !self.embedding.is_empty() {
             self.neighbours
                 .add_right(action, &self.embedding, credence, id);
+            self.shares.add_right(action, credence);
         }
         self.add_to_means(action, credence);
     }
@@ -132,6 +140,9 @@ impl Clusters {
     /// Learns an action that is right with this probability, by the agent's own account.
     pub fn learn_guess(&mut self, action: u32, confidence: f32) {
         (self.neighbours).add_guess(action, &self.embedding, confidence);
+        if !self.embedding.is_empty() {
+            self.shares.add_guess(action, confidence);
+        }
         self.add_to_means(action, GUESS_WEIGHT * confidence);
     }
 
@@ -157,13 +168,20 @@ impl Clusters {
 
     /// One example cannot be taken out of a mean. So all start again, from the repeats that follow.
     pub fn empty(&mut self) {
+        self.shares.empty();
         *self = Self {
+            shares: std::mem::take(&mut self.shares),
             is_refilling: true,
             ..Self::new(self.words.is_some())
         };
     }
 
+    pub fn set_actions(&mut self, count: usize) {
+        self.shares.set_actions(count);
+    }
+
     pub fn clear_action(&mut self, action: u32) {
+        self.shares.clear_action(action);
         self.centroids.clear_action(action);
         self.neighbours.clear_action(action);
         if let Some(words) = &mut self.words {
