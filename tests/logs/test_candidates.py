@@ -144,7 +144,8 @@ def test_a_table_may_have_candidates_and_positions(file, name):
         lines = [f'hi,"{cells}",{action},1,.25' for action in ("d,1", "b,2")]
         text = "\n".join(["text,candidates,action,rank,reward,prob", *lines])
     log = read(file(text, name), position="rank")
-    assert log.offered(np.arange(2)) == ([OFFERS[1]] * 2, ["d", "b"])
+    assert log.offered(np.arange(2)) == [OFFERS[1]] * 2
+    assert [list(one) for one in log.shown(np.arange(2))] == [["d"], ["b"]]
     assert (log.slots.tolist(), log.contexts.raw().columns) == ([0, 1], ["text"])
     with pytest.raises(ValueError, match=r'line [12]: column "text" holds "hi"'):
         read(file(text, name), position="text")
@@ -164,7 +165,7 @@ def test_each_form_of_a_table_keeps_the_candidates_and_their_order(tmp_path, for
         spelled = {name: frame[name].map(json.dumps) for name in ("context", "candidates")}
         frame.assign(**spelled).to_csv(source := tmp_path / "log.csv", index=False)
     log = read(source)
-    assert [list(offer) for offer in log.offered(np.arange(2))[0]] == [["a", "b"], ["c", "b", "d"]]
+    assert [list(offer) for offer in log.offered(np.arange(2))] == [["a", "b"], ["c", "b", "d"]]
     assert log.notes == []
     assert verdict(read(ROWS), cbhf.Bandit().fit_log(log)).trained_on_log
 
@@ -203,7 +204,7 @@ def test_a_table_of_items_gives_the_actions_features_and_lists_those_never_playe
     rows = ["cheap,1,0.5,", 'dear,0,0.5,"[""dear"",""new""]"'] * 40
     log = read(file("\n".join(["sku,reward,prob,allowed", *rows])), action="sku", items=items)
     assert log.features["dear"] == {"price": 9.5, "colour": "red"}
-    assert [list(one) for one in log.offered(np.arange(2))[0]] == [log.actions, ["dear", "new"]]
+    assert [list(one) for one in log.offered(np.arange(2))] == [log.actions, ["dear", "new"]]
     bandit = cbhf.Bandit().fit_log(log)
     assert bandit.best({}, candidates={"x": {"price": 9.0}, "y": {"price": 1.0}}) == "y"
     with pytest.raises(ValueError, match="line 3: each item needs an id of its own"):
@@ -252,7 +253,8 @@ def test_a_stores_rankings_have_a_round_for_each_place(tmp_path, name, takes_can
     if name != store.name:
         write_table(read_log(store), tmp_path / name)
     log = read(tmp_path / name)
-    offers, shown = log.offered(np.arange(len(log)))
+    offers = log.offered(np.arange(len(log)))
+    shown = [name for one in log.shown(np.arange(len(log))) for name in one]
     rewards = np.where(np.isnan(log.rewards), None, log.rewards)
     assert list(zip(shown, log.slots, rewards, log.probabilities, strict=True)) == expected
     if takes_candidates:

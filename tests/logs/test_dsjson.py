@@ -35,7 +35,8 @@ def test_an_event_is_a_round_of_candidates(file):
     text = lines({"RewardValue": 1}, EVENT, EVENT | {"_skipLearn": True}, unrewarded)
     log = read(file(text, "log.json.gz"))
     offer = {"a17": {"j": {"x": 1, "y": 2}}, "b2": {"price": 9.5}}
-    assert log.offered(np.arange(2)) == ([offer] * 2, ["b2", "a17"])
+    assert log.offered(np.arange(2)) == [offer] * 2
+    assert log.shown(np.arange(2)) == [{name: offer[name]} for name in ("b2", "a17")]
     assert log.contexts.raw()[0] == {"User": {"age": 3}, "_text": "red shoes"}
     np.testing.assert_equal(
         [log.rewards, log.probabilities, log.floor], [[1, np.nan], [0.8, 0.8], [0.2, 0.2]]
@@ -45,7 +46,7 @@ def test_an_event_is_a_round_of_candidates(file):
 
 @pytest.mark.parametrize("text", [lines(EVENT), json.dumps([EVENT], indent=2)])
 def test_one_event_alone_or_in_an_array_is_a_log(file, text):
-    assert read(file(text, "log.json")).offered(np.arange(1))[1] == ["b2"]
+    assert list(read(file(text, "log.json")).shown(np.arange(1))[0]) == ["b2"]
 
 
 @pytest.mark.parametrize(
@@ -138,10 +139,12 @@ def test_a_block_has_its_shared_line_for_a_context_and_the_others_for_candidates
     file, text, contexts, offers
 ):
     log = read(file(text, "log.vw"))
-    found, _ = log.offered(np.arange(2))
+    found = log.offered(np.arange(2))
     assert (log.shared_contexts.raw(), [list(x.values()) for x in found]) == (contexts, offers)
     assert len(found[0].keys() & found[1].keys()) == 1, "a candidate that recurs keeps its id"
-    assert log[1:].offered(np.arange(1))[0] == found[1:]
+    assert log[1:].offered(np.arange(1)) == found[1:]
+    played = [dict([[*one.items()][at]]) for one, at in zip(found, log.played, strict=True)]
+    assert (log.shown(np.arange(2)), log[1:].shown(np.arange(1))) == (played, played[1:])
 
 
 def test_rankings_that_were_drawn_place_by_place_give_unbiased_estimates(file):

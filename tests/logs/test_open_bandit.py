@@ -25,7 +25,8 @@ def men(file):
 def test_each_affinity_goes_to_its_own_item(men):
     log = read(men)
     assert (log.actions, log.slots[:6].tolist()) == ([0, 1, 2], [0, 0, 0, 1, 1, 1])
-    (_, offer), shown = log.offered(np.arange(2))
+    _, offer = log.offered(np.arange(2))
+    shown = [name for one in log.shown(np.arange(2)) for name in one]
     assert offer[1] == {"item_feature_0": -1.5, "item_feature_1": "red", "affinity": 1}
     assert (offer[2], shown) == ({"item_feature_0": 2.5, "item_feature_1": "blue"}, [0, 1])
     assert log.shared_contexts.raw().columns == ["user_feature_0"]

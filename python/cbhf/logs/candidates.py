@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from cbhf.encoding.action_names import find_actions
 from cbhf.encoding.candidates import with_features
@@ -38,10 +39,13 @@ class Offers(NamedTuple):
         contexts: The contexts, without anything that describes a candidate.
         of: Gives the candidates of the rounds at these positions in the source, column by column.
             It is a function so that those of a long log need not all exist at once.
+        one_of: Gives only one candidate of each of these rounds, that in the given column. A
+            source has it if that is much faster than `of`.
     """
 
     contexts: LoggedContexts
     of: Callable[[Rounds], list[Offer]]
+    one_of: Callable[[Rounds, NDArray[np.integer]], list[Offer]] | None = None
 
 
 def checked_offers(given: Iterable[Any], place: Place) -> list[Offer]:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -226,23 +227,27 @@ class Log:
         shape = len(rounds), len(self.actions)
         return self.allowed[rounds].mask() if self.allowed else np.ones(shape, bool)
 
-    def offered(self, rounds: Rounds) -> tuple[list[Offer], list[Name]]:
-        """The candidates of these rounds, and the id of the one that each round played.
-
-        In a log of fixed actions, the candidates are the actions that were allowed.
-        """
-        if self.offers:
-            offers = self.offers.of(self.positions[rounds])
-        else:
-            offers = [self.features or with_features(self.actions)] * len(rounds)
-        played = self.played[rounds].tolist()
-        shown = [list(offer)[column] for offer, column in zip(offers, played, strict=True)]
+    def offered(self, rounds: Rounds) -> list[Offer]:
+        """The candidates of these rounds. In a log of fixed actions, those that were allowed."""
+        offers = self._in_every_column(rounds)
         if self.allowed and not self.has_candidates:
             for at, columns in enumerate(self.allowed[rounds].named(range(len(self.actions)))):
                 if columns and len(columns) < len(offers[at]):
                     entries = list(offers[at].items())
                     offers[at] = dict(entries[int(column)] for column in columns)
-        return offers, shown
+        return offers
+
+    def shown(self, rounds: Rounds) -> list[Offer]:
+        """For each of these rounds, only the candidate that was played."""
+        if self.offers and self.offers.one_of:
+            return self.offers.one_of(self.positions[rounds], self.played[rounds])
+        pairs = zip(self._in_every_column(rounds), self.played[rounds].tolist(), strict=True)
+        return [dict(islice(offer.items(), column, column + 1)) for offer, column in pairs]
+
+    def _in_every_column(self, rounds: Rounds) -> list[Offer]:
+        if self.offers:
+            return self.offers.of(self.positions[rounds])
+        return [self.features or with_features(self.actions)] * len(rounds)
 
     @property
     def shared_contexts(self) -> LoggedContexts:

@@ -59,10 +59,15 @@ def _fit_candidates(bandit: Bandit, log: Log) -> None:
     encoder, rows = _encoded(bandit, log.shared_contexts)
     offers, played, advised = [], [], []
     for rounds in batches(learned, len(log.actions)):
-        offers += log.offered(rounds)[0]
-        offered = log.allowed_in(rounds)
-        played.append((log.played[rounds, None] == np.arange(len(log.actions)))[offered])
-        advised += [log.answers[rounds].mask()[offered]] if log.answers else []
+        # A reward is about its own candidate alone. Only an answer compares it with the others.
+        if log.answers is None:
+            offers += log.shown(rounds)
+            played.append(np.ones(len(rounds), bool))
+        else:
+            offers += log.offered(rounds)
+            offered = log.allowed_in(rounds)
+            played.append((log.played[rounds, None] == np.arange(len(log.actions)))[offered])
+            advised.append(log.answers[rounds].mask()[offered])
     is_played, sizes = np.concatenate(played), list(map(len, offers))
 
     def of_played(values: NDArray[Any], others: float) -> NDArray[Any]:

@@ -98,7 +98,7 @@ def policy_for(given: Any, log: Log, greedy: bool) -> Policy:
         return _of_bandit(given, log, greedy)
     if callable(given) and log.has_candidates:
         return Policy(
-            lambda at: _checked(given(log.contexts.take(at).raw(), log.offered(at)[0]), log, at)
+            lambda at: _checked(given(log.contexts.take(at).raw(), log.offered(at)), log, at)
         )
     if callable(given):
         return Policy(lambda at: _checked(given(log.contexts.take(at).raw()), log, at))
@@ -126,7 +126,7 @@ def _uniform(log: Log) -> Policy:
 
 def _always_candidate(log: Log, name: str) -> Policy:
     """In a round that lacks the candidate, the log cannot show what the policy earns."""
-    found = [column_of(offer, name) for offer in log.offered(np.arange(len(log)))[0]]
+    found = [column_of(offer, name) for offer in log.offered(np.arange(len(log)))]
     columns = np.array([-1 if column is None else column for column in found])
     if (columns < 0).all():
         raise ValueError(f"policy: no round of the log has the candidate {quoted(name)}")
@@ -170,7 +170,7 @@ def _numbered(given: Any, log: Log, rounds: Rounds) -> NDArray[np.uint32]:
 
     names = as_series(given, "a policy")
     if log.has_candidates:
-        names = columns_of(log.offered(rounds)[0], names, place)
+        names = columns_of(log.offered(rounds), names, place)
     return numbered(names, log.actions, place)[0]
 
 
@@ -212,7 +212,7 @@ def _choosing_actions(bandit: Bandit, log: Log, rows: Csr, greedy: bool) -> Choo
 
 def _choosing_candidates(bandit: Bandit, log: Log, rows: Csr, greedy: bool) -> Chooser:
     def chances(rounds: Rounds) -> Chances:
-        data = as_data(rows[rounds], log.offered(rounds)[0], bandit.candidate_encoder)
+        data = as_data(rows[rounds], log.offered(rounds), bandit.candidate_encoder)
         if data.candidate_encoder != bandit.candidate_encoder:
             raise ValueError(
                 "the log's candidates were encoded by another encoder than the policy's"

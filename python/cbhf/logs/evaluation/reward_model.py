@@ -115,17 +115,14 @@ def _of_actions(log: Log, rewards: NDArray[np.float32]) -> Learner:
 def _of_candidates(log: Log, rewards: NDArray[np.float32]) -> Learner:
     """The default agent's model of candidates, whose weights they all share."""
     rows = _rows(log.shared_contexts, log.slots)
-    played = [
-        {name: offer[name]}
-        for rounds in batches(np.arange(len(log)), len(log.actions))
-        for offer, name in zip(*log.offered(rounds), strict=True)
-    ]
+    parts = batches(np.arange(len(log)), len(log.actions))
+    played = [offer for rounds in parts for offer in log.shown(rounds)]
     outcomes = as_data(rows, played, Contexts(), rewards=rewards)
 
     @lru_cache(1)  # Two models predict each batch in turn.
     def offered(numbers: tuple[int, ...]) -> CandidateData:
         rounds = np.array(numbers)
-        return as_data(rows[rounds], log.offered(rounds)[0], Contexts())
+        return as_data(rows[rounds], log.offered(rounds), Contexts())
 
     def learn(seen: Rounds) -> Model:
         bandit = Bandit().fit(outcomes.take(seen)) if len(seen) else Bandit()

@@ -8,7 +8,7 @@ played has the label. The core parses the lines, and this module groups them int
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -220,16 +220,25 @@ def _offers(lines: Lines, labelled: Rounds) -> Offers:
     def candidates() -> LoggedContexts:
         return _contexts(*_with_used_columns(features[~lines.shared], lines))[0]
 
-    def offers(rounds: Rounds) -> list[Offer]:
+    @lru_cache(1)  # Each policy and the reward model read a batch in turn.
+    def offers_in(numbers: tuple[int, ...]) -> list[Offer]:
+        rounds = np.array(numbers, np.intp)
         sizes = (ends - firsts - has_shared)[rounds]
         bounds = np.append(0, np.cumsum(sizes))
         rows = np.arange(bounds[-1]) + np.repeat(starts[rounds] - bounds[:-1], sizes)
         each = _one_by_one(candidates().take(rows))
         return [identified(each[start:end]) for start, end in pairwise(bounds.tolist())]
 
+    def offers(rounds: Rounds) -> list[Offer]:
+        return list(offers_in(tuple(rounds.tolist())))
+
+    def one_of_each(rounds: Rounds, columns: NDArray[np.integer]) -> list[Offer]:
+        each = _one_by_one(candidates().take(starts[rounds] + columns))
+        return [identified([one]) for one in each]
+
     # Where each round's candidates start, among the lines that are not shared.
     starts = firsts + has_shared - np.cumsum(lines.shared)[firsts]
-    return Offers(_contexts(*_with_used_columns(shared, lines))[0], offers)
+    return Offers(_contexts(*_with_used_columns(shared, lines))[0], offers, one_of_each)
 
 
 def _with_used_columns(rows: Csr, lines: Lines) -> tuple[Csr, list[str], bool]:
