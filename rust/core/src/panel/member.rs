@@ -143,6 +143,15 @@ impl Member {
         terms.mistake_cost * (doubt - self.record.easy_error * difficulty(doubt)) - self.price
     }
 
+    /// What a check of an answer with this `doubt` tells, where that of a usual answer tells 1.
+    /// Its Fisher information about w₀ is the variance of its outcome.
+    pub(super) fn relative_information(&self, doubt: f64) -> f64 {
+        let variance = |doubt: &f64| doubt * (1.0 - doubt);
+        let doubts = self.record.doubts.iter().chain([&doubt]);
+        let mean = doubts.map(variance).sum::<f64>() / (self.record.doubts.len() + 1) as f64;
+        variance(&doubt) / mean.max(f64::MIN_POSITIVE)
+    }
+
     /// Sums two amounts over the recent answers' doubts, and divides by the doubt before them.
     pub(super) fn per_doubt(&self, amounts: impl Fn(f64) -> [f64; 2]) -> [f64; 2] {
         let before: f64 = self.record.recent.iter().map(|one| f64::from(one.0)).sum();
@@ -177,5 +186,20 @@ impl Member {
             accuracy: (*checks > 0 && !doubts.is_empty())
                 .then(|| 1.0 - doubts.iter().sum::<f64>() / doubts.len() as f64),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_check_tells_in_proportion_to_its_variance_among_the_recent_answers() {
+        let mut member = Member::new("model".into(), 1.0, None);
+        member.record.doubts = vec![0.001; 3];
+        assert!((member.relative_information(0.001) - 1.0).abs() < 1e-9);
+        member.record.doubts = vec![0.5; 3];
+        // The variances are 0.25 three times, and 0.09, whose mean is 0.21.
+        assert!((member.relative_information(0.1) - 0.09 / 0.21).abs() < 1e-9);
     }
 }

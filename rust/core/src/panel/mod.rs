@@ -132,14 +132,23 @@ impl Panel {
     }
 
     /// The expert who is to audit an answer about `action`, if `draw` picks it for an audit.
-    pub fn auditor(&self, of: &Member, action: u32, terms: Terms, draw: f64) -> Option<&Member> {
+    /// The audits go mostly to the answers whose `doubt` makes a check tell the most.
+    pub fn auditor(
+        &self,
+        of: &Member,
+        action: u32,
+        doubt: f64,
+        terms: Terms,
+        draw: f64,
+    ) -> Option<&Member> {
         let auditor = self.members.iter().rev().find(|member| {
             member.price > of.price
                 && member.price <= DEAREST_AUDIT * terms.left
                 && member.covers(action)
         })?;
         let outlay = AUDIT_OUTLAY * terms.mistake_cost / (of.questions().max(1) as f64).sqrt();
-        (draw < (outlay / auditor.price).min(MOST_AUDITED)).then_some(auditor)
+        let probability = of.relative_information(doubt) * outlay / auditor.price;
+        (draw < probability.min(MOST_AUDITED)).then_some(auditor)
     }
 
     /// A specialist in any of the actions `from` becomes one in `into`.

@@ -90,7 +90,8 @@ impl Bandit {
             let mut draws = Draws::new(self.state.seed, Stream::Audit, round);
             // The round's first draw decided on the audit of the bandit's own action.
             let draw = std::iter::repeat_with(|| draws.uniform()).nth(question.asked.len())?;
-            let auditor = panel.auditor(source.filter(|_| is_answered)?, action, terms, draw);
+            let auditor =
+                panel.auditor(source.filter(|_| is_answered)?, action, doubt, terms, draw);
             auditor.filter(|auditor| may_ask(auditor))
         };
         let next = worthwhile.map(|offer| &panel.members()[offer.place]);
