@@ -169,7 +169,7 @@ impl Bandit {
     }
 
     /// Applies an event, given as JSON, with any context and candidates, or a new action's features.
-    /// Gives the next round's number, and what `Live::apply` gives.
+    /// Gives the next round's number, and the count of retracted answers, or 1 if it erased anything.
     fn apply(
         &mut self,
         event: &str,

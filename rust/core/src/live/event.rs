@@ -4,12 +4,12 @@
 //! So it can be stored, and applied again to a copy of the bandit or to another one.
 //! `cbhf.events` has a Python class for each kind, with the same fields.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::Limits;
-use crate::round::{Accounts, Decision, Name, Selection};
+use crate::round::{Accounts, Decision, Ids, Name, Selection};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
@@ -66,7 +66,7 @@ pub enum Change {
     /// Any earlier answer to the decision was retracted, and this one given instead.
     AnswerChanged(Advised),
     Erased {
-        ids: HashSet<Name>,
+        ids: Ids,
     },
     LimitsSet(Limits),
     LearningSet {

@@ -143,8 +143,10 @@ impl Member {
         terms.mistake_cost * (doubt - self.record.easy_error * difficulty(doubt)) - self.price
     }
 
-    /// What a check of an answer with this `doubt` tells, where that of a usual answer tells 1.
-    /// Its Fisher information about w₀ is the variance of its outcome.
+    /// How informative it is to check an answer, relative to the mean of the recent answers.
+    ///
+    /// If the answer is wrong with the probability δ (`doubt`), the check's Fisher information about
+    /// the intercept w₀ is δ (1 − δ).
     pub(super) fn relative_information(&self, doubt: f64) -> f64 {
         let variance = |doubt: &f64| doubt * (1.0 - doubt);
         let doubts = self.record.doubts.iter().chain([&doubt]);

@@ -400,7 +400,7 @@ impl RowAgent for Auto {
     }
 
     fn keeps(&self, ids: &Ids) -> bool {
-        self.clusters.keep(ids) || self.kernel.iter().any(|kernel| kernel.keeps(ids))
+        self.clusters.keeps(ids) || self.kernel.iter().any(|kernel| kernel.keeps(ids))
     }
 
     fn forget(&mut self, ids: &Ids) -> Result<()> {

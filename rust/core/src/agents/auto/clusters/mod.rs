@@ -3,8 +3,9 @@
 //! Each learns the texts in which an action was right. It also learns *guesses*: the actions that the
 //! agent chose with nobody checking, weighted by its confidence. That is online
 //! expectation-maximisation, and is how texts that get no answer and no reward teach something.
-//! With embeddings, a fourth score keeps an action from feeding on its own guesses ([`shares`]).
-//! Naive Bayes needs none, since it divides by each action's total.
+//!
+//! With embeddings, a fourth score holds back an action that is guessed too often ([`shares`]). On
+//! words alone that gains nothing, since naive Bayes already divides by each action's total.
 
 mod centroids;
 mod neighbours;
@@ -162,8 +163,8 @@ impl Clusters {
     }
 
     /// Whether the embedding of one of these decisions is kept as a right example.
-    pub fn keep(&self, ids: &Ids) -> bool {
-        self.neighbours.keep(ids)
+    pub fn keeps(&self, ids: &Ids) -> bool {
+        self.neighbours.keeps(ids)
     }
 
     /// One example cannot be taken out of a mean. So all start again, from the repeats that follow.

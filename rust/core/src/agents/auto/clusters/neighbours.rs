@@ -69,7 +69,7 @@ impl Neighbours {
         }
     }
 
-    pub fn keep(&self, ids: &Ids) -> bool {
+    pub fn keeps(&self, ids: &Ids) -> bool {
         let mut right = self.right_by_action.iter().flatten();
         right.any(|neighbour| is_among(&neighbour.id, ids))
     }

@@ -38,8 +38,8 @@ impl Counts {
         }
     }
 
-    /// An action that has just occurred is not counted again. So a surge of one topic, which is no
-    /// fault of the agent's, is not held against it.
+    /// Adds `weight` to an action's count, unless it is among the `recent` ones. So a real surge of
+    /// one topic adds little, and is not taken for an action that is guessed too often.
     fn add(&mut self, action: u32, weight: f32) {
         self.fade();
         if !self.recent.contains(&action) {
@@ -74,7 +74,8 @@ impl Shares {
         self.right.values.fill(0.0);
     }
 
-    /// Lessons age the guesses too, so that the scores end once rewards have taken their place.
+    /// Counts a lesson in which the action was right. The guesses' counts fade here too: once rewards
+    /// come there are no new guesses, and the old counts must not hold an action back for ever.
     pub fn add_right(&mut self, action: u32, credence: f32) {
         self.guessed.fade();
         self.right.add(action, credence);
